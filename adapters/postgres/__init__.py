@@ -1,0 +1,1 @@
+"""The private Postgres cluster that runs when no DATABASE_URL is set."""

@@ -1,0 +1,1 @@
+"""What the bot decides, one folder for each feature."""

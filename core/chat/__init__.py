@@ -1,0 +1,1 @@
+"""The way of a message: event, inbox, command, result, outbox."""

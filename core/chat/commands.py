@@ -1,0 +1,45 @@
+"""How a command is declared. One declaration gives the chat grammar, Discord's slash command, the
+command line and the help.
+
+Declarations hold no handlers and import next to nothing, which keeps `--help` quick.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from core.chat.events import Role
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Parameter:
+    name: str  # The handler's keyword argument. It is left out of the call when not given.
+    help: str
+    # word: one word. text: the rest of the line. words: a list. number: a whole number.
+    # flag: true when present. person: one word, which adapters turn into a platform user id.
+    kind: Literal["word", "text", "words", "number", "flag", "person"] = "word"
+    option: bool = False  # Written as --name. Flags always are.
+    required: bool = False
+    choices: tuple[str, ...] = ()
+    minimum: int = 1
+    maximum: int = 1000
+    max_chars: int = 2000
+    suggest: str | None = None  # The topic under which a feature offers completions.
+
+    @property
+    def named(self) -> bool:
+        return self.option or self.kind == "flag"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Command:
+    name: str  # One word, or two for a group such as "docs add".
+    help: str  # One sentence of at most 100 characters, which is Discord's limit.
+    parameters: tuple[Parameter, ...] = ()
+    examples: tuple[str, ...] = ()
+    role: Role = Role.MEMBER  # The least that may run it. A handler may ask for more.
+    slow: bool = False  # It waits for the web or a model, so it runs on the long queue.
+    free_text: bool = False  # In a chat message it needs a colon, and then needs no mention.
+    takes_files: bool = False
+    # The label of a Slack message shortcut and a Discord context menu, at most 24 characters.
+    # They call the command with the picked message's text as its first parameter, and its files.
+    shortcut: str | None = None

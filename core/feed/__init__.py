@@ -1,0 +1,1 @@
+"""Sources, digests, cards, votes and schedules."""

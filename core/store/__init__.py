@@ -1,0 +1,1 @@
+"""Postgres: connections, migrations, the job queue and shared rate limits."""

@@ -1,0 +1,90 @@
+"""Connections to Postgres. Rows are dictionaries, and every table is in the schema `insightgap`."""
+
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
+from typing import Any, LiteralString
+
+import psycopg
+from psycopg.rows import DictRow, dict_row
+from psycopg_pool import AsyncConnectionPool
+
+Connection = psycopg.AsyncConnection[DictRow]
+Row = DictRow
+Parameters = Sequence[Any] | Mapping[str, Any] | None
+
+# `public` and `extensions` are where hosted services install pgvector. JIT compilation costs more
+# than any of these queries takes.
+_SESSION = "SET search_path = insightgap, public, extensions; SET TIME ZONE 'UTC'; SET jit = off"
+_CONNECT_TIMEOUT_SECONDS = 10
+
+
+async def _prepare(db: psycopg.AsyncConnection[Any]) -> None:
+    await db.execute(_SESSION)
+
+
+async def connect(url: str) -> Connection:
+    """A connection of its own, outside the pool, for listening and for session locks."""
+    db = await psycopg.AsyncConnection.connect(
+        url, autocommit=True, row_factory=dict_row, connect_timeout=_CONNECT_TIMEOUT_SECONDS
+    )
+    await _prepare(db)
+    return db
+
+
+class Database:
+    def __init__(self, url: str, *, max_connections: int = 20) -> None:
+        self.url = url
+        self.pool: AsyncConnectionPool[Connection] = AsyncConnectionPool(
+            url,
+            kwargs={
+                "autocommit": True,
+                "row_factory": dict_row,
+                "connect_timeout": _CONNECT_TIMEOUT_SECONDS,
+            },
+            min_size=1,
+            max_size=max_connections,
+            configure=_prepare,
+            check=self._check,
+            open=False,
+        )
+
+    async def __aenter__(self) -> "Database":
+        await self.pool.open()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.pool.close()
+
+    async def _check(self, db: Connection) -> None:
+        try:
+            await AsyncConnectionPool.check_connection(db)
+        except psycopg.OperationalError:
+            # After a restart of Postgres all idle connections are dead. Left to itself the pool
+            # finds them one by one, with a pause that doubles each time.
+            await self.pool.check()
+            raise
+
+    @asynccontextmanager
+    async def connection(self) -> AsyncIterator[Connection]:
+        """Each statement commits by itself."""
+        async with self.pool.connection() as db:
+            yield db
+
+    @asynccontextmanager
+    async def transaction(self) -> AsyncIterator[Connection]:
+        async with self.pool.connection() as db, db.transaction():
+            yield db
+
+
+async def rows(db: Connection, query: LiteralString, parameters: Parameters = None) -> list[Row]:
+    return await (await db.execute(query, parameters)).fetchall()
+
+
+async def first(db: Connection, query: LiteralString, parameters: Parameters = None) -> Row | None:
+    return await (await db.execute(query, parameters)).fetchone()
+
+
+async def one(db: Connection, query: LiteralString, parameters: Parameters = None) -> Row:
+    """For a query that always returns a row."""
+    (row,) = await rows(db, query, parameters)
+    return row

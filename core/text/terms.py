@@ -1,0 +1,50 @@
+"""Turning text into the terms that keyword matching compares."""
+
+import re
+import threading
+import unicodedata
+from functools import lru_cache
+
+import Stemmer
+
+_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_WORD = re.compile(rf"([{_UNSPACED}]+)|[^\W_{_UNSPACED}]+")
+_ACCENT = re.compile("[\u0300-\u036f]")
+STOP_WORDS = frozenset(
+    """a about also an and any are as at be been being but by can could did do does for from had
+    has have he her his how i if in into is it its me more most my no not of on or our she should so
+    such than that the their them then there these they this those to us was we were what when where
+    which while who whom whose why will with would you your s t""".split()  # noqa: SIM905
+)
+_stemmers = threading.local()  # A stemmer must not be shared between threads.
+
+
+def fold(text: str) -> str:
+    """Lower case without accents, so that "Molière" and "MOLIERE" are equal."""
+    if text.isascii():
+        return text.lower()
+    bare = _ACCENT.sub("", unicodedata.normalize("NFKD", text.casefold()))
+    return unicodedata.normalize("NFC", bare).replace("ı", "i")
+
+
+def words(text: str) -> list[str]:
+    """Folded words. Scripts that are written without spaces give pairs of characters."""
+    found: list[str] = []
+    for match in _WORD.finditer(fold(text)):
+        word = match[0]
+        if match[1] and len(word) > 2:
+            found.extend(word[at : at + 2] for at in range(len(word) - 1))
+        else:
+            found.append(word)
+    return found
+
+
+@lru_cache(maxsize=100_000)
+def stem(word: str) -> str:
+    if not hasattr(_stemmers, "english"):
+        _stemmers.english = Stemmer.Stemmer("english")
+    return str(_stemmers.english.stemWord(word))
+
+
+def terms(text: str) -> list[str]:
+    return [stem(word) for word in words(text) if word not in STOP_WORDS]
