@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from core.chat.commands import Command
 from core.chat.events import Role
-from core.chat.request import Request, Result
+from core.chat.request import Result
 from core.chat.scope import Channel
 from core.store.database import Connection
 from core.store.jobs import Job, Jobs
