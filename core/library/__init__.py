@@ -1,0 +1,1 @@
+"""The team's documents: adding, searching, asking and verifying."""
