@@ -1,0 +1,1 @@
+"""Numbered sentences, citations made by code, and the checker that all writing passes."""

@@ -1,0 +1,123 @@
+"""The one check that everything a model writes must pass before a reader sees it.
+
+It proves that the figures, addresses and quoted words of a sentence are in what the sentence
+cites, and that the two share a subject. It cannot prove that the sentence follows from them.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from core.evidence.comparison import unstated_figures
+from core.evidence.sources import Evidence, Sentence
+from core.text.plain import one_line
+from core.text.sentences import sentences
+from core.text.terms import fold, terms
+
+Fault = Literal["uncited", "address", "figure", "quote", "off_topic"]
+
+# The share of a sentence's terms that must come from what it cites.
+_LEAST_SHARED = 0.3
+_MARKER = re.compile(r"\s*[\[【](\d{1,6}(?:\s*[,;–-]\s*\d{1,6})*)[\]】]")
+# A bare name with a dot counts too: chat apps make links of hosts, and a file name is as easily
+# made up.
+_ADDRESS = re.compile(
+    r"\b[a-z][a-z0-9+]{1,15}://[^\s<>\"“”]+"
+    r"|(?<![\w.@+-])(?:[\w.+-]+@)?(?:[^\W_][\w-]*\.)+[a-z]{2,}\b(?:[/?#:][^\s<>\"“”]*)?",
+    re.IGNORECASE,
+)
+_ADDRESS_PREFIX = re.compile(r"^(?:https?://)?(?:www\.)?")
+_QUOTED = re.compile(
+    r'"([^"]+)"|„([^“”]+)[“”]|“([^”]+)”|«([^»]+)»|「([^」]+)」|`([^`]+)`'
+    r"|(?<!\w)['‘]((?:[^'‘’]|(?<=\w)['’](?=\w))+)['’](?!\w)"
+)
+_ELLIPSIS = re.compile(r"…|\.\.\.")
+_NOT_A_WORD = re.compile(r"[\W_]+")
+
+
+@dataclass(frozen=True, slots=True)
+class Checked:
+    text: str  # The sentences that passed, without the model's own markers. Empty if none did.
+    cited: tuple[Sentence, ...]
+    faults: tuple[Fault, ...]  # One for each sentence that was cut.
+
+
+def check(
+    text: str,
+    numbers: Iterable[int],
+    evidence: Evidence,
+    *,
+    context: str = "",
+    opinion: bool = False,
+) -> Checked:
+    """Cut from `text` each sentence that the sentences with these `numbers` do not bear out.
+
+    `context` is trusted text that the writer may also draw on, such as a channel's focus. An
+    `opinion`, such as why an item matters or what to do next, may cite nothing and use its own
+    words, but its figures, addresses and quotes must still be in the evidence or the context.
+    """
+    cited = evidence.pick([*numbers, *_marked_numbers(text)])
+    basis = (cited or evidence.sentences) if opinion else cited
+    kept, faults = [], []
+    for sentence in sentences(one_line(_MARKER.sub("", text))):
+        if fault := _fault(sentence, basis, context, opinion):
+            faults.append(fault)
+        else:
+            kept.append(sentence)
+    return Checked(" ".join(kept), cited if kept else (), tuple(faults))
+
+
+def invention(text: str, known: str) -> Fault | None:
+    """Whether `text` has an address, a figure or a quote that `known` does not."""
+    if not _addresses(text) <= _addresses(known) | _hosts(known):
+        return "address"
+    if unstated_figures(text, known):
+        return "figure"
+    if not all(_bare(phrase) in _bare(known) for phrase in _quoted_phrases(text)):
+        return "quote"
+    return None
+
+
+def shared_terms(text: str, other: str) -> float:
+    """The share of the terms of `text` that `other` has too."""
+    own = set(terms(text))
+    return len(own & set(terms(other))) / len(own) if own else 0.0
+
+
+def _fault(sentence: str, basis: Sequence[Sentence], context: str, opinion: bool) -> Fault | None:
+    if not basis and not opinion:
+        return "uncited"
+    excerpts = dict.fromkeys(each.excerpt for each in basis)
+    quoted = "\n".join(one_line(each.text) for each in basis)
+    # A place such as "page 12" is left out, or it would vouch for "12 servers".
+    names = "\n".join(f"{each.title}\n{each.source}\n{each.url or ''}" for each in excerpts)
+    known = f"{quoted}\n{names}\n{context}"
+    if fault := invention(sentence, known):
+        return fault
+    headings = " ".join(each.heading for each in excerpts)
+    if not opinion and shared_terms(sentence, f"{known}\n{headings}") < _LEAST_SHARED:
+        return "off_topic"
+    return None
+
+
+def _marked_numbers(text: str) -> list[int]:
+    return [int(n) for marker in _MARKER.findall(text) for n in re.findall(r"\d+", marker)]
+
+
+def _addresses(text: str) -> set[str]:
+    found = (match.lower().rstrip(".,;:!?)]}'’/`*") for match in _ADDRESS.findall(text))
+    return {_ADDRESS_PREFIX.sub("", address) for address in found}
+
+
+def _hosts(text: str) -> set[str]:
+    return {re.split(r"[/?#:]", address)[0] for address in _addresses(text)}
+
+
+def _quoted_phrases(text: str) -> list[str]:
+    quotes = ("".join(groups) for groups in _QUOTED.findall(text))
+    return [phrase for quote in quotes for phrase in _ELLIPSIS.split(quote)]
+
+
+def _bare(text: str) -> str:
+    return _NOT_A_WORD.sub("", fold(text))
