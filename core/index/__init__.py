@@ -1,0 +1,1 @@
+"""Finding passages by keyword, by meaning and by the names that link them."""
