@@ -1,0 +1,92 @@
+"""The one way to fetch a URL that came from a person, a feed, a page or a model."""
+
+from base64 import b64encode
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from adapters.web.guard import Guard, Resolver, literal_address, system_resolver
+from adapters.web.replies import Fetched
+from core.errors import Problem
+
+if TYPE_CHECKING:
+    from aiohttp import ClientSession
+    from yarl import URL
+
+__all__ = ["Fetched", "Fetcher"]
+
+MAX_BYTES = 10 * 2**20
+TIMEOUT_SECONDS = 20.0
+MAX_REDIRECTS = 8
+
+_REDIRECTS = frozenset({301, 302, 303, 307, 308})
+# Any other header may be a credential, and stays with the origin that it was meant for.
+_HARMLESS_HEADERS = frozenset(
+    {"accept", "accept-language", "if-modified-since", "if-none-match", "user-agent"}
+)
+
+
+class Fetcher:
+    def __init__(self, allow_hosts: Sequence[str] = (), resolver: Resolver | None = None) -> None:
+        self._guard = Guard(allow_hosts, resolver or system_resolver)
+        self._sessions: dict[bool, ClientSession] = {}
+
+    async def get(
+        self,
+        url: str,
+        *,
+        headers: Mapping[str, str] | None = None,
+        max_bytes: int = MAX_BYTES,
+        timeout_seconds: float = TIMEOUT_SECONDS,
+    ) -> Fetched:
+        """The reply, whatever its status: see `Fetched.require_success`. Raises Problem."""
+        from adapters.web.transport import explained, web_url
+
+        target = web_url(url)
+        sent = {**_sign_in(target), **(headers or {})}
+        async with explained(target.host or "", timeout_seconds):
+            for _ in range(MAX_REDIRECTS + 1):
+                reply = await self._get_once(target.with_user(None), sent, max_bytes)
+                if reply.status not in _REDIRECTS or "location" not in reply.headers:
+                    return reply
+                previous, target = target, web_url(reply.headers["location"], target)
+                if _origin(target) != _origin(previous):
+                    sent = {k: v for k, v in sent.items() if k.lower() in _HARMLESS_HEADERS}
+        cause = f"{target.host} redirects more than {MAX_REDIRECTS} times."
+        raise Problem("too_many_redirects", cause, "Check the address in a browser.")
+
+    async def close(self) -> None:
+        while self._sessions:
+            await self._sessions.popitem()[1].close()
+
+    async def _get_once(self, url: "URL", headers: Mapping[str, str], max_bytes: int) -> Fetched:
+        from adapters.web.transport import exchange, proxy_for
+
+        _, host, port = _origin(url)
+        proxy = proxy_for(url)
+        if proxy:
+            await self._guard.check_for_proxy(host, port)
+        elif literal_address(host):
+            # aiohttp asks its resolver, and so the guard, only about names.
+            await self._guard.addresses(host, port)
+        session = self._session(proxied=bool(proxy))
+        return await exchange(session, url, headers=headers, proxy=proxy, max_bytes=max_bytes)
+
+    def _session(self, *, proxied: bool) -> "ClientSession":
+        from adapters.web.transport import GuardedResolver, open_session
+
+        if proxied not in self._sessions:
+            # The proxy is the operator's own, and usually has a private address.
+            resolver = None if proxied else GuardedResolver(self._guard)
+            self._sessions[proxied] = open_session(resolver)
+        return self._sessions[proxied]
+
+
+def _origin(url: "URL") -> tuple[str, str, int]:
+    return url.scheme, url.raw_host or "", url.port or 0
+
+
+def _sign_in(url: "URL") -> dict[str, str]:
+    if url.user is None and url.password is None:
+        return {}
+    pair = f"{url.user or ''}:{url.password or ''}"
+    return {"Authorization": f"Basic {b64encode(pair.encode()).decode()}"}

@@ -1,0 +1,85 @@
+"""A server's reply, and what its status means for the person who asked."""
+
+import json
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from typing import Any
+from urllib.parse import urlsplit
+
+from core.errors import Problem, Throttled
+
+DEFAULT_PAUSE_SECONDS = 60.0
+LONGEST_PAUSE_SECONDS = 86_400.0
+
+_CHARSET = re.compile(r"charset\s*=\s*[\"']?([\w.:-]+)", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class Fetched:
+    url: str  # After redirects, without a user name or password.
+    status: int
+    headers: Mapping[str, str]  # Names match in any case.
+    body: bytes  # Unpacked.
+
+    @property
+    def host(self) -> str:
+        """What messages name: the rest of a URL may hold a key."""
+        return urlsplit(self.url).hostname or ""
+
+    @property
+    def media_type(self) -> str:
+        return self.headers.get("content-type", "").partition(";")[0].strip().lower()
+
+    @property
+    def charset(self) -> str | None:
+        found = _CHARSET.search(self.headers.get("content-type", ""))
+        return found[1] if found else None
+
+    @property
+    def retry_after_seconds(self) -> float | None:
+        written = self.headers.get("retry-after", "")
+        try:
+            seconds = float(written)
+        except ValueError:
+            try:
+                seconds = (parsedate_to_datetime(written) - datetime.now(UTC)).total_seconds()
+            except (ValueError, TypeError, OverflowError):
+                return None
+        return bounded_pause(seconds)
+
+    def require_success(self, name: str = "") -> None:
+        """Raise the Problem that a status other than 2xx stands for."""
+        if not 200 <= self.status < 300:
+            raise self._problem(name or self.host)
+
+    def json(self) -> Any:
+        """The body as JSON, or None if it is something else."""
+        try:
+            return json.loads(self.body)
+        except (ValueError, RecursionError):
+            return None
+
+    def _problem(self, name: str) -> Problem:
+        pause = self.retry_after_seconds
+        if self.status == 429 or (self.status == 503 and pause):
+            cause = f"{name} asks for fewer requests (HTTP {self.status})."
+            return Throttled(cause, pause or DEFAULT_PAUSE_SECONDS)
+        if self.status in (401, 403):
+            cause = f"{name} refused the request (HTTP {self.status})."
+            return Problem("access_denied", cause, "It may need a sign-in, or keep bots out.")
+        if self.status in (404, 410):
+            cause = f"{name} has nothing at that address (HTTP {self.status})."
+            return Problem("not_found", cause, "Check the address in a browser.")
+        remedy = "Try again later." if self.status >= 500 else "Check the address in a browser."
+        return Problem("http_error", f"{name} answered with HTTP {self.status}.", remedy)
+
+
+def bounded_pause(seconds: float) -> float:
+    """A wrong clock or header must neither cancel a pause nor silence a source for good."""
+    if math.isnan(seconds):
+        return DEFAULT_PAUSE_SECONDS
+    return min(max(seconds, 1.0), LONGEST_PAUSE_SECONDS)
