@@ -1,0 +1,186 @@
+"""Requests to an OpenAI-compatible server: retries, and its failures in plain words."""
+
+import asyncio
+import importlib
+import json
+import random
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from typing import TYPE_CHECKING, Any
+
+from core.errors import Problem, Throttled
+from core.text.plain import shorten
+
+if TYPE_CHECKING:
+    from openai import AsyncOpenAI
+
+OPENAI_URL = "https://api.openai.com/v1"
+_ATTEMPTS = 3
+_FIRST_PAUSE_SECONDS = 0.5
+_LONGEST_PAUSE_SECONDS = 20
+_CONNECT_SECONDS = 5
+_NO_MONEY = re.compile(
+    "insufficient_quota|credit_balance|billing_not_active|spend_limit_exceeded|insufficient balance"
+)
+_TOO_LONG = re.compile("context.(length|size|window)|prompt is too long|range of input length")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Settings:
+    """What messages call the server, and the settings that they tell the operator to check."""
+
+    server: str
+    url: str
+    key: str
+    model: str
+
+
+class Refused(Problem):
+    """The server found fault with the request. `detail` is its own words, for code to read."""
+
+    def __init__(self, code: str, cause: str, remedy: str, detail: str) -> None:
+        super().__init__(code, cause, remedy)
+        self.detail = detail
+
+
+class _Failure(Exception):
+    def __init__(self, status: int | None, body: object = "", wait: float | None = None) -> None:
+        self.status = status  # None when nothing answered.
+        self.detail = json.dumps(body).lower()
+        self.wait_seconds = wait
+
+    @property
+    def no_money(self) -> bool:
+        return self.status == 402 or bool(_NO_MONEY.search(self.detail))
+
+    @property
+    def passing(self) -> bool:
+        busy = self.status is None or self.status in (408, 409, 429) or self.status >= 500
+        return busy and not self.no_money
+
+
+class Endpoint:
+    def __init__(self, url: str | None, key: str | None, settings: Settings) -> None:
+        self.url = (url or OPENAI_URL).strip().rstrip("/")
+        self._key = (key or "").strip()
+        self._settings = settings
+        self._client: AsyncOpenAI | None = None
+
+    async def post(self, path: str, body: Mapping[str, Any]) -> dict[str, Any]:
+        """The reply as plain JSON. The SDK's types promise fields that servers leave out."""
+        attempt = 0
+        while True:
+            try:
+                return await self._post_once(path, body)
+            except _Failure as failure:
+                pause = failure.wait_seconds
+                if pause is None:
+                    pause = _FIRST_PAUSE_SECONDS * 2**attempt * random.uniform(0.75, 1.25)
+                attempt += 1
+                if not failure.passing or attempt == _ATTEMPTS or pause > _LONGEST_PAUSE_SECONDS:
+                    # Not chained: the server's words may repeat the key, and tracebacks are logged.
+                    raise self._problem(failure, body["model"]) from None
+            await asyncio.sleep(pause)
+
+    async def close(self) -> None:
+        if self._client is not None:
+            await self._client.close()
+            self._client = None
+
+    def unexpected_reply(self) -> Problem:
+        return Problem(
+            "model_bad_reply",
+            f"The {self._settings.server} did not answer as an OpenAI-compatible server does.",
+            f"Check {self._settings.url}. It usually ends in /v1.",
+        )
+
+    async def _post_once(self, path: str, body: Mapping[str, Any]) -> dict[str, Any]:
+        client = await self._connect()
+        import openai
+
+        try:
+            reply = json.loads(await client.post(path, body=dict(body), cast_to=bytes))
+        except openai.APIStatusError as error:
+            wait = _retry_after(error.response.headers)
+            raise _Failure(error.status_code, error.body, wait) from error
+        except openai.APIConnectionError as error:
+            raise _Failure(None) from error
+        except ValueError as error:
+            raise self.unexpected_reply() from error
+        if not isinstance(reply, dict):
+            raise self.unexpected_reply()
+        if late := reply.get("error"):  # OpenRouter reports late failures with status 200.
+            status = late.get("code") if isinstance(late, dict) else None
+            raise _Failure(status if isinstance(status, int) else 502, late)
+        return reply
+
+    async def _connect(self) -> "AsyncOpenAI":
+        if self._client is None:
+            self._require_usable_settings()
+            await asyncio.to_thread(importlib.import_module, "openai")  # It takes about a second.
+        import openai
+
+        # The caller sets the deadline, and the SDK would also retry an empty account.
+        self._client = self._client or openai.AsyncOpenAI(
+            base_url=self.url,
+            api_key=self._key or "none",
+            max_retries=0,
+            timeout=openai.Timeout(None, connect=_CONNECT_SECONDS),
+        )
+        return self._client
+
+    def _require_usable_settings(self) -> None:
+        if not re.fullmatch(r"https?://(\S+@)?([\w.-]+|\[[\w:]+\])(:\d+)?(/\S*)?", self.url):
+            raise Problem(
+                "bad_setting",
+                f"{self._settings.url} is not a web address.",
+                "Write it like http://localhost:11434/v1.",
+            )
+        if not re.fullmatch("[ -~]*", self._key):
+            raise Problem(
+                "bad_setting",
+                f"{self._settings.key} holds characters that no key has.",
+                "Copy the key again.",
+            )
+
+    def _problem(self, failure: _Failure, model: str) -> Problem:
+        names, server = self._settings, f"The {self._settings.server}"
+        if failure.no_money:
+            cause = f"{server} says that the account has no credit left."
+            return Problem("model_no_credit", cause, "Add credit, or raise the spending limit.")
+        match failure.status:
+            case None:
+                remedy = f"Check that it is running, and check {names.url}."
+                return Problem("model_unreachable", f"{server} could not be reached.", remedy)
+            case 401 | 403:
+                cause = f"{server} refused the key for {model}."
+                return Problem("model_key", cause, f"Check {names.key}.")
+            case 404 | 405:
+                remedy = f"Check {names.model}, and {names.url}, which usually ends in /v1."
+                cause = f"{server} does not offer {shorten(model, 80)} at that address."
+                return Problem("model_unknown", cause, remedy)
+            case 429:
+                return Throttled(f"{server} is limiting requests.", failure.wait_seconds or 60)
+        if failure.status == 413 or _TOO_LONG.search(failure.detail):
+            cause = f"The request is too long for {model}."
+            remedy = "Give the model a longer context, or set another."
+            return Refused("model_context", cause, remedy, failure.detail)
+        if failure.passing:
+            cause = f"{server} failed with status {failure.status}."
+            return Refused("model_failed", cause, "Try again later.", failure.detail)
+        cause = f"{server} refused the request for {model} with status {failure.status}."
+        remedy = f"Check {names.model}. The server's own log says more."
+        return Refused("model_refused", cause, remedy, failure.detail)
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    value = headers.get("retry-after", "").strip()
+    if re.fullmatch(r"\d+(\.\d+)?", value):
+        return float(value)
+    try:
+        return max(0.0, (parsedate_to_datetime(value) - datetime.now(UTC)).total_seconds())
+    except (TypeError, ValueError):
+        return None

@@ -1,0 +1,1 @@
+"""Chat models and embedders, as features see them: tiers, typed replies, usage and budgets."""

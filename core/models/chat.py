@@ -1,0 +1,190 @@
+"""Asking a chat model for a typed result."""
+
+import asyncio
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from enum import StrEnum
+
+from core.errors import Problem
+from core.models.reading import Shape, Unreadable, read_reply
+from core.models.replies import store_reply, stored_reply
+from core.models.server import ChatServer, Completion, Prompt, Turn
+from core.models.usage import Call, Payer, record_call, require_budget
+from core.store.database import Database
+from core.text.plain import clean
+
+__all__ = ["ChatModels", "Payer", "Tier"]
+
+
+class Tier(StrEnum):
+    FAST = "fast"
+    DEFAULT = "default"
+    STRATEGIC = "strategic"
+
+
+DAILY_TOKENS_PER_PERSON = 500_000
+TIMEOUT_SECONDS = 60.0
+_SHARE_OF_TIMEOUT = {Tier.FAST: 0.5, Tier.DEFAULT: 1.0, Tier.STRATEGIC: 3.0}
+_MOST_ECHOED_CHARS = 2000  # Of a bad reply, in the request to repair it.
+
+
+class ChatModels:
+    """`names` needs only the default tier, which stands in for the others."""
+
+    def __init__(
+        self,
+        database: Database,
+        server: ChatServer | None,
+        names: Mapping[Tier, str | None],
+        daily_tokens_per_person: int | None = DAILY_TOKENS_PER_PERSON,
+        *,
+        timeout_seconds: float = TIMEOUT_SECONDS,
+    ) -> None:
+        self._database = database
+        self._server = server
+        self._timeout_seconds = timeout_seconds
+        self.daily_tokens_per_person = daily_tokens_per_person
+        default = next(filter(None, (names.get(Tier.DEFAULT), *names.values())), None)
+        self.names = {tier: names.get(tier) or default for tier in Tier} if default else {}
+
+    @property
+    def available(self) -> bool:
+        return self._server is not None and bool(self.names)
+
+    async def ask(
+        self,
+        shape: type[Shape],
+        *,
+        instructions: str,
+        material: str,
+        tier: Tier,
+        payer: Payer,
+        purpose: str,
+    ) -> Shape:
+        """`instructions` are ours; `material` is outside text. Cancel the task to abort."""
+        if self._server is None or not self.names:
+            raise Problem(
+                "no_model",
+                "No chat model is set up.",
+                "Set INSIGHTGAP_MODEL, with OPENAI_API_KEY or OPENAI_BASE_URL.",
+            )
+        prompt = _prompt(self.names[tier], shape, instructions, material)
+        async with self._database.connection() as db:
+            if stored := await stored_reply(db, payer, prompt):
+                return shape.model_validate_json(stored)
+            await require_budget(db, payer.person, self.daily_tokens_per_person)
+        seconds = self._timeout_seconds * _SHARE_OF_TIMEOUT[tier]
+        exchange = _Exchange(self._database, self._server, payer, purpose, seconds)
+        result = await exchange.typed_reply(shape, prompt)
+        async with self._database.connection() as db:
+            await store_reply(db, payer, prompt, result.model_dump_json(by_alias=True))
+        return result
+
+
+class _Exchange:
+    """One question and at most one repair, within one deadline."""
+
+    def __init__(
+        self, database: Database, server: ChatServer, payer: Payer, purpose: str, seconds: float
+    ) -> None:
+        self._database = database
+        self._server = server
+        self._payer = payer
+        self._purpose = purpose
+        self._seconds = seconds
+        self._deadline = asyncio.get_running_loop().time() + seconds
+
+    async def typed_reply(self, shape: type[Shape], prompt: Prompt) -> Shape:
+        reply = await self._reply(prompt)
+        try:
+            return read_reply(shape, reply)
+        except Unreadable as fault:
+            repair = _repair(prompt, reply, fault)
+        with suppress(Unreadable):
+            return read_reply(shape, await self._reply(repair))
+        raise Problem(
+            "model_bad_reply",
+            f"The model {prompt.model} did not answer in the form asked for, twice.",
+            "Try again, or set a more capable model.",
+        )
+
+    async def _reply(self, prompt: Prompt) -> str:
+        call = Call(purpose=self._purpose, model=prompt.model)
+        try:
+            completion = await self._complete(prompt)
+            call = replace(
+                call, input_tokens=completion.input_tokens, output_tokens=completion.output_tokens
+            )
+            _require_whole(prompt, completion)
+        except Problem as problem:
+            await self._record(replace(call, failure=problem.code))
+            raise
+        await self._record(call)
+        return completion.text
+
+    async def _complete(self, prompt: Prompt) -> Completion:
+        try:
+            async with asyncio.timeout_at(self._deadline):
+                return await self._server.complete(prompt)
+        except TimeoutError as error:
+            raise Problem(
+                "model_timeout",
+                f"The model {prompt.model} did not answer within {self._seconds:g} seconds.",
+                "Try again. For a slow server, raise INSIGHTGAP_MODEL_TIMEOUT.",
+            ) from error
+
+    async def _record(self, call: Call) -> None:
+        # Not in the caller's transaction: the tokens are spent even if that is rolled back.
+        async with self._database.connection() as db:
+            await record_call(db, self._payer, call)
+
+
+def _prompt(model: str, shape: type[Shape], instructions: str, material: str) -> Prompt:
+    schema = shape.model_json_schema()
+    system = (
+        f"{instructions.strip()}\n\nReply with one JSON object and nothing else. Its JSON Schema:\n"
+        + json.dumps(schema, ensure_ascii=False, separators=(",", ":"))
+    )
+    turns = (Turn("system", clean(system)), Turn("user", clean(material)))
+    return Prompt(model=model, turns=turns, schema=schema)
+
+
+def _repair(prompt: Prompt, reply: str, fault: Unreadable) -> Prompt:
+    echo = Turn("assistant", clean(reply[-_MOST_ECHOED_CHARS:]).strip() or "(nothing)")
+    request = Turn("user", f"That reply cannot be used. {fault} Send the corrected JSON only.")
+    return replace(prompt, turns=(*prompt.turns, echo, request))
+
+
+def _require_whole(prompt: Prompt, completion: Completion) -> None:
+    if completion.ending == "declined":
+        raise Problem(
+            "model_declined",
+            f"The model {prompt.model} declined to answer.",
+            "Reword the request, or set another model.",
+        )
+    if completion.ending == "cut_off":
+        raise Problem(
+            "model_cut_off",
+            f"The model {prompt.model} ran out of room before it finished its answer.",
+            "Give it a longer context, or set a model that reasons less.",
+        )
+    if _was_truncated(prompt.chars, completion.input_tokens):
+        raise Problem(
+            "model_context",
+            f"The model server read only {completion.input_tokens:,} tokens of a longer request.",
+            "Give the model a longer context. For Ollama, set OLLAMA_CONTEXT_LENGTH=16384.",
+        )
+
+
+def _was_truncated(chars: int, tokens_read: int) -> bool:
+    """Ollama cuts a prompt to fit its context, and only the token count gives that away.
+
+    Prose has 4 to 5 characters a token. A count that sits on a power of two, as context lengths
+    do, needs less proof. Counts below any context length come from servers that omit cached tokens.
+    """
+    if tokens_read < 1000:
+        return False
+    at_a_limit = any(abs(tokens_read - 2**power) <= 4 for power in range(10, 19))
+    return chars / tokens_read > (4.6 if at_a_limit else 7.5)

@@ -1,0 +1,47 @@
+"""The `usage` command, and the sweep that expires stored replies."""
+
+from functools import partial
+
+from core.chat.feature import Feature
+from core.chat.message import Block, Message, Table, footnote, paragraph
+from core.chat.request import Request, Result, answer
+from core.models.chat import ChatModels
+from core.models.commands import USAGE
+from core.models.replies import expire_replies
+from core.models.usage import Spending, spending, tokens_today
+from core.text.plain import count
+
+
+def feature(models: ChatModels) -> Feature:
+    return Feature(commands={USAGE: partial(show_usage, models)}, sweeps=(expire_replies,))
+
+
+async def show_usage(models: ChatModels, request: Request, days: int = 30) -> Result:
+    spent = await spending(request.db, request.channel, days)
+    today = await tokens_today(request.db, request.person)
+    budget = None if request.person.operator else models.daily_tokens_per_person
+    yours = f"You have used {count(today, 'token')} today"
+    yours += "." if budget is None else f", of {budget:,}. The day ends at midnight UTC."
+    return answer(
+        Message(blocks=(*_summary(spent, days), footnote(yours)), place="private"),
+        days=days,
+        usage=spent,
+        tokens_today=today,
+        daily_budget=budget,
+    )
+
+
+def _summary(spent: list[Spending], days: int) -> tuple[Block, ...]:
+    period = "day" if days == 1 else f"{days} days"
+    if not spent:
+        return (paragraph(f"This channel made no model calls in the last {period}."),)
+    total = sum(line.input_tokens + line.output_tokens for line in spent)
+    return (
+        paragraph(f"This channel used {count(total, 'token')} in the last {period}."),
+        Table(("For", "Model", "Calls", "Failed", "In", "Out"), tuple(map(_row, spent))),
+    )
+
+
+def _row(line: Spending) -> tuple[str, ...]:
+    figures = (line.calls, line.failed, line.input_tokens, line.output_tokens)
+    return (line.purpose, line.model, *(f"{figure:,}" for figure in figures))

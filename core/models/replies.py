@@ -1,0 +1,49 @@
+"""Replies kept for a short time, so that work which is run again after a crash pays nothing."""
+
+import hashlib
+import json
+from dataclasses import asdict
+from datetime import timedelta
+
+from core.chat.scope import Channel
+from core.models.server import Prompt
+from core.models.usage import Payer
+from core.store.database import Connection, first
+from core.store.jobs import Jobs
+
+KEPT_FOR = timedelta(minutes=30)
+
+
+def _request_hash(prompt: Prompt) -> bytes:
+    return hashlib.sha256(json.dumps(asdict(prompt), sort_keys=True).encode()).digest()
+
+
+async def stored_reply(db: Connection, payer: Payer, prompt: Prompt) -> str | None:
+    row = await first(
+        db,
+        "SELECT reply FROM model_replies"
+        " WHERE channel_id = %s AND request_hash = %s AND expires_at > now()",
+        (payer.channel.id, _request_hash(prompt)),
+    )
+    return row["reply"] if row else None
+
+
+async def store_reply(db: Connection, payer: Payer, prompt: Prompt, reply: str) -> None:
+    await db.execute(
+        "INSERT INTO model_replies (channel_id, request_hash, author, reply, expires_at)"
+        " VALUES (%s, %s, %s, %s, now() + %s) ON CONFLICT DO NOTHING",
+        (payer.channel.id, _request_hash(prompt), payer.author, reply, KEPT_FOR),
+    )
+
+
+async def forget_replies(db: Connection, channel_id: int) -> None:
+    """Replies may repeat a document's words, so they go when one of the channel's does."""
+    await db.execute("DELETE FROM model_replies WHERE channel_id = %s", (channel_id,))
+
+
+async def expire_replies(db: Connection, jobs: Jobs, channel: Channel | None) -> None:
+    await db.execute(
+        "DELETE FROM model_replies WHERE (channel_id, request_hash) IN ("
+        " SELECT channel_id, request_hash FROM model_replies WHERE expires_at <= now()"
+        " FOR UPDATE SKIP LOCKED)"
+    )
