@@ -23,6 +23,7 @@ class Parameter:
     minimum: int = 1
     maximum: int = 1000
     max_chars: int = 2000
+    keeps_quotes: bool = False  # For text in which quotation marks mean something, as in a search.
     suggest: str | None = None  # The topic under which a feature offers completions.
 
     @property

@@ -38,13 +38,17 @@ class Request:
     uploads: tuple[Upload, ...] = ()
 
     def require(self, role: Role, to_do: str) -> None:
-        if self.person.role < role:
-            who = "an admin" if role is Role.ADMIN else "a manager"
-            raise Problem(
-                "not_allowed",
-                f"Only {who} may {to_do}.",
-                f"Ask {who} to do it, or an admin to give you the role.",
-            )
+        require_role(self.person, role, to_do)
+
+
+def require_role(person: Person, role: Role, to_do: str) -> None:
+    if person.role < role:
+        who = "an admin" if role is Role.ADMIN else "a manager"
+        raise Problem(
+            "not_allowed",
+            f"Only {who} may {to_do}.",
+            f"Ask {who} to do it, or an admin to give you the role.",
+        )
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -15,18 +15,18 @@ Parameters = Sequence[Any] | Mapping[str, Any] | None
 # `public` and `extensions` are where hosted services install pgvector. JIT compilation costs more
 # than any of these queries takes.
 _SESSION = "SET search_path = insightgap, public, extensions; SET TIME ZONE 'UTC'; SET jit = off"
-_CONNECT_TIMEOUT_SECONDS = 10
+_OPTIONS: dict[str, Any] = {"row_factory": dict_row, "connect_timeout": 10}
 
 
 async def _prepare(db: psycopg.AsyncConnection[Any]) -> None:
+    # Not among the options: the queue copies those to a connection where it sets this itself.
+    await db.set_autocommit(True)
     await db.execute(_SESSION)
 
 
 async def connect(url: str) -> Connection:
     """A connection of its own, outside the pool, for listening and for session locks."""
-    db = await psycopg.AsyncConnection.connect(
-        url, autocommit=True, row_factory=dict_row, connect_timeout=_CONNECT_TIMEOUT_SECONDS
-    )
+    db: Connection = await psycopg.AsyncConnection.connect(url, **_OPTIONS)
     await _prepare(db)
     return db
 
@@ -36,11 +36,7 @@ class Database:
         self.url = url
         self.pool: AsyncConnectionPool[Connection] = AsyncConnectionPool(
             url,
-            kwargs={
-                "autocommit": True,
-                "row_factory": dict_row,
-                "connect_timeout": _CONNECT_TIMEOUT_SECONDS,
-            },
+            kwargs=_OPTIONS,
             min_size=1,
             max_size=max_connections,
             configure=_prepare,

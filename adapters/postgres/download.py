@@ -1,0 +1,30 @@
+"""Installs conda-forge's Postgres and pgvector into a folder.
+
+It runs as a process of its own, so that the solver's memory and threads end with it.
+"""
+
+import asyncio
+import sys
+from pathlib import Path
+
+from rattler import Gateway, VirtualPackage, install, solve
+
+
+async def download(major: str, prefix: Path, cache: Path) -> None:
+    print("  looking up the packages", file=sys.stderr)
+    records = await solve(
+        ["conda-forge"],
+        [f"postgresql {major}.*", "pgvector >=0.8"],
+        gateway=Gateway(cache_dir=cache / "index"),
+        virtual_packages=VirtualPackage.detect(),
+    )
+    megabytes = sum(record.size or 0 for record in records) / 1e6
+    print(f"  fetching {len(records)} packages, {megabytes:.0f} MB", file=sys.stderr)
+    await install(records, prefix, cache_dir=cache / "packages", execute_link_scripts=False)
+
+
+if __name__ == "__main__":
+    try:
+        asyncio.run(download(sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3])))
+    except Exception as error:
+        sys.exit(f"  {error}")

@@ -1,0 +1,88 @@
+"""Channels: the unit that owns sources, votes and documents."""
+
+import re
+from dataclasses import fields
+
+from core.chat.events import Room
+from core.chat.scope import LOCAL, Channel
+from core.errors import Problem
+from core.store.database import Connection, Row, first, one, rows
+from core.text.plain import one_line, shorten
+
+_REAL = re.compile(r"(slack|discord):([\w-]{1,40}):([\w-]{1,40})")
+_LOCAL_NAME = re.compile(r"[\w.-]{1,80}")
+
+
+def channel_from(row: Row) -> Channel:
+    return Channel(**{field.name: row[field.name] for field in fields(Channel)})
+
+
+def key_of(platform: str, workspace: str, ref: str) -> str:
+    return ref if platform == LOCAL else f"{platform}:{workspace}:{ref}"
+
+
+async def open_channel(db: Connection, platform: str, workspace: str, ref: str) -> Channel:
+    key = key_of(platform, workspace, ref)
+    if row := await first(db, "SELECT * FROM channels WHERE key = %s", [key]):
+        return channel_from(row)
+    local = platform == LOCAL
+    await db.execute(
+        """
+        WITH new AS (
+            INSERT INTO channels (key, platform, workspace, ref, name, outsiders)
+            VALUES (%s, %s, %s, %s, %s, %s) ON CONFLICT DO NOTHING RETURNING id)
+        INSERT INTO senders (channel_id) SELECT id FROM new
+        """,
+        # Until the platform says otherwise, assume that outsiders can read along.
+        [key, platform, LOCAL if local else f"{platform}:{workspace}", ref, ref * local, not local],
+    )
+    return channel_from(await one(db, "SELECT * FROM channels WHERE key = %s", [key]))
+
+
+async def named_channel(db: Connection, written: str) -> Channel:
+    """The channel that --channel names."""
+    if real := _REAL.fullmatch(written):
+        return await open_channel(db, real[1], real[2], real[3])
+    if _LOCAL_NAME.fullmatch(written):
+        return await open_channel(db, LOCAL, LOCAL, written)
+    raise Problem(
+        "bad_channel",
+        f"“{shorten(written, 80)}” does not name a channel.",
+        "Use a plain word of up to 80 characters, slack:TEAM:CHANNEL or discord:GUILD:CHANNEL.",
+    )
+
+
+async def channel_by_id(db: Connection, channel_id: int) -> Channel:
+    return channel_from(await one(db, "SELECT * FROM channels WHERE id = %s", [channel_id]))
+
+
+async def find_channel(db: Connection, here: Channel, written: str) -> Channel:
+    """Another channel of the same workspace, by id or by name."""
+    name = written.removeprefix("#")
+    if here.platform == LOCAL and _LOCAL_NAME.fullmatch(name):
+        return await named_channel(db, name)
+    found = await rows(
+        db,
+        "SELECT * FROM channels WHERE workspace = %s AND NOT direct AND %s IN (key, ref, name)",
+        [here.workspace, name],
+    )
+    if len(found) == 1:
+        return channel_from(found[0])
+    raise Problem(
+        "not_found",
+        f"I know {'several channels' if found else 'no channel'} called {shorten(written, 80)}.",
+        "Pick it from the list that opens when you type #. It must have used me at least once.",
+    )
+
+
+async def record_room(db: Connection, channel: Channel, room: Room) -> Channel:
+    row = await one(
+        db,
+        """
+        UPDATE channels SET name = %s, direct = %s, outsiders = %s, open_to_all = %s,
+                            checked_at = now(), closed = NULL
+        WHERE id = %s RETURNING *
+        """,
+        [one_line(room.name), room.direct, room.outsiders, room.open_to_all, channel.id],
+    )
+    return channel_from(row)

@@ -1,0 +1,213 @@
+"""Bringing one outbox row's posts on the platform up to date, without ever posting twice."""
+
+import hashlib
+import json
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import timedelta
+from typing import LiteralString
+from uuid import UUID
+
+import psycopg
+
+from core.chat.buttons import with_ids
+from core.chat.outbox import MESSAGE, Origin, post
+from core.chat.platform import (
+    Destination,
+    NotSent,
+    Part,
+    Platform,
+    TooLong,
+    Undeliverable,
+    Unfindable,
+)
+from core.chat.results import problem_message, unexpected
+from core.errors import Problem, Throttled
+from core.store.database import Database, Row
+
+log = logging.getLogger(__name__)
+
+_MAX_FAILURES = 30  # about two hours
+_MAX_SQUEEZE = 3
+_FILE = "file:"
+
+
+class LeaseLost(Exception):
+    """Another process has taken over the channel."""
+
+
+class Delivery:
+    def __init__(self, database: Database, platform: Platform, row: Row, holder: UUID) -> None:
+        self._database = database
+        self._platform = platform
+        self._row = row
+        self._holder = holder
+        self._refs: list[str] = row["refs"]
+        self._hashes: list[str] = row["hashes"]
+        self._to = Destination(
+            workspace=row["workspace"].rpartition(":")[2],
+            channel=row["channel_ref"],
+            thread=row["thread"],
+            under=row["under"],
+            only_for=row["asker"].partition(":")[2] if row["private"] and row["asker"] else None,
+            ticket=row["ticket"],
+        )
+
+    async def advance(self) -> None:
+        """Do what can be done now, posting at most one new part, and record where that leaves it."""
+        try:
+            await self._catch_up(self._parts())
+        except Throttled as throttled:
+            await self._wait("paused_until", throttled.retry_after_seconds)
+        except TooLong:
+            await self._squeeze()
+        except Undeliverable as refusal:
+            await self._give_up(refusal, channel_closed=refusal.channel_closed)
+        except Unfindable:
+            await self._update("state = 'unknown', ticket = NULL")
+        except (psycopg.Error, LeaseLost):
+            raise
+        except Exception as error:
+            await self._retry_later(error)
+
+    def _parts(self) -> Sequence[Part]:
+        if self._row["message"] is None:
+            return ()
+        try:
+            message = with_ids(MESSAGE.load(self._row["message"]), self._row["token"])
+            return self._platform.render(message, self._row["squeeze"])
+        except Exception as error:  # Trying again would only hold up the channel.
+            raise Undeliverable(
+                "The answer could not be laid out.", unexpected(error).remedy
+            ) from None
+
+    async def _catch_up(self, parts: Sequence[Part]) -> None:
+        if self._row["sending_since"]:
+            await self._settle_doubt(parts)
+        await self._edit_posted(parts)
+        if len(self._refs) < len(parts):
+            await self._send(parts[len(self._refs)])
+        if len(self._refs) == len(parts):
+            await self._update(
+                "state = CASE version WHEN %(version)s THEN 'sent' ELSE 'waiting' END,"
+                " posted_at = coalesce(posted_at, now()), ticket = NULL, failures = 0, error = NULL",
+                version=self._row["version"],
+            )
+
+    async def _settle_doubt(self, parts: Sequence[Part]) -> None:
+        at = len(self._refs)
+        part = parts[at] if at < len(parts) else Part(payload={})
+        ref = await self._platform.find(self._to, part, self._key(at), self._row["sending_since"])
+        await self._settled(ref)
+
+    async def _edit_posted(self, parts: Sequence[Part]) -> None:
+        for at, (ref, shown) in enumerate(zip(self._refs, self._hashes, strict=True)):
+            wanted = _hash(parts[at]) if at < len(parts) else None
+            if wanted == shown:
+                continue
+            if not wanted or wanted.startswith(_FILE) or shown.startswith(_FILE):
+                await self._delete_from(at)  # A posted file cannot be edited.
+                return
+            await self._platform.edit(self._to, ref, parts[at], self._key(at))
+            self._hashes[at] = wanted
+            await self._update()
+
+    async def _delete_from(self, at: int) -> None:
+        while len(self._refs) > at:
+            await self._platform.delete(self._to, self._refs[-1])
+            del self._refs[-1], self._hashes[-1]
+            await self._update()
+
+    async def _send(self, part: Part) -> None:
+        self._hashes.append(_hash(part))
+        await self._update("sending_since = now()")
+        try:
+            ref = await self._platform.send(self._to, part, self._key(len(self._refs)))
+        except (Throttled, TooLong, Undeliverable, NotSent):
+            await self._settled(None)
+            raise
+        await self._settled(ref)
+        if not self._row["private"]:
+            await self._wait("next_post_at", self._platform.post_interval_seconds)
+
+    async def _settled(self, ref: str | None) -> None:
+        if ref is None:
+            del self._hashes[-1]
+        else:
+            self._refs.append(ref)
+        await self._update("sending_since = NULL")
+
+    def _key(self, at: int) -> str:
+        return f"{self._row['token']}-{at}-{self._hashes[at][-6:]}"
+
+    async def _squeeze(self) -> None:
+        if self._row["squeeze"] < _MAX_SQUEEZE:
+            await self._update("squeeze = squeeze + 1")
+        else:
+            await self._give_up(Problem("too_long", "The answer was too long.", "Ask for less."))
+
+    async def _retry_later(self, error: Exception) -> None:
+        log.warning("Post %s is not confirmed yet: %s", self._row["id"], type(error).__name__)
+        failures = self._row["failures"]
+        if failures >= _MAX_FAILURES:
+            cause = "The platform kept failing while I tried to post an answer."
+            await self._give_up(Problem("undeliverable", cause, "Ask again."))
+            return
+        # Even the first pause is long enough for a request that is still under way to land.
+        pause = timedelta(seconds=min(300, 2 ** (failures + 1)))
+        await self._update("failures = failures + 1, due_at = now() + %(pause)s", pause=pause)
+
+    async def _give_up(self, problem: Problem, *, channel_closed: bool = False) -> None:
+        row = self._row
+        log.warning("Post %s was given up: %s", row["id"], problem.cause)
+        async with self._database.transaction() as db:
+            await db.execute(
+                """
+                UPDATE outbox SET error = %(cause)s, ticket = NULL,
+                    state = CASE WHEN sending_since IS NULL THEN 'failed' ELSE 'unknown' END
+                WHERE channel_id = %(channel_id)s AND state = 'waiting' AND (id = %(id)s
+                    -- What was written in the same transaction would fail in the same way.
+                    OR NOT private AND posted_at IS NULL AND %(whole)s AND created_at = %(created_at)s)
+                """,
+                {**row, "cause": problem.cause, "whole": channel_closed},
+            )
+            if channel_closed and not row["private"]:
+                query = "UPDATE channels SET closed = %s WHERE id = %s"
+                await db.execute(query, [problem.cause, row["channel_id"]])
+            if row["asker"] and not row["private"] and not row["posted_at"]:
+                origin = Origin(asker=row["asker"], ticket=row["ticket"])
+                key = f"undelivered:{row['asker']}:{row['created_at'].timestamp()}"
+                await post(
+                    db, row["channel_id"], replace(problem_message(problem), key=key), origin
+                )
+
+    async def _wait(self, column: LiteralString, seconds: float) -> None:
+        async with self._database.connection() as db:
+            await db.execute(
+                f"UPDATE senders SET {column} = now() + %s WHERE channel_id = %s",
+                [timedelta(seconds=seconds), self._row["channel_id"]],
+            )
+
+    async def _update(self, changes: LiteralString = "state = state", **values: object) -> None:
+        async with self._database.connection() as db:
+            cursor = await db.execute(
+                f"""
+                UPDATE outbox SET refs = %(refs)s, hashes = %(hashes)s, {changes}
+                WHERE id = %(id)s AND EXISTS (
+                    SELECT FROM senders WHERE channel_id = outbox.channel_id
+                    AND holder = %(holder)s AND leased_until > now())
+                """,
+                {"id": self._row["id"], "holder": self._holder}
+                | {"refs": self._refs, "hashes": self._hashes}
+                | values,
+            )
+        if cursor.rowcount == 0:
+            raise LeaseLost
+
+
+def _hash(part: Part) -> str:
+    digest = hashlib.sha256(json.dumps(part.payload, sort_keys=True).encode())
+    for file in part.files:
+        digest.update(file.content)
+    return (_FILE if part.files else "") + digest.hexdigest()[:16]

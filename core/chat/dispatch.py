@@ -1,0 +1,228 @@
+"""Handling a stored event: its effect and its answer commit together, exactly once."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import partial
+
+import psycopg
+
+from core.chat import identity
+from core.chat.channels import channel_by_id
+from core.chat.events import Event, FileDeleted, Invited, Role, Said
+from core.chat.inbox import EVENT, HANDLE
+from core.chat.outbox import Origin, post, revise, subject_of
+from core.chat.platform import Platform, Undeliverable
+from core.chat.progress import progress_message
+from core.chat.request import Request, Result, require_role
+from core.chat.results import messages_of, problem_message, unexpected
+from core.chat.scope import LOCAL, Channel, Person
+from core.chat.table import Route, Table
+from core.chat.uploads import fetch_uploads, uploads_of
+from core.errors import Problem
+from core.store.database import Connection, Database, first, one
+from core.store.jobs import Job, JobHandlers, Jobs
+
+HANDLE_SLOW = Job("chat.handle_slow", "long")
+
+_MAX_ATTEMPTS = 12  # An event that takes its worker down must not do so for ever.
+_LOOKUP_ATTEMPTS = 4
+
+
+class _Unanswered(Exception):
+    """The event gets no answer, since answering each of a flood would be a flood too."""
+
+
+class _PlatformBusy(Exception):
+    """The platform could not say who asked. The queue runs the job again shortly."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Policy:
+    admins: Collection[str]
+    requests_per_minute: int
+    operator: Person
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class _Received:
+    id: int
+    channel_id: int
+    author: str
+    attempts: int
+    received_at: datetime
+    event: Event
+
+    @property
+    def progress_key(self) -> str:
+        return f"progress:{self.id}"
+
+
+class Dispatcher:
+    def __init__(
+        self, database: Database, table: Table, platforms: Mapping[str, Platform], policy: Policy
+    ) -> None:
+        self._database = database
+        self._table = table
+        self._platforms = platforms
+        self._policy = policy
+
+    @property
+    def jobs(self) -> JobHandlers:
+        return {
+            HANDLE: partial(self._handle, on_long_queue=False),
+            HANDLE_SLOW: partial(self._handle, on_long_queue=True),
+        }
+
+    async def _handle(self, jobs: Jobs, *, event_id: int, on_long_queue: bool) -> None:
+        if not (received := await self._take(event_id)):
+            return
+        try:
+            channel, person, route = await self._admit(received)
+            if route.slow and not on_long_queue:
+                await self._hand_over(jobs, received, route)
+            else:
+                await self._run(jobs, received, channel, person, route)
+        except (psycopg.OperationalError, _PlatformBusy):
+            raise
+        except Exception as error:
+            await self._refuse(received, error)
+
+    async def _take(self, event_id: int) -> _Received | None:
+        async with self._database.connection() as db:
+            row = await first(
+                db,
+                "UPDATE inbox SET attempts = attempts + 1 WHERE id = %s AND handled_at IS NULL"
+                " RETURNING id, channel_id, author, attempts, received_at, event",
+                [event_id],
+            )
+        return _Received(**{**row, "event": EVENT.load(row["event"])}) if row else None
+
+    async def _admit(self, received: _Received) -> tuple[Channel, Person, Route]:
+        if received.attempts > _MAX_ATTEMPTS:
+            raise Problem(
+                "interrupted",
+                "I was interrupted each time I worked on that, and nothing was changed.",
+                "Try again later, or with a smaller request.",
+            )
+        channel, person = await self._identify(received)
+        async with self._database.connection() as db:
+            if not person.operator:
+                await self._check_welcome(db, received, person)
+            route = await self._table.route(db, channel, received.event)
+        require_role(person, route.role, f"use {route.name}")
+        return channel, person, route
+
+    async def _identify(self, received: _Received) -> tuple[Channel, Person]:
+        event = received.event
+        if event.platform == LOCAL or isinstance(event.body, FileDeleted | Invited):
+            async with self._database.connection() as db:
+                channel = await channel_by_id(db, received.channel_id)
+            anybody = Person(key=received.author, name="", role=Role.MEMBER)
+            return channel, self._policy.operator if event.platform == LOCAL else anybody
+        platform = self._platform(event)
+        try:
+            channel = await identity.channel_of(
+                self._database, platform, event, received.channel_id
+            )
+            admins = self._policy.admins
+            return channel, await identity.person_of(
+                self._database, platform, event, channel, admins
+            )
+        except Problem as problem:
+            if not isinstance(problem, Undeliverable) and received.attempts < _LOOKUP_ATTEMPTS:
+                raise _PlatformBusy(problem.cause) from None
+            raise
+
+    def _platform(self, event: Event) -> Platform:
+        if event.platform not in self._platforms:
+            raise _PlatformBusy(f"This process has no token for {event.platform}.")
+        return self._platforms[event.platform]
+
+    async def _check_welcome(self, db: Connection, received: _Received, person: Person) -> None:
+        body = received.event.body
+        if isinstance(body, FileDeleted | Invited):
+            return
+        if person.role is Role.BLOCKED:
+            if isinstance(body, Said):
+                raise _Unanswered
+            raise Problem("blocked", "You may not use this bot here.", "Ask an admin about it.")
+        limit = self._policy.requests_per_minute
+        recent = await one(
+            db,
+            "SELECT count(*) FROM inbox"
+            " WHERE author = %s AND id < %s AND received_at > %s - interval '1 minute'",
+            [received.author, received.id, received.received_at],
+        )
+        if recent["count"] > limit and isinstance(body, Said):
+            raise _Unanswered
+        if recent["count"] >= limit:
+            cause = f"Sorry, I take at most {limit} requests a minute from one person."
+            raise Problem("rate_limited", cause, "Please wait a minute and try again.")
+
+    async def _hand_over(self, jobs: Jobs, received: _Received, route: Route) -> None:
+        event = received.event
+        if route.takes_files and event.attachments:
+            await fetch_uploads(
+                self._database, self._platform(event), received.id, event.attachments
+            )
+        async with self._database.connection() as db:
+            lock = f"slow:{received.channel_id}:{received.author}"
+            await jobs.defer(db, HANDLE_SLOW, lock=lock, event_id=received.id)
+
+    async def _run(
+        self, jobs: Jobs, received: _Received, channel: Channel, person: Person, route: Route
+    ) -> None:
+        event = received.event
+        async with self._database.transaction() as db:
+            if not await _claim(db, received):
+                return
+            showing = progress_message(
+                self._database, channel.id, received.progress_key, event.thread
+            )
+            async with showing as progress:
+                request = Request(
+                    db=db,
+                    jobs=jobs,
+                    channel=channel,
+                    person=person,
+                    progress=progress,
+                    thread=event.thread or event.message,
+                    subject=await subject_of(db, channel.id, event),
+                    uploads=await uploads_of(db, received.id) if event.attachments else (),
+                )
+                result = await route.run(request)
+            await _finish(db, received, result)
+
+    async def _refuse(self, received: _Received, error: Exception) -> None:
+        problem = None
+        if not isinstance(error, _Unanswered):
+            problem = error if isinstance(error, Problem) else unexpected(error)
+        async with self._database.transaction() as db:
+            if await _claim(db, received):
+                await _finish(db, received, Result(problem=problem))
+
+
+async def _claim(db: Connection, received: _Received) -> bool:
+    # Only a lock. A row that is being changed would make a replay of the event wait for its ack.
+    query = "SELECT 1 FROM inbox WHERE id = %s AND handled_at IS NULL FOR NO KEY UPDATE"
+    return await first(db, query, [received.id]) is not None
+
+
+async def _finish(db: Connection, received: _Received, result: Result) -> None:
+    event = received.event
+    messages = messages_of(result) + ([problem_message(result.problem)] if result.problem else [])
+    asker = received.author if event.user else None
+    origin = Origin(asker=asker, thread=event.thread, message=event.message, ticket=event.ticket)
+    await revise(db, received.channel_id, received.progress_key, None)
+    for position, message in enumerate(messages):
+        private = message.place == "private"
+        if asker or not private:
+            # A ticket is good for only a few uses.
+            used = origin if private or position == 0 else replace(origin, ticket=None)
+            await post(db, received.channel_id, message, used)
+    await db.execute(
+        "WITH files AS (DELETE FROM uploads WHERE inbox_id = %(id)s)"
+        " UPDATE inbox SET handled_at = now(), event = NULL WHERE id = %(id)s",
+        {"id": received.id},
+    )

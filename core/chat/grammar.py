@@ -1,0 +1,182 @@
+"""Reading a command from a line of chat, from a command line, or from a native slash command."""
+
+import difflib
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from core.chat.arguments import bad_usage, checked
+from core.chat.commands import Command, Parameter
+from core.chat.events import Argument
+from core.errors import Problem
+from core.text.plain import clean, shorten
+
+MAX_LINE_CHARS = 40_000
+
+# Phones curl quotation marks, and join two hyphens into a long dash.
+_WORD = re.compile(r"""["“„«]([^"“”„«»]*)["”“»](?!\S)|['‘`]([^'‘’`]*)['’`](?!\S)|\S+""")
+_OPTION = re.compile(r"(?:--|[—–]-?)([a-zA-Z][\w-]*)(?:=(.*))?", re.DOTALL)
+_PREFIX = re.compile(r"\s*(\w+)\s*[:：]")
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    command: Command
+    arguments: Mapping[str, Argument]
+
+
+@dataclass(frozen=True, slots=True)
+class _Word:
+    value: str
+    raw: str  # as it was typed
+    space: str = " "  # what came before it
+
+
+def parse_line(commands: Sequence[Command], line: str) -> Call:
+    """Text typed in chat, where nobody needs quotes: an option's text runs to the next option."""
+    if len(line) > MAX_LINE_CHARS:
+        raise Problem(
+            "too_long",
+            f"That message is over the limit of {MAX_LINE_CHARS:,} characters.",
+            "Shorten it, or attach the text as a file.",
+        )
+    line = clean(line)
+    if prefix := _PREFIX.match(line):
+        line = f"{prefix[1]} {line[prefix.end() :]}"
+    command, rest = _command(commands, _words(line))
+    return _bind(command, rest, in_chat=True)
+
+
+def parse_argv(commands: Sequence[Command], argv: Sequence[str]) -> Call:
+    command, rest = _command(commands, [_Word(word, word) for word in argv])
+    return _bind(command, rest, in_chat=False)
+
+
+def parse_message(commands: Sequence[Command], message: str) -> Call | None:
+    """A mention or a reply is a command only if it reads as one."""
+    if has_prefix(commands, message):
+        return parse_line(commands, message)
+    try:
+        command, rest = _command(commands, _words(clean(message[:MAX_LINE_CHARS])))
+    except Problem:
+        return None
+    if command.free_text and rest:
+        return None
+    try:
+        return parse_line(commands, message)
+    except Problem:
+        if not rest or any(_OPTION.fullmatch(word.raw) for word in rest):
+            raise  # Nobody chats like that, so it is a command with a mistake.
+        return None
+
+
+def parse_called(commands: Sequence[Command], name: str, given: Mapping[str, Argument]) -> Call:
+    command, _ = _command(commands, _words(name))
+    lists = {parameter.name for parameter in command.parameters if parameter.kind == "words"}
+    arguments = {
+        key: [word.value for word in _words(value)]
+        if key in lists and isinstance(value, str)
+        else value
+        for key, value in given.items()
+    }
+    return Call(command, checked(command, arguments))
+
+
+def has_prefix(commands: Sequence[Command], message: str) -> bool:
+    """Whether it starts like "verify:", which calls the bot without a mention."""
+    prefix = _PREFIX.match(message)
+    return bool(prefix and any(c.free_text and c.name == prefix[1].lower() for c in commands))
+
+
+def commands_called(commands: Sequence[Command], name: str) -> list[Command]:
+    """The command of this name, or all those of the group."""
+    group = [command for command in commands if command.name.startswith(f"{name.lower()} ")]
+    return group or [_command(commands, _words(name))[0]]
+
+
+def _words(line: str) -> list[_Word]:
+    words, end = [], 0
+    for match in _WORD.finditer(line):
+        words.append(_Word(match[match.lastindex or 0], match[0], line[end : match.start()]))
+        end = match.end()
+    return words
+
+
+def _command(commands: Sequence[Command], words: list[_Word]) -> tuple[Command, list[_Word]]:
+    by_name = {command.name: command for command in commands}
+    names = [word.value.lower().removeprefix("/") for word in words[:2]] or ["help"]
+    for length in (2, 1):
+        if command := by_name.get(" ".join(names[:length])):
+            return command, words[length:]
+    group = [name for name in by_name if name.startswith(f"{names[0]} ")]
+    close = group or difflib.get_close_matches(names[0][:40], by_name, n=2)
+    typed = " ".join(names) if group else names[0]
+    raise Problem(
+        "unknown_command",
+        f"There is no command “{shorten(typed, 40)}”.",
+        f"Did you mean {' or '.join(close)}?" if close else "Use help to list the commands.",
+    )
+
+
+def _bind(command: Command, words: list[_Word], *, in_chat: bool) -> Call:
+    given, loose = _options(command, words, in_chat=in_chat)
+    for parameter in command.parameters:
+        if loose and not parameter.named:
+            taken = len(loose) if parameter.kind in ("text", "words") else 1
+            given[parameter.name], loose = _value(parameter, loose[:taken]), loose[taken:]
+    if loose:
+        raise bad_usage(command, f"{command.name} does not take “{shorten(loose[0].raw, 40)}”.")
+    return Call(command, checked(command, given))
+
+
+def _options(
+    command: Command, words: list[_Word], *, in_chat: bool
+) -> tuple[dict[str, Argument], list[_Word]]:
+    named = {p.name.replace("_", "-"): p for p in command.parameters if p.named}
+    # In a sentence, as in "what does --force do", an unknown option is only a word.
+    prose = in_chat and any(p.kind == "text" and not p.named for p in command.parameters)
+    loose: list[_Word] = []
+    taken: dict[Parameter, list[_Word]] = {}
+    into, room = loose, 0
+    for at, word in enumerate(words):
+        if word.raw == "--" and not in_chat:
+            loose.extend(words[at + 1 :])
+            break
+        option = _OPTION.fullmatch(word.raw)
+        if option and (parameter := named.get(option[1].lower())):
+            into = taken.setdefault(parameter, [])
+            if parameter.kind != "words":
+                into.clear()
+            room = _room(parameter, in_chat=in_chat)
+            if option[2] is not None:
+                into.append(_Word(option[2], option[2]))
+                room -= 1
+        elif option and not prose:
+            raise bad_usage(command, f"{command.name} has no option --{shorten(option[1], 40)}.")
+        else:
+            (into if room > 0 else loose).append(word)
+            closed = word.value != word.raw and len(into) == 1  # The whole value was in quotes.
+            room = 0 if closed else room - 1
+    return {p.name: _option_value(command, p, found) for p, found in taken.items()}, loose
+
+
+def _room(parameter: Parameter, *, in_chat: bool) -> int:
+    """How many words an option takes."""
+    if parameter.kind == "flag":
+        return 0
+    return MAX_LINE_CHARS if in_chat and parameter.kind in ("text", "words") else 1
+
+
+def _option_value(command: Command, parameter: Parameter, words: list[_Word]) -> Argument:
+    if (parameter.kind == "flag") == bool(words):
+        needs = "takes no value" if words else "needs a value"
+        raise bad_usage(command, f"--{parameter.name.replace('_', '-')} {needs}.")
+    return _value(parameter, words) if words else True
+
+
+def _value(parameter: Parameter, words: list[_Word]) -> Argument:
+    if parameter.kind == "words":
+        return [word.value for word in words]
+    if len(words) == 1 and not parameter.keeps_quotes:
+        return words[0].value
+    return "".join(word.space + word.raw for word in words).strip()

@@ -1,0 +1,80 @@
+"""Who made an event and where, with the rights that they have at this moment."""
+
+from collections.abc import Collection
+from datetime import timedelta
+
+from core.chat.channels import channel_from, record_room
+from core.chat.events import Event, Profile, Role
+from core.chat.platform import Platform
+from core.chat.scope import LOCAL, Channel, Person
+from core.store.database import Database, Row, first, one
+from core.text.plain import one_line
+
+# How long a platform's word on a person or channel is trusted. Granted roles apply at once.
+_TRUSTED_FOR = timedelta(seconds=60)
+
+
+def operator(zone: str | None) -> Person:
+    return Person(key=f"{LOCAL}:operator", name="you", role=Role.ADMIN, zone=zone, operator=True)
+
+
+async def channel_of(
+    database: Database, platform: Platform, event: Event, channel_id: int
+) -> Channel:
+    async with database.connection() as db:
+        row = await one(
+            db,
+            "SELECT *, closed IS NULL AND checked_at > now() - %s AS fresh"
+            " FROM channels WHERE id = %s",
+            [_TRUSTED_FOR, channel_id],
+        )
+    if event.platform == LOCAL or (row["fresh"] and not event.room):
+        return channel_from(row)
+    room = event.room or await platform.room(event.workspace, event.channel)
+    async with database.connection() as db:
+        return await record_room(db, channel_from(row), room)
+
+
+async def person_of(
+    database: Database, platform: Platform, event: Event, channel: Channel, admins: Collection[str]
+) -> Person:
+    key = f"{event.platform}:{event.user}"
+    async with database.connection() as db:
+        row = await first(
+            db,
+            "SELECT * FROM members WHERE workspace = %s AND person = %s AND checked_at > now() - %s",
+            [channel.workspace, key, _TRUSTED_FOR],
+        )
+    if event.profile or not row:
+        profile = event.profile or await platform.profile(event.workspace, event.user)
+        row = await _record(database, channel, key, profile)
+    role = role_of(row, named_admin=key in admins or event.user in admins)
+    return Person(key=key, name=row["name"], role=role, zone=row["zone"])
+
+
+def role_of(member: Row, *, named_admin: bool = False) -> Role:
+    granted = member["granted_role"]
+    if named_admin or member["platform_role"] == Role.ADMIN:
+        role = Role.ADMIN  # No grant lowers this, so a workspace cannot lock itself out.
+    else:
+        role = Role(member["platform_role"] if granted is None else granted)
+    return min(role, Role.MEMBER) if member["guest"] else role
+
+
+async def _record(database: Database, channel: Channel, key: str, profile: Profile) -> Row:
+    async with database.connection() as db:
+        return await one(
+            db,
+            """
+            INSERT INTO members (workspace, person, name, zone, guest, platform_role, checked_at)
+            VALUES (%s, %s, %s, %s, %s, %s, now())
+            ON CONFLICT (workspace, person) DO UPDATE
+            SET name = excluded.name, zone = excluded.zone, guest = excluded.guest,
+                platform_role = excluded.platform_role, checked_at = now()
+            RETURNING *
+            """,
+            [
+                *(channel.workspace, key, one_line(profile.name), profile.zone),
+                *(profile.guest, int(profile.role)),
+            ],
+        )

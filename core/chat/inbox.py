@@ -1,0 +1,119 @@
+"""Taking events in. Each is stored once, with its job, before the platform hears back."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from core.chat.buttons import find_button
+from core.chat.channels import channel_from, key_of, open_channel
+from core.chat.commands import Command
+from core.chat.events import Event, FileDeleted, Said
+from core.chat.grammar import has_prefix
+from core.chat.message import Form
+from core.chat.scope import LOCAL
+from core.chat.table import Table
+from core.errors import Problem
+from core.store.database import Database, first, one, rows
+from core.store.jobs import Job, Jobs
+from core.store.stored import Stored
+from core.text.plain import one_line
+
+EVENT = Stored(Event)
+HANDLE = Job("chat.handle", "short")
+
+
+class Inbox:
+    """The Reception that listeners are given."""
+
+    def __init__(
+        self, database: Database, table: Table, jobs: Jobs, workspaces: Collection[str]
+    ) -> None:
+        self._database = database
+        self._table = table
+        self._jobs = jobs
+        self._workspaces = workspaces
+        self._first: dict[str, str] = {}  # never changes once it is stored
+
+    @property
+    def commands(self) -> Sequence[Command]:
+        return self._table.commands
+
+    async def serves(self, platform: str, workspace: str) -> bool:
+        if platform == LOCAL:
+            return True
+        if self._workspaces:
+            return workspace in self._workspaces or f"{platform}:{workspace}" in self._workspaces
+        if platform not in self._first:
+            async with self._database.connection() as db:
+                row = await one(
+                    db,
+                    "INSERT INTO first_workspaces VALUES (%s, %s) ON CONFLICT (platform)"
+                    " DO UPDATE SET ref = first_workspaces.ref RETURNING ref",
+                    [platform, workspace],
+                )
+            self._first[platform] = row["ref"]
+        return self._first[platform] == workspace
+
+    async def receive(self, event: Event) -> None:
+        body = event.body
+        if isinstance(body, Said) and not (body.addressed or has_prefix(self.commands, body.text)):
+            return
+        if not await self.serves(event.platform, event.workspace):
+            raise Problem(
+                "not_served",
+                "This installation of insightgap does not serve this workspace.",
+                f"Its operator can add {event.platform}:{event.workspace} to INSIGHTGAP_WORKSPACES.",
+            )
+        author = f"{event.platform}:{event.user}"
+        async with self._database.transaction() as db:
+            channel = await open_channel(db, event.platform, event.workspace, event.channel)
+            row = await first(
+                db,
+                "INSERT INTO inbox (platform, key, channel_id, author, event)"
+                " VALUES (%s, %s, %s, %s, %s) ON CONFLICT DO NOTHING RETURNING id",
+                [event.platform, event.key, channel.id, author, EVENT.dump(event)],
+            )
+            if not row:
+                return
+            for attachment in event.attachments:
+                query = "INSERT INTO given_files VALUES (%s, %s) ON CONFLICT DO NOTHING"
+                await db.execute(query, [attachment.ref, channel.id])
+            await self._jobs.defer(db, HANDLE, lock=f"{channel.id}:{author}", event_id=row["id"])
+
+    async def file_deleted(self, platform: str, workspace: str, ref: str) -> None:
+        async with self._database.connection() as db:
+            given_in = await rows(
+                db,
+                "SELECT channels.ref FROM given_files JOIN channels ON channels.id = channel_id"
+                " WHERE given_files.ref = %s AND workspace = %s",
+                [ref, f"{platform}:{workspace}"],
+            )
+        event = Event(
+            key="",
+            platform=platform,
+            workspace=workspace,
+            channel="",
+            user="",
+            body=FileDeleted(ref),
+        )
+        for row in given_in:
+            await self.receive(
+                replace(event, key=f"deleted:{row['ref']}:{ref}", channel=row["ref"])
+            )
+
+    async def form_of(
+        self, platform: str, workspace: str, channel: str, button: str
+    ) -> Form | None:
+        async with self._database.connection() as db:
+            found = await find_button(db, key_of(platform, workspace, channel), button)
+        return found.form if found else None
+
+    async def suggest(
+        self, platform: str, workspace: str, channel: str, topic: str, typed: str
+    ) -> list[tuple[str, str]]:
+        key = key_of(platform, workspace, channel)
+        async with self._database.connection() as db:
+            row = await first(db, "SELECT * FROM channels WHERE key = %s", [key])
+            suggester = self._table.suggesters.get(topic)
+            if not row or not suggester or not await self.serves(platform, workspace):
+                return []
+            return (await suggester(db, channel_from(row), one_line(typed)))[:25]

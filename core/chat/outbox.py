@@ -1,0 +1,94 @@
+"""Messages wait here, written in the transaction that caused them, until a sender posts them."""
+
+import secrets
+from dataclasses import dataclass
+
+from core.chat import buttons
+from core.chat.events import Event, Pressed, Said
+from core.chat.message import Message, Subject
+from core.store.database import Connection, Row, first
+from core.store.stored import Stored
+
+MESSAGE = Stored(Message)
+WAKE_SENDERS = "insightgap_outbox"
+_SUBJECT = Stored(Subject)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Origin:
+    """What a message answers."""
+
+    asker: str | None = None  # A person's key. They hear of it if the message cannot be delivered.
+    thread: str | None = None
+    message: str | None = None
+    ticket: str | None = None
+
+
+async def post(
+    db: Connection, channel_id: int, message: Message, origin: Origin | None = None
+) -> None:
+    """If the channel has a message with the same key already, that one is edited instead."""
+    origin = origin or Origin()
+    token = secrets.token_hex(7)
+    row = await first(
+        db,
+        """
+        INSERT INTO outbox (channel_id, key, token, message, asker, thread, under, private, ticket)
+        VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s)
+        ON CONFLICT (channel_id, key) DO NOTHING RETURNING id, channel_id, token
+        """,
+        [
+            *(channel_id, message.key or token, token, MESSAGE.dump(message), origin.asker),
+            None if message.place == "channel" else origin.thread,
+            origin.message if message.place == "thread" and not origin.thread else None,
+            *(message.place == "private", origin.ticket),
+        ],
+    )
+    if row:
+        await _queued(db, row, message)
+    else:
+        await revise(db, channel_id, message.key or token, message)
+
+
+async def revise(db: Connection, channel_id: int, key: str, message: Message | None) -> None:
+    """Edit the message with this key, if there is one. None withdraws it."""
+    row = await first(
+        db,
+        """
+        UPDATE outbox SET message = %(message)s, version = version + 1,
+            state = CASE WHEN state = 'sent' OR refs <> '{}' THEN 'waiting' ELSE state END
+        WHERE channel_id = %(channel)s AND key = %(key)s AND message IS DISTINCT FROM %(message)s
+        RETURNING id, channel_id, token
+        """,
+        {"channel": channel_id, "key": key, "message": message and MESSAGE.dump(message)},
+    )
+    if row:
+        await _queued(db, row, message)
+
+
+async def _queued(db: Connection, row: Row, message: Message | None) -> None:
+    if message and message.buttons:
+        await buttons.register(db, row, message)
+    await db.execute("SELECT pg_notify(%s, '')", [WAKE_SENDERS])
+
+
+async def subject_of(db: Connection, channel_id: int, event: Event) -> Subject | None:
+    """What the pressed message is about, or else the one replied to, or else the thread's root."""
+    button = event.body.button if isinstance(event.body, Pressed) else None
+    reply_to = event.body.reply_to if isinstance(event.body, Said) else None
+    if not (button or reply_to or event.thread):
+        return None
+    row = await first(
+        db,
+        """
+        SELECT message -> 'subject' AS subject FROM (
+            SELECT 1 AS nearness, * FROM outbox
+            WHERE id = (SELECT outbox_id FROM buttons WHERE id = %(button)s)
+            UNION ALL SELECT 2, * FROM outbox WHERE refs @> ARRAY[%(reply_to)s::text]
+            UNION ALL SELECT 3, * FROM outbox WHERE refs @> ARRAY[%(thread)s::text]) AS near
+        WHERE channel_id = %(channel)s AND message -> 'subject' <> 'null'
+        ORDER BY nearness LIMIT 1
+        """,
+        {"channel": channel_id, "button": button, "reply_to": reply_to, "thread": event.thread},
+    )
+    return _SUBJECT.load(row["subject"]) if row else None

@@ -1,0 +1,90 @@
+"""All that the features offer, and the way from an event to its handler."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from core.chat.buttons import find_button
+from core.chat.events import Called, Event, FileDeleted, Invited, Pressed, Role, Said, Typed
+from core.chat.feature import Feature, Handler
+from core.chat.grammar import Call, parse_called, parse_line, parse_message
+from core.chat.request import Request, Result
+from core.chat.scope import Channel
+from core.errors import Problem
+from core.store.database import Connection
+from core.text.plain import clean
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Route:
+    handler: Handler
+    arguments: Mapping[str, object] = field(default_factory=dict)
+    role: Role = Role.MEMBER
+    name: str = "this button"
+    slow: bool = False
+    takes_files: bool = False
+
+    async def run(self, request: Request) -> Result:
+        return await self.handler(request, **self.arguments)
+
+
+class Table:
+    def __init__(self, features: Sequence[Feature]) -> None:
+        self._features = features
+        self._handlers = {c: h for feature in features for c, h in feature.commands.items()}
+        self._actions = {n: a for feature in features for n, a in feature.actions.items()}
+        self.commands = tuple(self._handlers)
+        self.jobs = {job: h for feature in features for job, h in feature.jobs.items()}
+        self.sweeps = [sweep for feature in features for sweep in feature.sweeps]
+        self.suggesters = {t: s for feature in features for t, s in feature.suggesters.items()}
+
+    def route_call(self, call: Call) -> Route:
+        command = call.command
+        return Route(
+            handler=self._handlers[command],
+            arguments=call.arguments,
+            role=command.role,
+            name=command.name,
+            slow=command.slow,
+            takes_files=command.takes_files,
+        )
+
+    async def route(self, db: Connection, channel: Channel, event: Event) -> Route:
+        match event.body:
+            case Typed(text):
+                return self.route_call(parse_line(self.commands, text))
+            case Called(name, arguments):
+                return self.route_call(parse_called(self.commands, name, arguments))
+            case Said(text):
+                return self.route_message(text, has_files=bool(event.attachments))
+            case Pressed() as pressed:
+                return await self._route_press(db, channel, pressed)
+            case Invited():
+                return Route(handler=next(f.on_invited for f in self._features if f.on_invited))
+            case FileDeleted(ref):
+                handler = next(f.on_file_deleted for f in self._features if f.on_file_deleted)
+                return Route(handler=handler, arguments={"ref": ref}, slow=True)
+
+    def route_message(self, text: str, *, has_files: bool = False) -> Route:
+        other = next((f.on_other_text for f in self._features if f.on_other_text), None)
+        call = parse_message(self.commands, text) if text.strip() or not has_files else None
+        if call or not other:
+            return self.route_call(call or parse_line(self.commands, text))
+        return Route(handler=other, arguments={"text": clean(text)}, slow=True, takes_files=True)
+
+    async def _route_press(self, db: Connection, channel: Channel, pressed: Pressed) -> Route:
+        button = await find_button(db, channel.key, pressed.button)
+        if not button or button.action not in self._actions:
+            raise Problem(
+                "not_found",
+                "I do not know that button. It may come from another installation of the bot.",
+                "Use a button on a newer message, or the matching command.",
+            )
+        asked = [question.name for question in button.form.questions] if button.form else []
+        answers = {name: clean((pressed.answers or {}).get(name, "")).strip() for name in asked}
+        action = self._actions[button.action]
+        return Route(
+            handler=action.handler,
+            arguments={**button.arguments, **answers},
+            role=action.role,
+            slow=action.slow,
+        )

@@ -1,0 +1,85 @@
+"""The job queue of `serve` and `worker`, on procrastinate."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from datetime import timedelta
+
+import procrastinate
+
+from core.store.database import Connection, Database, one
+from core.store.jobs import Job, JobHandlers
+
+log = logging.getLogger(__name__)
+
+_SLOTS = {"short": 6, "long": 6}
+_HEARTBEAT_SECONDS = 2
+_STALLED_AFTER = timedelta(seconds=10)
+_DRAIN_SECONDS = 20
+# Handlers word their own failures. What is left to retry is mostly a database that went away.
+_RETRY = procrastinate.RetryStrategy(max_attempts=30, linear_wait=1)
+
+
+class Queue:
+    def __init__(self, database_url: str, handlers: JobHandlers) -> None:
+        self._url = database_url
+        self._app = procrastinate.App(connector=procrastinate.PsycopgConnector())
+        for job, handler in handlers.items():
+            self._register(job, handler)
+
+    def _register(self, job: Job, handler: Callable[..., Awaitable[None]]) -> None:
+        @self._app.task(name=job.name, queue=job.queue, retry=_RETRY)
+        async def run(**ids: int | str) -> None:
+            await handler(self, **ids)
+
+    async def defer(
+        self, db: Connection, job: Job, *, lock: str | None = None, **ids: int | str
+    ) -> None:
+        await self._app.tasks[job.name].configure(connection=db, lock=lock).defer_async(**ids)
+
+    async def work(self) -> None:
+        """Run jobs until cancelled, then let the running ones finish or hand them back."""
+        # A pool of its own, so that busy handlers cannot starve the heartbeat.
+        async with Database(self._url, max_connections=4) as own, asyncio.TaskGroup() as group:
+            await self._app.connector.open_async(own.pool)
+            for name in _SLOTS:
+                group.create_task(self._keep_working(name))
+
+    async def _keep_working(self, name: str) -> None:
+        task = asyncio.current_task()
+        while task and not task.cancelling():
+            try:
+                await self._app.run_worker_async(
+                    queues=[name],
+                    concurrency=_SLOTS[name],
+                    # A job that waited behind a lock is announced by nothing, only found by polling.
+                    fetch_job_polling_interval=0.25 if name == "long" else 0.1,
+                    update_heartbeat_interval=_HEARTBEAT_SECONDS,
+                    stalled_worker_timeout=3600,
+                    shutdown_graceful_timeout=_DRAIN_SECONDS,
+                    delete_jobs="always",
+                    install_signal_handlers=False,
+                )
+            except Exception as error:  # The worker stops whenever Postgres restarts.
+                log.warning("The %s queue's worker stopped and will start again: %s", name, error)
+            if not task.cancelling():
+                await asyncio.sleep(0.5)
+
+
+async def requeue_stalled(db: Connection) -> None:
+    """procrastinate leaves the jobs of a dead worker marked as running for ever."""
+    await db.execute(
+        """
+        UPDATE procrastinate_jobs SET status = 'todo', worker_id = NULL WHERE id IN (
+            SELECT job.id FROM procrastinate_jobs job
+            LEFT JOIN procrastinate_workers worker ON worker.id = job.worker_id
+            WHERE job.status = 'doing' AND (worker.id IS NULL OR worker.last_heartbeat < now() - %s)
+            FOR UPDATE OF job SKIP LOCKED)
+        """,
+        [_STALLED_AFTER],
+    )
+
+
+async def has_live_worker(db: Connection) -> bool:
+    query = "SELECT EXISTS (SELECT FROM procrastinate_workers WHERE last_heartbeat > now() - %s)"
+    return bool((await one(db, query, [_STALLED_AFTER]))["exists"])

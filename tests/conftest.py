@@ -1,0 +1,73 @@
+import asyncio
+import ipaddress
+import os
+import socket
+import uuid
+from pathlib import Path
+
+import psycopg
+import pytest
+from psycopg.conninfo import make_conninfo
+
+from core.store.database import Database, connect
+from core.store.migrations import migrate
+from tests.machine import SHARED, isolate_environment, temporary_cluster
+
+isolate_environment(os.environ)
+
+
+@pytest.fixture(autouse=True)
+def loopback_only(monkeypatch):
+    """Real data links to real hosts. To the tests, none of them exists."""
+    resolve = socket.getaddrinfo
+
+    def resolve_loopback(host, *arguments, **options):
+        name = host.decode() if isinstance(host, bytes) else host
+        try:
+            allowed = name in (None, "localhost") or ipaddress.ip_address(name).is_loopback
+        except ValueError:
+            allowed = False
+        if not allowed:
+            raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")
+        return resolve(host, *arguments, **options)
+
+    monkeypatch.setattr(socket, "getaddrinfo", resolve_loopback)
+
+
+@pytest.fixture(scope="session")
+def shared() -> Path:
+    if not SHARED.is_dir():
+        pytest.skip("needs the outside data in ../shared")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def server_url():
+    """A Postgres server with a migrated database, `migrated`, for tests to copy."""
+
+    async def prepare(url):
+        async with await connect(url) as db:
+            await migrate(db)
+
+    with temporary_cluster(durable=False) as cluster:
+        with psycopg.connect(cluster.url, autocommit=True) as db:
+            db.execute("CREATE DATABASE migrated")
+        loop = asyncio.new_event_loop()
+        loop.run_until_complete(prepare(make_conninfo(cluster.url, dbname="migrated")))
+        loop.close()
+        yield cluster.url
+
+
+@pytest.fixture
+def database_url(server_url):
+    name = f"test_{uuid.uuid4().hex}"
+    with psycopg.connect(server_url, autocommit=True) as db:
+        db.execute(f"CREATE DATABASE {name} TEMPLATE migrated STRATEGY FILE_COPY")
+        yield make_conninfo(server_url, dbname=name)
+        db.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture
+async def database(database_url):
+    async with Database(database_url) as database:
+        yield database
