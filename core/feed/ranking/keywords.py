@@ -1,0 +1,70 @@
+"""The words of a set of items, as a sparse matrix."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from core.feed.ranking.model import Candidate, Example
+from core.text.terms import terms
+
+Scores = NDArray[np.float32]
+
+_TITLE_WEIGHT = 2
+_TERMS_THAT_SETTLE_A_TOPIC = 4  # Of a long topic, an item need not use every word.
+_COLUMNS_AT_ONCE = 2048
+
+
+class Keywords:
+    def __init__(self, items: Sequence[Candidate | Example], *, text_chars: int = 2000) -> None:
+        self.counts = [
+            Counter(terms(item.title) * _TITLE_WEIGHT + terms(item.text[:text_chars]))
+            for item in items
+        ]
+        self._size = len(items)
+        self._column: dict[str, int] = {}
+        columns = [self._column.setdefault(t, len(self._column)) for c in self.counts for t in c]
+        self._columns = np.array(columns, dtype=np.intp)
+        self._rows = np.repeat(np.arange(self._size), [len(counts) for counts in self.counts])
+        self._times = np.array([n for c in self.counts for n in c.values()], dtype=np.float32)
+        self._items_with = np.bincount(self._columns)
+        weights = (1 + np.log(self._times)) * self._rarity(self._items_with)[self._columns]
+        self._weights = weights / np.sqrt(self._sum_by_item(weights**2))[self._rows]
+
+    def coverage(self, topic: str) -> Scores:
+        """From 0 to 1: how much of the topic each item mentions, and how insistently."""
+        own = list(dict.fromkeys(terms(topic)))
+        if not own:
+            return np.zeros(self._size, dtype=np.float32)
+        times = np.array([[counts.get(term, 0) for counts in self.counts] for term in own])
+        rarity = self._rarity(np.count_nonzero(times, axis=1))
+        enough = np.sort(rarity)[-_TERMS_THAT_SETTLE_A_TOPIC:].sum()
+        share = (rarity @ (1 - 0.4**times) / enough).clip(max=1)
+        # Half of "vector databases" is far less than half a match.
+        return np.asarray(share**1.5, dtype=np.float32)
+
+    def similarity_to(self, blend: Scores) -> Scores:
+        """Each item's cosine with every item, summed with the weights in `blend`."""
+        profile = np.bincount(self._columns, self._weights * blend[self._rows])
+        return self._sum_by_item(self._weights * profile[self._columns])
+
+    def similarities(self) -> Scores:
+        """The cosine of every pair. Only terms that two items share take up a column."""
+        shared = self._items_with > 1
+        place = np.where(shared, np.cumsum(shared) - 1, -1)[self._columns]
+        cosines = np.zeros((self._size, self._size), dtype=np.float32)
+        for first in range(0, int(shared.sum()), _COLUMNS_AT_ONCE):
+            inside = (place >= first) & (place < first + _COLUMNS_AT_ONCE)
+            block = np.zeros((self._size, _COLUMNS_AT_ONCE), dtype=np.float32)
+            block[self._rows[inside], place[inside] - first] = self._weights[inside]
+            cosines += block @ block.T
+        np.fill_diagonal(cosines, 1)
+        return cosines
+
+    def _rarity(self, items_with: NDArray[np.intp]) -> Scores:
+        # Damped, because a taste shows in common words too: "model", "training", "release".
+        return np.asarray(np.sqrt(np.log1p(self._size / items_with.clip(min=1))), np.float32)
+
+    def _sum_by_item(self, values: NDArray[np.floating]) -> Scores:
+        return np.bincount(self._rows, values, minlength=self._size).astype(np.float32)

@@ -1,0 +1,56 @@
+"""Choosing the cards of a digest so that they are not five of the same."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from core.feed.ranking.keywords import Scores
+from core.feed.ranking.model import Ranked
+from core.feed.ranking.similarity import Similarity, ramp
+
+_EXPLORE_EVERY = 5
+_REMEMBERED_CARDS = 9  # Repetition further apart than this goes unnoticed.
+_SAME_TOPIC, _SAME_STORY = 0.3, 0.6
+_SAME_STORY_KEEPS = 0.25
+_SAME_SOURCE_KEEPS = 0.88  # For each recent card from that source.
+_BRIDGE_BONUS = 2.0
+_LEAST_MERIT = 1e-9  # Lets variety order even the items that scored nothing.
+
+
+def pick(ranked: Sequence[Ranked], size: int) -> list[Ranked]:
+    """`ranked` is best first. The best stays first, and no place is left empty for variety."""
+    if min(size, len(ranked)) <= 1:
+        return list(ranked[:size])
+    likeness = Similarity([each.candidate for each in ranked]).likeness()
+    novelty = 1 - (1 - _SAME_STORY_KEEPS) * ramp(likeness, _SAME_TOPIC, _SAME_STORY)
+    sources = np.unique([each.candidate.source for each in ranked], return_inverse=True)[1]
+    scores = np.array([max(each.score, _LEAST_MERIT) for each in ranked])
+    worth_exploring = _worth_exploring(ranked)
+    chosen = [0]
+    while len(chosen) < min(size, len(ranked)):
+        recent = chosen[-_REMEMBERED_CARDS:]
+        repeats = (sources[recent, None] == sources).sum(axis=0)
+        merit = scores * novelty[recent].prod(axis=0) * _SAME_SOURCE_KEEPS**repeats
+        merit[chosen] = 0
+        if _time_to_explore([ranked[at] for at in chosen]) and (merit * worth_exploring).any():
+            merit *= worth_exploring
+        chosen.append(int(merit.argmax()))
+    return [ranked[at] for at in chosen]
+
+
+def _time_to_explore(cards: Sequence[Ranked]) -> bool:
+    """The last of each five places, unless one of the other four already left the focus."""
+    before = cards[1 - _EXPLORE_EVERY :]
+    is_last_place = (len(cards) + 1) % _EXPLORE_EVERY == 0
+    return is_last_place and all(card.kind == "relevant" for card in before)
+
+
+def _worth_exploring(ranked: Sequence[Ranked]) -> Scores:
+    """A distant item that uses words of the focus may hold an idea that transfers."""
+
+    def worth(each: Ranked) -> float:
+        if each.kind == "relevant" or each.unlike:
+            return 0
+        return _BRIDGE_BONUS if each.kind == "distant" and each.matched else 1
+
+    return np.array([worth(each) for each in ranked], dtype=np.float32)
