@@ -1,0 +1,132 @@
+"""arXiv: a category's daily announcements, or the newest papers for a query."""
+
+import asyncio
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import timedelta
+from urllib.parse import urlencode
+
+from adapters.sources.addresses import bad_source
+from adapters.sources.entries import source_name
+from adapters.sources.feeds import Cursor, Reading, read_url
+from adapters.sources.formats import MAX_FEED_BYTES, parse
+from adapters.sources.pacing import PacedService
+from adapters.sources.paging import Page, catch_up
+from adapters.sources.xml_feed import Feed
+from adapters.web.fetcher import Fetched, Fetcher
+from core.errors import Problem
+from core.feed.reading import Listing
+from core.text.plain import shorten
+from core.web import Pacer
+
+PAGE_SIZE = 100
+
+_ATTEMPTS = 3
+_ANNOUNCED_WITHIN = timedelta(days=5)  # After submission, over a long weekend.
+_CATEGORY = re.compile(
+    r"(astro-ph|cond-mat|cs|econ|eess|gr-qc|hep-(?:ex|lat|ph|th)|math|math-ph|nlin|nucl-(?:ex|th)"
+    r"|physics|q-bio|q-fin|quant-ph|stat)(?:\.([a-z-]+))?"
+)
+_PAPER = re.compile(r"(?:\d{4}\.\d{4,5}|[a-z-]+(?:\.[A-Z]{2})?/\d{7})(?:v\d+)?")
+_TOKEN = re.compile(r'(?:\w+:)?(?:"[^"]*"|\[[^\]]*\])|[()]|[^\s()"]+')
+_FIELD = re.compile(r"(?:ti|au|abs|co|jr|cat|rn|id|all|submittedDate|lastUpdatedDate):")
+_OPERATORS = ("AND", "OR", "ANDNOT")
+
+
+class Arxiv:
+    def __init__(self, fetcher: Fetcher, pacer: Pacer, *, api_url: str, rss_url: str) -> None:
+        self._service = PacedService("arXiv", fetcher, pacer, interval_seconds=3)
+        self._one_connection = asyncio.Lock()
+        self._api_url = api_url
+        self._rss_url = rss_url
+
+    def spell(self, query: str) -> str:
+        if not _TOKEN.search(query):
+            raise bad_source("arxiv: needs a category or words to search for.")
+        return _categories(query) or query
+
+    def rest_seconds(self, query: str) -> float:
+        return 3_600  # Announcements come once a day.
+
+    async def read(self, query: str, cursor: Cursor) -> Reading:
+        listing = Listing(address=f"arxiv:{query}", name=source_name(f"arXiv: {query}"), entries=())
+        if _categories(query):
+            return await self._announcements(listing, query, cursor)
+        return await catch_up(
+            listing,
+            await self._page(query, 0),
+            lambda _, start: self._page(query, start),
+            cursor,
+            overlap=_ANNOUNCED_WITHIN,
+        )
+
+    async def get(
+        self, url: str, *, headers: Mapping[str, str] | None = None, max_bytes: int = MAX_FEED_BYTES
+    ) -> Fetched:
+        async with self._one_connection:
+            return await self._service.get(url, headers=headers, max_bytes=max_bytes)
+
+    async def _announcements(self, listing: Listing, categories: str, cursor: Cursor) -> Reading:
+        found = await read_url(self, f"{self._rss_url}/{categories}", cursor, discover=False)
+        if not isinstance(found, Listing):
+            return found
+        if found.name.startswith("Feed error"):
+            remedy = "Pick one from https://arxiv.org/category_taxonomy."
+            raise Problem("bad_query", f"arXiv has no category {categories}.", remedy)
+        quiet = (
+            f"arXiv has announced nothing in {categories} today, as at weekends and holidays.",
+        )
+        notes = found.notes if found.entries else quiet
+        return replace(found, address=listing.address, name=listing.name, notes=notes)
+
+    async def _page(self, query: str, start: int) -> Page:
+        asked = {"id_list": query} if _PAPER.fullmatch(query) else {"search_query": _search(query)}
+        order = {"sortBy": "submittedDate", "sortOrder": "descending"}
+        window = {"start": start, "max_results": PAGE_SIZE}
+        url = f"{self._api_url}?{urlencode({**asked, **order, **window})}"
+        # The API now and then sends an empty page in the middle of its results.
+        for _ in range(_ATTEMPTS):
+            feed = await _results(await self.get(url))
+            total = feed.total_results or 0
+            if feed.entries or not (start or total):
+                return Page(feed.entries, has_more=start + len(feed.entries) < total)
+        raise Problem("bad_reply", "arXiv keeps sending an empty page.", "Try again later.")
+
+
+async def _results(reply: Fetched) -> Feed:
+    if reply.status != 400 or b"<feed" not in reply.body:
+        reply.require_success("arXiv")
+    feed = await parse(reply.body, url=reply.url)
+    if not isinstance(feed, Feed):
+        raise Problem("bad_reply", "arXiv sent no list of papers.", "Try again later.")
+    if feed.entries and "/api/errors" in (feed.entries[0].guid or ""):
+        cause = (
+            f"arXiv does not accept the query: {shorten(feed.entries[0].text, 200).rstrip('.')}."
+        )
+        raise Problem("bad_query", cause, 'Write it like arxiv:ti:"speculative decoding".')
+    return feed
+
+
+def _categories(query: str) -> str | None:
+    """`cs.ai, cs.CL` is `cs.AI+cs.CL`. Without a separator, `math physics` is words to search."""
+    separators = r"[\s,+]+" if "." in query else r"\s*[,+]\s*"
+    names = set()
+    for word in filter(None, re.split(separators, query.lower())):
+        if not (found := _CATEGORY.fullmatch(word)):
+            return None
+        archive, subject = found[1], found[2] or ""
+        names.add(f"{archive}.{subject.upper() if len(subject) == 2 else subject}".rstrip("."))
+    return "+".join(sorted(names)) or None
+
+
+def _search(query: str) -> str:
+    """Every word is required. Left alone, arXiv would take any one of them."""
+    terms: list[str] = []
+    for token in _TOKEN.findall(query):
+        starts_term = token not in (*_OPERATORS, ")")
+        if starts_term and terms and terms[-1] not in (*_OPERATORS, "("):
+            terms.append("AND")
+        is_word = starts_term and token != "(" and not _FIELD.match(token)
+        terms.append(f"all:{token}" if is_word else token)
+    return " ".join(terms)

@@ -1,0 +1,186 @@
+"""GitHub: a repository's releases, or the repositories that match a search."""
+
+import asyncio
+import re
+import time
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from urllib.parse import urlencode
+
+from adapters.sources.addresses import bad_source
+from adapters.sources.entries import MAX_MARKUP_CHARACTERS, entry, source_name
+from adapters.sources.feeds import Cursor, Reading, conditions, validators
+from adapters.sources.formats import MAX_FEED_BYTES
+from adapters.sources.pacing import PacedService, asked_pause
+from adapters.sources.paging import Page, catch_up
+from adapters.web.fetcher import Fetched, Fetcher
+from adapters.web.fields import Record, moment, record_of, records_of, text_of, web_link
+from adapters.web.markup import markup_text, paragraphs
+from adapters.web.replies import DEFAULT_PAUSE_SECONDS, bounded_pause
+from core.errors import Problem
+from core.feed.reading import Entry, Listing, Unchanged
+from core.web import Pacer
+
+RELEASES_PER_PAGE = 30  # A hundred, with their lists of assets, can pass the limit on size.
+REPOSITORIES = 100
+ACTIVE_WITHIN = timedelta(days=90)
+
+_REPOSITORY = re.compile(r"([a-z\d][\w-]*/(?!\.+$)[\w.-]+?)(?:\.git|/releases)?/?", re.ASCII)
+_SIMPLER_QUERY = "Use at most 256 characters and five of AND, OR and NOT, and check its qualifiers."
+
+
+class GitHub:
+    def __init__(self, fetcher: Fetcher, pacer: Pacer, *, url: str, token: str | None) -> None:
+        service = partial(
+            PacedService,
+            fetcher=fetcher,
+            pacer=pacer,
+            pause_after=_pause,
+            advice="" if token else "With GITHUB_TOKEN set, it allows more.",
+        )
+        self._core = service("GitHub", interval_seconds=0.1)
+        self._search = service("GitHub search", interval_seconds=2 if token else 6)
+        self._url = url
+        self._token = token
+
+    def spell(self, query: str) -> str:
+        if not query:
+            raise bad_source("github: needs owner/repo or words to search for.")
+        return _repository(query) or query
+
+    def rest_seconds(self, query: str) -> float:
+        # Without a token there are 60 requests an hour, and a "not modified" costs one too.
+        return 60 if self._token and _repository(query) else 1_800
+
+    async def read(self, query: str, cursor: Cursor) -> Reading:
+        if _repository(query):
+            return await self._releases(query, cursor)
+        return await self._repositories(query)
+
+    async def _releases(self, repository: str, cursor: Cursor) -> Reading:
+        path = f"/repos/{repository}/releases?per_page={RELEASES_PER_PAGE}"
+
+        async def next_page(pages: int, _: int) -> Page:
+            reply = await self._get(self._core, f"{path}&page={pages + 1}", {})
+            return await asyncio.to_thread(_release_page, reply, repository)
+
+        reply = await self._get(self._core, path, cursor)
+        if reply.status == 304:
+            return Unchanged()
+        page = await asyncio.to_thread(_release_page, reply, repository)
+        listing = Listing(
+            address=f"github:{repository}",
+            name=source_name(f"{repository} releases"),
+            entries=(),
+            cursor=validators(reply),
+            notes=() if page.entries else (f"{repository} has published no releases.",),
+        )
+        return await catch_up(listing, page, next_page, cursor)
+
+    async def _repositories(self, query: str) -> Listing:
+        asked = {"q": query, "per_page": str(REPOSITORIES)}
+        if not re.search(r"\b(?:created|pushed):", query):
+            asked["q"] += f" pushed:>={(datetime.now(UTC) - ACTIVE_WITHIN).date()}"
+        if "sort:" not in query:
+            asked["sort"] = "stars"
+        reply = await self._get(self._search, f"/search/repositories?{urlencode(asked)}", {})
+        if reply.status == 422:
+            raise Problem("bad_query", "GitHub does not accept that search.", _SIMPLER_QUERY)
+        reply.require_success("GitHub")
+        found = record_of(reply.json())
+        timed_out = found.get("incomplete_results")
+        if "items" not in found or (timed_out and not found["items"]):
+            raise Problem("bad_reply", "GitHub did not finish the search.", "Try again later.")
+        return Listing(
+            address=f"github:{query}",
+            name=source_name(f"GitHub: {query}"),
+            entries=tuple(map(_repository_entry, records_of(found["items"]))),
+            notes=("GitHub's search ran out of time, so some are missing.",) if timed_out else (),
+        )
+
+    async def _get(self, service: PacedService, path: str, cursor: Cursor) -> Fetched:
+        headers = {"Accept": "application/vnd.github+json", **conditions(cursor)}
+        if self._token:
+            headers["Authorization"] = f"Bearer {self._token}"
+        reply = await service.get(self._url + path, headers=headers, max_bytes=MAX_FEED_BYTES)
+        if reply.status == 401:
+            remedy = "The bot's operator can renew or unset GITHUB_TOKEN."
+            raise Problem("access_denied", "GitHub does not accept the token.", remedy)
+        return reply
+
+
+def _repository(query: str) -> str | None:
+    found = _REPOSITORY.fullmatch(query.lower())
+    return found[1] if found else None
+
+
+def _pause(reply: Fetched) -> float | None:
+    """A limit is a 403 or a 429. The last request that is allowed also says when it lifts."""
+    used_up = reply.headers.get("x-ratelimit-remaining") == "0"
+    limited = reply.status in (403, 429) and b"rate limit" in reply.body.lower()
+    if reply.status == 403 and reply.retry_after_seconds:
+        return reply.retry_after_seconds
+    reset = reply.headers.get("x-ratelimit-reset", "")
+    if used_up and reset.isdecimal() and not reply.retry_after_seconds:
+        return bounded_pause(float(reset) - time.time())
+    return asked_pause(reply) or (DEFAULT_PAUSE_SECONDS if used_up or limited else None)
+
+
+def _release_page(reply: Fetched, repository: str) -> Page:
+    if reply.status == 404:
+        remedy = "Check the spelling. A private one needs a GITHUB_TOKEN that can read it."
+        raise Problem("not_found", f"GitHub has no repository {repository}.", remedy)
+    reply.require_success("GitHub")
+    releases = reply.json()
+    if not isinstance(releases, list):
+        raise Problem("bad_reply", "GitHub sent no list of releases.", "Try again later.")
+    return Page(
+        [
+            _release_entry(item, repository)
+            for item in records_of(releases)
+            if not item.get("draft")
+        ],
+        has_more='rel="next"' in reply.headers.get("link", ""),
+    )
+
+
+def _release_entry(release: Record, repository: str) -> Entry:
+    from markdown_it import MarkdownIt
+
+    body = text_of(release, "body")[:MAX_MARKUP_CHARACTERS]
+    return entry(
+        title=_release_title(release, repository),
+        text=markup_text(MarkdownIt("commonmark").enable("table").render(body)),
+        url=web_link(release.get("html_url")),
+        guid=text_of(release, "html_url", "id"),
+        published=moment(text_of(release, "published_at", "created_at")),
+    )
+
+
+def _release_title(release: Record, repository: str) -> str:
+    """Project, version and name, each said once: most releases are called only `v1.2`."""
+    written = re.search(r"([^/]+)/releases/tag/", text_of(release, "html_url"))
+    project = written[1] if written else repository.partition("/")[2]
+    tag, title = text_of(release, "tag_name"), text_of(release, "name")
+    if re.sub(r"^\D+(?=\d)", "", tag) not in title:
+        title = f"{tag}: {title}" if title else tag
+    if not re.search(rf"(?i)(?<!\w){re.escape(project)}(?!\w)", title):
+        title = f"{project} {title}"
+    return f"{title} (pre-release)" if release.get("prerelease") else title
+
+
+def _repository_entry(repository: Record) -> Entry:
+    name, about = text_of(repository, "full_name"), text_of(repository, "description")
+    topics = repository.get("topics")
+    facts = {
+        "Language": text_of(repository, "language"),
+        "Topics": ", ".join(map(str, topics)) if isinstance(topics, list) else "",
+    }
+    details = " ".join(f"{label}: {value}." for label, value in facts.items() if value)
+    return entry(
+        title=name,
+        text=paragraphs(f"{about}\n\n{details}"),
+        url=web_link(repository.get("html_url")),
+        guid=text_of(repository, "html_url", "id"),
+        published=moment(repository.get("created_at")),
+    )
