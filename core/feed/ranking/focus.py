@@ -13,6 +13,7 @@ from core.feed.ranking.topics import topics_of
 _YARDSTICKS = ("knitting a woollen scarf", "medieval church bells", "parking fines")
 _MEANING_SHARE = 0.65
 _WHOLE_FOCUS_SHARE = 0.25  # The other topics tell "Python" the language from the snake.
+_LEAST_BELIEF = 0.4
 _SECOND_TOPIC_SHARE = 0.3
 _UNRELATED, _SQUARELY_ON = 0.1, 0.6
 
@@ -56,9 +57,14 @@ def fit_to_focus(taste: Taste, items: Similarity) -> Fit:
         meaning = _meaning(
             taste.focus_vectors @ items.vectors[items.embedded].T, len(topics.wanted)
         )
-        fit[:, items.embedded] *= 1 - _MEANING_SHARE
-        fit[:, items.embedded] += _MEANING_SHARE * meaning
+        fit[:, items.embedded] = _blend(fit[:, items.embedded], meaning)
     return Fit(fit[: len(topics.wanted)], fit[len(topics.wanted) :])
+
+
+def _blend(words: Scores, meaning: Scores) -> Scores:
+    """Words count less where the meaning is far off: gene networks are not "networking"."""
+    belief = _LEAST_BELIEF + (1 - _LEAST_BELIEF) * ramp(meaning, 0, 0.3)
+    return _MEANING_SHARE * meaning + (1 - _MEANING_SHARE) * belief * words
 
 
 def _meaning(cosines: Scores, wanted: int) -> Scores:

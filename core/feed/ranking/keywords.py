@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,34 +14,42 @@ Scores = NDArray[np.float32]
 
 _TITLE_WEIGHT = 2
 _TERMS_THAT_SETTLE_A_TOPIC = 4  # Of a long topic, an item need not use every word.
+_SCATTERED_KEEPS = 0.7  # "Standard Ebooks on the web" is not about web standards.
 _COLUMNS_AT_ONCE = 2048
 
 
 class Keywords:
     def __init__(self, items: Sequence[Candidate | Example], *, text_chars: int = 2000) -> None:
-        self.counts = [
-            Counter(terms(item.title) * _TITLE_WEIGHT + terms(item.text[:text_chars]))
-            for item in items
-        ]
+        in_order = [(terms(item.title), terms(item.text[:text_chars])) for item in items]
+        self._counts = [Counter(title * _TITLE_WEIGHT + text) for title, text in in_order]
+        self._running = [" ".join(["", *title, "|", *text, ""]) for title, text in in_order]
         self._size = len(items)
         self._column: dict[str, int] = {}
-        columns = [self._column.setdefault(t, len(self._column)) for c in self.counts for t in c]
+        columns = [self._column.setdefault(t, len(self._column)) for c in self._counts for t in c]
         self._columns = np.array(columns, dtype=np.intp)
-        self._rows = np.repeat(np.arange(self._size), [len(counts) for counts in self.counts])
-        self._times = np.array([n for c in self.counts for n in c.values()], dtype=np.float32)
+        self._rows = np.repeat(np.arange(self._size), [len(counts) for counts in self._counts])
+        self._times = np.array([n for c in self._counts for n in c.values()], dtype=np.float32)
         self._items_with = np.bincount(self._columns)
         weights = (1 + np.log(self._times)) * self._rarity(self._items_with)[self._columns]
         self._weights = weights / np.sqrt(self._sum_by_item(weights**2))[self._rows]
+
+    def uses(self, item: int, phrase: str) -> bool:
+        """Whether the item has the phrase's words in a row, in any of their forms."""
+        own = terms(phrase)
+        return bool(own) and f" {' '.join(own)} " in self._running[item]
 
     def coverage(self, topic: str) -> Scores:
         """From 0 to 1: how much of the topic each item mentions, and how insistently."""
         own = list(dict.fromkeys(terms(topic)))
         if not own:
             return np.zeros(self._size, dtype=np.float32)
-        times = np.array([[counts.get(term, 0) for counts in self.counts] for term in own])
+        times = np.array([[counts.get(term, 0) for counts in self._counts] for term in own])
         rarity = self._rarity(np.count_nonzero(times, axis=1))
         enough = np.sort(rarity)[-_TERMS_THAT_SETTLE_A_TOPIC:].sum()
         share = (rarity @ (1 - 0.4**times) / enough).clip(max=1)
+        if pairs := [f" {left} {right} " for left, right in pairwise(own)]:
+            together = [any(pair in running for pair in pairs) for running in self._running]
+            share *= np.where(together, 1, _SCATTERED_KEEPS)
         # Half of "vector databases" is far less than half a match.
         return np.asarray(share**1.5, dtype=np.float32)
 

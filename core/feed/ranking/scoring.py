@@ -1,8 +1,9 @@
 """Scoring candidates against a channel's focus and votes."""
 
 from collections import Counter
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
+from functools import partial
 
 import numpy as np
 
@@ -60,7 +61,7 @@ def rank(candidates: Sequence[Candidate], taste: Taste, now: datetime) -> list[R
             candidate=candidate,
             score=float(scores[at]),
             kind=kinds[at],
-            matched=_matched(topics, fit.wanted[:, at], items.keywords.counts[at]),
+            matched=_matched(topics, fit.wanted[:, at], partial(items.keywords.uses, at)),
             like=votes.like[at],
             unlike=votes.unlike[at],
             basis=_basis(taste),
@@ -147,7 +148,12 @@ def _nearest_topic(topics: Sequence[str], fit: Scores) -> str | None:
     return topics[fit.argmax()] if fit.max(initial=0) >= _NEAR_FOCUS else None
 
 
-def _matched(topics: Sequence[str], fit: Scores, item_terms: Container[str]) -> tuple[str, ...]:
-    best_first = (topics[at] for at in np.argsort(-fit, kind="stable")[:_MOST_MATCHED])
-    phrases = (phrase for topic in best_first for phrase in phrases_used(topic, item_terms))
+def _matched(topics: Sequence[str], fit: Scores, uses: Callable[[str], bool]) -> tuple[str, ...]:
+    """Part of a topic counts only in an item near it: "time" alone is not "time series"."""
+    phrases = [
+        phrase
+        for at in np.argsort(-fit, kind="stable")[:_MOST_MATCHED]
+        for phrase in phrases_used(topics[at], uses)
+        if fit[at] >= _NEAR_FOCUS or phrase == topics[at] or " " in phrase
+    ]
     return tuple(dict.fromkeys(phrases))[:_MOST_MATCHED]

@@ -1,10 +1,9 @@
 """Reading a focus: the topics that it lists, and those that it rules out."""
 
 import re
-from collections.abc import Container
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import groupby
 
 from core.text.plain import one_line
 from core.text.terms import terms
@@ -49,16 +48,18 @@ def topics_of(focus: str) -> Topics:
     )
 
 
-def phrases_used(topic: str, item_terms: Container[str]) -> list[str]:
-    """The stretches of the topic whose words the item uses."""
-
-    def used(word: str) -> bool:
-        # A "word" of a script without spaces is a whole phrase, so most of it is enough.
-        own = terms(word)
-        return 2 * sum(term in item_terms for term in own) > len(own)
-
-    runs = groupby(topic.split(), key=used)
-    return [" ".join(run).strip(_EDGE_PUNCTUATION) for is_used, run in runs if is_used]
+def phrases_used(topic: str, item_uses: Callable[[str], bool]) -> list[str]:
+    """The longest stretches of the topic that the item uses."""
+    runs: list[list[str]] = [[]]
+    for word in topic.split():
+        if runs[-1] and item_uses(" ".join([*runs[-1], word])):
+            runs[-1].append(word)
+        else:
+            runs.append([word] if item_uses(word) else [])
+    for run in runs:
+        while run and not terms(run[-1]):
+            run.pop()
+    return [" ".join(run).strip(_EDGE_PUNCTUATION) for run in runs if run]
 
 
 def _listed(clause: str) -> list[str]:

@@ -12,7 +12,8 @@ _EXPLORE_EVERY = 5
 _REMEMBERED_CARDS = 9  # Repetition further apart than this goes unnoticed.
 _SAME_TOPIC, _SAME_STORY = 0.3, 0.6
 _SAME_STORY_KEEPS = 0.25
-_SAME_SOURCE_KEEPS = 0.88  # For each recent card from that source.
+_SAME_SOURCE_KEEPS, _MOST_REPEATS = 0.88, 4  # For each recent card from that source.
+_OUT_OF_TURN_KEEPS = 0.6  # Items off the focus have a place of their own.
 _BRIDGE_BONUS = 2.0
 _LEAST_MERIT = 1e-9  # Lets variety order even the items that scored nothing.
 
@@ -25,11 +26,12 @@ def pick(ranked: Sequence[Ranked], size: int) -> list[Ranked]:
     novelty = 1 - (1 - _SAME_STORY_KEEPS) * ramp(likeness, _SAME_TOPIC, _SAME_STORY)
     sources = np.unique([each.candidate.source for each in ranked], return_inverse=True)[1]
     scores = np.array([max(each.score, _LEAST_MERIT) for each in ranked])
+    scores *= [1 if each.kind == "relevant" else _OUT_OF_TURN_KEEPS for each in ranked]
     worth_exploring = _worth_exploring(ranked)
     chosen = [0]
     while len(chosen) < min(size, len(ranked)):
         recent = chosen[-_REMEMBERED_CARDS:]
-        repeats = (sources[recent, None] == sources).sum(axis=0)
+        repeats = (sources[recent, None] == sources).sum(axis=0).clip(max=_MOST_REPEATS)
         merit = scores * novelty[recent].prod(axis=0) * _SAME_SOURCE_KEEPS**repeats
         merit[chosen] = 0
         if _time_to_explore([ranked[at] for at in chosen]) and (merit * worth_exploring).any():

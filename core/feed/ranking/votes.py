@@ -14,7 +14,7 @@ _IGNORE_WEIGHT = 0.4  # People ignore a card for many reasons, and save it for o
 _RIDGE = 1.0
 _STEEPNESS = 8.0
 _EVEN_ODDS = 0.15
-_REALLY_CLOSE = 0.25
+_REALLY_CLOSE = 0.28
 
 
 @dataclass(frozen=True, slots=True)
