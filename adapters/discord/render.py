@@ -1,0 +1,187 @@
+"""Messages as bodies for Create Message, and forms as modals."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from adapters.discord import markup
+from core.chat.layout.links import host_of
+from core.chat.layout.pages import Measure, Page, lay_out
+from core.chat.layout.split import Piece, clip, utf16_length
+from core.chat.layout.tidy import words
+from core.chat.message import Button, Field, File, Footnote, Form, Message, Question, Title
+from core.chat.platform import Part
+from core.text.plain import clean
+
+Json = dict[str, Any]
+
+_ROW, _BUTTON, _SELECT, _TEXT_INPUT, _LABEL = 1, 2, 3, 4, 18
+_BUTTON_STYLES = {"primary": 1, "plain": 2, "danger": 4}
+_SUPPRESS_EMBEDS = 1 << 2
+_CARD_COLOUR = 0x2F81F7
+_FILES_PER_PART = 10
+_BYTES_PER_PART = 10 * 2**20
+
+
+def render(message: Message, squeeze: int = 0) -> list[Part]:
+    card = any(isinstance(block, Title) for block in message.blocks[:1])
+    pages, files = lay_out(message, (_CARD if card else _TEXT).squeezed(squeeze))
+    parts = [Part(payload=_payload(page, card)) for page in pages]
+    for n, batch in enumerate(_batches(files)):
+        # A file that only some servers take goes alone, so that its refusal loses no text.
+        if n == 0 and parts and len(batch[0].content) <= _BYTES_PER_PART:
+            parts[-1] = replace(parts[-1], files=batch)
+        else:
+            parts.append(Part(payload=_payload(Page(), card), files=batch))
+    return parts
+
+
+def render_form(form: Form, custom_id: str) -> Json:
+    return {
+        "custom_id": custom_id,
+        "title": _label(form.title, 45),
+        "components": [_labelled_input(question) for question in form.questions],
+    }
+
+
+def read_form(interaction_data: Mapping[str, Any]) -> dict[str, str]:
+    return {
+        answer["custom_id"]: "\n".join(answer.get("values") or ()) or answer.get("value") or ""
+        for holder in interaction_data["components"]
+        for answer in holder.get("components") or [holder.get("component")]
+        if answer
+    }
+
+
+def _payload(page: Page, card: bool) -> Json:
+    """Every key is always there, since an edit keeps whatever it does not name."""
+    buttons = [_button(button) for button in page.buttons]
+    return {
+        "content": "" if card else _written(page.blocks),
+        "embeds": [_embed(page.blocks)] if card and page.blocks else [],
+        "components": [
+            {"type": _ROW, "components": buttons[n : n + 5]} for n in range(0, len(buttons), 5)
+        ],
+        "allowed_mentions": {"parse": [], "replied_user": False},
+        # The flag would hide a card too. An address inside an embed is never previewed.
+        "flags": 0 if card else _SUPPRESS_EMBEDS,
+    }
+
+
+def _written(pieces: Sequence[Piece]) -> str:
+    written = ""
+    for before, piece in zip([None, *pieces], pieces, strict=False):
+        close = isinstance(before, Title) or isinstance(piece, Footnote)
+        written += ("" if before is None else "\n" if close else "\n\n") + markup.block(piece)
+    return written
+
+
+def _embed(pieces: Sequence[Piece]) -> Json:
+    """Title, fields and footer take what fits them without changing the order of the text."""
+    rest = list(pieces)
+    embed: Json = {"color": _CARD_COLOUR}
+    if title := _title(rest[0]):
+        embed |= title
+        del rest[0]
+    if len(rest) > 1 and (footer := _footer(rest[-1])):
+        embed["footer"] = footer
+        rest.pop()
+    fields: list[Json] = []
+    while rest and len(fields) < 25 and (field := _field(rest[-1])):
+        fields.insert(0, field)
+        rest.pop()
+    if rest:
+        embed["description"] = _written(rest)
+    return embed | ({"fields": fields} if fields else {})
+
+
+def _title(piece: Piece) -> Json | None:
+    if not isinstance(piece, Title) or utf16_length(title := markup.escape(piece.text)) > 256:
+        return None
+    if not piece.url:
+        return {"title": title}
+    # Discord refuses the whole message over an address such as http://wiki/page.
+    accepted = len(piece.url) <= 2048 and "." in host_of(piece.url).strip(".")
+    return {"title": title, "url": piece.url} if accepted else None
+
+
+def _field(piece: Piece) -> Json | None:
+    if not isinstance(piece, Field):
+        return None
+    name, value = markup.escape(piece.label), markup.inline(piece.text)
+    fits = utf16_length(name) <= 256 and utf16_length(value) <= 1024
+    return {"name": name, "value": value, "inline": False} if fits else None
+
+
+def _footer(piece: Piece) -> Json | None:
+    """A footer shows no markup, so it needs no escapes and cannot hold a link or a person."""
+    if not isinstance(piece, Footnote) or any(span.url or span.person for span in piece.text):
+        return None
+    text = markup.quiet(words(piece.text))
+    return {"text": text} if utf16_length(text) <= 2048 else None
+
+
+def _batches(files: Sequence[File]) -> Iterator[tuple[File, ...]]:
+    batch: tuple[File, ...] = ()
+    for file in files:
+        size_bytes = sum(len(one.content) for one in (*batch, file))
+        if batch and (len(batch) == _FILES_PER_PART or size_bytes > _BYTES_PER_PART):
+            yield batch
+            batch = ()
+        batch += (file,)
+    if batch:
+        yield batch
+
+
+def _label(text: str, limit: int) -> str:
+    return clip(text, limit) or "…"
+
+
+def _button(button: Button) -> Json:
+    return {
+        "type": _BUTTON,
+        "style": _BUTTON_STYLES[button.style],
+        "label": _label(button.label, 80),
+        "custom_id": button.id,
+    }
+
+
+def _labelled_input(question: Question) -> Json:
+    component = _select(question) if question.choices else _text_input(question)
+    return {
+        "type": _LABEL,
+        "label": _label(question.label, 45),
+        "component": {**component, "custom_id": question.name, "required": question.required},
+        **({"description": _label(question.hint, 100)} if question.hint else {}),
+    }
+
+
+def _text_input(question: Question) -> Json:
+    initial = clean(question.initial).encode("utf-16-le")[:8000].decode("utf-16-le", "ignore")
+    return {
+        "type": _TEXT_INPUT,
+        "style": 2 if question.multiline else 1,
+        **({"value": initial} if initial else {}),
+    }
+
+
+def _select(question: Question) -> Json:
+    ticked = question.initial.split("\n")
+    options = [
+        {"label": _label(label, 100), "value": value, "default": value in ticked}
+        for value, label in question.choices[:25]
+    ]
+    return {
+        "type": _SELECT,
+        "options": options,
+        "min_values": int(question.required),
+        "max_values": len(options),
+    }
+
+
+def _size(piece: Piece) -> int:
+    return utf16_length(markup.block(piece)) + len("\n\n")
+
+
+_TEXT = Measure(size=_size, block_limit=2000, page_limit=2000, blocks_per_page=100)
+_CARD = Measure(size=_size, block_limit=3700, page_limit=4096, blocks_per_page=100)

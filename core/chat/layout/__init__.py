@@ -1,0 +1,1 @@
+"""Fitting a Message to a platform. It is cut up before it is marked up, so no markup is cut."""
