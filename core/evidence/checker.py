@@ -1,7 +1,8 @@
 """The one check that everything a model writes must pass before a reader sees it.
 
-It proves that the figures, addresses and quoted words of a sentence are in what the sentence
-cites, and that the two share a subject. It cannot prove that the sentence follows from them.
+It proves that the figures, addresses, names and quoted words of a sentence are in what the
+sentence cites, and that the two share a subject. It cannot prove that the one follows from the
+other.
 """
 
 import re
@@ -9,13 +10,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from core.evidence.comparison import unstated_figures
+from core.evidence.comparison import figures, unstated_figures
 from core.evidence.sources import Evidence, Sentence
 from core.text.plain import one_line
 from core.text.sentences import sentences
-from core.text.terms import fold, terms
+from core.text.terms import fold, terms, words
 
-Fault = Literal["uncited", "address", "figure", "quote", "off_topic"]
+Fault = Literal["uncited", "address", "figure", "quote", "name", "off_topic"]
 
 # The share of a sentence's terms that must come from what it cites.
 _LEAST_SHARED = 0.3
@@ -32,6 +33,8 @@ _QUOTED = re.compile(
     r'"([^"]+)"|„([^“”]+)[“”]|“([^”]+)”|«([^»]+)»|「([^」]+)」|`([^`]+)`'
     r"|(?<!\w)['‘]((?:[^'‘’]|(?<=\w)['’](?=\w))+)['’](?!\w)"
 )
+_NAME = re.compile(r"(?<=[\w,] )[^\W\d_]{3,}\b")
+_NAME_CHARS = 4  # Enough to tell names apart, and to let "Germany" stand for "German".
 _ELLIPSIS = re.compile(r"…|\.\.\.")
 _NOT_A_WORD = re.compile(r"[\W_]+")
 
@@ -49,19 +52,25 @@ def check(
     evidence: Evidence,
     *,
     context: str = "",
+    question: str = "",
     opinion: bool = False,
 ) -> Checked:
     """Cut from `text` each sentence that the sentences with these `numbers` do not bear out.
 
-    `context` is trusted text that the writer may also draw on, such as a channel's focus. An
+    `context` is trusted text that the writer may also draw on, such as a channel's focus. The
+    `question` lends its names, but not its figures, which may be the very thing in doubt. An
     `opinion`, such as why an item matters or what to do next, may cite nothing and use its own
     words, but its figures, addresses and quotes must still be in the evidence or the context.
     """
     cited = evidence.pick([*numbers, *_marked_numbers(text)])
     basis = (cited or evidence.sentences) if opinion else cited
+    known = f"{_stated(basis)}\n{context}"
     kept, faults = [], []
     for sentence in sentences(one_line(_MARKER.sub("", text))):
-        if fault := _fault(sentence, basis, context, opinion):
+        fault = invention(sentence, known)
+        if not opinion:
+            fault = fault or _stray(sentence, cited, known, question)
+        if fault:
             faults.append(fault)
         else:
             kept.append(sentence)
@@ -80,24 +89,36 @@ def invention(text: str, known: str) -> Fault | None:
 
 
 def shared_terms(text: str, other: str) -> float:
-    """The share of the terms of `text` that `other` has too."""
-    own = set(terms(text))
-    return len(own & set(terms(other))) / len(own) if own else 0.0
+    """The share of the terms of `text` that `other` has too.
+
+    A figure's own words do not count against it: "six months" may stand for "180 days".
+    """
+    own, theirs = set(terms(text)), set(terms(other))
+    respelled = set(terms(" ".join(figure.text for figure in figures(text)))) - theirs
+    own = own - respelled or own
+    return len(own & theirs) / len(own) if own else 0.0
 
 
-def _fault(sentence: str, basis: Sequence[Sentence], context: str, opinion: bool) -> Fault | None:
-    if not basis and not opinion:
-        return "uncited"
-    excerpts = dict.fromkeys(each.excerpt for each in basis)
-    quoted = "\n".join(one_line(each.text) for each in basis)
+def _stated(cited: Sequence[Sentence]) -> str:
     # A place such as "page 12" is left out, or it would vouch for "12 servers".
-    names = "\n".join(f"{each.title}\n{each.source}\n{each.url or ''}" for each in excerpts)
-    known = f"{quoted}\n{names}\n{context}"
-    if fault := invention(sentence, known):
-        return fault
-    headings = " ".join(each.heading for each in excerpts)
-    if not opinion and shared_terms(sentence, f"{known}\n{headings}") < _LEAST_SHARED:
+    excerpts = dict.fromkeys(sentence.excerpt for sentence in cited)
+    names = [name for each in excerpts for name in (each.title, each.source, each.url or "")]
+    return "\n".join([*(one_line(sentence.text) for sentence in cited), *names])
+
+
+def _stray(sentence: str, cited: Sequence[Sentence], known: str, question: str) -> Fault | None:
+    if not cited:
+        return "uncited"
+    in_place = " ".join([known, *(each.excerpt.where for each in cited)])
+    if shared_terms(sentence, in_place) < _LEAST_SHARED:
         return "off_topic"
+    # The sentence beside the cited one may be what says who "she" is.
+    around = " ".join([in_place, question, *{each.excerpt.text for each in cited}])
+    beginnings = {word[:_NAME_CHARS] for word in words(around)}
+    dates = " ".join(figure.text for figure in figures(sentence))
+    names = [name for name in _NAME.findall(sentence) if name[1:].islower() and name[0].isupper()]
+    if any(fold(name)[:_NAME_CHARS] not in beginnings for name in names if name not in dates):
+        return "name"
     return None
 
 

@@ -66,7 +66,9 @@ def mismatches(claim: str, quotes: str) -> list[Mismatch]:
 
 def _plain(text: str) -> str:
     """Full-width digits, thin spaces and wrapped units, written the ordinary way."""
-    return re.sub(r"(?<=[0-9])\n(?=[a-z])", " ", unicodedata.normalize("NFKC", text))
+    # A pattern that ignores case takes the Turkish letters for an "i", but no table has them.
+    text = re.sub("[İı]", "i", unicodedata.normalize("NFKC", text))
+    return re.sub(r"(?<=[0-9])\n(?=[a-z])", " ", text)
 
 
 def _stated(text: str) -> list[Figure]:

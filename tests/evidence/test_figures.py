@@ -170,8 +170,9 @@ def test_words_that_only_look_like_figures_are_not_demanded():
 
 PIECES = st.sampled_from(
     [
-        *"0 1 7 12 500 2024 , . - – / : % $ € k m M e v a an for to and ½ ² ٣ 万 十 年 İ ſ ı".split(),  # noqa: SIM905
-        *("one", "ſix", "fİve", "hundred", "million", "days", "May", "about", "over", "per", " "),
+        *"017,.-–/:%$€kmMeva½²٣万十年İſı ",
+        *("12", "500", "2024", "an", "for", "to", "and", "one", "ſix", "fİve", "hundred"),
+        *("million", "days", "May", "about", "over", "per", "mİles", "Aprıl", "twİce"),
     ]
 )
 
