@@ -1,6 +1,15 @@
 """The units of the index: a passage is what is read, and its chunks are what is embedded."""
 
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
+
+T = TypeVar("T")
+
+PASSAGE_CHARS = 2500
+CHUNK_CHARS = 600
+_CONTEXT_CHARS = 250
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,3 +30,32 @@ class Passage:
     sentences: tuple[Sentence, ...]
     headings: tuple[str, ...] = ()
     overview: bool = False  # Its sentences were picked from all over the document.
+
+    @property
+    def chunks(self) -> list[tuple[int, int]]:
+        """Offsets of the runs of sentences that get a vector each."""
+        # The headings go before every chunk anyway.
+        body = [s for s in self.sentences if s.text not in self.headings] or self.sentences
+        runs = even_runs(body, lambda sentence: len(sentence.text), CHUNK_CHARS)
+        return [(run[0].start, run[-1].end) for run in runs]
+
+
+def in_context(title: str, headings: Sequence[str], text: str) -> str:
+    """A chunk as it is embedded. "It is kept for 30 days" means little without its headings."""
+    context = " > ".join(dict.fromkeys(filter(None, (title, *headings[-2:]))))
+    return f"{context[:_CONTEXT_CHARS]}\n{text}".lstrip()
+
+
+def even_runs(items: Sequence[T], size: Callable[[T], int], limit: int) -> list[Sequence[T]]:
+    """The fewest runs that average no more than `limit`, all of about the same size.
+
+    Filling each run to the brim would leave a last one too short to mean anything.
+    """
+    total = sum(map(size, items))
+    share = total / max(1, math.ceil(total / limit)) or 1
+    runs: dict[int, list[T]] = {}
+    before = 0
+    for item in items:
+        runs.setdefault(int((before + size(item) / 2) // share), []).append(item)
+        before += size(item)
+    return list(runs.values())

@@ -7,6 +7,8 @@ from core.library.reading import DocumentReader
 from core.models.embedding import Embedder
 from core.store.database import Database
 
+KIND = "document"  # of the index's shelves
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Library:
@@ -19,6 +21,7 @@ class Library:
 class Document:
     id: int  # A row of `documents`. A new version has a new id.
     name: str
+    other_names: tuple[str, ...] = ()  # under which the same content came as well
     title: str
     url: str | None  # The original, where it is on the web.
     dated: date | None  # What the file itself says.

@@ -4,7 +4,12 @@ from dataclasses import dataclass
 
 from core.chat.scope import Channel
 from core.index.passages import Sentence
-from core.library.library import Document, Library
+from core.index.query import analyse
+from core.index.shelves import visible
+from core.index.signals import ALL_SIGNALS, Signals
+from core.library.catalog import documents_by_id
+from core.library.library import KIND, Document, Library
+from core.library.names import named_in
 from core.store.database import Connection
 
 
@@ -27,6 +32,34 @@ class Found:
 
 
 async def search(
-    library: Library, db: Connection, channel: Channel, query: str, limit: int
+    library: Library,
+    db: Connection,
+    channel: Channel,
+    query: str,
+    limit: int,
+    *,
+    signals: Signals = ALL_SIGNALS,
 ) -> Found:
-    raise NotImplementedError
+    from core.index.retrieval import retrieve  # It loads numpy, which other commands do not need.
+
+    shelves = await visible(db, channel, KIND)
+    asked = analyse(query)
+    named = await named_in(db, shelves, asked.text)
+    retrieved = await retrieve(
+        db, library.embedder, shelves, asked, limit, named_entries=named, signals=signals
+    )
+    documents = await documents_by_id(db, [match.entry_id for match in retrieved.matches])
+    hits = tuple(
+        Hit(
+            document=documents[match.entry_id],
+            text=match.passage.text,
+            sentences=match.passage.sentences,
+            matched=match.quotation.matched,
+            quote=match.quotation.text,
+            where=match.quotation.where,
+            score=match.score,
+        )
+        for match in retrieved.matches
+        if match.entry_id in documents  # It may have been removed a moment ago.
+    )
+    return Found(hits=hits, notes=retrieved.notes, documents_searched=retrieved.entries_searched)

@@ -8,7 +8,11 @@ from functools import lru_cache
 import Stemmer
 
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_WORD = re.compile(rf"([{_UNSPACED}]+)|[^\W_{_UNSPACED}]+")
+_INDIC = "\u0900-\u0963\u0966-\u0dff"  # Their vowel signs are no letters to `re`.
+_WORD = re.compile(rf"([{_UNSPACED}]+)|[{_INDIC}]+|[^\W_{_UNSPACED}]+")
+_PLAIN_LETTERS = str.maketrans(
+    {"ı": "i", "ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe", "\xad": ""}
+)
 _ACCENT = re.compile("[\u0300-\u036f]")
 STOP_WORDS = frozenset(
     """a about also an and any are as at be been being but by can could did do does for from had
@@ -24,7 +28,7 @@ def fold(text: str) -> str:
     if text.isascii():
         return text.lower()
     bare = _ACCENT.sub("", unicodedata.normalize("NFKD", text.casefold()))
-    return unicodedata.normalize("NFC", bare).replace("ı", "i")
+    return unicodedata.normalize("NFC", bare).translate(_PLAIN_LETTERS)
 
 
 def words(text: str) -> list[str]:

@@ -1,0 +1,54 @@
+"""The names in a text, found by their capitals and their shape, with no model."""
+
+import re
+from collections.abc import Iterator
+
+from core.text.terms import STOP_WORDS, fold
+
+_LONGEST_NAME_WORDS = 8
+_LONGEST_KEY_CHARS = 120
+_WORD = re.compile(r"[^\W_]+")
+_CAPITALISED = r"[A-ZÀ-ÖØ-ÞĀ-ŽΑ-ΩА-Я][^\W_]*"
+_NAME = re.compile(rf"\b{_CAPITALISED}(?:[ _-](?:{_CAPITALISED}|\d+\b))*")
+_SERVICE_NAME = re.compile(r"\b[a-z][a-z0-9]*(?:_[a-z0-9]+)+\b")
+_QUALIFIER = re.compile(r"\s*\([^()]*\)$|^\d+(?:\.\d+)*[.)]\s+")
+
+
+def key_of(name: str) -> str:
+    """One spelling for "The Hague", "the hague" and "HAGUE"."""
+    words = _WORD.findall(fold(name))
+    while words and words[0] in STOP_WORDS:
+        del words[0]
+    return " ".join(words)[:_LONGEST_KEY_CHARS]
+
+
+def subject_of(title: str) -> str:
+    """The entity that a title or heading is about: "Falcon (project)" is about "falcon"."""
+    key = key_of(_QUALIFIER.sub("", title))
+    return key if _is_name(key) else ""
+
+
+def entities(text: str) -> set[str]:
+    keys = map(key_of, (*_NAME.findall(text), *_SERVICE_NAME.findall(text)))
+    return set(filter(_is_name, keys))
+
+
+def possible_subjects(text: str, *, any_case: bool = False) -> dict[str, tuple[int, int]]:
+    """Every run of words that might be some passage's subject, with its offsets.
+
+    Where a name ends cannot be told from "Battle of Guam in July". The known subjects decide.
+    """
+    return {key: span for key, span in _runs(text, any_case) if _is_name(key)}
+
+
+def _runs(text: str, any_case: bool) -> Iterator[tuple[str, tuple[int, int]]]:
+    words = list(_WORD.finditer(text))
+    folded = [fold(word[0]) for word in words]
+    for first, word in enumerate(words):
+        if folded[first] not in STOP_WORDS and (any_case or not word[0].islower()):
+            for last in range(first, min(first + _LONGEST_NAME_WORDS, len(words))):
+                yield " ".join(folded[first : last + 1]), (word.start(), words[last].end())
+
+
+def _is_name(key: str) -> bool:
+    return len(key) > 2 and not key.isdigit()

@@ -1,0 +1,65 @@
+"""The terms that are stored and searched for: stemmed words, and what plain words would lose.
+
+"ERR_CONN_RESET", "2.3.1" and "71,137" fall apart into common words and digits, so each is kept
+whole as well, in one spelling for the ways that people write it.
+"""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from decimal import Decimal
+
+from core.text.terms import STOP_WORDS, stem, terms
+
+_LONGEST_TERM_CHARS = 80
+_JOINED = re.compile(r"(?<![A-Za-z0-9])[A-Za-z0-9]+(?:[-_]+[A-Za-z0-9]+)+")
+_DOTTED = re.compile(r"(?<!\w)[A-Za-z]\w+(?:\.[A-Za-z]\w+)+", re.ASCII)
+_NUMBER = re.compile(r"(?<!\d)\d+(?:[.,]\d+)+")
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?")
+_SCALED = re.compile(r"(?<![\w.,])(\d{1,6}(?:\.\d{1,3})?)(k|K|M|bn| thousand| million| billion)\b")
+_SCALES = {"k": 3, "thousand": 3, "m": 6, "million": 6, "bn": 9, "billion": 9}
+_CAMEL = re.compile(r"(?<![A-Za-z])[A-Za-z]*[a-z]{2}[A-Z][A-Za-z]+")
+_HUMP = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_CODE_NUMBER = re.compile(r"(?<=[A-Za-z])\d{3,}\b")
+_ACRONYM = re.compile(r"\b[A-Z]{2,3}\b")
+_SIGNED = re.compile(r"\b[A-Za-z](?:\+\+|#)")
+_HAN = re.compile("[\u3400-\u9fff]")
+
+
+def keywords(text: str) -> list[str]:
+    text = unicodedata.normalize("NFKC", text)
+    found = (*terms(text), *identifiers(text), *_amounts(text), *_parts(text))
+    return [term[:_LONGEST_TERM_CHARS] for term in found]
+
+
+def stored_keywords(text: str) -> list[str]:
+    """Chinese is searched by pairs of characters, but a query may be a word of one."""
+    return keywords(text) + _HAN.findall(text)
+
+
+def identifiers(text: str) -> Iterator[str]:
+    """Codes, field names and versions. "max_retries" gives the same term as "maxRetries"."""
+    for joined in _JOINED.findall(text):
+        if "_" in joined or not joined.replace("-", "").isalpha():
+            yield stem(joined.lower().replace("-", "").replace("_", ""))
+    yield from (dotted.lower() for dotted in _DOTTED.findall(text))
+    yield from (number for number in _NUMBER.findall(text) if number.count(".") > 1)
+    yield from (signed.lower() for signed in _SIGNED.findall(text))
+
+
+def _amounts(text: str) -> Iterator[str]:
+    for number in _NUMBER.findall(text):
+        if _THOUSANDS.fullmatch(number):
+            yield number.replace(",", "")
+        elif number.count(".") <= 1:
+            yield number.replace(",", ".")
+    for number, scale in _SCALED.findall(text):
+        yield str(int(Decimal(number).scaleb(_SCALES[scale.strip().lower()])))
+
+
+def _parts(text: str) -> Iterator[str]:
+    for camel in _CAMEL.findall(text):
+        yield from terms(" ".join(_HUMP.findall(camel)))
+    yield from _CODE_NUMBER.findall(text)
+    # "IT", "US" and "WHO" are not the stop words that they look like.
+    yield from (word for word in map(str.lower, _ACRONYM.findall(text)) if word in STOP_WORDS)

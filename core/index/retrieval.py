@@ -1,0 +1,138 @@
+"""From a query to the passages that answer it best."""
+
+import asyncio
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+from core.errors import Problem
+from core.index.bm25 import keyword_scores, totals_of
+from core.index.filling import count_unfilled, discard_other_dimensions
+from core.index.passages import Passage
+from core.index.query import Query
+from core.index.quoting import Quotation, quotation
+from core.index.ranking import Candidate, Ranking
+from core.index.signals import ALL_SIGNALS, Signals
+from core.index.stored import read_passages
+from core.index.vectors import Probe, has_vectors, literal, nearest
+from core.models.embedding import Embedder
+from core.store.database import Connection
+from core.text.plain import count
+
+_EMBEDDING_SECONDS = 30
+_SPARE_PASSAGES = 5  # in case some only repeat a better one's quote
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Match:
+    entry_id: int
+    passage: Passage
+    quotation: Quotation
+    score: float
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Retrieved:
+    matches: tuple[Match, ...]
+    notes: tuple[str, ...]
+    entries_searched: int
+
+
+async def retrieve(
+    db: Connection,
+    embedder: Embedder | None,
+    shelves: Sequence[int],
+    query: Query,
+    limit: int,
+    *,
+    named_entries: Collection[int] = (),
+    signals: Signals = ALL_SIGNALS,
+) -> Retrieved:
+    totals = await totals_of(db, shelves)
+    if not totals.entries:
+        return Retrieved(matches=(), notes=(), entries_searched=0)
+    usable = embedder if embedder and await has_vectors(db, shelves, embedder.name) else None
+    keywords, (probe, failure) = await asyncio.gather(
+        keyword_scores(db, shelves, query.terms if signals.keywords else {}, totals),
+        _probe(usable if signals.vectors else None, query),
+    )
+    near = await nearest(db, shelves, probe) if probe else {}
+    if probe and not near:
+        await discard_other_dimensions(db, shelves, probe.model, probe.dimensions)
+
+    ranking = Ranking(db, shelves, query, keywords, probe, near)
+    await _rank(ranking, query, named_entries, signals)
+    best = ranking.varied()[: limit + _SPARE_PASSAGES]
+    return Retrieved(
+        matches=await _matches(db, best, query, keywords.weights, limit),
+        notes=(failure,) if failure else await _missing_vectors(db, embedder, shelves),
+        entries_searched=totals.entries,
+    )
+
+
+async def _probe(embedder: Embedder | None, query: Query) -> tuple[Probe | None, str | None]:
+    """The query's vector, or why it has none."""
+    if embedder is None or not any(character.isalnum() for character in query.text):
+        return None, None
+    try:
+        async with asyncio.timeout(_EMBEDDING_SECONDS):
+            (vector,) = await embedder.embed([query.text])
+    except Problem as problem:
+        return None, f"Searched by keyword only. {problem}"
+    except TimeoutError:
+        return None, "Searched by keyword only. The embedder did not answer in time."
+    return Probe(embedder.name, literal(vector.tolist()), len(vector)), None
+
+
+async def _rank(
+    ranking: Ranking, query: Query, named_entries: Collection[int], signals: Signals
+) -> None:
+    await ranking.gather()
+    if named_entries:
+        await ranking.raise_named(named_entries)
+    for phrase in query.phrases:
+        await ranking.raise_phrase(phrase)
+    if signals.graph:
+        await ranking.raise_subjects()
+    if query.wants_summary:
+        await ranking.raise_overviews()
+    elif signals.graph and not named_entries:
+        await ranking.follow_links()
+
+
+async def _matches(
+    db: Connection,
+    best: Sequence[Candidate],
+    query: Query,
+    weights: Mapping[str, float],
+    limit: int,
+) -> tuple[Match, ...]:
+    stored = await read_passages(db, [candidate.id for candidate in best])
+    matches: list[Match] = []
+    for candidate in best:
+        if len(matches) < limit and (found := stored.get(candidate.id)):
+            match = Match(
+                entry_id=candidate.entry_id,
+                passage=found.passage,
+                quotation=quotation(found.passage, found.title, query, weights, candidate.nearness),
+                score=candidate.score,
+            )
+            if not any(_repeats(match, earlier) for earlier in matches):
+                matches.append(match)
+    return tuple(matches)
+
+
+def _repeats(match: Match, earlier: Match) -> bool:
+    return match.entry_id == earlier.entry_id and match.quotation.text in earlier.quotation.text
+
+
+async def _missing_vectors(
+    db: Connection, embedder: Embedder | None, shelves: Sequence[int]
+) -> tuple[str, ...]:
+    if embedder is None:
+        return ("Searched by keyword only: the embedder is off.",)
+    if unfilled := await count_unfilled(db, shelves, embedder.name):
+        return (
+            f"Vectors are still missing for {count(unfilled, 'chunk')}, so that text was searched"
+            " by keyword only. A running bot fills them in, and so does docs sync.",
+        )
+    return ()

@@ -1,0 +1,93 @@
+"""Nearness in meaning.
+
+The signs of all visible vectors are scanned, and the nearest are then compared in full. Unlike a
+graph index over all channels, that finds a small channel's passages as surely as a large one's,
+and it serves any model's dimension with no change to the schema.
+"""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from core.store.database import Connection, one, rows
+
+_SHORTLIST = 1000
+
+_NEAREST = """
+WITH shortlist AS (
+    SELECT passage_id, start FROM chunks
+    WHERE shelf_id = ANY (%(shelves)s::bigint[]) AND model = %(model)s
+        AND length(signs) = %(dimensions)s
+    ORDER BY signs <~> (SELECT binary_quantize(%(vector)s::halfvec)) LIMIT %(shortlist)s
+)
+SELECT passage_id, max((
+    SELECT -(vector <#> %(vector)s::halfvec) FROM chunks
+    WHERE (passage_id, start) = (shortlist.passage_id, shortlist.start)
+)) AS cosine
+FROM shortlist GROUP BY passage_id ORDER BY cosine DESC, passage_id
+"""
+
+
+@dataclass(frozen=True, slots=True)
+class Probe:
+    """A query's vector."""
+
+    model: str
+    literal: str
+    dimensions: int
+
+
+@dataclass(frozen=True, slots=True)
+class Nearness:
+    """The cosine of each of a passage's chunks, by the offset at which it starts."""
+
+    chunks: dict[int, float]
+
+    @property
+    def overall(self) -> float:
+        """One chunk that fits well counts, and so does a passage that fits throughout."""
+        return (max(self.chunks.values()) + fmean(self.chunks.values())) / 2
+
+    def at(self, offset: int) -> float:
+        return self.chunks[max((s for s in self.chunks if s <= offset), default=min(self.chunks))]
+
+
+def literal(vector: Iterable[float]) -> str:
+    return f"[{','.join(f'{number:.5g}' for number in vector)}]"
+
+
+async def nearest(db: Connection, shelves: Sequence[int], probe: Probe) -> dict[int, float]:
+    """Passages with the cosine of their nearest chunk, nearest first."""
+    wanted = {"shelves": list(shelves), "shortlist": _SHORTLIST, **_named(probe)}
+    cursor = await db.execute(_NEAREST, wanted, prepare=False)
+    return {row["passage_id"]: row["cosine"] for row in await cursor.fetchall()}
+
+
+async def nearness_of(
+    db: Connection, passages: Collection[int], probe: Probe
+) -> dict[int, Nearness]:
+    """Passages that have no vector of this model yet are left out."""
+    found: dict[int, Nearness] = {}
+    for row in await rows(
+        db,
+        """
+        SELECT own.* FROM unnest(%(passages)s::bigint[]) wanted (id), LATERAL (
+            SELECT passage_id, start, model, length(signs) AS dimensions, CASE
+                WHEN length(signs) = %(dimensions)s THEN -(vector <#> %(vector)s::halfvec)
+            END AS cosine
+            FROM chunks WHERE passage_id = wanted.id OFFSET 0) own
+        WHERE model = %(model)s AND dimensions = %(dimensions)s
+        """,
+        {"passages": list(passages), **_named(probe)},
+    ):
+        found.setdefault(row["passage_id"], Nearness({})).chunks[row["start"]] = row["cosine"]
+    return found
+
+
+async def has_vectors(db: Connection, shelves: Sequence[int], model: str) -> bool:
+    query = "SELECT EXISTS (SELECT FROM chunks WHERE shelf_id = ANY (%s::bigint[]) AND model = %s)"
+    return bool((await one(db, query, (list(shelves), model)))["exists"])
+
+
+def _named(probe: Probe) -> dict[str, object]:
+    return {"model": probe.model, "vector": probe.literal, "dimensions": probe.dimensions}

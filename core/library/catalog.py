@@ -1,0 +1,83 @@
+"""What the library holds, as a channel sees it."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from core.chat.scope import Channel
+from core.index.shelves import visible
+from core.library.library import KIND, Document
+from core.store.database import Connection, Row, rows
+
+_DOCUMENTS = """
+SELECT documents.id, documents.channel_id, title, dated, added_at::date AS added, notes,
+    shelf_id, names, url, link_id
+FROM documents JOIN entries USING (id), LATERAL (
+    SELECT array_agg(name ORDER BY id) AS names,
+        (array_agg(url ORDER BY id) FILTER (WHERE url IS NOT NULL))[1] AS url, max(link_id) AS link_id
+    FROM document_names WHERE document_id = documents.id) named
+"""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Listed:
+    document: Document
+    own: bool
+    linked: bool
+    shared_with: tuple[str, ...]  # Only its own channel is told.
+    notes: tuple[str, ...]  # What could not be read.
+
+
+async def documents_by_id(db: Connection, ids: Collection[int]) -> dict[int, Document]:
+    found = await rows(db, _DOCUMENTS + "WHERE documents.id = ANY (%s::bigint[])", [list(ids)])
+    return {row["id"]: _document(row) for row in found}
+
+
+async def listing(db: Connection, channel: Channel, containing: str = "") -> list[Listed]:
+    """Newest first."""
+    found = await rows(
+        db,
+        _DOCUMENTS + "WHERE shelf_id = ANY (%s::bigint[])"
+        " AND strpos(lower(array_to_string(names || title, ' ')), lower(%s)) > 0"
+        " ORDER BY documents.id DESC",
+        (await visible(db, channel, KIND), containing),
+    )
+    audiences = await _audiences(db, channel)
+    return [
+        Listed(
+            document=_document(row),
+            own=row["channel_id"] == channel.id,
+            linked=row["link_id"] is not None,
+            shared_with=audiences.get(row["shelf_id"], ()),
+            notes=tuple(row["notes"]),
+        )
+        for row in found
+    ]
+
+
+async def _audiences(db: Connection, channel: Channel) -> dict[int, tuple[str, ...]]:
+    found = await rows(
+        db,
+        """
+        SELECT id, to_workspace, ARRAY(
+            SELECT '#' || coalesce(nullif(name, ''), ref) FROM channels
+            WHERE id = ANY (to_channels) ORDER BY 1) AS channels
+        FROM shelves WHERE channel_id = %s
+        """,
+        [channel.id],
+    )
+    return {
+        row["id"]: ("workspace",) * row["to_workspace"] + tuple(row["channels"]) for row in found
+    }
+
+
+def _document(row: Row) -> Document:
+    name, *other_names = row["names"]
+    return Document(
+        id=row["id"],
+        name=name,
+        other_names=tuple(other_names),
+        title=row["title"],
+        url=row["url"],
+        dated=row["dated"],
+        added=row["added"],
+    )
