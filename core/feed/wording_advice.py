@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from core.feed.ranking.model import Ranked, Taste
+from core.feed.ranking.topics import topics_of
 from core.text.plain import shorten
 from core.text.terms import terms
 
@@ -29,7 +30,7 @@ def quoted(*phrases: str) -> str:
 
 
 def reason(ranked: Ranked, taste: Taste, phrases: Sequence[str]) -> str:
-    reasons = [_from_focus(ranked), _from_votes(ranked, taste, phrases)]
+    reasons = [_from_focus(ranked, taste), _from_votes(ranked, taste, phrases)]
     return " ".join(filter(None, reasons)) or _without_a_match(ranked, phrases)
 
 
@@ -58,9 +59,13 @@ def _reading_step(ranked: Ranked, text: str, subject: str) -> str:
     return f"{read}, then save or ignore it to steer the next digest."
 
 
-def _from_focus(ranked: Ranked) -> str:
+def _from_focus(ranked: Ranked, taste: Taste) -> str:
     if ranked.topic and ranked.kind == "relevant":
-        others = [each for each in ranked.matched if each not in ranked.topic]
+        others = [
+            each
+            for each in ranked.matched
+            if each in topics_of(taste.focus).wanted and each != ranked.topic
+        ]
         also = f", and mentions {quoted(*others)}" if others else ""
         return f"It is on your topic {quoted(ranked.topic)}{also}."
     mentions = f"mentions {quoted(*ranked.matched)}" if ranked.matched else ""
@@ -88,7 +93,7 @@ def _without_a_match(ranked: Ranked, phrases: Sequence[str]) -> str:
         return f"It is outside your focus: an item from {source}{_on(phrases)}."
     if ranked.basis == "votes" and ranked.kind != "relevant":
         return f"Your votes do not point to it: an item from {source}{_on(phrases)}."
-    return f"It comes from {source}, which you follow, and is new to this channel."
+    return f"You follow {source}, and this item{_on(phrases)} is new to the channel."
 
 
 def _on(phrases: Sequence[str]) -> str:

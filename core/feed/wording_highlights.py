@@ -10,13 +10,15 @@ from core.text.terms import terms, words
 _BOILERPLATE = re.compile(
     r"^(?:arxiv:\S+|announce type|submitted by|(?:article|comments) url|points:|# comments"
     r"|(?:read|learn) more|continue reading|click here|subscribe|sign up|posted (?:by|in|on)"
-    r"|check out|\[?sponsor|photo (?:by|credit)|full changelog|(?:hi|hello|hey|thanks|thank you)\b|copyright|©)"
+    r"|check out|\[?sponsor|photo (?:by|credit)|full changelog"
+    r"|(?:hi|hello|hey|thanks|thank you)\b|copyright|©)"
     r"|appeared first on|was originally published|all rights reserved|\[link\]|[{}]\s*$",
     re.IGNORECASE,
 )
 _ANNOUNCES = re.compile(
     r"\b(?:(?:we|i) (?:\w+ )?(?:propose|present|introduce|describe|develop|report|stud|investigate"
-    r"|identif|show|analy[sz]|examin|characteri[sz]|buil[dt]|release)|this (?:paper|work|study|post|article|release)|here,? we"
+    r"|identif|show|analy[sz]|examin|characteri[sz]|buil[dt]|release)"
+    r"|this (?:paper|work|study|post|article|release)|here,? we"
     r"|announc|launch|now available)",
     re.IGNORECASE,
 )

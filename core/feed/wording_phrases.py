@@ -20,9 +20,9 @@ _PLAIN_WORDS = STOP_WORDS | frozenset(
     find first get gets getting going good got great here however just keep know last let like
     likely looking lot made make makes making many may might much must need needs never new next now
     off often once one only other out over own paper per really said same say says see several show
-    shows since some something still take takes thing things think though thoughts three through
-    today too toward towards two under until up use used uses using versus very via vs want way well
-    whether within without yet""".split()  # noqa: SIM905
+    shows since some somehow something still take takes thing things think though thoughts three
+    through today too toward towards two under until up use used uses using versus very via vs want
+    way well whether within without yet""".split()  # noqa: SIM905
 )
 _MOST_WORDS, _MOST_CHARS = 4, 40
 _MOST_PHRASES = 5
@@ -34,7 +34,8 @@ def key_phrases(title: str, sentences: Iterable[str]) -> list[str]:
     in_text = [run for each in sentences if not is_boilerplate(each) for run in _runs(each)]
     times = Counter(part.lower() for run in in_title + in_text for part in _parts(run))
     titled = set(terms(title))
-    phrases = [" ".join(run) for run in in_title if len(run) <= _MOST_WORDS]
+    whole = (" ".join(run) for run in in_title if len(run) <= _MOST_WORDS)
+    phrases = [each for each in whole if " " in each or times[each.lower()] > 1]
     phrases += [
         part
         for run in in_title + in_text
@@ -43,9 +44,9 @@ def key_phrases(title: str, sentences: Iterable[str]) -> list[str]:
     ]
 
     def telling(phrase: str) -> float:
-        own = terms(phrase)
-        weight = times[phrase.lower()] ** 0.5 * min(len(phrase.split()), 3) ** 0.8
-        return float(weight * (2 if titled.issuperset(own) else 1))
+        length = min(sum(word[0].isalpha() for word in phrase.split()), 3)
+        signs = titled.issuperset(terms(phrase)) + 0.5 * _is_name(phrase)
+        return float(times[phrase.lower()] ** 0.5 * length**0.8 * (1 + signs))
 
     usable = [each for each in dict.fromkeys(phrases) if _is_usable(each, title)]
     return _without_overlap(sorted(usable, key=telling, reverse=True))[:_MOST_PHRASES]
@@ -73,12 +74,16 @@ def _parts(run: Sequence[str]) -> Iterator[str]:
 
 def _is_name(phrase: str) -> bool:
     """A capital at the very start proves nothing: a sentence may begin there."""
-    return phrase[1:] != phrase[1:].lower() and not any(map(str.islower, phrase.split()))
+    capitalised = all(word != word.lower() for word in phrase.split())
+    return capitalised and phrase[1:] != phrase[1:].lower()
 
 
 def _is_usable(phrase: str, title: str) -> bool:
-    has_a_word = any(not term.isdigit() for term in terms(phrase))
-    return has_a_word and 2 < len(phrase) <= _MOST_CHARS and words(phrase) != words(title)
+    own = words(phrase)
+    # In a script without spaces, a whole clause would pass for one word.
+    is_short = len(phrase) <= _MOST_CHARS and len(own) <= 2 * _MOST_WORDS
+    has_a_word = len(phrase) > 2 and any(not term.isdigit() for term in terms(phrase))
+    return is_short and has_a_word and len(set(own)) == len(own) and own != words(title)
 
 
 def _without_overlap(phrases: Iterable[str]) -> list[str]:

@@ -70,7 +70,7 @@ class ChatModels:
                 "No chat model is set up.",
                 "Set INSIGHTGAP_MODEL, with OPENAI_API_KEY or OPENAI_BASE_URL.",
             )
-        prompt = _prompt(self.names[tier], shape, instructions, material)
+        prompt = prompt_for(self.names[tier], shape, instructions, material)
         async with self._database.connection() as db:
             if stored := await stored_reply(db, payer, prompt):
                 return shape.model_validate_json(stored)
@@ -141,7 +141,7 @@ class _Exchange:
             await record_call(db, self._payer, call)
 
 
-def _prompt(model: str, shape: type[Shape], instructions: str, material: str) -> Prompt:
+def prompt_for(model: str, shape: type[Shape], instructions: str, material: str) -> Prompt:
     schema = shape.model_json_schema()
     system = (
         f"{instructions.strip()}\n\nReply with one JSON object and nothing else. Its JSON Schema:\n"

@@ -29,8 +29,6 @@ def read_reply(shape: type[Shape], reply: str) -> Shape:
     for found in _objects(_without_thinking(reply)):
         try:
             return _validate(shape, found)
-        except ValidationError as error:
-            faults.append(_describe(error))
         except Unreadable as error:
             faults.append(str(error))
     raise Unreadable(faults[0] if faults else "It holds no complete JSON object.")
@@ -40,7 +38,12 @@ def _validate(shape: type[Shape], found: dict[str, object]) -> Shape:
     # Where every field has a default, any object at all would pass for an empty answer.
     if found and found.keys().isdisjoint(shape.model_fields):
         raise Unreadable(f"The object must have the keys {', '.join(shape.model_fields)}.")
-    return shape.model_validate(_cleaned(found))
+    try:
+        return shape.model_validate(_cleaned(found))
+    except ValidationError as error:
+        raise Unreadable(_describe(error)) from error
+    except RecursionError as error:
+        raise Unreadable("It is nested too deeply.") from error
 
 
 def _without_thinking(reply: str) -> str:

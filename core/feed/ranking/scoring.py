@@ -118,8 +118,8 @@ def _scores(taste: Taste, fit: Fit, votes: Leaning, freshness: Scores) -> Scores
     elif _has_saves(taste):
         interest = votes.appeal[:count]
     else:
-        return allowed * votes.tolerance[:count] * freshness
-    return allowed * interest * (1 - _FRESHNESS_SHARE * (1 - freshness))
+        interest = votes.tolerance[:count] * freshness
+    return np.asarray(allowed * interest * (1 - _FRESHNESS_SHARE * (1 - freshness)))
 
 
 def _kinds(taste: Taste, fit: Fit, votes: Leaning) -> list[Kind]:
@@ -145,7 +145,7 @@ def _has_saves(taste: Taste) -> bool:
 
 
 def _nearest_topic(topics: Sequence[str], fit: Scores) -> str | None:
-    return topics[fit.argmax()] if fit.max(initial=0) >= _NEAR_FOCUS else None
+    return topics[int(fit.argmax())] if fit.max(initial=0) >= _NEAR_FOCUS else None
 
 
 def _matched(topics: Sequence[str], fit: Scores, uses: Callable[[str], bool]) -> tuple[str, ...]:
