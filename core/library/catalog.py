@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from core.chat.scope import Channel
 from core.index.shelves import visible
-from core.library.library import KIND, Document
+from core.library.library import SHELF_KIND, Document
 from core.store.database import Connection, Row, rows
 
 _DOCUMENTS = """
@@ -39,7 +39,7 @@ async def listing(db: Connection, channel: Channel, containing: str = "") -> lis
         _DOCUMENTS + "WHERE shelf_id = ANY (%s::bigint[])"
         " AND strpos(lower(array_to_string(names || title, ' ')), lower(%s)) > 0"
         " ORDER BY documents.id DESC",
-        (await visible(db, channel, KIND), containing),
+        (await visible(db, channel, SHELF_KIND), containing),
     )
     audiences = await _audiences(db, channel)
     return [

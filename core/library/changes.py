@@ -5,7 +5,7 @@ from collections.abc import Collection
 from core.chat.outbox import revise
 from core.index.entries import move_entries
 from core.index.shelves import Audience, audience_of, shelf_for
-from core.library.library import KIND
+from core.library.library import SHELF_KIND
 from core.models.replies import forget_replies
 from core.store.database import Connection, rows
 
@@ -56,12 +56,14 @@ async def widen(
 
 
 async def wider(db: Connection, channel_id: int, shelf_id: int, audience: Audience) -> int:
-    return await shelf_for(db, channel_id, KIND, await audience_of(db, shelf_id) | audience)
+    return await shelf_for(db, channel_id, SHELF_KIND, await audience_of(db, shelf_id) | audience)
 
 
 async def withdraw(db: Connection, channel_id: int, document_ids: Collection[int]) -> None:
     await _forget(db, document_ids)
-    await move_entries(db, list(document_ids), await shelf_for(db, channel_id, KIND, Audience()))
+    await move_entries(
+        db, list(document_ids), await shelf_for(db, channel_id, SHELF_KIND, Audience())
+    )
 
 
 async def _forget(db: Connection, document_ids: Collection[int]) -> None:

@@ -10,7 +10,7 @@ from core.errors import Problem
 from core.index.entries import add_entry
 from core.index.shelves import Audience, audience_of, shelf_for
 from core.library.changes import drop_names, widen
-from core.library.library import KIND
+from core.library.library import SHELF_KIND
 from core.library.names import key_of, last_part
 from core.library.reading import DocumentReader, Original, Parsed
 from core.library.sections import passages_of
@@ -136,7 +136,7 @@ class Intake:
     ) -> int:
         entry_id = await add_entry(
             self.db,
-            await shelf_for(self.db, self.channel_id, KIND, audience),
+            await shelf_for(self.db, self.channel_id, SHELF_KIND, audience),
             await asyncio.to_thread(passages_of, parsed.segments),
             title=shorten(parsed.title, _TITLE_CHARS),
             name=last_part(original.name) if "://" in original.name else original.name,

@@ -7,7 +7,7 @@ from core.library.reading import DocumentReader
 from core.models.embedding import Embedder
 from core.store.database import Database
 
-KIND = "document"  # of the index's shelves
+SHELF_KIND = "document"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

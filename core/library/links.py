@@ -6,10 +6,11 @@ from dataclasses import replace
 from core.chat.scope import Channel
 from core.errors import Problem
 from core.index.shelves import Audience, audience_of, shelf_for
+from core.library.answers.withdrawal import withdraw_answers
 from core.library.changes import drop_names, take_turn, widen, wider
 from core.library.indexing import start_filling
 from core.library.intake import Intake, Outcome, Source
-from core.library.library import KIND, Library
+from core.library.library import SHELF_KIND, Library
 from core.library.reading import GONE, Found, Incomplete, Original, Refused, Unchanged
 from core.store.database import Connection, Row, first, one, rows
 from core.store.jobs import Job, Jobs
@@ -28,7 +29,7 @@ async def add_link(intake: Intake, address: str, audience: Audience) -> None:
         "INSERT INTO links (channel_id, address, shelf_id, author) VALUES (%s, %s, %s, %s)"
         " ON CONFLICT (channel_id, md5(address)) DO UPDATE SET removed = '{}'"
         " RETURNING *, xmax = 0 AS new",
-        (channel_id, address, await shelf_for(db, channel_id, KIND, audience), intake.author),
+        (channel_id, address, await shelf_for(db, channel_id, SHELF_KIND, audience), intake.author),
     )
     if audience:
         link["shelf_id"] = await share_link(db, channel_id, link["id"], audience)
@@ -47,7 +48,7 @@ async def share_link(db: Connection, channel_id: int, link_id: int, audience: Au
 
 
 async def unshare_link(db: Connection, channel_id: int, link_id: int) -> None:
-    shelf_id = await shelf_for(db, channel_id, KIND, Audience())
+    shelf_id = await shelf_for(db, channel_id, SHELF_KIND, Audience())
     await db.execute("UPDATE links SET shelf_id = %s WHERE id = %s", (shelf_id, link_id))
 
 
@@ -132,6 +133,8 @@ class _Reading:
             gone = [row for name, row in held.items() if name not in self._seen]
             await drop_names(intake.db, [row["id"] for row in gone])
             intake.outcomes += [Outcome(name=row["name"], change="removed") for row in gone]
+            if gone:
+                await withdraw_answers(intake.db, intake.channel_id)
         await intake.db.execute(
             "UPDATE links SET error = %s, due_at = now() + interval '1 day' WHERE id = %s",
             (failure and str(failure), self._link["id"]),

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 from core.chat.scope import Channel
 from core.errors import Problem
 from core.index.shelves import visible
-from core.library.library import KIND
+from core.library.library import SHELF_KIND
 from core.library.reading import DocumentReader
 from core.store.database import Connection, Row, first, rows
 from core.text.plain import count, one_line, shorten
@@ -103,7 +103,7 @@ async def suggest(db: Connection, channel: Channel, typed: str) -> list[tuple[st
         "SELECT DISTINCT name FROM document_names JOIN entries ON entries.id = document_id"
         " WHERE shelf_id = ANY (%s::bigint[]) AND strpos(lower(name), lower(%s)) > 0"
         " AND length(name) <= %s ORDER BY name LIMIT 25",
-        (await visible(db, channel, KIND), typed, _SUGGESTION_CHARS),
+        (await visible(db, channel, SHELF_KIND), typed, _SUGGESTION_CHARS),
     )
     return [(row["name"], row["name"]) for row in found]
 
@@ -124,7 +124,7 @@ async def _matching(db: Connection, channel: Channel, spellings: list[str]) -> l
         ORDER BY name
         """,
         {
-            "shelves": await visible(db, channel, KIND),
+            "shelves": await visible(db, channel, SHELF_KIND),
             "spellings": spellings,
             "keys": [key_of(spelling) for spelling in spellings],
             "bare": "/" not in spellings[0],

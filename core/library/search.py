@@ -8,7 +8,7 @@ from core.index.query import analyse
 from core.index.shelves import visible
 from core.index.signals import ALL_SIGNALS, Signals
 from core.library.catalog import documents_by_id
-from core.library.library import KIND, Document, Library
+from core.library.library import SHELF_KIND, Document, Library
 from core.library.names import named_in
 from core.store.database import Connection
 
@@ -42,7 +42,7 @@ async def search(
 ) -> Found:
     from core.index.retrieval import retrieve  # It loads numpy, which other commands do not need.
 
-    shelves = await visible(db, channel, KIND)
+    shelves = await visible(db, channel, SHELF_KIND)
     asked = analyse(query)
     named = await named_in(db, shelves, asked.text)
     retrieved = await retrieve(
