@@ -11,7 +11,7 @@ from typing import Any
 
 from core.chat.layout.pages import Measure, Page, lay_out
 from core.chat.layout.split import Piece, clip, utf16_length
-from core.chat.layout.tidy import by_line, labelled, plain, words
+from core.chat.layout.tidy import attributed, by_line, labelled, plain, words
 from core.chat.message import (
     Bullets,
     Button,
@@ -26,6 +26,7 @@ from core.chat.message import (
     Span,
     Text,
     Title,
+    footnote,
 )
 from core.chat.platform import Part
 from core.text.plain import clean
@@ -35,11 +36,14 @@ Json = dict[str, Any]
 _MARKUP = re.compile(r"[*~`]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])|:[\w+-]+:|^\s*>", re.MULTILINE)
 _PING = re.compile(r"<(?=!(?:channel|everyone|group|here|subteam)|@\w)")
 _MARKS = {"plain": "", "bold": "*", "italic": "_", "code": "`"}
+_FILES_APART = "Files that only you may see come as a direct message."
 _BEFORE_MARK, _AFTER_MARK = " \n(", " \n.,:;!?)"
 
 
 def render(message: Message, squeeze: int = 0) -> list[Part]:
     measure = _PRIVATE if message.place == "private" else _PUBLIC
+    if message.place == "private" and any(file.content for file in message.files):
+        message = replace(message, blocks=(*message.blocks, footnote(_FILES_APART)))
     pages, files = lay_out(message, measure.squeezed(squeeze))
     return [
         *(Part(payload=_payload(page)) for page in pages),
@@ -97,8 +101,7 @@ def _block(piece: Piece) -> Json:
             items = [_rich("section", item) for item in piece.items]
             return _rich_text({"type": "rich_text_list", "style": "bullet", "elements": items})
         case Quote():
-            source = (Span("\n— "), *piece.source) if piece.source else ()
-            return _rich_text(_rich("quote", (Span(piece.text), *source)))
+            return _rich_text(_rich("quote", attributed(piece)))
         case CodeBlock():
             return _rich_text(_rich("preformatted", (Span(piece.text),)))
         case Footnote():

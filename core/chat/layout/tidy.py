@@ -52,6 +52,10 @@ def labelled(field: Field) -> Text:
     return (bold(field.label), Span("\n"), *field.text)
 
 
+def attributed(quote: Quote) -> Text:
+    return (Span(quote.text), Span("\n— "), *quote.source) if quote.source else (Span(quote.text),)
+
+
 def trimmed(text: Iterable[Span]) -> Text:
     """Without the blank space at either end."""
     spans = list(text)
