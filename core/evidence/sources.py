@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import date
 from itertools import groupby
 
 from core.text.plain import one_line, shorten
@@ -20,7 +19,7 @@ class Excerpt:
     where: str = ""
     title: str = ""
     url: str | None = None
-    dated: date | None = None
+    dated: str = ""  # For display.
     origin: int | None = None  # The id of the stored thing that it was taken from.
 
     @property

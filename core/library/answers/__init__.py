@@ -1,0 +1,1 @@
+"""`ask` and `verify`: answers and verdicts that quote the channel's documents."""

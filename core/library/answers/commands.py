@@ -1,0 +1,42 @@
+"""The commands that read the channel's documents and never act."""
+
+from core.chat.commands import Command, Parameter
+
+MAX_QUESTION_CHARS = 2000
+MAX_CLAIM_CHARS = 4000
+
+ASK = Command(
+    name="ask",
+    help="Answer a question from this channel's documents, with quotes.",
+    parameters=(
+        Parameter(
+            name="question",
+            help="What you want to know.",
+            kind="text",
+            required=True,
+            max_chars=MAX_QUESTION_CHARS,
+        ),
+    ),
+    examples=("ask how long do we keep logs?",),
+    slow=True,
+    free_text=True,
+    takes_files=True,
+)
+
+VERIFY = Command(
+    name="verify",
+    help="Check a claim, or an attached draft, against this channel's documents.",
+    parameters=(
+        Parameter(
+            name="claim", help="The statement to check.", kind="text", max_chars=MAX_CLAIM_CHARS
+        ),
+        Parameter(name="file", help="A draft to check claim by claim.", option=True),
+    ),
+    examples=("verify we keep logs for 180 days",),
+    slow=True,
+    free_text=True,
+    takes_files=True,
+    shortcut="Verify",
+)
+
+COMMANDS = (ASK, VERIFY)

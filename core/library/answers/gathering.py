@@ -1,0 +1,104 @@
+"""From a question or a claim to the sentences that are worth reading."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from core.chat.request import Request
+from core.errors import Problem
+from core.evidence.sources import Evidence, Excerpt, Sentence, sentences_of
+from core.index.query import analyse
+from core.library.answers.relevance import Candidate, as_found, best_quotes, by_meaning, by_terms
+from core.library.library import Library
+from core.library.search import Hit, search
+
+_PASSAGES = 8
+_QUOTES = 3
+# About 1,700 tokens in any script, so that a prompt fits the 4,096 that Ollama starts with.
+_PROMPT_BYTES = 6000
+_BYTES_AROUND_A_SENTENCE = 30
+_WITH_NEIGHBOURS = 5  # The best sentences bring those beside them: "It lasts 30 days."
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Gathered:
+    evidence: Evidence  # For a model, in reading order.
+    closest: tuple[Sentence, ...]  # For a person, best first. Empty when nothing is close.
+    documents_searched: int
+    notes: tuple[str, ...]
+
+
+async def gather(
+    library: Library,
+    request: Request,
+    question: str,
+    context: str = "",
+    card: Excerpt | None = None,
+) -> Gathered:
+    """`context` is what the question may lean on, such as the one before it."""
+    queries = dict.fromkeys((question, f"{question}\n{context}".strip()))
+    found = [await search(library, request.db, request.channel, q, _PASSAGES) for q in queries]
+    notes = [note for each in found for note in each.notes]
+    on_card = sentences_of(card) if card else []
+    standings = dict.fromkeys(on_card, 1.0) | _standings(each.hits for each in found)
+    wants_summary = analyse(question).wants_summary
+    candidates = as_found(standings) if wants_summary else by_terms(standings, question, context)
+    if library.embedder and candidates and not wants_summary:
+        try:
+            candidates = await by_meaning(library.embedder, candidates, question)
+        except Problem as problem:
+            notes = notes or [f"Quotes were chosen by keyword only. {problem}"]
+    return Gathered(
+        evidence=_for_a_prompt(candidates, list(standings), on_card),
+        closest=best_quotes(candidates, _QUOTES),
+        documents_searched=found[0].documents_searched,
+        notes=tuple(dict.fromkeys(notes)),
+    )
+
+
+def _standings(searches: Iterable[Sequence[Hit]]) -> dict[Sentence, float]:
+    """In reading order within a passage. A sentence that was found twice is listed once."""
+    ranked = sorted((pair for hits in searches for pair in enumerate(hits)), key=lambda p: p[0])
+    standings: dict[Sentence, float] = {}
+    seen: set[tuple[int, str, str]] = set()
+    for rank, hit in ranked:
+        for position, sentence in enumerate(_sentences(hit)):
+            key = (hit.document.id, sentence.excerpt.where, sentence.text)
+            if key not in seen:
+                seen.add(key)
+                standings[sentence] = (1 if position in hit.matched else 0.5) / (1 + rank / 2)
+    return standings
+
+
+def _sentences(hit: Hit) -> Iterator[Sentence]:
+    document = hit.document
+    for sentence in hit.sentences:
+        excerpt = Excerpt(
+            source=document.name,
+            text=hit.text,
+            where=sentence.where,
+            title=document.title,
+            url=document.url,
+            dated=str(document.dated or f"added {document.added}"),
+            origin=document.id,
+        )
+        yield Sentence(excerpt, sentence.start, sentence.end)
+
+
+def _for_a_prompt(
+    candidates: Sequence[Candidate], in_order: Sequence[Sentence], on_card: Sequence[Sentence]
+) -> Evidence:
+    position = {sentence: at for at, sentence in enumerate(in_order)}
+    ranked = [candidate.sentence for candidate in candidates]
+    beside = [
+        neighbour
+        for best in ranked[:_WITH_NEIGHBOURS]
+        for neighbour in in_order[max(position[best] - 1, 0) : position[best] + 2]
+        if neighbour.excerpt.text == best.excerpt.text
+    ]
+    chosen, room = [], _PROMPT_BYTES
+    for sentence in dict.fromkeys([*ranked[:_WITH_NEIGHBOURS], *on_card, *beside, *ranked]):
+        room -= len(sentence.text.encode()) + _BYTES_AROUND_A_SENTENCE
+        if room < 0:
+            break
+        chosen.append(sentence)
+    return Evidence(tuple(sorted(chosen, key=position.__getitem__)))

@@ -1,0 +1,92 @@
+"""`verify`: a verdict on a claim or a card, with the quotes that it rests on."""
+
+from collections.abc import Sequence
+
+from core.chat.message import Block, Field, bold, footnote, paragraph, text
+from core.chat.request import Request, Result
+from core.errors import Problem
+from core.evidence.citations import References
+from core.evidence.comparison import figures
+from core.library.answers.claims import claims_in, factual
+from core.library.answers.desk import Desk
+from core.library.answers.drafts import check_claims, verify_draft
+from core.library.answers.judging import Inquiry
+from core.library.answers.records import Record, Turn, earlier_turns
+from core.library.answers.replies import quote, reply, searched
+from core.library.answers.verdicts import Finding, overall
+from core.library.answers.wording import LABELS, described, remarks
+from core.text.plain import shorten
+
+_MOST_IN_A_MESSAGE = 5  # More claims than this come back as a table.
+_MOST_OF_A_CARD = 3
+_REPEATED_CHARS = 300
+
+
+async def verify(desk: Desk, request: Request, claim: str = "", file: str = "") -> Result:
+    if file or request.uploads:
+        return await verify_draft(desk, request, file, with_claim=bool(claim))
+    turns = list((await earlier_turns(request)).values())
+    before = turns[-1].question if turns else request.subject.title if request.subject else ""
+    claims = claims_in(claim, before)
+    if not claims:
+        return await verify_subject(desk, request)
+    claims = factual(claims, least_terms=2) or claims
+    if len(claims) > _MOST_IN_A_MESSAGE:
+        return await check_claims(desk, request, "the text", claims)
+    inquiry = Inquiry(desk, request)
+    parts = [part for each in claims for part in await inquiry.split(each)]
+    return await _report(request, claim, await inquiry.check(parts), inquiry)
+
+
+async def verify_subject(desk: Desk, request: Request) -> Result:
+    """A card is checked against the documents only: it is no evidence for itself."""
+    card = request.subject
+    if not card or not card.text:
+        raise Problem(
+            "no_claim",
+            "There is no claim to check.",
+            "Write one, as in “verify: we keep logs for 180 days”, or attach a draft.",
+        )
+    claims = factual(claims_in(card.text, card.title))
+    if not claims:
+        cause = "This card has no sentence that states a fact."
+        raise Problem("no_claim", cause, "Reply with “verify:” and a claim of your own.")
+    # Sentences with figures are the ones that code can hold a model to.
+    chosen = sorted(claims, key=lambda claim: all(f.faint for f in figures(claim.text)))
+    claims = [claim for claim in claims if claim in chosen[:_MOST_OF_A_CARD]]
+    inquiry = Inquiry(desk, request)
+    return await _report(request, card.title, await inquiry.check(claims), inquiry)
+
+
+async def _report(
+    request: Request, claim: str, findings: Sequence[Finding], inquiry: Inquiry
+) -> Result:
+    verdict = overall(findings)
+    references = References()
+    blocks: list[Block] = [paragraph(bold(LABELS[verdict]), ": ", shorten(claim, _REPEATED_CHARS))]
+    for finding in findings:
+        if finding.claim.text != shorten(claim, _REPEATED_CHARS):
+            blocks.append(Field(LABELS[finding.verdict], text(finding.claim.text)))
+        blocks += _grounds(finding, references)
+    if any(finding.verdict == "not_found" for finding in findings):
+        blocks.append(footnote(searched(inquiry.documents_searched)))
+    parts = [described(finding, references) for finding in findings]
+    return await reply(
+        request,
+        Record(turn=Turn(claim, LABELS[verdict]), references=references),
+        blocks,
+        {"verdict": verdict, "parts": parts, "documents_searched": inquiry.documents_searched},
+        inquiry.notes,
+    )
+
+
+def _grounds(finding: Finding, references: References) -> list[Block]:
+    blocks: list[Block] = [paragraph(remark) for remark in remarks(finding)]
+    references.cite(finding.quoted)
+    two_sided = finding.supporting and finding.opposing
+    sides = {"For": finding.supporting, "Against": finding.opposing, "": finding.closest}
+    for side, sentences in sides.items():
+        if two_sided and side:
+            blocks.append(paragraph(bold(side)))
+        blocks += [quote(references.numbers[sentence], sentence) for sentence in sentences]
+    return blocks
