@@ -1,0 +1,1 @@
+"""A loopback Discord. Begin with service.Discord."""
