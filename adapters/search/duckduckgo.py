@@ -40,7 +40,7 @@ class DuckDuckGo:
             raise search_failed("DuckDuckGo could not be reached.", _REMEDY) from None
         results = engine.post_extract_results(engine.extract_results(page)) if page else []
         hits = hits_from(map(vars, results), url="href", snippet="body")
-        if not hits and "no-results" not in page:
+        if not hits and "no-result" not in page:
             raise search_failed(
                 "DuckDuckGo turned the search away, as it often does to bots.", _REMEDY
             )

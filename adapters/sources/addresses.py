@@ -29,7 +29,7 @@ def web_address(written: str) -> str | None:
     parts = urlsplit(link)
     user, at, host = parts.netloc.rpartition("@")
     host = host.lower().removesuffix(_DEFAULT_PORTS[parts.scheme])
-    return urlunsplit((parts.scheme, user + at + host, parts.path or "/", parts.query, ""))
+    return urlunsplit((parts.scheme, user + at + host, parts.path, parts.query, ""))
 
 
 def feed_address(written: str, *, local_files: bool) -> str:

@@ -17,6 +17,7 @@ from core.feed.reading import Subscriptions
 from core.text.plain import count
 
 MAX_FEED_BYTES = 16 * 2**20
+MAX_TAGS = 1_000_000  # Parsing time follows the number of tags, not of bytes.
 
 _ENTRY_END = re.compile(r"</(?:item|entry)\s*>|xmlUrl=")
 # Parsing holds the GIL: more threads would finish no sooner, and would starve the event loop.
@@ -41,13 +42,15 @@ async def parse(body: bytes, *, url: str = "", charset: str | None = None) -> Co
 def _parse(body: bytes, url: str, charset: str | None) -> Content:
     text = decode(body, charset).lstrip("\ufeff \t\r\n")
     if not text:
-        raise Problem("bad_feed", "There is nothing in it: it is empty.", _remedy(url))
+        raise Problem("bad_feed", f"The {'reply' if url else 'file'} is empty.", _remedy(url))
     if text.startswith("{"):
         return _parse_json(text, url)
     root, start = find_root(text) or ("html", 0)
     kind = root.rpartition(":")[2].lower()
     if kind in ("html", "body") or (kind == "rdf" and "channel" not in text):
         return OtherText(text)
+    if text.count("<") > MAX_TAGS:
+        raise Problem("too_large", f"It has more than {MAX_TAGS:,} tags.", "Use a smaller feed.")
     xml = mend(_whole_element(text[start:], root, url))
     try:
         return read_opml(xml) if kind == "opml" else read_xml_feed(xml, url)

@@ -12,7 +12,10 @@ _LONGEST_PROLOG = 65_536
 _FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _FAULT = re.compile(
     r"""(?P<verbatim><!\[CDATA\[.*?(?:\]\]>|\Z)|<!--.*?(?:-->|\Z))
-    | <title>(?P<title>[^<]*+(?:<(?!/?title|!\[CDATA)[^<]*+)++)</title>
+    | <(?P<field>title|description|content:encoded)>
+      (?P<raw>[^<]*+(?>(?:<(?!/?(?P=field)|!\[CDATA)[^<]*+)+))</(?P=field)>
+    | (?P<unread></?)(?i:(?:[\w.:-]*[:_])?(?:author|creator|contributor|managingEditor|owner
+      |publisher|webMaster|category|subject|keywords|tags))(?=[\s/>])
     | &(?!(?:amp|lt|gt|quot|apos);)(?P<entity>\#\d{1,7};|\#[xX][\da-fA-F]{1,6};|\w{1,32};)?
     | <(?![^\W\d]|[/?])""",
     re.DOTALL | re.VERBOSE,
@@ -38,8 +41,11 @@ def mend(xml: str) -> str:
 def _mended(fault: re.Match[str]) -> str:
     if fault["verbatim"]:
         return "" if fault[0].startswith("<!--") else fault[0]
-    if fault["title"]:
-        return f"<title>{mend(fault['title'].replace('<', '&lt;'))}</title>"
+    if field := fault["field"]:
+        return f"<{field}>{mend(fault['raw'].replace('<', '&lt;'))}</{field}>"
+    if fault["unread"]:
+        # feedparser takes quadratic time over people and categories: minutes for one long name.
+        return f"{fault['unread']}unread"
     entity = fault["entity"]
     if entity and (entity.startswith("#") or entity in html5):
         return escape(_FORBIDDEN.sub("", unescape(fault[0])))

@@ -42,7 +42,8 @@ def read_xml_feed(xml: str, url: str) -> Feed:
         resolve_relative_uris=False,
     )
     base = link_base(url, site=parsed.feed.get("link"), own=_link(parsed.feed, "self"))
-    total = text_of(parsed.feed, "opensearch_totalresults")
+    # feedparser names OpenSearch's element by whatever prefix the feed gave it.
+    total = text_of(parsed.feed, *(name for name in parsed.feed if name.endswith("totalresults")))
     return Feed(
         title=_title(parsed.feed),
         entries=tuple(_entry(item, base) for item in parsed.entries),

@@ -1,6 +1,7 @@
 """A web page's article, without its menus, banners and comments."""
 
 import asyncio
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 from adapters.web.decoding import decode
@@ -14,10 +15,14 @@ from core.web import Article
 MAX_PAGE_BYTES = 5 * 2**20
 MAX_TITLE_CHARACTERS = 300
 
-_OPENING_CHARACTERS = 40
+_OPENING_LETTERS = 40
+_DESCRIPTIONS = '//meta[@name="description" or @property="og:description"]/@content'
 _ACCEPT = {"Accept": "text/html,application/xhtml+xml,text/plain;q=0.8,*/*;q=0.5"}
 # trafilatura shares one lxml parser between calls, and more threads would only fight for the GIL.
 _EXTRACTING = ThreadPoolExecutor(1, thread_name_prefix="articles")
+
+# Importing trafilatura warns about a feature of its own downloader, which is never used here.
+warnings.filterwarnings("ignore", message="SOCKS support in urllib3")
 
 
 class WebArticles:
@@ -46,9 +51,10 @@ def extract_article(page: bytes, *, url: str = "", charset: str | None = None) -
         return Article(url=url, title="", text="")
     # Without `extensive_search`, a date is one that the page states, not one guessed from its text.
     about = trafilatura.extract_metadata(tree, url or None, extensive=False)
-    lead = _lead([one_line(p.text_content()) for p in tree.iter("p")], about.description or "")
+    shown = [one_line(paragraph.text_content()) for paragraph in tree.iter("p")]
+    lead = _lead(shown, tree.xpath(_DESCRIPTIONS))
     text = trafilatura.extract(tree, url=url or None, include_comments=False) or ""
-    if lead[:_OPENING_CHARACTERS] not in one_line(text):
+    if _opening(lead) not in _letters(text):
         text = f"{lead}\n{text}"
     return Article(
         url=url,
@@ -58,12 +64,18 @@ def extract_article(page: bytes, *, url: str = "", charset: str | None = None) -
     )
 
 
-def _lead(shown: list[str], description: str) -> str:
+def _lead(shown: list[str], descriptions: list[str]) -> str:
     """The paragraph that the page calls its summary. It often stands outside the article's body."""
-    opening = one_line(description)[:_OPENING_CHARACTERS]
-    if len(opening) < _OPENING_CHARACTERS:
-        return ""
-    return next((paragraph for paragraph in shown if paragraph.startswith(opening)), "")
+    openings = {_opening(text) for text in descriptions if len(_opening(text)) == _OPENING_LETTERS}
+    return next((paragraph for paragraph in shown if _opening(paragraph) in openings), "")
+
+
+def _opening(text: str) -> str:
+    return _letters(text)[:_OPENING_LETTERS]
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, text))
 
 
 def _read(reply: Fetched) -> Article:

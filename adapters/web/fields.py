@@ -36,12 +36,12 @@ def web_link(written: object, base: str = "") -> str | None:
 
 def moment(written: object) -> datetime | None:
     """A date with its zone; UTC where it names none."""
-    if not isinstance(written, str):
+    # Site generators write year 1, which the mail parser takes for 2001, or 1970 for "no date".
+    if not isinstance(written, str) or " 0001 " in written:
         return None
     for read in (datetime.fromisoformat, _mail_date, _year_first):
         with suppress(ValueError, OverflowError):
             found = read(written.strip())
-            # Site generators write year 1 or the start of 1970 for "no date".
             if not 1970 < found.year < 9999:
                 return None
             return found if found.tzinfo else found.replace(tzinfo=UTC)

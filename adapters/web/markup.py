@@ -11,7 +11,7 @@ from core.text.plain import clean, one_line
 
 _TAG = re.compile(
     r"""<(?P<closing>/)?(?P<name>[a-z][\w:-]*+)
-    (?P<attributes>(?:\s*+[\w:.@-]++(?:\s*+=\s*+(?:"[^"]*+"|'[^']*+'|[^\s<>"']++))?+){0,60}+)
+    (?P<attributes>(?>(?:\s*+[\w:.@-]++(?:\s*+=\s*+(?:"[^"]*+"|'[^']*+'|[^\s<>"']++))?){0,60}))
     \s*+(?P<empty>/)?>""",
     re.IGNORECASE | re.VERBOSE,
 )

@@ -1,0 +1,156 @@
+import json
+from urllib.parse import parse_qs
+
+import pytest
+
+from adapters.search.providers import web_search
+from core.errors import Problem, Throttled
+from core.web import SearchHit
+from tests.standins.web import Site
+
+KEY = "key-hunter2"
+URL = "https://example.org/a"
+HIT = SearchHit(url=URL, title="Rust & friends", snippet="It is fast.")
+RESULT = {"title": "Rust &amp; friends", "url": URL, "content": "It is <b>fast</b>."}
+SUCCESS = {"search_metadata": {"status": "Success"}}
+FOUND = {
+    "searxng": {"results": [RESULT, RESULT, {"url": "javascript:alert(1)"}]},
+    "tavily": {"results": [RESULT]},
+    "serpapi": {**SUCCESS, "organic_results": [{**RESULT, "link": URL, "snippet": "It is fast."}]},
+    "duckduckgo": (
+        '<html><div class="result__body"><h2>Rust &amp; friends</h2>'
+        f'<a href="{URL}">It is <b>fast</b>.</a></div></html>'
+    ),
+}
+NOTHING = {
+    "searxng": {"results": [], "unresponsive_engines": []},
+    "tavily": {"results": []},
+    "serpapi": {**SUCCESS, "error": "Google hasn't returned any results for this query."},
+    "duckduckgo": '<html><div class="no-results">No results.</div></html>',
+}
+
+
+@pytest.fixture
+async def site():
+    async with Site() as site:
+        yield site
+
+
+def search_with(site, *providers):
+    return web_search(
+        searxng_url=site.url("/searxng/") if "searxng" in providers else None,
+        tavily_key=KEY if "tavily" in providers else None,
+        serpapi_key=KEY if "serpapi" in providers else None,
+        tavily_url=site.url("/tavily"),
+        serpapi_url=site.url("/serpapi"),
+        duckduckgo_url=site.url("/duckduckgo/search"),
+    )
+
+
+async def failure(search, query="rust"):
+    with pytest.raises(Problem) as raised:
+        await search.search(query, 5)
+    return raised.value
+
+
+@pytest.mark.parametrize("provider", FOUND)
+async def test_each_provider_gives_the_same_plain_hit(site, provider):
+    site.serve(f"/{provider}/search", FOUND[provider])
+
+    assert await search_with(site, provider).search("c++ & rust", 5) == [HIT]
+
+
+@pytest.mark.parametrize("provider", NOTHING)
+async def test_nothing_found_is_an_empty_list(site, provider):
+    site.serve(f"/{provider}/search", NOTHING[provider])
+
+    assert await search_with(site, provider).search("qzxv", 5) == []
+
+
+async def test_each_provider_is_asked_in_its_own_way(site):
+    await failure(search_with(site, "searxng", "tavily", "serpapi"), "c++ & rust")
+    await failure(search_with(site), "c++ & rust")
+
+    searxng, tavily, serpapi, duckduckgo = site.visits
+    assert searxng.query == {"q": "c++ & rust", "format": "json"}
+    assert (tavily.method, tavily.headers["Authorization"]) == ("POST", f"Bearer {KEY}")
+    assert json.loads(tavily.body).items() >= {"query": "c++ & rust", "max_results": 5}.items()
+    assert serpapi.query.items() >= {"engine": "google", "q": "c++ & rust", "api_key": KEY}.items()
+    assert parse_qs(duckduckgo.body.decode())["q"] == ["c++ & rust"]
+
+
+@pytest.mark.parametrize(
+    ("provider", "status", "body", "said"),
+    [
+        ("searxng", 403, "Forbidden", "search.formats"),
+        ("searxng", 200, "<html>Sign in</html>", "SEARXNG_URL"),
+        ("searxng", 200, {"results": [], "unresponsive_engines": [["bing", "x"]]}, "engines"),
+        ("tavily", 401, {"detail": {"error": f"Bad key {KEY}"}}, "TAVILY_API_KEY"),
+        ("tavily", 432, {"detail": {"error": "Plan"}}, "spending limit"),
+        ("tavily", 200, {"results": None}, "no list of results"),
+        ("serpapi", 401, {"error": "Invalid API key."}, "SERPAPI_API_KEY"),
+        ("serpapi", 429, {"error": "Your account has run out of searches."}, "no searches left"),
+        ("serpapi", 200, {"error": f"{KEY} is suspended"}, "suspended"),
+        ("serpapi", 503, {"error": "Failed"}, "HTTP 503"),
+        ("duckduckgo", 202, "<html>Prove that you are human</html>", "turned the search away"),
+        ("duckduckgo", 200, "<html>Prove that you are human</html>", "TAVILY_API_KEY"),
+    ],
+)
+async def test_a_failure_is_never_an_empty_list(site, caplog, provider, status, body, said):
+    site.serve(f"/{provider}/search", body, status=status)
+
+    problem = await failure(search_with(site, provider))
+
+    assert said in str(problem)
+    assert KEY not in str(problem) + caplog.text
+
+
+async def test_the_next_provider_stands_in_for_one_that_fails(site):
+    site.serve("/searxng/search", status=500)
+    site.serve("/tavily/search", FOUND["tavily"])
+    search = search_with(site, "searxng", "tavily", "serpapi")
+
+    assert await search.search("rust", 5) == [HIT]
+    assert search.name == "SearXNG, then Tavily, then SerpAPI"
+    assert site.visits_to("/serpapi/search") == []
+
+
+async def test_when_all_fail_each_is_named_and_duckduckgo_is_not_asked(site):
+    site.serve("/searxng/search", status=429, headers={"Retry-After": "300"})
+    site.serve("/tavily/search", status=429, headers={"Retry-After": "20"})
+
+    problem = await failure(search_with(site, "searxng", "tavily"))
+
+    assert isinstance(problem, Throttled)
+    assert problem.retry_after_seconds == 20
+    assert "SearXNG" in problem.cause and "Tavily" in problem.cause
+    assert len(site.visits) == 2
+
+
+@pytest.mark.parametrize("query", [" ", "x" * 401], ids=["empty", "long"])
+async def test_an_empty_or_overlong_query_is_refused_before_it_is_sent(site, query):
+    assert (await failure(search_with(site, "tavily"), query)).code == "bad_query"
+    assert site.visits == []
+
+
+@pytest.mark.parametrize(
+    ("provider", "file", "first_title"),
+    [
+        ("searxng", "searxng-search.json", "Welcome to Python.org"),
+        ("tavily", "tavily-search.json", "Pydantic AI: Agent Framework"),
+        ("serpapi", "serpapi-search.json", "All About Coffee - Page 522 - Google Books Result"),
+    ],
+)
+async def test_recorded_replies_give_their_hits(site, shared, provider, file, first_title):
+    site.serve(f"/{provider}/search", (shared / "data/api" / file).read_bytes())
+
+    hits = await search_with(site, provider).search("anything", 3)
+
+    assert (len(hits), hits[0].title) == (3, first_title)
+    assert hits[0].snippet
+
+
+async def test_serpapis_recorded_error_is_passed_on(site, shared):
+    site.serve("/serpapi/search", (shared / "data/api/serpapi-error.json").read_bytes())
+
+    assert "credit is too low" in (await failure(search_with(site, "serpapi"))).cause
