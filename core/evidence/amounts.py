@@ -123,8 +123,14 @@ def _read(match: re.Match[str], decimal_comma: bool) -> Amount:
         noun="" if unit else _noun(match),
         name=name[1].lower() if name and name[1].lower() not in STOP_WORDS else "",
         bound=_bound(match),
-        faint=not unit and (match[0].lower() in ("one", "zero") or digits[0] >= "\u3000"),
+        faint=not unit and _may_be_no_figure(match, before),
     )
+
+
+def _may_be_no_figure(match: re.Match[str], before: str) -> bool:
+    """As in "one of them", "一般" (in general) and "interleukin-2"."""
+    ends_a_name = re.search("[a-z]-$", before) and re.fullmatch("[0-9]{1,2}", match[0])
+    return bool(ends_a_name) or match[0].lower() in ("one", "zero") or match["number"] >= "\u3000"
 
 
 def _read_lone_word(match: re.Match[str]) -> Amount:

@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from core.evidence.amounts import Amount, Bound, find_amounts
@@ -46,20 +47,23 @@ def unstated_figures(text: str, known: str) -> list[str]:
     ]
 
 
-def mismatches(claim: str, quotes: str) -> list[Mismatch]:
-    """The figures of a claim that do not follow from the quotes."""
-    claimed, stated = figures(claim), _stated(quotes)
-    spare = [each for each in stated if not any(_follows(figure, each) for figure in claimed)]
+def mismatches(claim: str, quotes: str, headings: str = "") -> list[Mismatch]:
+    """The figures of a claim that do not follow from the quotes.
+
+    The `headings` above the quotes may supply a year, a date or a version that these leave out.
+    """
+    claimed, above = figures(claim), [each for each in _stated(headings) if _names(each)]
+    stated = _stated(quotes, above)
+    spare = [each for each in stated if not any(_accords(figure, each) for figure in claimed)]
     found = []
     for figure in claimed:
-        rivals = [each for each in spare if not each.faint or isinstance(each, Label)]
-        rivals = [each for each in rivals if _comparable(figure, each)]
+        rivals = [each for each in spare if _rival(figure, each)]
         if agreeing := [each for each in stated if _follows(figure, each)]:
             subject = _clause_terms(figure, claim)
             rivals = [each for each in rivals if _fits_better(each, agreeing, subject, quotes)]
         elif _spelled_in(figure, quotes):
             continue
-        if rivals or not (agreeing or figure.faint):
+        if rivals or not (agreeing or figure.faint or any(_follows(figure, a) for a in above)):
             found.append(Mismatch(figure.text, tuple(dict.fromkeys(each.text for each in rivals))))
     return list(dict.fromkeys(found))
 
@@ -71,7 +75,7 @@ def _plain(text: str) -> str:
     return re.sub(r"(?<=[0-9])\n(?=[a-z])", " ", text)
 
 
-def _stated(text: str) -> list[Figure]:
+def _stated(text: str, nearby: Sequence[Figure] = ()) -> list[Figure]:
     """A date also states its year, and a date with no year may lean on one given nearby."""
     stated = figures(text)
     dates = [each for each in stated if isinstance(each, Label) and each.kind == "date"]
@@ -80,13 +84,17 @@ def _stated(text: str) -> list[Figure]:
         for date in dates
         if isinstance(year := date.readings[0][0], int)
     ]
-    years = {int(each.value) for each in stated if isinstance(each, Amount) and each.year_like}
+    years = {int(f.value) for f in (*stated, *nearby) if isinstance(f, Amount) and f.year_like}
     return stated + [
         Label(date.text, date.start, "date", tuple((year, *rest) for year in years), date.faint)
         for date in dates
         for own_year, *rest in date.readings[:1]
         if own_year is None and years
     ]
+
+
+def _names(figure: Figure) -> bool:
+    return isinstance(figure, Label) or figure.year_like
 
 
 def _is_code(figure: Figure) -> bool:
@@ -147,7 +155,8 @@ def _amount_follows(claimed: Amount, stated: Amount) -> bool:
         if claimed.bound in ("over", "under"):
             return stated.bound not in ("exactly", "about") or stated.ends_range
         if claimed.bound == "exactly" and not claimed.ends_range:
-            return not stated.ends_range and stated.bound not in ("over", "under")
+            during = _measure(stated) == "time" and stated.text.lower().startswith("over")
+            return not stated.ends_range and (during or stated.bound not in ("over", "under"))
         return True
     if claimed.ends_range or not _could_bound(claimed, stated):
         return False
@@ -195,10 +204,18 @@ def _in_one_unit(claimed: Amount, stated: Amount) -> list[tuple[float, float]]:
     return [(size(claimed, custom), size(stated, custom)) for custom in (0, 1)]
 
 
-def _comparable(claimed: Figure, stated: Figure) -> bool:
+def _accords(claimed: Figure, stated: Figure) -> bool:
+    # "7 May" says less than "7 May 2018", but nothing else.
+    says_less = isinstance(claimed, Label) and _follows(stated, claimed)
+    return says_less or _follows(claimed, stated)
+
+
+def _rival(claimed: Figure, stated: Figure) -> bool:
     """Whether one could stand in the other's place."""
     if not (isinstance(claimed, Amount) and isinstance(stated, Amount)):
         return _as_label(claimed).kind == _as_label(stated).kind
+    if stated.faint:
+        return False
     if claimed.faint:
         return bool(claimed.noun) and claimed.noun == stated.noun
     if claimed.unit or stated.unit:
@@ -210,9 +227,12 @@ def _comparable(claimed: Figure, stated: Figure) -> bool:
 
 def _fits_better(rival: Figure, agreeing: list[Figure], subject: set[str], quotes: str) -> bool:
     """In "logs for 180 days and backups for 270 days", the 270 says nothing about logs."""
-    shared = _clause_terms(rival, quotes) & subject
+    own = _clause_terms(rival, quotes)
+    restates = len(own - subject) <= len(own & subject) and not rival.faint
     clauses = [_clause_terms(figure, quotes) - _TIME_WORDS for figure in agreeing]
-    return all(clause & subject < shared and clause - subject for clause in clauses)
+    return restates and all(
+        clause & subject < own & subject and clause - subject for clause in clauses
+    )
 
 
 def _clause_terms(figure: Figure, text: str) -> set[str]:

@@ -44,7 +44,7 @@ IN_DIGITS = (
     r"|[0-9]+(?:[.,·][0-9]+)?(?:[eE][-+]?[0-9]{1,2}(?![0-9A-Za-z]))?"
     r"|\.[0-9]+)"
 )
-SCALE = rf"(?:[ -]?(?i:{any_of(_SCALE_WORDS)})\b|[kKMBT](?![A-Za-z])|[万亿億])"
+SCALE = rf"(?:[ -]?(?i:{any_of(_SCALE_WORDS)})\b|[kKMBT](?![A-Za-z0-9])|[万亿億])"
 
 _CONTINENTAL = re.compile(
     r"\b(?:und|der|das|für|ist|sind|wird|werden|beträgt|von|mit|les|des|est|sont|pour|une|los|las"

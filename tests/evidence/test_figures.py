@@ -161,6 +161,18 @@ def test_the_newer_of_two_figures_in_one_sentence_counts():
     assert mismatches("Retention is 270 days", "Retention was 180 days, but is now 270 days.") == []
 
 
+def test_a_heading_supplies_the_year_but_neither_an_amount_nor_a_second_opinion():
+    claim = "The 2024 budget is 40k"
+
+    assert mismatches(claim, "The budget is 40k.", headings="Plans for 2024, p. 3") == []
+    assert mismatches(claim, "The 2023 budget is 40k.", headings="Plans for 2024")
+    assert mismatches("We have 12 servers", "We have servers.", headings="Plans, p. 12")
+
+
+def test_a_date_that_says_less_is_not_called_a_different_one():
+    assert mismatches("He left on 7 May 2018", "He left on May 7.") == [Mismatch("7 May 2018", ())]
+
+
 def test_words_that_only_look_like_figures_are_not_demanded():
     claim = "One of the options may be the first to try, and no one minds a second look."
 

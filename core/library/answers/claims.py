@@ -7,6 +7,7 @@ from itertools import pairwise
 
 from pydantic import BaseModel, Field
 
+from core.evidence.amounts import Amount
 from core.evidence.checker import invention
 from core.evidence.comparison import figures, unstated_figures
 from core.models.chat import ChatModels, Payer, Tier
@@ -24,7 +25,8 @@ _LEAST_TERMS = 2
 _MAY_BE_COMPOUND = re.compile(r"\b(?:and|but|while|whereas|und|aber|et|mais|y|pero)\b|[，、]")
 _JOINT = re.compile(r"[;；] ?|,? (?:and|but|while|whereas) ")
 _OPENS_CLAUSE = re.compile(r"(?:we|it|they|you|he|she|there|I)\b")
-_VERB = re.compile(r"\b(?:is|are|was|were|has|have|had|will|must|can|cannot|do|does|did)\b")
+_VERB = r"\b(?:is|are|was|were|has|have|had|will|must|can|cannot|do|does|did)\b"
+_SUBJECT_AND_VERB = re.compile(rf"(?:(?!(?:that|which|who)\b|{_VERB})[\w'’-]+ ){{1,4}}{_VERB}")
 _LEANS_BACK = re.compile(r"(?:it|its|they|their|he|his|she|her|this|that|these|those)\b", re.I)
 _NEGATION = re.compile(
     r"\b(?:not|no|never|cannot|neither|nor|none|nicht|kein\w*|pas)\b|n['’]t\b", re.I
@@ -114,10 +116,15 @@ def _clauses(text: str) -> Iterator[str]:
 
 
 def _stand_alone(left: str, joint: str, right: str) -> bool:
-    if min(len(terms(left)), len(terms(right))) < _LEAST_TERMS or "between " in left:
+    too_short = min(len(terms(left)), len(terms(right))) < _LEAST_TERMS
+    if too_short or "between " in left or len(re.findall('["“”()]', left)) % 2:
         return False
     if joint[0] in ";；" or _OPENS_CLAUSE.match(right):
         return True
-    own_figure = figures(left) and any(figure.start for figure in figures(right)[:1])
-    own_verb = _VERB.search(right) and (_VERB.search(left) or figures(left))
-    return bool(own_figure or own_verb)
+    if _measures(left) and _measures(right) and figures(right)[0].start:
+        return True  # "logs for a week and backups for a year"
+    return bool(_SUBJECT_AND_VERB.match(right) and (re.search(_VERB, left) or figures(left)))
+
+
+def _measures(text: str) -> bool:
+    return any(isinstance(figure, Amount) and figure.unit for figure in figures(text))

@@ -13,7 +13,7 @@ from core.text.terms import terms
 
 Verdict = Literal["supported", "contradicted", "mixed", "not_found", "unjudged"]
 
-_LEAST_SHARED = 0.2  # Of a claim's terms, in the quotes that are said to settle it.
+_LEAST_SHARED = 0.2  # Of a claim's terms, in a quote that is shown unasked.
 _MOSTLY = 0.6
 
 
@@ -63,11 +63,11 @@ def unsettled(claim: Claim, closest: Sequence[Sentence]) -> Finding:
 
 
 def bearing_on(claim: Claim, sentences: Sequence[Sentence]) -> list[Sentence]:
-    """Without the sources whose sentences have next to nothing in common with the claim."""
+    """Without the sources whose sentences have not one term in common with the claim."""
     return [
         sentence
         for group in _by_source(sentences)
-        if shared_terms(claim.text, _in_place(group)) >= _LEAST_SHARED
+        if shared_terms(claim.text, _in_place(group))
         for sentence in group
     ]
 
@@ -144,7 +144,9 @@ def _in_place(sentences: Sequence[Sentence]) -> str:
 
 
 def _mismatches(claim: Claim, sentences: Sequence[Sentence]) -> tuple[Mismatch, ...]:
-    return tuple(mismatches(claim.text, "\n".join(one_line(each.text) for each in sentences)))
+    quotes = "\n".join(one_line(sentence.text) for sentence in sentences)
+    headings = "\n".join({sentence.excerpt.heading for sentence in sentences})
+    return tuple(mismatches(claim.text, quotes, headings))
 
 
 def _rivals(claim: Claim, sentences: Sequence[Sentence]) -> tuple[Mismatch, ...]:
