@@ -64,9 +64,11 @@ def _download(model: str) -> ModelFiles | None:
 
 
 def _fetch(model: str, name: str) -> Path | None:
-    from huggingface_hub import errors, hf_hub_download
+    from huggingface_hub import errors, get_hf_file_metadata, hf_hub_download, hf_hub_url
 
     try:
+        # Without a network this fails at once, where the download would retry for 20 seconds.
+        get_hf_file_metadata(hf_hub_url(model, name))
         return Path(hf_hub_download(model, name))
     except (
         errors.RemoteEntryNotFoundError,

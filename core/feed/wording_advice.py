@@ -19,7 +19,7 @@ _REPOSITORY = re.compile(
 )
 _STUDY = re.compile(
     r"\b(?:we (?:propose|present|introduce|show|demonstrate|found|report)|our results"
-    r"|this (?:paper|study))\b",
+    r"|this (?:paper|study)|(?:our|extensive) experiments|experimental results)",
     re.IGNORECASE,
 )
 
@@ -68,11 +68,13 @@ def _from_focus(ranked: Ranked, taste: Taste) -> str:
         ]
         also = f", and mentions {quoted(*others)}" if others else ""
         return f"It is on your topic {quoted(ranked.topic)}{also}."
-    mentions = f"mentions {quoted(*ranked.matched)}" if ranked.matched else ""
     if ranked.topic:
-        near = f"It borders on your topic {quoted(ranked.topic)}"
-        return f"{near}, and {mentions}." if set(ranked.matched) - {ranked.topic} else f"{near}."
-    return f"It is outside your focus, but {mentions}." if mentions else ""
+        others = [each for each in ranked.matched if each != ranked.topic]
+        also = f", and mentions {quoted(*others)}" if others else ""
+        return f"It borders on your topic {quoted(ranked.topic)}{also}."
+    if ranked.matched:
+        return f"It is outside your focus, but mentions {quoted(*ranked.matched)}."
+    return ""
 
 
 def _from_votes(ranked: Ranked, taste: Taste, phrases: Sequence[str]) -> str:

@@ -12,6 +12,7 @@ _BOILERPLATE = re.compile(
     r"|(?:read|learn) more|continue reading|click here|subscribe|sign up|posted (?:by|in|on)"
     r"|check out|\[?sponsor|photo (?:by|credit)|full changelog"
     r"|(?:hi|hello|hey|thanks|thank you)\b|copyright|©)"
+    r"|for sponsoring|(?:offer|promo|discount) code"
     r"|appeared first on|was originally published|all rights reserved|\[link\]|[{}]\s*$",
     re.IGNORECASE,
 )

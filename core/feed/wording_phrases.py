@@ -32,23 +32,22 @@ def key_phrases(title: str, sentences: Iterable[str]) -> list[str]:
     """The most telling first. None repeats a word of another, or is simply the title."""
     in_title = list(_runs(title))
     in_text = [run for each in sentences if not is_boilerplate(each) for run in _runs(each)]
-    times = Counter(part.lower() for run in in_title + in_text for part in _parts(run))
-    titled = set(terms(title))
+    parts = [part for run in in_title + in_text for part in _parts(run)]
+    times = Counter(map(str.lower, parts))
     whole = (" ".join(run) for run in in_title if len(run) <= _MOST_WORDS)
     phrases = [each for each in whole if " " in each or times[each.lower()] > 1]
-    phrases += [
-        part
-        for run in in_title + in_text
-        for part in _parts(run)
-        if (" " in part and times[part.lower()] > 1) or _is_name(part)
-    ]
+    phrases += [part for part in parts if " " in part and times[part.lower()] > 1]
+    # Headlines capitalise Any Old Word, so there only a word like "iPad" or "CSS" is a name.
+    names = [part for run in in_text for part in _parts(run) if _is_name(part)]
+    names += [word for run in in_title for word in run if _is_name(word)]
+    titled, named = set(terms(title)), set(names)
 
     def telling(phrase: str) -> float:
         length = min(sum(word[0].isalpha() for word in phrase.split()), 3)
-        signs = titled.issuperset(terms(phrase)) + 0.5 * _is_name(phrase)
+        signs = titled.issuperset(terms(phrase)) + 0.5 * (phrase in named)
         return float(times[phrase.lower()] ** 0.5 * length**0.8 * (1 + signs))
 
-    usable = [each for each in dict.fromkeys(phrases) if _is_usable(each, title)]
+    usable = [each for each in dict.fromkeys(phrases + names) if _is_usable(each, title)]
     return _without_overlap(sorted(usable, key=telling, reverse=True))[:_MOST_PHRASES]
 
 

@@ -77,8 +77,10 @@ def _promise(candidates: Sequence[Candidate], taste: Taste) -> Scores:
     if _basis(taste) != "freshness":
         keywords = Keywords([*candidates, *taste.examples], text_chars=_SHORTLIST_TEXT_CHARS)
         if taste.examples:
-            blend = np.concatenate([promise[: len(candidates)], targets(taste.examples)])
-            appeal = keywords.similarity_to(blend)
+            votes = targets(taste.examples)
+            # Words that every item uses are no sign of taste.
+            ordinary = np.full(len(candidates), -votes.sum() / len(candidates))
+            appeal = keywords.similarity_to(np.concatenate([ordinary, votes]))
             promise = appeal / max(appeal[: len(candidates)].max(), 1e-6)
         for topic in topics_of(taste.focus).wanted:
             promise = np.maximum(promise, 0) + keywords.coverage(topic)
