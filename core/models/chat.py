@@ -132,7 +132,7 @@ class _Exchange:
             raise Problem(
                 "model_timeout",
                 f"The model {prompt.model} did not answer within {self._seconds:g} seconds.",
-                "Try again. For a slow server, raise INSIGHTGAP_MODEL_TIMEOUT.",
+                "Try again. For a slow server, raise INSIGHTGAP_MODEL_TIMEOUT_SECONDS.",
             ) from error
 
     async def _record(self, call: Call) -> None:
