@@ -22,7 +22,8 @@ from core.chat.message import (
 ZERO_WIDTH = "\u200b"
 
 _MARKUP = re.compile(
-    r"[\\*_~`|\[\]<]|(?<=<)[@#]"
+    r"[\\*_`\[\]]|<(?! )|(?<=<)[@#]"
+    r"|(?<! )[~|]|[~|](?! )"  # Alone between spaces, as in "Title | Site", these mean nothing.
     r"|:(?=//|[\w+-]+:)|(?<=discord)\.(?=gg|com)",  # Bare addresses, :emoji: and invitations.
     re.IGNORECASE,
 )

@@ -33,7 +33,7 @@ from core.text.plain import clean
 
 Json = dict[str, Any]
 
-_MARKUP = re.compile(r"[*~`]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])|:[\w+-]+:|^\s*>", re.MULTILINE)
+_MARKUP = re.compile(r"[*~`]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])|:[\w+-]+:|^ *>", re.MULTILINE)
 _PING = re.compile(r"<(?=!(?:channel|everyone|group|here|subteam)|@\w)")
 _MARKS = {"plain": "", "bold": "*", "italic": "_", "code": "`"}
 _FILES_APART = "Files that only you may see come as a direct message."

@@ -21,7 +21,7 @@ from core.chat.message import (
 
 _MARKUP = re.compile(
     r"[\\`*\[\]<|~]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])|!\Z"
-    r"|^[#>+=:-]|#(?=#*$)",  # What opens a block, and what closes a heading.
+    r"|^[#>+=:-]|#$",  # What opens a block, and what closes a heading.
     re.MULTILINE,
 )
 _NUMBERED = re.compile(r"^(\d+)([.)])(?!\S)", re.MULTILINE)
