@@ -3,6 +3,7 @@ import ipaddress
 import os
 import socket
 import uuid
+from contextlib import AsyncExitStack
 from pathlib import Path
 
 import psycopg
@@ -71,3 +72,18 @@ def database_url(server_url):
 async def database(database_url):
     async with Database(database_url) as database:
         yield database
+
+
+@pytest.fixture
+async def start_bot(database_url):
+    """`await start_bot(SETTING="value")`. Every bot of one test has the same database."""
+    from tests.harness import started
+
+    async with AsyncExitStack() as stack:
+        yield lambda **settings: stack.enter_async_context(started(database_url, **settings))
+
+
+@pytest.fixture
+async def bot(start_bot):
+    """With the default embedder and no chat model."""
+    return await start_bot()

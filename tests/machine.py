@@ -8,21 +8,19 @@ import psycopg
 from platformdirs import user_cache_path
 
 from adapters.postgres.cluster import Cluster
+from bot.settings import Settings
 
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = ROOT.parent / "shared"
 CACHE = user_cache_path("insightgap")
 
-_SETTINGS = (
-    *("INSIGHTGAP_", "DATABASE_URL", "OPENAI_", "SLACK_", "DISCORD_", "GITHUB_TOKEN"),
-    *("SEARXNG_", "TAVILY_", "SERPAPI_"),
-)
-
 
 def isolate_environment(environment):
     for name in list(environment):
-        if name.startswith(_SETTINGS) or name.upper().endswith("_PROXY"):
+        if name.upper().endswith("_PROXY"):
             del environment[name]
+    # Empty, and not unset, so that a developer's .env has no say either.
+    environment.update({name.upper(): "" for name in Settings.model_fields})
     environment["HF_HUB_OFFLINE"] = "1"
 
 

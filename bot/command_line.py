@@ -1,0 +1,71 @@
+"""Reading the command line, and its help. Nothing here imports anything slow."""
+
+import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from bot.commands import COMMANDS, OPTIONS, PROGRAM, SECTIONS
+from core.chat.arguments import spelled, usage
+from core.chat.commands import Command
+from core.chat.grammar import Call, commands_called, parse_argv
+
+_ALL = {command.name: command for command in (*COMMANDS, *PROGRAM)}
+_WITH_OPTIONS = [replace(c, parameters=c.parameters + OPTIONS) for c in _ALL.values()]
+_WIDTH = 100
+
+
+@dataclass(frozen=True, slots=True)
+class Invocation:
+    call: Call
+    channel: str
+    as_json: bool
+
+
+def read_argv(argv: Sequence[str], default_channel: str = "local") -> Invocation:
+    call = parse_argv(_WITH_OPTIONS, argv)
+    arguments = dict(call.arguments)
+    channel = str(arguments.pop("channel", default_channel))
+    as_json = bool(arguments.pop("json", False))
+    return Invocation(Call(_ALL[call.command.name], arguments), channel, as_json)
+
+
+def help_wanted(argv: Sequence[str]) -> str | None:
+    """The help that these arguments ask for, if they do."""
+    words = argv[: argv.index("--")] if "--" in argv else argv
+    if not ({"-h", "--help"} & set(words) or (words[:1] == ["help"] and "--json" not in words)):
+        return None
+    name = " ".join([word for word in words if not word.startswith("-") and word != "help"][:2])
+    if not name:
+        return _overview()
+    return "\n\n".join(map(_explained, commands_called(list(_ALL.values()), name)))
+
+
+def _overview() -> str:
+    sections = {**SECTIONS, "Running it": PROGRAM}
+    return "\n\n".join(
+        [
+            "insightgap finds what your team does not know yet, and proves it.",
+            "Usage: insightgap [COMMAND] [--json] [--channel ID]\n"
+            "With no command it serves the platforms that have tokens, or else opens a chat here.",
+            *(
+                f"{title}\n{_table([(c.name, c.help) for c in some])}"
+                for title, some in sections.items()
+            ),
+            "For a command's options and examples: insightgap COMMAND --help",
+        ]
+    )
+
+
+def _explained(command: Command) -> str:
+    rows = [(spelled(parameter), parameter.help) for parameter in command.parameters + OPTIONS]
+    examples = "".join(f"\n  insightgap {example}" for example in command.examples)
+    parts = [f"Usage: insightgap {usage(command)}", command.help, _table(rows)]
+    return "\n\n".join(parts + [f"Examples{examples}"] * bool(examples))
+
+
+def _table(rows: Sequence[tuple[str, str]]) -> str:
+    width = max(14, *(len(name) + 2 for name, _ in rows))
+    return "\n".join(
+        textwrap.fill(f"  {name:{width}}{meaning}", _WIDTH, subsequent_indent=" " * (width + 2))
+        for name, meaning in rows
+    )

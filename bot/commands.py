@@ -1,0 +1,50 @@
+"""The command table: what the features declare, and what only the command line offers."""
+
+from core.chat import builtin
+from core.chat.commands import Command, Parameter
+from core.feed import commands as feed
+from core.library import commands as library
+from core.library.answers import commands as answers
+from core.models import commands as models
+
+SECTIONS = {
+    "Digests": feed.COMMANDS,
+    "Documents": (*answers.COMMANDS, *library.COMMANDS),
+    "People and costs": (*models.COMMANDS, *builtin.COMMANDS),
+}
+COMMANDS = tuple(command for section in SECTIONS.values() for command in section)
+
+CHAT = Command(
+    name="chat",
+    help="Talk to the bot in the terminal. With --json, read one command a line.",
+    parameters=(
+        Parameter(name="text", help="Say only this, then leave.", kind="text", max_chars=40_000),
+    ),
+)
+SERVE = Command(name="serve", help="Serve the platforms that have tokens, and do the work.")
+WORKER = Command(name="worker", help="Do more of the work beside a running serve.")
+DOCTOR = Command(name="doctor", help="Check the set-up, and name the fix for each failure.")
+MANIFEST = Command(
+    name="manifest",
+    help="Print the Slack app's manifest, or the Discord invite link.",
+    parameters=(
+        Parameter(name="platform", help="Slack unless given.", choices=("slack", "discord")),
+        Parameter(
+            name="url",
+            help="For Slack over HTTP: the public address of /slack/events.",
+            option=True,
+        ),
+    ),
+    examples=("manifest", "manifest discord"),
+)
+DB_STOP = Command(name="db stop", help="Stop the embedded database.")
+PROGRAM = (CHAT, SERVE, WORKER, DOCTOR, MANIFEST, DB_STOP)
+
+OPTIONS = (
+    Parameter(name="json", help="Print the result as JSON.", kind="flag"),
+    Parameter(
+        name="channel",
+        help="local unless given. Any other word, slack:TEAM:CHANNEL or discord:GUILD:CHANNEL.",
+        option=True,
+    ),
+)

@@ -1,0 +1,158 @@
+"""`doctor`: try each part of the set-up for real, and name the fix for what fails."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from adapters.models.chat import chat_server
+from bot import wiring
+from bot.postgres import open_database
+from bot.settings import Settings
+from core.chat.message import Field, Message, text
+from core.chat.request import Result
+from core.errors import Problem
+from core.models.checks import check_chat_model, check_embedder
+from core.store.database import one, rows
+from core.text.plain import count
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    name: str
+    status: Literal["ok", "off", "failed"]
+    detail: str
+    remedy: str | None = None
+
+
+class _Off(Exception):
+    """A part that is not set up, and that the bot can do without."""
+
+
+async def examine(settings: Settings) -> Result:
+    database = await _check("database", _database, settings)
+    others = {
+        "embedder": _embedder,
+        "model": _model,
+        "search": _search,
+        "slack": _slack,
+        "discord": _discord,
+    }
+    if database.status == "ok":
+        others["delivery"] = _delivery
+    checks = [
+        database,
+        *await asyncio.gather(*(_check(*each, settings) for each in others.items())),
+    ]
+    lines = (
+        Field(c.name, text(f"{c.status}. {c.detail} {c.remedy or ''}".strip())) for c in checks
+    )
+    failed = [check for check in checks if check.status == "failed"]
+    cause = f"{count(len(failed), 'check')} failed: {', '.join(check.name for check in failed)}."
+    return Result(
+        messages=(Message(blocks=tuple(lines)),),
+        fields={"checks": checks},
+        problem=Problem("unhealthy", cause, "The fix stands beside each.") if failed else None,
+    )
+
+
+async def _check(
+    name: str, trial: Callable[[Settings], Awaitable[str]], settings: Settings
+) -> Check:
+    try:
+        return Check(name, "ok", await trial(settings))
+    except _Off as off:
+        return Check(name, "off", *off.args)
+    except Problem as problem:
+        return Check(name, "failed", problem.cause, problem.remedy)
+
+
+async def _database(settings: Settings) -> str:
+    async with open_database(settings) as database, database.connection() as db:
+        row = await one(
+            db,
+            "SELECT split_part(current_setting('server_version'), ' ', 1) AS server, extversion"
+            " FROM pg_extension WHERE extname = 'vector'",
+        )
+    where = "at DATABASE_URL" if settings.database_url else f"embedded in {settings.home}"
+    return f"Postgres {row['server']} with pgvector {row['extversion']}, {where}."
+
+
+async def _embedder(settings: Settings) -> str:
+    if not (embedder := wiring.embedder_of(settings)):
+        raise _Off(
+            "Only keywords are matched.", "Unset INSIGHTGAP_EMBEDDING_MODEL to use the default."
+        )
+    try:
+        return await check_embedder(embedder)
+    finally:
+        await embedder.close()
+
+
+async def _model(settings: Settings) -> str:
+    how = "Set INSIGHTGAP_MODEL, with OPENAI_API_KEY or OPENAI_BASE_URL."
+    names = dict.fromkeys(filter(None, wiring.model_names(settings).values()))
+    if not names:
+        raise _Off("No chat model is named, so cards and answers use quotes.", how)
+    if not (server := chat_server(settings.openai_base_url, settings.openai_api_key)):
+        raise Problem("no_model", "A chat model is named, but no server.", how)
+    seconds = settings.insightgap_model_timeout_seconds
+    try:
+        return " ".join([await check_chat_model(server, name, seconds) for name in names])
+    finally:
+        await server.close()
+
+
+async def _search(settings: Settings) -> str:
+    search = wiring.search_of(settings)
+    for provider in search.providers:  # Each by itself, since the next would hide its failure.
+        await provider.search("postgres", 3)
+    return f"{search.name} answered."
+
+
+async def _slack(settings: Settings) -> str:
+    how = "Create the app from `insightgap manifest`, then set SLACK_BOT_TOKEN and SLACK_APP_TOKEN."
+    reachable = settings.slack_app_token or settings.slack_signing_secret
+    if not settings.slack_bot_token and not reachable:
+        raise _Off("No token is set.", how)
+    if not settings.slack_bot_token or not reachable:
+        missing = (
+            "SLACK_APP_TOKEN (or SLACK_SIGNING_SECRET)" if not reachable else "SLACK_BOT_TOKEN"
+        )
+        raise Problem("slack_token", f"{missing} is not set.", how)
+    from adapters.slack.diagnosis import check
+
+    return await check(settings.slack_bot_token, settings.slack_app_token, settings.slack_api_url)
+
+
+async def _discord(settings: Settings) -> str:
+    if not settings.discord_token:
+        raise _Off("No token is set.", "Set DISCORD_TOKEN, then run `insightgap manifest discord`.")
+    from adapters.discord.diagnosis import check
+
+    reads_all = settings.insightgap_discord_message_content
+    return await check(settings.discord_token, settings.discord_api_url, message_content=reads_all)
+
+
+async def _delivery(settings: Settings) -> str:
+    async with open_database(settings) as database, database.connection() as db:
+        closed = await rows(
+            db,
+            "SELECT key, closed FROM channels JOIN schedules ON channel_id = id"
+            " WHERE closed IS NOT NULL",
+        )
+        week = await one(
+            db,
+            "SELECT count(*) FILTER (WHERE state = 'failed') AS failed,"
+            " count(*) FILTER (WHERE state = 'unknown') AS unknown"
+            " FROM outbox WHERE created_at > now() - interval '7 days'",
+        )
+    if closed:
+        raise Problem(
+            "undeliverable",
+            " ".join(f"Digests for {row['key']} are paused. {row['closed']}" for row in closed[:5]),
+            "Let the bot back in and use it there once, or run schedule off with that --channel.",
+        )
+    return (
+        f"In the last week {week['failed']} posts were refused and {week['unknown']} unconfirmed."
+    )

@@ -1,0 +1,88 @@
+"""Running a command from the command line: the same handler as in chat, but inline."""
+
+import shlex
+import sys
+from dataclasses import replace
+
+import psycopg
+
+from bot.command_line import Invocation, read_argv
+from bot.commands import CHAT, PROGRAM
+from bot.output import emit, report_progress
+from bot.postgres import unreachable
+from bot.wiring import Bot
+from core.chat.channels import named_channel
+from core.chat.outbox import post
+from core.chat.request import Request, Result
+from core.chat.results import unexpected
+from core.chat.scope import LOCAL
+from core.chat.table import Route
+from core.errors import Problem
+from core.store.jobs import InlineJobs
+
+
+async def run_once(bot: Bot, invocation: Invocation) -> Result:
+    """A failure is part of the result."""
+    result = Result()
+    try:
+        jobs = InlineJobs(bot.table.jobs)
+        result = await _handle(bot, _route(bot, invocation), invocation.channel, jobs)
+        await jobs.finish()
+    except Problem as problem:
+        return replace(result, problem=problem)
+    except psycopg.OperationalError as error:
+        return replace(result, problem=unreachable(error))
+    except Exception as error:
+        return replace(result, problem=unexpected(error))
+    return result
+
+
+def _route(bot: Bot, invocation: Invocation) -> Route:
+    call = invocation.call
+    if call.command is CHAT and "text" in call.arguments:
+        return bot.table.route_message(str(call.arguments["text"]))
+    if call.command in PROGRAM:
+        cause = f"{call.command.name} cannot run inside a chat."
+        raise Problem("bad_usage", cause, "Run it as a command of its own.")
+    return bot.table.route_call(call)
+
+
+async def _handle(bot: Bot, route: Route, channel_name: str, jobs: InlineJobs) -> Result:
+    async with bot.database.connection() as db:
+        channel = await named_channel(db, channel_name)
+        async with db.transaction():
+            request = Request(
+                db=db, jobs=jobs, channel=channel, person=bot.operator, progress=report_progress
+            )
+            result = await route.run(request)
+            public = [message for message in result.messages if message.place == "channel"]
+            if channel.platform == LOCAL or not public:
+                return result
+            for message in public:
+                await post(db, channel.id, message)
+    return replace(result, notes=(*result.notes, f"A running serve posts this in {channel.key}."))
+
+
+async def run_lines(bot: Bot, channel: str) -> None:
+    """`chat --json`: one command a line in, one line of JSON out."""
+    from adapters.terminal.pipe import Pipe
+
+    pipe = Pipe(sys.stdin.fileno())
+    while True:
+        try:
+            if not (line := (await pipe.line()).strip()):
+                continue
+            result = await run_once(bot, read_argv(_split(line), channel))
+        except EOFError:
+            return
+        except Problem as problem:
+            result = Result(problem=problem)
+        emit(result, as_json=True)
+
+
+def _split(line: str) -> list[str]:
+    try:
+        return shlex.split(line)
+    except ValueError as error:
+        cause = f"The line cannot be split into words: {str(error).lower()}."
+        raise Problem("bad_usage", cause, "Quote it as you would in a shell.") from None

@@ -1,0 +1,74 @@
+"""What a one-shot command prints. Results go to standard output, and all else to standard error."""
+
+import logging
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from adapters.terminal.files import save
+from core.chat.request import Result
+from core.chat.results import json_of, messages_of
+from core.text.plain import clean, one_line
+
+PROGRESS = logging.getLogger("insightgap.progress")
+
+_USAGE_ERRORS = ("bad_usage", "unknown_command")
+
+
+def emit(result: Result, *, as_json: bool) -> int:
+    """Print the result, save its files in the current folder, and give the exit status."""
+    saved = [str(save(file, Path.cwd())) for message in result.messages for file in message.files]
+    if as_json:
+        print(
+            json_of(replace(result, fields={**result.fields, "files": saved}) if saved else result),
+            flush=True,
+        )
+    else:
+        _show(result, saved)
+    if not result.problem:
+        return 0
+    return 2 if result.problem.code in _USAGE_ERRORS else 1
+
+
+def _show(result: Result, saved: list[str]) -> None:
+    if messages := messages_of(result):
+        from rich.console import Console
+
+        from adapters.terminal.render import remark, show
+
+        console = Console()
+        for position, message in enumerate(messages):
+            console.line(bool(position))
+            show(message, console)
+        for path in saved:
+            remark(f"Saved {path}", console)
+    if result.problem:
+        print(clean(f"Error: {result.problem.cause}\n{result.problem.remedy}"), file=sys.stderr)
+
+
+async def report_progress(line: str) -> None:
+    PROGRESS.info("%s", one_line(line))
+
+
+class _NowAndThen(logging.Filter):
+    """Quick work shows no progress, and slow work a line every other second."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._last = time.monotonic()
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        due = time.monotonic() - self._last >= 2
+        if due:
+            self._last = time.monotonic()
+        return due
+
+
+def set_up_logging(*, serving: bool) -> None:
+    layout = "%(asctime)s %(levelname)s %(name)s: %(message)s" if serving else "%(message)s"
+    logging.basicConfig(level=logging.WARNING if serving else logging.ERROR, format=layout)
+    logging.getLogger("bot").setLevel(logging.INFO)
+    if not serving:
+        PROGRESS.setLevel(logging.INFO)
+        PROGRESS.addFilter(_NowAndThen())

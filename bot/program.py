@@ -1,0 +1,78 @@
+"""Carrying out what the command line asked for."""
+
+import asyncio
+import json
+
+from bot import commands
+from bot.command_line import Invocation, read_argv
+from bot.output import emit, set_up_logging
+from bot.settings import Settings, load_settings
+from core.chat.message import say
+from core.chat.request import Result, answer
+
+
+def carry_out(invocation: Invocation | None) -> int:
+    settings = load_settings()
+    has_platform = settings.slack_bot_token or settings.discord_token
+    invocation = invocation or read_argv(["serve" if has_platform else "chat"])
+    command = invocation.call.command
+    set_up_logging(serving=command in (commands.SERVE, commands.WORKER))
+    if command is commands.MANIFEST:
+        return _manifest(settings, invocation)
+    if command is commands.DB_STOP:
+        return emit(_stop_database(settings), as_json=invocation.as_json)
+    if command is commands.DOCTOR:
+        from bot.doctor import examine
+
+        return emit(asyncio.run(examine(settings)), as_json=invocation.as_json)
+    return asyncio.run(_with_bot(settings, invocation))
+
+
+async def _with_bot(settings: Settings, invocation: Invocation) -> int:
+    from bot.oneshot import run_lines, run_once
+    from bot.wiring import open_bot
+
+    call = invocation.call
+    async with open_bot(settings) as bot:
+        if call.command in (commands.SERVE, commands.WORKER):
+            from bot.serve import serve
+
+            await serve(bot, listen=call.command is commands.SERVE)
+        elif call.command is not commands.CHAT or call.arguments:
+            return emit(await run_once(bot, invocation), as_json=invocation.as_json)
+        elif invocation.as_json:
+            await run_lines(bot, invocation.channel)
+        else:
+            from bot.terminal import chat
+
+            await chat(bot, invocation.channel)
+    return 0
+
+
+def _manifest(settings: Settings, invocation: Invocation) -> int:
+    """Plain output is only the manifest or the link, so that it can be pasted as it is."""
+    from adapters.discord.manifest import invite_link
+    from adapters.slack.manifest import manifest
+
+    arguments = invocation.call.arguments
+    if arguments.get("platform") == "discord":
+        plain = invite_link(settings.discord_token)
+        result = Result(fields={"invite_link": plain})
+    else:
+        app = manifest(commands.COMMANDS, request_url=str(arguments.get("url", "")) or None)
+        plain, result = json.dumps(app, indent=2), Result(fields={"manifest": app})
+    if invocation.as_json:
+        return emit(result, as_json=True)
+    print(plain)
+    return 0
+
+
+def _stop_database(settings: Settings) -> Result:
+    from bot.postgres import embedded
+
+    if not (cluster := embedded(settings)):
+        return answer(say("DATABASE_URL is set, so there is no embedded database."), stopped=False)
+    stopped = cluster.stop()
+    return answer(
+        say(f"The database {'is stopped' if stopped else 'was not running'}."), stopped=stopped
+    )

@@ -1,0 +1,69 @@
+"""The bot in the terminal. Events take the same way as on Slack, but their jobs run inline."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from adapters.terminal.chat import converse
+from adapters.terminal.platform import TerminalPlatform
+from bot.tasks import running
+from bot.tick import keep_ticking, sweep
+from bot.wiring import Bot
+from core.chat.channels import named_channel
+from core.chat.events import Event
+from core.chat.inbox import Inbox
+from core.chat.message import Form
+from core.chat.scope import LOCAL, Channel
+from core.chat.sender import Sender
+from core.errors import Problem
+from core.store.jobs import InlineJobs
+
+
+class Conversation:
+    def __init__(self, bot: Bot, platform: TerminalPlatform, channel: Channel) -> None:
+        self._bot = bot
+        self._channel = channel
+        self._handlers = bot.handlers({LOCAL: platform})
+        self.sender = Sender(bot.database, {LOCAL: platform}, channel.id)
+
+    async def submit(self, event: Event) -> None:
+        jobs = InlineJobs(self._handlers)
+        await self._inbox(jobs).receive(event)
+        await jobs.finish()
+        await self.sender.drained()
+
+    async def form_of(self, button: str) -> Form | None:
+        return await self._inbox(InlineJobs({})).form_of(LOCAL, LOCAL, self._channel.key, button)
+
+    async def tick(self) -> None:
+        jobs = InlineJobs(self._handlers)
+        await sweep(self._bot, jobs, self._channel)
+        await jobs.finish()
+
+    def _inbox(self, jobs: InlineJobs) -> Inbox:
+        return Inbox(self._bot.database, self._bot.table, jobs, workspaces=())
+
+
+@asynccontextmanager
+async def conversation(
+    bot: Bot, platform: TerminalPlatform, name: str
+) -> AsyncIterator[Conversation]:
+    async with bot.database.connection() as db:
+        channel = await named_channel(db, name)
+    if channel.platform != LOCAL:
+        raise Problem(
+            "bad_channel",
+            "The terminal chat is for local channels.",
+            f"To work on {channel.key}, give single commands with --channel, or use chat --json.",
+        )
+    talk = Conversation(bot, platform, channel)
+    async with running(talk.sender.run()), running(keep_ticking(talk.tick)):
+        yield talk
+
+
+async def chat(bot: Bot, channel: str) -> None:
+    platform = TerminalPlatform(await asyncio.to_thread(Path.cwd))
+    history = bot.settings.home / "history" if bot.settings.home.is_dir() else None
+    async with conversation(bot, platform, channel) as talk:
+        await converse(platform, talk.submit, talk.form_of, channel, bot.table.commands, history)

@@ -1,0 +1,212 @@
+"""A channel's sources."""
+
+import asyncio
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from core.chat.request import Request
+from core.errors import Problem
+from core.feed import polling
+from core.feed.feeds import Feeds
+from core.feed.links import masked
+from core.feed.reading import Listing, Subscriptions
+from core.store.database import Connection, first, one, rows
+from core.text.plain import shorten
+
+MAX_SOURCES = 1000
+
+# A source that fails like this may well work tomorrow, so it is followed all the same.
+_PASSING = frozenset({"rate_limited", "timeout", "unreachable", "http_error"})
+_QUERY = re.compile(r"(arxiv|github|hn|search):", re.IGNORECASE)
+_ADDRESS = re.compile(r"\w+://|\.{0,2}/|~/|.*\.(opml|xml|rss|atom|rdf)$|www\.", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Source:
+    id: int
+    name: str
+    url: str
+    asked_as: str
+    items: int
+    error: str | None
+    always: bool
+    notes: list[str]
+    backing_off: bool
+
+
+@dataclass(slots=True)
+class Followed:
+    ids: list[int] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    failures: list[tuple[str, Problem]] = field(default_factory=list)
+
+    @property
+    def problem(self) -> Problem | None:
+        if not self.failures:
+            return None
+        causes = [f"{shorten(written, 100)}: {p.cause}" for written, p in self.failures[:10]]
+        if len(self.failures) > len(causes):
+            causes.append(f"{len(self.failures) - len(causes)} more failed.")
+        remedies = dict.fromkeys(problem.remedy for _, problem in self.failures[:10])
+        return Problem(self.failures[0][1].code, "\n".join(causes), " ".join(remedies))
+
+
+async def sources_of(db: Connection, channel_id: int) -> list[Source]:
+    found = await rows(
+        db,
+        """
+        SELECT id, coalesce(nullif(sources.name, ''), followed.name, address) AS name,
+               address AS url, asked_as, error, always, notes,
+               failures > 0 AND next_poll_at > now() AS backing_off,
+               (SELECT count(*) FROM items WHERE source_id = sources.id) AS items
+        FROM subscriptions followed JOIN sources ON sources.id = source_id
+        WHERE channel_id = %s ORDER BY id
+        """,
+        [channel_id],
+    )
+    return [Source(**{**row, "name": masked(row["name"])}) for row in found]
+
+
+def regrouped(words: Sequence[str]) -> list[str]:
+    """Nobody types quotes in chat, so the words after hn: or search: belong to that query."""
+    sources: list[str] = []
+    for word in words:
+        if (
+            sources
+            and _QUERY.match(sources[-1])
+            and not (_QUERY.match(word) or _ADDRESS.match(word))
+        ):
+            sources[-1] += f" {word}"
+        else:
+            sources.append(word)
+    return [source for each in sources if (source := each.rstrip(","))]
+
+
+async def follow_sources(
+    feeds: Feeds, request: Request, written: Sequence[str], *, always: bool | None
+) -> Followed:
+    """With `always` None, a source that is followed already stays as it is."""
+    since = (await one(request.db, "SELECT now()"))["now"]
+    slots = asyncio.Semaphore(polling.SOURCES_AT_ONCE)
+    followed = Followed()
+
+    async def look_up(source: str) -> list[_Found]:
+        async with slots:
+            try:
+                address = feeds.reader.address_of(source, local_files=request.person.operator)
+                return await _look_up(feeds, source, address, since, followed)
+            except Problem as problem:
+                followed.failures.append((source, problem))
+                return []
+
+    await request.progress("Reading sources")
+    sources = list(dict.fromkeys(written))
+    found = [each for some in await asyncio.gather(*map(look_up, sources)) for each in some]
+    await _subscribe(request, found, always)
+    followed.ids = list(dict.fromkeys(each.source_id for each in found))
+    if any(each.listed for each in found):
+        await polling.poll_all(feeds, followed.ids, since, request.progress)
+    return followed
+
+
+@dataclass(frozen=True, slots=True)
+class _Found:
+    source_id: int
+    asked_as: str
+    name: str | None = None
+    listed: bool = False  # It comes from an OPML file, and has not been read yet.
+
+
+async def _look_up(
+    feeds: Feeds, written: str, address: str, since: datetime, followed: Followed
+) -> list[_Found]:
+    async with feeds.database.connection() as db:
+        known = await first(
+            db,
+            "SELECT id FROM sources WHERE md5(address) = md5(%s)"
+            " AND (error IS NULL AND polled_at > '-infinity' OR rest_until > now())",
+            [address],
+        )
+    if known:
+        await polling.poll(feeds, known["id"], since)
+        return [_Found(known["id"], address)]
+    try:
+        reading = await polling.read(feeds, address, {})
+    except Problem as problem:
+        if problem.code not in _PASSING:
+            raise
+        source_id = await _source_at(feeds, address)
+        await polling.record_failure(feeds, source_id, problem)
+        kept = "It is followed all the same, and will be tried again. To drop it, use unfollow."
+        followed.failures.append((written, Problem(problem.code, problem.cause, kept)))
+        return [_Found(source_id, address)]
+    if isinstance(reading, Subscriptions):
+        followed.notes += reading.notes
+        return await _listed(feeds, reading)
+    source_id = await _source_at(
+        feeds, reading.address if isinstance(reading, Listing) else address
+    )
+    await polling.record_reading(feeds, source_id, reading)
+    return [_Found(source_id, address)]
+
+
+async def _listed(feeds: Feeds, opml: Subscriptions) -> list[_Found]:
+    if len(opml.feeds) > MAX_SOURCES:
+        raise _too_many()
+    return [
+        _Found(await _source_at(feeds, address), address, shorten(name, 100) or None, listed=True)
+        for address, name in opml.feeds
+    ]
+
+
+async def _source_at(feeds: Feeds, address: str) -> int:
+    # Outside the request's transaction, since the polls that follow must see the row.
+    async with feeds.database.connection() as db:
+        return await polling.source_at(db, address)
+
+
+async def _subscribe(request: Request, found: Sequence[_Found], always: bool | None) -> None:
+    shared = {"channel": request.channel.id, "author": request.person.key, "always": always}
+    await request.db.cursor().executemany(
+        """
+        INSERT INTO subscriptions (channel_id, source_id, asked_as, name, always, author)
+        VALUES (%(channel)s, %(source)s, %(asked_as)s, %(name)s, coalesce(%(always)s, false), %(author)s)
+        ON CONFLICT (channel_id, source_id)
+        DO UPDATE SET always = coalesce(%(always)s, subscriptions.always)
+        """,
+        [shared | {"source": f.source_id, "asked_as": f.asked_as, "name": f.name} for f in found],
+    )
+    query = "SELECT count(*) FROM subscriptions WHERE channel_id = %s"
+    if (await one(request.db, query, [request.channel.id]))["count"] > MAX_SOURCES:
+        raise _too_many()
+
+
+def _too_many() -> Problem:
+    cause = f"A channel can follow at most {MAX_SOURCES:,} sources."
+    return Problem("too_many", cause, "Unfollow some, or spread them over several channels.")
+
+
+def find_source(feeds: Feeds, request: Request, sources: Sequence[Source], written: str) -> Source:
+    spellings = {written}
+    with suppress(Problem):
+        spellings.add(feeds.reader.address_of(written, local_files=request.person.operator))
+    wanted = written.casefold()
+    matches = (
+        [source for source in sources if spellings & {source.url, source.asked_as}]
+        or [source for source in sources if wanted == source.name.casefold()]
+        or [source for source in sources if source.url.casefold().endswith(f"/{wanted}")]
+    )
+    if len(matches) == 1:
+        return matches[0]
+    close = matches or [s for s in sources if wanted in f"{s.name} {s.url}".casefold()]
+    raise Problem(
+        "not_found",
+        f"{'Several sources here are' if matches else 'No source here is'} called"
+        f" “{shorten(written, 100)}”.",
+        f"Give the address: {', '.join(masked(source.url) for source in close[:5])}"
+        if close
+        else "Use sources to see what this channel follows.",
+    )

@@ -1,0 +1,109 @@
+"""What a channel wants to read about, and what it does not."""
+
+import re
+from collections.abc import Sequence
+
+from core.chat.events import Role
+from core.chat.message import bold, code, say, whisper
+from core.chat.request import Request, Result, answer
+from core.chat.scope import Channel
+from core.errors import Problem
+from core.feed.items import Item
+from core.feed.links import host_of
+from core.store.database import Connection, first, rows
+from core.text.plain import one_line, shorten
+from core.text.terms import fold
+
+MAX_MUTES = 200
+
+
+async def focus_of(db: Connection, channel_id: int) -> str:
+    row = await first(db, "SELECT text FROM focuses WHERE channel_id = %s", [channel_id])
+    return row["text"] if row else ""
+
+
+async def set_focus(request: Request, topics: str) -> None:
+    await request.db.execute(
+        "INSERT INTO focuses VALUES (%s, %s, %s) ON CONFLICT (channel_id)"
+        " DO UPDATE SET text = excluded.text, author = excluded.author",
+        [request.channel.id, topics, request.person.key],
+    )
+
+
+async def focus(request: Request, *, topics: str = "") -> Result:
+    if not topics:
+        current = await focus_of(request.db, request.channel.id)
+        unset = ("This channel has no focus yet. Set one with ", code("focus"), " and your topics.")
+        shown = (bold("Focus:"), f" {current}") if current else unset
+        return answer(whisper(*shown), focus=current or None)
+    request.require(Role.MANAGER, "change the focus")
+    if topics.lower() == "off":
+        await request.db.execute("DELETE FROM focuses WHERE channel_id = %s", [request.channel.id])
+        return answer(say("This channel no longer has a focus."), focus=None)
+    await set_focus(request, topics)
+    return answer(say(bold("New focus:"), f" {topics}"), focus=topics)
+
+
+async def mutes_of(db: Connection, channel_id: int) -> list[str]:
+    query = "SELECT word FROM mutes WHERE channel_id = %s ORDER BY word"
+    return [row["word"] for row in await rows(db, query, [channel_id])]
+
+
+async def mute(request: Request, *, word: str = "") -> Result:
+    muted = await mutes_of(request.db, request.channel.id)
+    if not word:
+        return answer(whisper(f"Muted: {', '.join(muted) or 'nothing'}."), muted=muted)
+    request.require(Role.MANAGER, "mute words")
+    if len(muted) >= MAX_MUTES:
+        cause = f"A channel can mute at most {MAX_MUTES} words and domains."
+        raise Problem("too_many", cause, "Unmute some first.")
+    word = _spelling(word)
+    await request.db.execute(
+        "INSERT INTO mutes VALUES (%s, %s, %s) ON CONFLICT DO NOTHING",
+        [request.channel.id, word, request.person.key],
+    )
+    return answer(say("Digests now leave out ", bold(word), "."), muted=sorted({*muted, word}))
+
+
+async def unmute(request: Request, *, word: str) -> Result:
+    word = _spelling(word)
+    query = "DELETE FROM mutes WHERE channel_id = %s AND word = %s RETURNING word"
+    if not await first(request.db, query, [request.channel.id, word]):
+        raise Problem(
+            "not_found", f"“{shorten(word, 60)}” is not muted.", "Use mute to see what is."
+        )
+    muted = await mutes_of(request.db, request.channel.id)
+    return answer(say(bold(word), " is no longer muted."), muted=muted)
+
+
+async def suggest_mutes(db: Connection, channel: Channel, typed: str) -> list[tuple[str, str]]:
+    return [(word, word) for word in await mutes_of(db, channel.id) if typed.lower() in word]
+
+
+def _spelling(written: str) -> str:
+    # Slack turns a typed domain into a link.
+    return (host_of(written) if "://" in written else "") or one_line(written).lower()
+
+
+class Mutes:
+    def __init__(self, muted: Sequence[str]) -> None:
+        self._patterns = {word: _whole_word(fold(word)) for word in muted if fold(word)}
+
+    def hit(self, item: Item) -> str | None:
+        """The mute that keeps the item out. Sources followed with --always are never muted."""
+        if item.always or not self._patterns:
+            return None
+        host, words = f".{host_of(item.url)}", " ".join(fold(f"{item.title} {item.text}").split())
+        for word, pattern in self._patterns.items():
+            on_domain = "." in word and host.endswith(f".{word.removeprefix('www.')}")
+            if on_domain or pattern.search(words):
+                return word
+        return None
+
+
+def _whole_word(word: str) -> re.Pattern[str]:
+    # "AI" must not mute "said". Scripts from Thai on are written without spaces between words.
+    letter = r"[^\W\u0e00-\uffff]"
+    before = f"(?<!{letter})" if re.match(letter, word[0]) else ""
+    after = f"(?:e?s)?(?!{letter})" if re.match(letter, word[-1]) else ""
+    return re.compile(before + re.escape(word) + after)

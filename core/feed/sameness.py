@@ -1,0 +1,164 @@
+"""Recognising a source's entry as one that it listed before.
+
+Nothing in a feed is a dependable id. Guids change with every poll or are the same for all entries,
+links are mended, and a changelog points every entry at one page. So an id only nominates, and the
+words decide.
+"""
+
+import hashlib
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+
+from core.feed.links import canonical
+from core.feed.reading import Entry
+from core.text.terms import fold, words
+
+_NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
+_VERSION = re.compile(r"\d+(?:\.\d+)+")
+_TELLING_TEXT_CHARS = 80  # Shorter text is often boilerplate, such as "Comments".
+_MOST_NOMINEES = 20
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Known:
+    id: int
+    entry: Entry
+    story_keys: tuple[str, ...]
+
+
+def mark(kind: str, value: str) -> str:
+    return f"{kind}:{hashlib.blake2b(value.encode(), digest_size=10).hexdigest()}"
+
+
+def link_mark(url: str) -> str:
+    return mark("link", canonical(url))
+
+
+def marks(entry: Entry) -> list[str]:
+    """What may lead from a changed entry to its item."""
+    found = [mark("text", entry.text or entry.title)]
+    if entry.url:
+        found.append(link_mark(entry.url))
+    if entry.guid:
+        found.append(mark("guid", entry.guid))
+    if not entry.url:
+        found.append(mark("title", entry.title))
+    return found
+
+
+def numbers(title: str) -> frozenset[str]:
+    return frozenset(_NUMBER.findall(title))
+
+
+def overlap(one: frozenset[str], other: frozenset[str]) -> float:
+    return len(one & other) / len(one | other) if one or other else 0.0
+
+
+def recognise(entries: Sequence[Entry], known: Sequence[Known]) -> list[Known | None]:
+    """For each entry, the item that it is. No item is given to two entries."""
+    unchanged: defaultdict[object, list[Known]] = defaultdict(list)
+    for item in known:
+        unchanged[_content(item.entry)].append(item)
+    found = [same.pop(0) if (same := unchanged[_content(entry)]) else None for entry in entries]
+
+    nominees: defaultdict[str, dict[int, Known]] = defaultdict(dict)
+    for item in (item for left in unchanged.values() for item in left):
+        for each in marks(item.entry):
+            nominees[each][item.id] = item
+    ids_in_use = Counter(_ids(entry) for entry in entries)
+    for at, entry in enumerate(entries):
+        if not found[at] and nominees:
+            found[at] = _take(entry, nominees, ids_are_its_own=ids_in_use[_ids(entry)] == 1)
+    return found
+
+
+def _take(
+    entry: Entry, nominees: defaultdict[str, dict[int, Known]], *, ids_are_its_own: bool
+) -> Known | None:
+    for each in reversed(marks(entry)):
+        for item in list(nominees[each].values())[-_MOST_NOMINEES:]:
+            if _is_edit(entry, item.entry, ids_are_its_own=ids_are_its_own):
+                for taken in marks(item.entry):
+                    del nominees[taken][item.id]
+                return item
+    return None
+
+
+def _content(entry: Entry) -> object:
+    return (entry.title, entry.text, entry.url)
+
+
+def _ids(entry: Entry) -> tuple[str | None, str | None]:
+    return entry.guid, entry.url and canonical(entry.url)
+
+
+def _is_edit(new: Entry, old: Entry, *, ids_are_its_own: bool) -> bool:
+    (guid, link), (old_guid, old_link) = _ids(new), _ids(old)
+    if link and link == old_link and link.startswith("arxiv:"):
+        return True
+    if set(_VERSION.findall(new.title)) != set(_VERSION.findall(old.title)):
+        return False
+    if (guid or link) and (guid, link) == (old_guid, old_link) and ids_are_its_own:
+        return _similar_titles(new, old) or _shared_words(new, old) >= 0.2
+    if (guid and guid == old_guid) or (link and link == old_link):
+        return _retold(new, old)
+    return (
+        new.text == old.text and bool(new.text) and _similar_titles(new, old) and _retold(new, old)
+    )
+
+
+def _retold(new: Entry, old: Entry) -> bool:
+    """For two entries with one id in common."""
+    if numbers(new.title) != numbers(old.title):
+        return False
+    if new.text == old.text and len(new.text) >= _TELLING_TEXT_CHARS:
+        return True
+    if new.title and new.title == old.title and new.url == old.url:
+        return (
+            not (new.guid != old.guid and new.text and old.text) or _shared_words(new, old) >= 0.5
+        )
+    return _similar_titles(new, old) and (new.text == old.text or _shared_words(new, old) >= 0.6)
+
+
+def _similar_titles(new: Entry, old: Entry) -> bool:
+    """Alike enough to be a correction."""
+    return SequenceMatcher(None, fold(new.title[:200]), fold(old.title[:200])).ratio() >= 0.85
+
+
+def _shared_words(new: Entry, old: Entry) -> float:
+    return overlap(*(frozenset(words(f"{e.title} {e.text[:2000]}")) for e in (new, old)))
+
+
+class StoryKeys:
+    """Gives one source's new entries the keys under which other sources may tell the same story."""
+
+    def __init__(self, known: Sequence[Known]) -> None:
+        self._owners = {key: item.entry for item in known for key in item.story_keys}
+
+    def of(self, entry: Entry) -> list[str]:
+        keys = [mark("entry", repr(_content(entry)))]
+        if len(entry.text) >= _TELLING_TEXT_CHARS:
+            keys.append(mark("words", fold(" ".join(f"{entry.title} {entry.text}".split()))))
+        if entry.url:
+            key = link_mark(entry.url)
+            owner = self._owners.setdefault(key, entry)
+            # A page that the source also gives for another story does not identify this one.
+            if (
+                owner is entry
+                or _is_edit(entry, owner, ids_are_its_own=False)
+                or _titled_alike(entry, owner)
+            ):
+                keys.append(key)
+        return keys
+
+
+def _titled_alike(one: Entry, other: Entry) -> bool:
+    return (
+        bool(one.title)
+        and one.title == other.title
+        and one.url != other.url
+        and "#" not in (one.url or "")
+    )

@@ -1,0 +1,9 @@
+"""Fetches what the tests need, so that they themselves contact no other host."""
+
+from adapters.models.local import download
+from adapters.postgres.programs import installed
+from tests.machine import CACHE
+
+if __name__ == "__main__":
+    installed(CACHE)
+    download()
