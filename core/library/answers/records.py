@@ -8,7 +8,7 @@ from core.chat.request import Request
 from core.evidence.citations import References
 from core.evidence.sources import Excerpt, Sentence
 from core.index.shelves import visible
-from core.library.library import KIND
+from core.library.library import SHELF_KIND
 from core.store.database import Connection, first, rows
 
 ANSWER = "answer"  # The kind of Subject that an answer outside any thread is.
@@ -37,7 +37,7 @@ def threads_of(request: Request) -> list[str]:
 
 
 async def has_documents(request: Request) -> bool:
-    shelves = await visible(request.db, request.channel, KIND)
+    shelves = await visible(request.db, request.channel, SHELF_KIND)
     query = "SELECT 1 FROM entries WHERE shelf_id = ANY (%s::bigint[]) LIMIT 1"
     return await first(request.db, query, [shelves]) is not None
 
@@ -104,7 +104,7 @@ async def add_message(request: Request, answer_id: UUID, key: str) -> bool:
 
 async def _hold(request: Request, document_ids: list[int], earlier: Sequence[UUID]) -> bool:
     # A removal now waits for this transaction, and then finds the answer to withdraw.
-    shelves = await visible(request.db, request.channel, KIND)
+    shelves = await visible(request.db, request.channel, SHELF_KIND)
     documents = await rows(
         request.db,
         "SELECT id FROM entries WHERE id = ANY (%s::bigint[])"

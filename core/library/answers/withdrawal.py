@@ -9,7 +9,7 @@ from core.chat.message import say
 from core.chat.outbox import revise
 from core.chat.scope import Channel
 from core.index.shelves import visible
-from core.library.library import KIND
+from core.library.library import SHELF_KIND
 from core.models.replies import forget_replies
 from core.store.database import Connection, rows
 
@@ -70,7 +70,7 @@ async def origins(
         WHERE channel_id = %(channel)s AND (owner_id = %(owner)s OR answer_id = %(answer)s)
         """,
         {
-            "shelves": await visible(db, channel, KIND),
+            "shelves": await visible(db, channel, SHELF_KIND),
             "channel": channel.id,
             "owner": owner_id,
             "answer": answer_id,
