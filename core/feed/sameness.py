@@ -20,6 +20,7 @@ _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
 _VERSION = re.compile(r"\d+(?:\.\d+)+")
 _TELLING_TEXT_CHARS = 80  # Shorter text is often boilerplate, such as "Comments".
 _MOST_NOMINEES = 20
+_RELATED, _REWORDED = 0.2, 0.6  # shares of words that two versions have in common
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -97,30 +98,28 @@ def _ids(entry: Entry) -> tuple[str | None, str | None]:
 
 def _is_edit(new: Entry, old: Entry, *, ids_are_its_own: bool) -> bool:
     (guid, link), (old_guid, old_link) = _ids(new), _ids(old)
-    if link and link == old_link and link.startswith("arxiv:"):
+    same_link = bool(link) and link == old_link
+    if same_link and str(link).startswith("arxiv:"):
         return True
     if set(_VERSION.findall(new.title)) != set(_VERSION.findall(old.title)):
         return False
     if (guid or link) and (guid, link) == (old_guid, old_link) and ids_are_its_own:
-        return _similar_titles(new, old) or _shared_words(new, old) >= 0.2
-    if (guid and guid == old_guid) or (link and link == old_link):
-        return _retold(new, old)
-    return (
-        new.text == old.text and bool(new.text) and _similar_titles(new, old) and _retold(new, old)
-    )
-
-
-def _retold(new: Entry, old: Entry) -> bool:
-    """For two entries with one id in common."""
+        return _similar_titles(new, old) or _shared_words(new, old) >= _RELATED
     if numbers(new.title) != numbers(old.title):
         return False
-    if new.text == old.text and len(new.text) >= _TELLING_TEXT_CHARS:
+    same_text = bool(new.text) and new.text == old.text
+    if same_link or (guid and guid == old_guid) or not (guid or link or old_guid or old_link):
+        return _is_retelling(new, old, same_link=same_link)
+    return same_text and _similar_titles(new, old)  # A mended headline changes a link made from it.
+
+
+def _is_retelling(new: Entry, old: Entry, *, same_link: bool) -> bool:
+    """For two entries with one id in common, or with none at all."""
+    if new.text == old.text:
+        return len(new.text) >= _TELLING_TEXT_CHARS or _similar_titles(new, old)
+    if new.title and new.title == old.title and same_link and new.url and "#" not in new.url:
         return True
-    if new.title and new.title == old.title and new.url == old.url:
-        return (
-            not (new.guid != old.guid and new.text and old.text) or _shared_words(new, old) >= 0.5
-        )
-    return _similar_titles(new, old) and (new.text == old.text or _shared_words(new, old) >= 0.6)
+    return _similar_titles(new, old) and _shared_words(new, old) >= _REWORDED
 
 
 def _similar_titles(new: Entry, old: Entry) -> bool:
@@ -146,19 +145,6 @@ class StoryKeys:
             key = link_mark(entry.url)
             owner = self._owners.setdefault(key, entry)
             # A page that the source also gives for another story does not identify this one.
-            if (
-                owner is entry
-                or _is_edit(entry, owner, ids_are_its_own=False)
-                or _titled_alike(entry, owner)
-            ):
+            if owner is entry or _is_edit(entry, owner, ids_are_its_own=False):
                 keys.append(key)
         return keys
-
-
-def _titled_alike(one: Entry, other: Entry) -> bool:
-    return (
-        bool(one.title)
-        and one.title == other.title
-        and one.url != other.url
-        and "#" not in (one.url or "")
-    )
