@@ -1,11 +1,12 @@
 """The names in a text, found by their capitals and their shape, with no model."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from core.text.terms import STOP_WORDS, fold
 
 _LONGEST_NAME_WORDS = 8
+_MOST_PLAIN_WORDS = 2  # as in "Odisha cyclone" or "Falcon billing service"
 _LONGEST_KEY_CHARS = 120
 _WORD = re.compile(r"[^\W_]+")
 _CAPITALISED = r"[A-ZÀ-ÖØ-ÞĀ-ŽΑ-ΩА-Я][^\W_]*"
@@ -43,11 +44,23 @@ def possible_subjects(text: str, *, any_case: bool = False) -> dict[str, tuple[i
 
 def _runs(text: str, any_case: bool) -> Iterator[tuple[str, tuple[int, int]]]:
     words = list(_WORD.finditer(text))
-    folded = [fold(word[0]) for word in words]
     for first, word in enumerate(words):
-        if folded[first] not in STOP_WORDS and (any_case or not word[0].islower()):
-            for last in range(first, min(first + _LONGEST_NAME_WORDS, len(words))):
-                yield " ".join(folded[first : last + 1]), (word.start(), words[last].end())
+        if (any_case or not word[0].islower()) and fold(word[0]) not in STOP_WORDS:
+            run = words[first : first + _LONGEST_NAME_WORDS]
+            yield from _beginnings(run, len(run) if any_case else _MOST_PLAIN_WORDS)
+
+
+def _beginnings(
+    run: Sequence[re.Match[str]], plain_words: int
+) -> Iterator[tuple[str, tuple[int, int]]]:
+    key = ""
+    for word in run:
+        key = f"{key} {fold(word[0])}".lstrip()
+        if word[0] not in STOP_WORDS:
+            yield key, (run[0].start(), word.end())
+            plain_words -= word[0].islower()
+            if not plain_words:
+                return
 
 
 def _is_name(key: str) -> bool:

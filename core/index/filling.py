@@ -10,7 +10,7 @@ from core.chat.scope import Channel
 from core.index.passages import in_context
 from core.index.vectors import literal
 from core.models.embedding import Embedder
-from core.store.database import Connection, Database, one, rows
+from core.store.database import Connection, Database, first, one, rows
 
 _CHUNKS_AT_ONCE = 64
 LEASE = timedelta(minutes=2)
@@ -52,6 +52,8 @@ async def fill_some(database: Database, embedder: Embedder, shelves: Sequence[in
         vectors = await embedder.embed(
             [in_context(chunk["title"], chunk["headings"], chunk["text"]) for chunk in chunks]
         )
+        if await _dimensions(db, shelves, embedder.name) not in (None, vectors.shape[1]):
+            await discard_other_dimensions(db, shelves, embedder.name, vectors.shape[1])
         await db.cursor().executemany(
             "UPDATE chunks SET model = %(model)s, vector = %(vector)s::halfvec,"
             " signs = binary_quantize(%(vector)s::halfvec)"
@@ -100,7 +102,21 @@ async def discard_other_dimensions(
 ) -> None:
     """A server may put a new model behind an old name."""
     await db.execute(
-        "UPDATE chunks SET model = '', vector = NULL, signs = NULL"
-        " WHERE shelf_id = ANY (%s::bigint[]) AND model = %s AND length(signs) <> %s",
+        """
+        UPDATE chunks SET model = '', vector = NULL, signs = NULL WHERE (passage_id, start) IN (
+            SELECT passage_id, start FROM chunks
+            WHERE shelf_id = ANY (%s::bigint[]) AND model = %s AND length(signs) <> %s
+            FOR NO KEY UPDATE SKIP LOCKED)
+        """,
         (list(shelves), model, dimensions),
     )
+
+
+async def _dimensions(db: Connection, shelves: Sequence[int], model: str) -> int | None:
+    row = await first(
+        db,
+        "SELECT length(signs) FROM chunks WHERE shelf_id = ANY (%s::bigint[]) AND model = %s"
+        " ORDER BY shelf_id LIMIT 1",
+        (list(shelves), model),
+    )
+    return row["length"] if row else None

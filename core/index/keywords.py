@@ -8,15 +8,19 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from decimal import Decimal
+from functools import lru_cache
 
 from core.text.terms import STOP_WORDS, stem, terms
 
 _LONGEST_TERM_CHARS = 80
+_COMMON_TOKEN_CHARS = 30
 _JOINED = re.compile(r"(?<![A-Za-z0-9])[A-Za-z0-9]+(?:[-_]+[A-Za-z0-9]+)+")
 _DOTTED = re.compile(r"(?<!\w)[A-Za-z]\w+(?:\.[A-Za-z]\w+)+", re.ASCII)
 _NUMBER = re.compile(r"(?<!\d)\d+(?:[.,]\d+)+")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?")
-_SCALED = re.compile(r"(?<![\w.,])(\d{1,6}(?:\.\d{1,3})?)(k|K|M|bn| thousand| million| billion)\b")
+_SCALED = re.compile(
+    r"(\d(?<![\w.,]\d)\d{0,5}(?:\.\d{1,3})?)(k|K|M|bn| thousand| million| billion)\b"
+)
 _SCALES = {"k": 3, "thousand": 3, "m": 6, "million": 6, "bn": 9, "billion": 9}
 _CAMEL = re.compile(r"(?<![A-Za-z])[A-Za-z]*[a-z]{2}[A-Z][A-Za-z]+")
 _HUMP = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
@@ -28,8 +32,10 @@ _HAN = re.compile("[\u3400-\u9fff]")
 
 def keywords(text: str) -> list[str]:
     text = unicodedata.normalize("NFKC", text)
-    found = (*terms(text), *identifiers(text), *_amounts(text), *_parts(text))
-    return [term[:_LONGEST_TERM_CHARS] for term in found]
+    found = list(_scaled_amounts(text))
+    for token in text.split():
+        found += _of_common_token(token) if len(token) <= _COMMON_TOKEN_CHARS else _of_token(token)
+    return found
 
 
 def stored_keywords(text: str) -> list[str]:
@@ -47,12 +53,23 @@ def identifiers(text: str) -> Iterator[str]:
     yield from (signed.lower() for signed in _SIGNED.findall(text))
 
 
+def _of_token(token: str) -> tuple[str, ...]:
+    found = (*terms(token), *identifiers(token), *_amounts(token), *_parts(token))
+    return tuple(term[:_LONGEST_TERM_CHARS] for term in found)
+
+
+_of_common_token = lru_cache(maxsize=50_000)(_of_token)
+
+
 def _amounts(text: str) -> Iterator[str]:
     for number in _NUMBER.findall(text):
         if _THOUSANDS.fullmatch(number):
             yield number.replace(",", "")
         elif number.count(".") <= 1:
             yield number.replace(",", ".")
+
+
+def _scaled_amounts(text: str) -> Iterator[str]:
     for number, scale in _SCALED.findall(text):
         yield str(int(Decimal(number).scaleb(_SCALES[scale.strip().lower()])))
 

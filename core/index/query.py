@@ -10,6 +10,7 @@ from core.text.terms import words
 
 MAX_QUERY_CHARS = 2000
 _MOST_TERMS = 100
+_MOST_PHRASES = 3
 _IDENTIFIER_WEIGHT = 1.5
 _QUOTED = re.compile(r'["“„«「`]([^"“”„«»「」`]+)["”“»」`]')
 _ASKS_FOR_SUMMARY = re.compile(
@@ -43,7 +44,7 @@ def analyse(written: str) -> Query:
     return Query(
         text=text,
         terms=dict(list(terms.items())[:_MOST_TERMS]),
-        phrases=tuple(phrase for phrase in _QUOTED.findall(text) if words(phrase)),
+        phrases=tuple(phrase for phrase in _QUOTED.findall(text) if words(phrase))[:_MOST_PHRASES],
         wants_summary=bool(requests),
     )
 

@@ -13,7 +13,8 @@ from core.index.vectors import Nearness, Probe, nearness_of
 from core.store.database import Connection, rows
 from core.text.terms import terms
 
-_CANDIDATES = 150  # from keywords, and as many again from vectors
+_CANDIDATES = 50  # at least, from keywords, and as many again from vectors
+_PHRASE_CANDIDATES = 200
 _MEANING_WEIGHT = 1.25
 _LEAST_COSINE = 0.25  # Below it, and with no keyword, a passage is merely the least unrelated.
 _SUBJECT_BONUS = 0.1
@@ -57,9 +58,10 @@ class Ranking:
         self._unrelated = min(max(min(nearest.values(), default=0), 0), 0.9)
         self._candidates: dict[int, Candidate] = {}
 
-    async def gather(self) -> None:
+    async def gather(self, limit: int) -> None:
+        each = max(_CANDIDATES, 2 * limit)
         near = [passage for passage, cosine in self._nearest.items() if cosine >= _LEAST_COSINE]
-        await self._consider({*self._keywords.best(_CANDIDATES), *near[:_CANDIDATES]})
+        await self._consider({*self._keywords.best(each), *near[:each]})
 
     async def raise_named(self, entry_ids: Collection[int]) -> None:
         theirs = await passages_of_entries(self._db, self._shelves, entry_ids)
@@ -68,7 +70,7 @@ class Ranking:
         await self._raise(dict.fromkeys(chosen, _EXPLICIT_BONUS))
 
     async def raise_phrase(self, phrase: str) -> None:
-        likely = self._keywords.best(_CANDIDATES, self._keywords.holding_all(terms(phrase)))
+        likely = self._keywords.best(_PHRASE_CANDIDATES, self._keywords.holding_all(terms(phrase)))
         stored = await read_passages(self._db, likely)
         holding = (id for id, found in stored.items() if holds_phrase(found.passage.text, phrase))
         await self._raise(dict.fromkeys(holding, _EXPLICIT_BONUS))

@@ -2,10 +2,10 @@
 
 import asyncio
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from core.errors import Problem
-from core.index.bm25 import keyword_scores, totals_of
+from core.index.bm25 import KeywordScores, Totals, keyword_scores, totals_of
 from core.index.filling import count_unfilled, discard_other_dimensions
 from core.index.passages import Passage
 from core.index.query import Query
@@ -15,7 +15,7 @@ from core.index.signals import ALL_SIGNALS, Signals
 from core.index.stored import read_passages
 from core.index.vectors import Probe, has_vectors, literal, nearest
 from core.models.embedding import Embedder
-from core.store.database import Connection
+from core.store.database import Connection, Database
 from core.text.plain import count
 
 _EMBEDDING_SECONDS = 30
@@ -37,7 +37,15 @@ class Retrieved:
     entries_searched: int
 
 
+@dataclass(frozen=True, slots=True)
+class _Meaning:
+    probe: Probe | None = None
+    nearest: Mapping[int, float] = field(default_factory=dict)
+    note: str | None = None  # What was degraded.
+
+
 async def retrieve(
+    database: Database,
     db: Connection,
     embedder: Embedder | None,
     shelves: Sequence[int],
@@ -47,46 +55,57 @@ async def retrieve(
     named_entries: Collection[int] = (),
     signals: Signals = ALL_SIGNALS,
 ) -> Retrieved:
-    totals = await totals_of(db, shelves)
+    """Keywords are read through `db`, so what its transaction has added is found too."""
+    (totals, keywords), meaning = await asyncio.gather(
+        _keywords(db, shelves, query.terms if signals.keywords else {}),
+        _meaning(database, embedder if signals.vectors else None, shelves, query),
+    )
     if not totals.entries:
         return Retrieved(matches=(), notes=(), entries_searched=0)
-    usable = embedder if embedder and await has_vectors(db, shelves, embedder.name) else None
-    keywords, (probe, failure) = await asyncio.gather(
-        keyword_scores(db, shelves, query.terms if signals.keywords else {}, totals),
-        _probe(usable if signals.vectors else None, query),
-    )
-    near = await nearest(db, shelves, probe) if probe else {}
-    if probe and not near:
-        await discard_other_dimensions(db, shelves, probe.model, probe.dimensions)
-
-    ranking = Ranking(db, shelves, query, keywords, probe, near)
-    await _rank(ranking, query, named_entries, signals)
+    ranking = Ranking(db, shelves, query, keywords, meaning.probe, meaning.nearest)
+    await ranking.gather(limit)
+    await _refine(ranking, query, named_entries, signals)
     best = ranking.varied()[: limit + _SPARE_PASSAGES]
     return Retrieved(
         matches=await _matches(db, best, query, keywords.weights, limit),
-        notes=(failure,) if failure else await _missing_vectors(db, embedder, shelves),
+        notes=(meaning.note,) if meaning.note else await _missing_vectors(db, embedder, shelves),
         entries_searched=totals.entries,
     )
 
 
-async def _probe(embedder: Embedder | None, query: Query) -> tuple[Probe | None, str | None]:
-    """The query's vector, or why it has none."""
+async def _keywords(
+    db: Connection, shelves: Sequence[int], terms: Mapping[str, float]
+) -> tuple[Totals, KeywordScores]:
+    totals = await totals_of(db, shelves)
+    return totals, await keyword_scores(db, shelves, terms, totals)
+
+
+async def _meaning(
+    database: Database, embedder: Embedder | None, shelves: Sequence[int], query: Query
+) -> _Meaning:
+    """On a connection of its own, so that the two long scans of a search run side by side."""
     if embedder is None or not any(character.isalnum() for character in query.text):
-        return None, None
+        return _Meaning()
+    async with database.connection() as db:
+        if not await has_vectors(db, shelves, embedder.name):
+            return _Meaning()
     try:
         async with asyncio.timeout(_EMBEDDING_SECONDS):
             (vector,) = await embedder.embed([query.text])
     except Problem as problem:
-        return None, f"Searched by keyword only. {problem}"
+        return _Meaning(note=f"Searched by keyword only. {problem}")
     except TimeoutError:
-        return None, "Searched by keyword only. The embedder did not answer in time."
-    return Probe(embedder.name, literal(vector.tolist()), len(vector)), None
+        return _Meaning(note="Searched by keyword only. The embedder did not answer in time.")
+    probe = Probe(embedder.name, literal(vector.tolist()), len(vector))
+    async with database.connection() as db:
+        if not (near := await nearest(db, shelves, probe)):
+            await discard_other_dimensions(db, shelves, probe.model, probe.dimensions)
+    return _Meaning(probe, near)
 
 
-async def _rank(
+async def _refine(
     ranking: Ranking, query: Query, named_entries: Collection[int], signals: Signals
 ) -> None:
-    await ranking.gather()
     if named_entries:
         await ranking.raise_named(named_entries)
     for phrase in query.phrases:

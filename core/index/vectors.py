@@ -9,9 +9,9 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from core.store.database import Connection, one, rows
+from core.store.database import Connection, one
 
-_SHORTLIST = 1000
+_SHORTLIST = 400
 
 _NEAREST = """
 WITH shortlist AS (
@@ -67,21 +67,22 @@ async def nearness_of(
     db: Connection, passages: Collection[int], probe: Probe
 ) -> dict[int, Nearness]:
     """Passages that have no vector of this model yet are left out."""
-    found: dict[int, Nearness] = {}
-    for row in await rows(
-        db,
+    cursor = await db.execute(
         """
-        SELECT own.* FROM unnest(%(passages)s::bigint[]) wanted (id), LATERAL (
-            SELECT passage_id, start, model, length(signs) AS dimensions, CASE
-                WHEN length(signs) = %(dimensions)s THEN -(vector <#> %(vector)s::halfvec)
-            END AS cosine
-            FROM chunks WHERE passage_id = wanted.id OFFSET 0) own
-        WHERE model = %(model)s AND dimensions = %(dimensions)s
+        SELECT passage_id, array_agg(start) AS starts,
+            array_agg(-(vector <#> %(vector)s::halfvec)) AS cosines
+        FROM chunks WHERE passage_id = ANY (%(passages)s::bigint[])
+            AND model = %(model)s AND length(signs) = %(dimensions)s
+        GROUP BY passage_id
         """,
         {"passages": list(passages), **_named(probe)},
-    ):
-        found.setdefault(row["passage_id"], Nearness({})).chunks[row["start"]] = row["cosine"]
-    return found
+        binary=True,
+        prepare=False,
+    )
+    return {
+        row["passage_id"]: Nearness(dict(zip(row["starts"], row["cosines"], strict=True)))
+        for row in await cursor.fetchall()
+    }
 
 
 async def has_vectors(db: Connection, shelves: Sequence[int], model: str) -> bool:

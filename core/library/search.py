@@ -46,7 +46,14 @@ async def search(
     asked = analyse(query)
     named = await named_in(db, shelves, asked.text)
     retrieved = await retrieve(
-        db, library.embedder, shelves, asked, limit, named_entries=named, signals=signals
+        library.database,
+        db,
+        library.embedder,
+        shelves,
+        asked,
+        limit,
+        named_entries=named,
+        signals=signals,
     )
     documents = await documents_by_id(db, [match.entry_id for match in retrieved.matches])
     hits = tuple(

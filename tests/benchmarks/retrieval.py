@@ -1,0 +1,82 @@
+"""Retrieval quality through `docs add` and the search behind `docs search`.
+
+The weights were chosen on the even-numbered queries, so the odd-numbered ones are held out.
+Embedding takes a few minutes, once: the vectors are kept in the file given by --cache.
+"""
+
+import argparse
+import asyncio
+import math
+from dataclasses import replace
+from pathlib import Path
+from statistics import fmean
+
+from core.chat.channels import named_channel
+from core.index.signals import Signals
+from core.library.search import search
+from tests.benchmarks.shelf import records
+from tests.benchmarks.vector_cache import CachedEmbedder
+from tests.harness import started
+from tests.machine import CACHE, SHARED, temporary_cluster
+
+WAYS = {
+    "keywords": Signals(vectors=False, graph=False),
+    "vectors": Signals(keywords=False, graph=False),
+    "both": Signals(graph=False),
+    "both and graph (the product)": Signals(),
+}
+
+
+def ndcg(found, relevant):
+    gain = sum(1 / math.log2(rank + 2) for rank, name in enumerate(found) if name in relevant)
+    return gain / sum(1 / math.log2(rank + 2) for rank in range(len(relevant)))
+
+
+def recall(found, relevant):
+    return len(relevant.intersection(found)) / len(relevant)
+
+
+SETS = {
+    "scifact": ("claim", ndcg, 10, "nDCG@10, target 0.73, aim 0.75"),
+    "multihop": ("question", recall, 5, "recall@5, target 0.88, aim 0.93"),
+}
+
+
+async def scores(library, name, signals):
+    """A second hit in one document takes up a place, and earns nothing."""
+    field, measure, limit, _ = SETS[name]
+    async with library.database.connection() as db:
+        channel = await named_channel(db, name)
+        for case in records(f"{name}/{field}s.jsonl"):
+            found = await search(library, db, channel, case[field], limit, signals=signals)
+            names = [hit.document.name for hit in found.hits]
+            firsts = [None if name in names[:rank] else name for rank, name in enumerate(names)]
+            yield measure(firsts, set(case["relevant"]))
+
+
+async def compare(library, name, ways):
+    print(f"{name}: {SETS[name][-1]}\n  {'':<30}    all  tuned  held out")
+    for way in ways:
+        each = [score async for score in scores(library, name, WAYS[way])]
+        print(f"  {way:<30}  {fmean(each):.3f}  {fmean(each[::2]):.3f}  {fmean(each[1::2]):.3f}")
+
+
+async def main(names, cache):
+    with temporary_cluster(durable=False) as cluster:
+        async with started(cluster.url) as bot:
+            library = bot.wired.library
+            library = replace(library, embedder=CachedEmbedder(library.embedder, cache))
+            bot.rewire(library=library)
+            for name in names:
+                corpus = SHARED / "data" / name / "corpus.jsonl"
+                added = await bot.run(["docs", "add", corpus], channel=name)
+                assert "error" not in added, added["error"]
+                await compare(library, name, WAYS)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=SETS)
+    parser.add_argument("--cache", type=Path, default=CACHE / "benchmark-vectors.sqlite")
+    arguments = parser.parse_args()
+    asyncio.run(main([arguments.only] if arguments.only else SETS, arguments.cache))

@@ -1,0 +1,103 @@
+import json
+from dataclasses import dataclass
+
+import pytest
+
+from core.chat.channels import named_channel, record_room
+from core.chat.events import Event, Role, Room, Typed
+from core.chat.outbox import post
+from core.chat.request import Request, Result, require_role
+from core.chat.results import json_of
+from core.chat.scope import Person
+from core.errors import Problem
+from core.store.jobs import InlineJobs
+from tests.standins.web import Site
+
+
+@pytest.fixture
+async def plain_bot(start_bot):
+    """Without an embedder, where keywords show all that a test is about."""
+    return await start_bot(INSIGHTGAP_EMBEDDING_MODEL="off")
+
+
+@pytest.fixture
+async def site():
+    async with Site() as site:
+        yield site
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(name, text):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return path
+
+    return write
+
+
+@dataclass
+class Chat:
+    """A person in a Slack channel, from the point where the platform's event has been read."""
+
+    bot: object
+    key: str = "slack:T1:C1"
+    role: Role = Role.MANAGER
+
+    async def open(self, **room):
+        async with self.bot.database.connection() as db:
+            await record_room(db, await named_channel(db, self.key), Room(**room))
+        return self
+
+    async def send(self, body, *, finish_jobs=True, **details):
+        table = self.bot.wired.table
+        jobs = InlineJobs(table.jobs)
+        person = Person(key="slack:U1", name="Ana", role=self.role)
+        body = Typed(body) if isinstance(body, str) else body
+        event = Event(key="", platform="slack", workspace="", channel="", user="U1", body=body)
+        try:
+            async with self.bot.database.transaction() as db:
+                channel = await named_channel(db, self.key)
+                route = await table.route(db, channel, event)
+                require_role(person, route.role, route.name)
+                request = Request(
+                    db=db, jobs=jobs, channel=channel, person=person, progress=_unseen, **details
+                )
+                result = await route.run(request)
+                for message in result.messages:
+                    await post(db, channel.id, message)
+        except Problem as problem:
+            return Result(problem=problem)
+        if finish_jobs:
+            await jobs.finish()
+        return result
+
+    async def run(self, body, **details):
+        return json.loads(json_of(await self.send(body, **details)))
+
+
+async def _unseen(line):
+    pass
+
+
+@pytest.fixture
+def chat(plain_bot):
+    async def chat(key="slack:T1:C1", *, role=Role.MANAGER, bot=plain_bot, **room):
+        return await Chat(bot, key, role).open(**room)
+
+    return chat
+
+
+@pytest.fixture
+def sweep():
+    """One tick of a running bot, and the work that it starts."""
+
+    async def sweep(bot):
+        jobs = InlineJobs(bot.wired.table.jobs)
+        async with bot.database.transaction() as db:
+            for each in bot.wired.table.sweeps:
+                await each(db, jobs, None)
+        await jobs.finish()
+
+    return sweep

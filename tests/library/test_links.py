@@ -1,0 +1,139 @@
+import json
+
+import pytest
+
+from tests.library.looking import changes, names, quotes, sources, sql
+from tests.library.test_adding import zipped
+
+SIGN_IN = '<html><title>Sign in</title><form><input name="u"><input type="password"></form></html>'
+
+
+@pytest.fixture
+def next_day(plain_bot, sweep):
+    async def next_day():
+        await sql(plain_bot, "UPDATE links SET due_at = due_at - interval '25 hours'")
+        await sweep(plain_bot)
+
+    return next_day
+
+
+async def test_a_page_added_again_with_its_address_encoded_is_one_document(plain_bot, site):
+    await plain_bot.run(["docs", "add", site.serve("/café-limits", "Limit is 30 days")])
+    site.serve("/café-limits", "Limit is 14 days")
+
+    await plain_bot.run(["docs", "add", site.url("/caf%C3%A9%2Dlimits")])
+
+    assert len(await names(plain_bot)) == 1
+    assert await quotes(plain_bot, "limit") == ["Limit is 14 days"]
+
+
+async def test_a_link_is_read_again_after_a_day_and_not_before(plain_bot, site, sweep, next_day):
+    await plain_bot.run(["docs", "add", site.serve("/limits", "Limit is 30 days")])
+    site.serve("/limits", "Limit is 14 days")
+
+    await sweep(plain_bot)
+    assert await quotes(plain_bot, "limit") == ["Limit is 30 days"]
+    await next_day()
+    assert await quotes(plain_bot, "limit") == ["Limit is 14 days"]
+
+
+async def test_a_page_that_is_gone_is_erased_and_returns_if_it_does(plain_bot, site, next_day):
+    url = site.serve("/limits", "Limit is 30 days")
+    await plain_bot.run(["docs", "add", url])
+
+    site.serve("/limits", "Gone", status=404)
+    await next_day()
+    assert await names(plain_bot) == []
+
+    site.serve("/limits", "Limit is 7 days")
+    await next_day()
+    assert await names(plain_bot) == [url]
+
+
+@pytest.mark.parametrize(
+    ("body", "status"), [("Down", 503), ("No", 403), (SIGN_IN, 200), (b"PK\x03\x04 cut", 200)]
+)
+async def test_a_failing_source_erases_nothing(plain_bot, site, next_day, body, status):
+    await plain_bot.run(["docs", "add", site.serve("/wiki.zip", zipped(a="Apples.", b="Beans."))])
+    before = await names(plain_bot)
+    site.serve("/wiki.zip", body, status=status)
+
+    await next_day()
+
+    listed = await plain_bot.run("docs list")
+    assert len(before) == 2
+    assert await names(plain_bot) == before
+    assert "last sync" in listed["notes"][0]
+
+
+async def test_a_sync_follows_changes_and_deletions_in_an_archive(plain_bot, site):
+    url = site.serve("/wiki.zip", zipped(a="Apples.", b="Beans.", c="Corn."))
+    await plain_bot.run(["docs", "add", url, "--share", "sales"])
+    assert set(changes(await plain_bot.run("docs sync")).values()) == {"unchanged"}
+    site.serve("/wiki.zip", zipped(a="Apples.", b="Broad beans.", d="Dates."))
+
+    synced = await plain_bot.run("docs sync")
+
+    assert {name[-4:]: change for name, change in changes(synced).items()} == {
+        "a.md": "unchanged",
+        "b.md": "replaced",
+        "c.md": "removed",
+        "d.md": "added",
+    }
+    assert await quotes(plain_bot, "dates corn", "sales") == ["Dates."]
+
+
+async def test_a_removed_file_stays_away_until_its_link_is_added_again(plain_bot, site, next_day):
+    url = site.serve("/wiki.zip", zipped(a="Apples.", b="Beans."))
+    await plain_bot.run(["docs", "add", url])
+
+    await plain_bot.run("docs remove b.md")
+    site.serve("/wiki.zip", zipped(a="Green apples.", b="Beans."))
+    await next_day()
+    assert await quotes(plain_bot, "apples beans") == ["Green apples."]
+
+    await plain_bot.run(["docs", "add", url])
+    assert await quotes(plain_bot, "beans") == ["Beans."]
+
+
+async def test_a_file_that_was_unshared_stays_so_in_its_next_version(plain_bot, site, next_day):
+    url = site.serve("/wiki.zip", zipped(a="Apples.", b="Beans."))
+    await plain_bot.run(["docs", "add", url, "--share", "sales"])
+    await plain_bot.run("unshare b.md")
+    site.serve("/wiki.zip", zipped(a="Apples.", b="Broad beans."))
+
+    await next_day()
+
+    assert await quotes(plain_bot, "apples beans", "sales") == ["Apples."]
+
+
+@pytest.mark.parametrize("body", ["A page.", zipped(a="Apples.", b="Beans.")], ids=["page", "zip"])
+async def test_a_removed_link_is_not_fetched_again(plain_bot, site, next_day, body):
+    url = site.serve("/source", body)
+    await plain_bot.run(["docs", "add", url])
+
+    await plain_bot.run(["docs", "remove", url])
+    await next_day()
+
+    assert len(site.visits_to("/source")) == 1
+    assert await names(plain_bot) == []
+
+
+async def test_a_link_that_never_worked_is_not_kept(plain_bot, site):
+    added = await plain_bot.run(["docs", "add", site.serve("/doc", SIGN_IN), site.url("/typo")])
+
+    assert list(changes(added).values()) == ["sign_in_page", "gone"]
+    assert (await plain_bot.run("docs list"))["links"] == []
+
+
+async def test_a_sync_leaves_alone_what_a_person_put_in_its_place(plain_bot, site, write, next_day):
+    def record(text):
+        return json.dumps({"id": "faq", "title": "", "text": text})
+
+    await plain_bot.run(["docs", "add", site.serve("/faq.jsonl", record("Old apples."))])
+    await plain_bot.run(["docs", "add", write("mine.jsonl", record("My apples."))])
+
+    await next_day()
+
+    assert await sources(plain_bot, "apples") == ["faq"]
+    assert await quotes(plain_bot, "apples") == ["My apples."]
