@@ -2,7 +2,7 @@
 
 from core.chat.events import Role
 from core.chat.identity import role_of
-from core.chat.message import Bullets, Message, bold, text, whisper
+from core.chat.message import Bullets, Message, Span, bold, text, whisper
 from core.chat.request import Request, Result, answer
 from core.chat.scope import LOCAL
 from core.errors import Problem
@@ -25,7 +25,7 @@ async def give_role(request: Request, *, person: str, role: str) -> Result:
         [None if wanted is None else int(wanted), member["workspace"], member["person"]],
     )
     now = "has the role that the platform gives" if wanted is None else f"is now {_label(wanted)}"
-    return answer(whisper(bold(name), f" {now}."), person=member["person"], role=role)
+    return answer(whisper(_shown(member), f" {now}."), person=member["person"], role=role)
 
 
 async def list_roles(request: Request) -> Result:
@@ -35,7 +35,7 @@ async def list_roles(request: Request) -> Result:
         " ORDER BY granted_role DESC, name",
         [request.channel.workspace],
     )
-    lines = tuple(text(bold(_name(m)), f" is {_label(role_of(m))}") for m in members)
+    lines = tuple(text(_shown(m), f" is {_label(role_of(m))}") for m in members)
     message = Message(blocks=(Bullets(lines),), place="private")
     return answer(
         message if members else whisper("Everyone has the role that the platform gives."),
@@ -71,6 +71,11 @@ async def _member(request: Request, written: str) -> Row:
 
 def _name(member: Row) -> str:
     return str(member["name"] or member["person"].partition(":")[2])
+
+
+def _shown(member: Row) -> Span:
+    """Someone who never used the bot is known only by an id, which the platform shows as a name."""
+    return bold(member["name"]) if member["name"] else Span(_name(member), person=_name(member))
 
 
 def _label(role: Role) -> str:
