@@ -88,10 +88,12 @@ def said_in(message: discord.Message, bot_id: int) -> Said | None:
     names = {bot_id, role.id} if role else {bot_id}
     reference = message.reference if message.type is discord.MessageType.reply else None
     quoted = reference.resolved if reference else None
+    # Without the intent, a reply whose author turned the ping off arrives with nothing to answer.
+    readable = bool(message.content or message.attachments)
     addressed = (
         message.guild is None
         or any(one.id in names for one in (*message.mentions, *message.role_mentions))
-        or (isinstance(quoted, discord.Message) and quoted.author.id == bot_id)
+        or (readable and isinstance(quoted, discord.Message) and quoted.author.id == bot_id)
     )
     text = plain(without_mentions(message.content, *names))
     if not (addressed or text):

@@ -149,15 +149,22 @@ async def test_with_the_intent_talk_is_read_but_not_addressed(discord, listen, h
     assert (await heard(2)).body == Said("sources", True)
 
 
-async def test_a_reply_to_a_card_names_it_and_is_empty_without_the_ping(
+async def test_a_reply_to_a_card_names_it_unless_it_cannot_be_read(
     discord, listen, platform, heard, ana
 ):
     card = await post_card(discord, platform)
     await listen()
+    await discord.say(ana, "no ping", reply_to=card)
     await discord.say(ana, "why?", reply_to=card, mention=True)
-    assert (await heard(1)).body == Said("why?", True, card.id)
+    assert (await heard()).body == Said("why?", True, card.id)
+
+
+async def test_with_the_intent_a_reply_needs_no_ping(discord, listen, platform, heard, ana):
+    discord.content_intent = True
+    card = await post_card(discord, platform)
+    await listen(message_content=True)
     await discord.say(ana, "why?", reply_to=card)
-    assert (await heard(2)).body == Said("", True, card.id)
+    assert (await heard()).body == Said("why?", True, card.id)
 
 
 async def test_public_threads_belong_to_their_channel_and_private_ones_to_themselves(
