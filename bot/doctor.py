@@ -2,11 +2,11 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from typing import Literal
 
-from adapters.models.chat import chat_server
-from bot import wiring
+from bot.outside import Outside
 from bot.postgres import open_database
 from bot.settings import Settings
 from core.chat.message import Field, Message, text
@@ -79,34 +79,29 @@ async def _database(settings: Settings) -> str:
 
 
 async def _embedder(settings: Settings) -> str:
-    if not (embedder := wiring.embedder_of(settings)):
-        raise _Off(
-            "Only keywords are matched.", "Unset INSIGHTGAP_EMBEDDING_MODEL to use the default."
-        )
-    try:
-        return await check_embedder(embedder)
-    finally:
-        await embedder.close()
+    async with AsyncExitStack() as closing:
+        if embedder := Outside(settings, closing).embedder:
+            return await check_embedder(embedder)
+    raise _Off("Only keywords are matched.", "Unset INSIGHTGAP_EMBEDDING_MODEL to use the default.")
 
 
 async def _model(settings: Settings) -> str:
     how = "Set INSIGHTGAP_MODEL, with OPENAI_API_KEY or OPENAI_BASE_URL."
-    names = dict.fromkeys(filter(None, wiring.model_names(settings).values()))
+    names = dict.fromkeys(filter(None, settings.model_names.values()))
     if not names:
         raise _Off("No chat model is named, so cards and answers use quotes.", how)
-    if not (server := chat_server(settings.openai_base_url, settings.openai_api_key)):
-        raise Problem("no_model", "A chat model is named, but no server.", how)
-    seconds = settings.insightgap_model_timeout_seconds
-    try:
+    async with AsyncExitStack() as closing:
+        if not (server := Outside(settings, closing).chat_server):
+            raise Problem("no_model", "A chat model is named, but no server.", how)
+        seconds = settings.insightgap_model_timeout_seconds
         return " ".join([await check_chat_model(server, name, seconds) for name in names])
-    finally:
-        await server.close()
 
 
 async def _search(settings: Settings) -> str:
-    search = wiring.search_of(settings)
-    for provider in search.providers:  # Each by itself, since the next would hide its failure.
-        await provider.search("postgres", 3)
+    async with AsyncExitStack() as closing:
+        search = Outside(settings, closing).search
+        for provider in search.providers:  # Each by itself, since the next would hide its failure.
+            await provider.search("postgres", 3)
     return f"{search.name} answered."
 
 

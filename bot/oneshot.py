@@ -25,7 +25,7 @@ async def run_once(bot: Bot, invocation: Invocation) -> Result:
     """A failure is part of the result."""
     result = Result()
     try:
-        jobs = InlineJobs(bot.table.jobs)
+        jobs = InlineJobs(lambda: bot.table.jobs)
         result = await _handle(bot, _route(bot, invocation), invocation.channel, jobs)
         await jobs.finish()
     except Problem as problem:
@@ -44,7 +44,7 @@ def _route(bot: Bot, invocation: Invocation) -> Route:
     if call.command in PROGRAM:
         cause = f"{call.command.name} cannot run inside a chat."
         raise Problem("bad_usage", cause, "Run it as a command of its own.")
-    return bot.table.route_call(call)
+    return bot.table_for(call.command).route_call(call)
 
 
 async def _handle(bot: Bot, route: Route, channel_name: str, jobs: InlineJobs) -> Result:

@@ -76,6 +76,14 @@ class Settings(BaseModel):
     insightgap_requests_per_minute: int = Field(default=30, ge=1)
 
     @property
+    def model_names(self) -> dict[str, str | None]:
+        return {
+            "fast": self.insightgap_model_fast,
+            "default": self.insightgap_model,
+            "strategic": self.insightgap_model_strategic,
+        }
+
+    @property
     def home(self) -> Path:
         return self.insightgap_home.expanduser()
 

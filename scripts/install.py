@@ -33,7 +33,10 @@ def install(purpose: str) -> None:
         if not (VENV / "bin" / "python").exists():
             run(uv, "venv", "--quiet", "--allow-existing", "--python", sys.executable, VENV)
         project = ".[dev]" if purpose == "check" else "."
-        run(uv, "pip", "install", "--python", VENV, "-c", "constraints.txt", "-e", project)
+        pinned = ("--python", VENV, "--constraints", "constraints.txt")
+        run(uv, "pip", "install", *pinned, "--compile-bytecode", "--editable", project)
+    # Where PYTHONDONTWRITEBYTECODE is set, as in many containers, each start would compile anew.
+    run(VENV / "bin" / "python", "-m", "compileall", "-q", "bot", "adapters", "core")
     # The stamp holds the checkout's path, since an environment stops working when it is moved.
     (VENV / f"ready-to-{purpose}").write_text(f"{ROOT}\n")
 

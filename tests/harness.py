@@ -7,13 +7,12 @@ import shlex
 import subprocess
 import sys
 from contextlib import asynccontextmanager
-from dataclasses import replace
 
 from bot.command_line import read_argv
 from bot.oneshot import run_once
 from bot.serve import serving
 from bot.settings import settings_from
-from bot.wiring import open_bot, table_of
+from bot.wiring import open_bot
 from core.chat.layout.markdown import to_markdown
 from core.chat.request import Result
 from core.chat.results import json_of, messages_of
@@ -49,9 +48,11 @@ class Operator:
 
     def rewire(self, *, feeds=None, library=None):
         """Swap a part, such as the feed's clock or a reader's endpoints."""
-        feeds, library = feeds or self.wired.feeds, library or self.wired.library
-        table = table_of(feeds, library, self.wired.models)
-        self.wired = replace(self.wired, feeds=feeds, library=library, table=table)
+        if feeds:
+            self.wired.feeds = feeds
+        if library:
+            self.wired.library = library
+        vars(self.wired).pop("table", None)
 
     @asynccontextmanager
     async def serving(self, *, post_interval_seconds=0.0):

@@ -32,8 +32,9 @@ class Jobs(Protocol):
 class InlineJobs:
     """For a one-shot command, which finishes its own jobs and claims nobody else's."""
 
-    def __init__(self, handlers: JobHandlers) -> None:
-        self._handlers = handlers
+    def __init__(self, handlers: JobHandlers | Callable[[], JobHandlers]) -> None:
+        """A function is asked for the handlers only when there is a job to run."""
+        self._handlers = handlers if callable(handlers) else lambda: handlers
         self._waiting: deque[tuple[Job, dict[str, int | str]]] = deque()
 
     async def defer(
@@ -44,4 +45,4 @@ class InlineJobs:
     async def finish(self) -> None:
         while self._waiting:
             job, ids = self._waiting.popleft()
-            await self._handlers[job](self, **ids)
+            await self._handlers()[job](self, **ids)

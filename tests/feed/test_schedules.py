@@ -100,7 +100,7 @@ def test_a_daily_slot_comes_once_a_day_through_clock_changes(zone, start, hour, 
 
 async def test_schedule_gives_the_next_five_slots_in_the_askers_zone(bot):
     bot.rewire(feeds=replace(bot.wired.feeds, clock=lambda: utc("2026-03-26T12:00")))
-    bot.wired = replace(bot.wired, operator=replace(bot.wired.operator, zone="Europe/Berlin"))
+    bot.wired.operator = replace(bot.wired.operator, zone="Europe/Berlin")
     assert (await bot.run("schedule weekdays 9:00"))["next"] == [
         "2026-03-27T09:00:00+01:00",
         *(f"2026-{day}T09:00:00+02:00" for day in ("03-30", "03-31", "04-01", "04-02")),

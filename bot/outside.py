@@ -1,0 +1,69 @@
+"""The adapters that the settings ask for. Each is built, and imported, when it is first needed."""
+
+from __future__ import annotations
+
+from contextlib import AsyncExitStack
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from bot.settings import Settings
+
+if TYPE_CHECKING:
+    from adapters.documents.reader import Documents
+    from adapters.search.providers import Providers
+    from adapters.web.fetcher import Fetcher
+    from core.models.embedding import Embedder
+    from core.models.server import ChatServer
+
+
+class Outside:
+    def __init__(self, settings: Settings, closing: AsyncExitStack) -> None:
+        self._settings = settings
+        self._closing = closing
+
+    @cached_property
+    def fetcher(self) -> Fetcher:
+        from adapters.web.fetcher import Fetcher
+
+        fetcher = Fetcher(self._settings.insightgap_allow_hosts)
+        self._closing.push_async_callback(fetcher.close)
+        return fetcher
+
+    @cached_property
+    def search(self) -> Providers:
+        from adapters.search.providers import web_search
+
+        return web_search(
+            searxng_url=self._settings.searxng_url,
+            tavily_key=self._settings.tavily_api_key,
+            serpapi_key=self._settings.serpapi_api_key,
+        )
+
+    @cached_property
+    def chat_server(self) -> ChatServer | None:
+        from adapters.models.chat import chat_server
+
+        if server := chat_server(self._settings.openai_base_url, self._settings.openai_api_key):
+            self._closing.push_async_callback(server.close)
+        return server
+
+    @cached_property
+    def embedder(self) -> Embedder | None:
+        from adapters.models.embedders import embedder
+
+        chosen = embedder(
+            self._settings.insightgap_embedding_model,
+            self._settings.insightgap_embedding_url,
+            self._settings.insightgap_embedding_key,
+        )
+        if chosen:
+            self._closing.push_async_callback(chosen.close)
+        return chosen
+
+    @cached_property
+    def documents(self) -> Documents:
+        from adapters.documents.reader import Documents
+
+        documents = Documents(self.fetcher, self._settings.github_token)
+        self._closing.push_async_callback(documents.close)
+        return documents
