@@ -15,8 +15,8 @@ _FORM = Stored(Form)
 
 def with_ids(message: Message, token: str) -> Message:
     """A button keeps its id when its message is edited, even if its label changes."""
-    buttons = tuple(replace(button, id=_id(button, token)) for button in message.buttons)
-    return replace(message, buttons=buttons)
+    by_id = {_id(button, token): button for button in message.buttons}  # Platforms refuse twins.
+    return replace(message, buttons=tuple(replace(each, id=key) for key, each in by_id.items()))
 
 
 def _id(button: Button, token: str) -> str:

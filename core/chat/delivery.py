@@ -1,5 +1,6 @@
 """Bringing one outbox row's posts on the platform up to date, without ever posting twice."""
 
+import asyncio
 import hashlib
 import json
 import logging
@@ -57,7 +58,7 @@ class Delivery:
     async def advance(self) -> None:
         """Do what can be done now, posting at most one new part, and record where that leaves it."""
         try:
-            await self._catch_up(self._parts())
+            await self._catch_up(await asyncio.to_thread(self._parts))
         except Throttled as throttled:
             await self._wait("paused_until", throttled.retry_after_seconds)
         except TooLong:

@@ -30,7 +30,7 @@ def _overview(commands: Sequence[Command]) -> tuple[Block, ...]:
         paragraph(
             "I read your sources, post what matters, and check claims against your documents."
         ),
-        Bullets(tuple(text(code(usage(command)), f" {command.help}") for command in brief)),
+        Bullets(tuple(text(code(usage(command)), f": {command.help}") for command in brief)),
         footnote("For a command's options and examples: ", code("help digest")),
     )
 
@@ -38,7 +38,7 @@ def _overview(commands: Sequence[Command]) -> tuple[Block, ...]:
 def _explained(command: Command) -> list[Block]:
     blocks: list[Block] = [paragraph(code(usage(command))), paragraph(command.help)]
     if command.parameters:
-        lines = (text(code(spelled(p)), f" {p.help}") for p in command.parameters)
+        lines = (text(code(spelled(p)), f": {p.help}") for p in command.parameters)
         blocks.append(Bullets(tuple(lines)))
     blocks += [Field("Example", text(code(example))) for example in command.examples]
     if command.role > Role.MEMBER:
