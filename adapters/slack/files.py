@@ -1,0 +1,168 @@
+"""Files, out through Slack's external upload and in from its file hosts."""
+
+import json
+
+import aiohttp
+from yarl import URL
+
+from adapters.slack.api import Api, Json, network_failures
+from adapters.slack.keys import marked_blocks
+from adapters.slack.refusals import REINSTALL, Refused, Unanswered, failure, refusal
+from core.chat.events import Attachment
+from core.chat.message import File
+from core.chat.platform import NotSent
+from core.errors import Problem
+
+FILE_HOSTS = {"files.slack.com", "files-origin.slack.com", "files.slack-gov.com"}
+TRANSFER_TIMEOUT = aiohttp.ClientTimeout(total=120, connect=8, sock_read=30)
+MAX_REDIRECTS = 3
+
+
+def attachment_of(file: Json) -> Attachment:
+    """In a Slack Connect channel a file may come as a bare id, and `download` asks for the rest."""
+    return Attachment(
+        name=file.get("name") or file.get("title") or file["id"],
+        url=file.get("url_private_download") or file.get("url_private") or "",
+        size_bytes=file.get("size") or 0,
+        ref=file["id"],
+    )
+
+
+async def upload(api: Api, file: File, channel: str, thread: str | None, key: str) -> str:
+    """Share the file and return its id."""
+    try:
+        file_id = await _store(api, file)
+    except Unanswered as error:
+        raise NotSent(error.cause) from error  # Nobody sees a file until it is shared.
+    # Sharing takes no metadata, so a caption carries the key.
+    caption = {"type": "section", "text": {"type": "plain_text", "text": file.name, "emoji": False}}
+    await api.call(
+        api.web.files_completeUploadExternal(
+            files=[{"id": file_id, "title": file.name}],
+            channel_id=channel,
+            thread_ts=thread,
+            blocks=json.dumps(marked_blocks([caption], key)),
+        )
+    )
+    return file_id
+
+
+def shares(message: Json, file: File) -> bool:
+    """Whether a message with no caption, and so no key, holds this very file."""
+    return not message.get("blocks") and any(
+        (shared.get("title"), shared.get("size")) == (file.name, len(_content(file)))
+        for shared in message.get("files", ())
+    )
+
+
+def _content(file: File) -> bytes:
+    return file.content or b"\n"  # Slack refuses a length of zero.
+
+
+async def _store(api: Api, file: File) -> str:
+    content = _content(file)
+    slot = await api.call(
+        api.web.files_getUploadURLExternal(filename=file.name, length=len(content))
+    )
+    with network_failures():
+        async with api.http.post(
+            slot["upload_url"], data=content, proxy=api.web.proxy, timeout=TRANSFER_TIMEOUT
+        ) as reply:
+            if reply.status == 413:
+                raise refusal("file_upload_size_restricted")
+            if reply.status != 200:
+                raise failure(reply.status, "", reply.headers.get("Retry-After"))
+    return str(slot["file_id"])
+
+
+async def download(api: Api, attachment: Attachment, limit_bytes: int) -> bytes:
+    if not attachment.url:
+        attachment = await _looked_up(api, attachment)
+    if attachment.size_bytes > limit_bytes:
+        raise _too_large(attachment, limit_bytes)
+    url = URL(attachment.url)
+    if not _may_see_token(api, url):
+        raise Problem(
+            "file_unavailable",
+            f"{attachment.name} is kept outside Slack, so I cannot fetch it.",
+            "Download it, and attach the file itself.",
+        )
+    with network_failures():
+        return await _fetch(api, url, attachment, limit_bytes)
+
+
+async def _looked_up(api: Api, attachment: Attachment) -> Attachment:
+    try:
+        reply = await api.call(api.web.files_info(file=attachment.ref))
+    except Refused as refused:
+        raise _gone(attachment) from refused
+    if not (found := attachment_of(reply["file"])).url:
+        raise _gone(found)
+    return found
+
+
+def _may_see_token(api: Api, url: URL) -> bool:
+    if not url.absolute or url.user:
+        return False
+    if api.custom_url and url.origin() == URL(api.custom_url).origin():
+        return True
+    return url.scheme == "https" and url.host in FILE_HOSTS and url.port == 443
+
+
+async def _fetch(api: Api, url: URL, attachment: Attachment, limit_bytes: int) -> bytes:
+    for _ in range(MAX_REDIRECTS + 1):
+        async with api.http.get(
+            url,
+            headers={"Authorization": f"Bearer {api.token}"},
+            allow_redirects=False,
+            proxy=api.web.proxy,
+            timeout=TRANSFER_TIMEOUT,
+        ) as reply:
+            if not 300 <= reply.status < 400:
+                return await _read(reply, attachment, limit_bytes)
+            url = url.join(URL(reply.headers.get("Location", "")))
+        if not _may_see_token(api, url):
+            break  # This is how Slack sends a token that it does not accept to the sign-in page.
+    raise _locked(attachment)
+
+
+async def _read(reply: aiohttp.ClientResponse, attachment: Attachment, limit_bytes: int) -> bytes:
+    if reply.status in (401, 403):
+        raise _locked(attachment)
+    if reply.status in (404, 410):
+        raise _gone(attachment)
+    if reply.status != 200:
+        raise Unanswered(f"HTTP {reply.status} for {attachment.name}")
+    content = bytearray()
+    async for chunk in reply.content.iter_any():
+        content += chunk
+        if len(content) > limit_bytes:
+            raise _too_large(attachment, limit_bytes)
+    # The sign-in page comes with status 200. Its size tells it from a page that someone shared.
+    if reply.content_type == "text/html" and len(content) != attachment.size_bytes:
+        raise _locked(attachment)
+    return bytes(content)
+
+
+def _too_large(attachment: Attachment, limit_bytes: int) -> Problem:
+    return Problem(
+        "too_large",
+        f"{attachment.name} is over the limit of {limit_bytes / 2**20:.3g} MB.",
+        "Split it, or share a smaller export.",
+    )
+
+
+def _gone(attachment: Attachment) -> Problem:
+    return Problem(
+        "file_unavailable",
+        f"{attachment.name} was deleted from Slack, or is hidden from me.",
+        "Attach it again.",
+    )
+
+
+def _locked(attachment: Attachment) -> Problem:
+    return Problem(
+        "file_unavailable",
+        f"Slack asked me to sign in instead of sending {attachment.name}.",
+        f"The app needs the scope files:read. {REINSTALL}",
+    )

@@ -1,0 +1,241 @@
+"""Takes in what happens on Slack, and acknowledges each thing only once the core has stored it."""
+
+import asyncio
+import logging
+import re
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Any, TypeVar
+from uuid import uuid4
+from weakref import WeakValueDictionary
+
+from aiohttp import web
+from slack_bolt.adapter.aiohttp import to_aiohttp_response
+from slack_bolt.async_app import AsyncAck, AsyncApp, AsyncBoltRequest
+from slack_bolt.authorization import AuthorizeResult
+from slack_sdk.signature import SignatureVerifier
+from slack_sdk.socket_mode.async_client import AsyncBaseSocketModeClient
+from slack_sdk.socket_mode.request import SocketModeRequest
+from slack_sdk.web.async_client import AsyncWebClient
+
+from adapters.slack import payloads
+from adapters.slack.api import Identity, Json
+from adapters.slack.platform import SlackPlatform
+from adapters.slack.refusals import Unanswered
+from adapters.slack.render import render_form
+from adapters.slack.socket_mode import NEW_APP_TOKEN, Socket
+from core.chat.events import Event, Invited, Said
+from core.chat.message import Form, whisper
+from core.chat.platform import Destination, NotSent, Reception
+from core.errors import Problem, Throttled
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+ANY = re.compile(".*")
+DRAIN_SECONDS = 5
+START_PAUSES_SECONDS = (0.5, 1, 2, 4)
+
+
+class SlackListener:
+    def __init__(
+        self,
+        platform: SlackPlatform,
+        reception: Reception,
+        *,
+        app_token: str | None = None,
+        signing_secret: str | None = None,
+    ) -> None:
+        if not (app_token or signing_secret):
+            cause = "Slack has no way to reach the bot: neither an app token nor a secret is set."
+            raise Problem("slack_token", cause, NEW_APP_TOKEN)
+        self._platform = platform
+        self._api = platform.api
+        self._reception = reception
+        self._socket = Socket(self._api, app_token, self._on_envelope) if app_token else None
+        self._verifier = SignatureVerifier(signing_secret.strip()) if signing_secret else None
+        self._listening = False
+        self._working: set[asyncio.Task[Any]] = set()
+        self._turns = WeakValueDictionary[tuple[str, str], asyncio.Lock]()
+        self._app = self._bolt_app()
+
+    @property
+    def connected(self) -> bool:
+        return self._listening and (self._socket is None or self._socket.connected)
+
+    async def start(self) -> None:
+        """Returns once Slack can reach the bot. Raises Problem for a token that Slack refuses."""
+        bot = await _patiently(self._api.identity)
+        if not await self._reception.serves("slack", bot.team):
+            log.warning("Slack workspace %s is not in INSIGHTGAP_WORKSPACES.", bot.team)
+        if self._socket:
+            await _patiently(self._socket.open)
+        self._listening = True
+
+    async def stop(self) -> None:
+        """Finish and acknowledge what has arrived, then hang up."""
+        self._listening = False
+        await self._drain()
+        if self._socket:
+            await self._socket.close()
+        await self._drain()
+
+    async def handle(self, request: web.Request) -> web.Response:
+        """Events, commands and clicks in HTTP mode."""
+        if self._verifier is None:
+            return web.Response(status=404, text="SLACK_SIGNING_SECRET is not set.")
+        # Bolt would parse the body first, and fail on rubbish before it checks the signature.
+        body = await request.read()
+        signed_at = request.headers.get("X-Slack-Request-Timestamp")
+        if not self._verifier.is_valid(body, signed_at, request.headers.get("X-Slack-Signature")):
+            return web.Response(status=401, text="The signature is missing, wrong or stale.")
+        if not self._listening:
+            return web.Response(status=503, text="Not listening.")
+        signed = AsyncBoltRequest(body=body.decode(), headers=dict(request.headers))
+        # Slack hangs up after three seconds, and does not repeat a command. So store it regardless.
+        answer = await asyncio.shield(self._spawn(self._app.async_dispatch(signed)))
+        return await to_aiohttp_response(answer)
+
+    async def _on_envelope(self, link: AsyncBaseSocketModeClient, sent: SocketModeRequest) -> None:
+        async def answer() -> None:
+            request = AsyncBoltRequest(mode="socket_mode", body=sent.payload)
+            if (await self._app.async_dispatch(request)).status == 200:
+                await link.send_socket_mode_response({"envelope_id": sent.envelope_id})
+
+        await self._spawn(answer())
+
+    def _bolt_app(self) -> AsyncApp:
+        quiet = logging.getLogger(f"{__name__}.bolt")
+        quiet.setLevel(logging.ERROR)  # Below that, Bolt logs what people wrote.
+        app = AsyncApp(
+            name="insightgap",
+            logger=quiet,
+            # Given a token, Bolt checks it on the first event, and on a failure acknowledges that
+            # event without passing it on.
+            client=AsyncWebClient(),
+            authorize=lambda: self._authorize(),  # Bolt would pass a method its `self` twice.
+            process_before_response=True,
+            request_verification_enabled=False,  # `handle` has done it.
+            ignoring_self_events_enabled=False,
+        )
+        app.event(ANY)(_acknowledging(self._on_event))
+        app.command(ANY)(_acknowledging(self._on_command))
+        app.block_action(ANY)(_acknowledging(self._on_click))
+        app.view_submission(ANY)(_acknowledging(self._on_submission))
+        app.message_shortcut(ANY)(_acknowledging(self._on_shortcut))
+        return app
+
+    async def _authorize(self) -> AuthorizeResult:
+        bot = await self._bot()
+        return AuthorizeResult(enterprise_id=bot.enterprise, team_id=bot.team, bot_user_id=bot.user)
+
+    async def _bot(self) -> Identity:
+        return await self._api.identity()  # Known since `start`.
+
+    async def _on_event(self, envelope: Json) -> None:
+        bot, event = await self._bot(), envelope["event"]
+        deleted: list[str] = []
+        match event["type"]:
+            case "message" | "app_mention":
+                await self._hand_in(payloads.said(envelope, bot))
+                deleted = payloads.deleted_files(event)
+            case "member_joined_channel":
+                await self._hand_in(payloads.invited(envelope, bot))
+            case "file_deleted":
+                deleted = [event["file_id"]]
+        for ref in deleted:
+            await self._reception.file_deleted("slack", payloads.workspace_of(envelope, bot), ref)
+
+    async def _on_command(self, command: Json) -> None:
+        await self._hand_in(payloads.typed(command, await self._bot()))
+
+    async def _on_click(self, click: Json) -> None:
+        press, button = payloads.pressed(click, await self._bot()), click["actions"][0]["action_id"]
+        async with self._turn_of(press):
+            if form := await self._reception.form_of(
+                "slack", press.workspace, press.channel, button
+            ):
+                self._spawn(self._open(form, press, button, click["trigger_id"]))
+            else:
+                await self._store(press)
+
+    async def _on_submission(self, submission: Json) -> None:
+        await self._hand_in(payloads.submitted(submission, await self._bot()))
+
+    async def _on_shortcut(self, shortcut: Json) -> None:
+        await self._hand_in(payloads.picked(shortcut, await self._bot(), self._reception.commands))
+
+    async def _hand_in(self, event: Event | None) -> None:
+        if event:
+            async with self._turn_of(event):
+                await self._store(event)
+
+    def _turn_of(self, event: Event) -> asyncio.Lock:
+        """Payloads are handled side by side, but one person's must be stored in their order."""
+        return self._turns.setdefault((event.channel, event.user), asyncio.Lock())
+
+    async def _store(self, event: Event) -> None:
+        try:
+            await self._reception.receive(event)
+        except Problem as problem:
+            if _awaits_an_answer(event):
+                self._spawn(self._tell(event, str(problem)))
+
+    async def _open(self, form: Form, press: Event, button: str, trigger: str) -> None:
+        view = render_form(form, payloads.origin_of(press, button))
+        try:
+            await self._api.call(self._api.web.views_open(trigger_id=trigger, view=dict(view)))
+        except Problem as problem:
+            log.warning("A Slack form did not open: %s", problem.cause)
+            await self._tell(press, "Slack did not open the form. Press the button again.")
+
+    async def _tell(self, event: Event, words: str) -> None:
+        to = Destination(
+            workspace=event.workspace,
+            channel=event.channel,
+            thread=event.thread,
+            only_for=event.user,
+            ticket=event.ticket,
+        )
+        try:
+            await self._platform.send(
+                to, self._platform.render(whisper(words))[0], uuid4().hex[:25]
+            )
+        except (Problem, NotSent) as error:
+            log.warning("Could not tell a person on Slack why nothing happened: %s", error)
+
+    def _spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        task = asyncio.create_task(work)
+        self._working.add(task)
+        task.add_done_callback(self._working.discard)
+        return task
+
+    async def _drain(self) -> None:
+        if self._working:
+            await asyncio.wait(self._working, timeout=DRAIN_SECONDS)
+
+
+def _acknowledging(take: Callable[[Json], Awaitable[None]]) -> Callable[..., Awaitable[None]]:
+    async def listen(ack: AsyncAck, body: Json) -> None:
+        await take(body)
+        await ack()
+
+    return listen
+
+
+def _awaits_an_answer(event: Event) -> bool:
+    if isinstance(event.body, Said):
+        return event.body.addressed
+    return not isinstance(event.body, Invited)
+
+
+async def _patiently(attempt: Callable[[], Awaitable[T]]) -> T:
+    """A hiccup at Slack should not keep the bot from starting."""
+    for pause_seconds in START_PAUSES_SECONDS:
+        try:
+            return await attempt()
+        except Throttled as throttled:
+            await asyncio.sleep(throttled.retry_after_seconds)
+        except Unanswered:
+            await asyncio.sleep(pause_seconds)
+    return await attempt()

@@ -1,0 +1,79 @@
+"""The app manifest: all that Slack has to be told about the bot."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from core.chat.commands import Command
+
+SCOPES = (
+    "app_mentions:read",
+    "channels:history",
+    "channels:read",
+    "chat:write",
+    "commands",
+    "files:read",
+    "files:write",
+    "groups:history",
+    "groups:read",
+    "im:history",
+    "im:read",
+    "im:write",
+    "mpim:history",
+    "mpim:read",
+    "users:read",
+)
+EVENTS = (
+    "app_mention",
+    "file_deleted",
+    "member_joined_channel",
+    "message.channels",
+    "message.groups",
+    "message.im",
+    "message.mpim",
+)
+
+
+def manifest(commands: Sequence[Command], *, request_url: str | None = None) -> dict[str, Any]:
+    """For Socket Mode, or with `request_url`, the public address of /slack/events, for HTTP."""
+    address = {"request_url": request_url} if request_url else {}
+    return {
+        "display_information": {
+            "name": "insightgap",
+            "description": "Finds what your team does not know yet, and proves it.",
+        },
+        "features": _features(commands, request_url),
+        "oauth_config": {"scopes": {"bot": list(SCOPES)}},
+        "settings": {
+            "event_subscriptions": {**address, "bot_events": list(EVENTS)},
+            "interactivity": {**address, "is_enabled": True},
+            "socket_mode_enabled": not request_url,
+            "org_deploy_enabled": False,
+            "token_rotation_enabled": False,
+        },
+    }
+
+
+def _features(commands: Sequence[Command], request_url: str | None) -> dict[str, Any]:
+    slash_command = {
+        "command": "/insightgap",
+        "description": "Digests, sources and answers from your documents",
+        "usage_hint": "help",
+        "should_escape": True,  # People and channels then arrive as ids.
+        **({"url": request_url} if request_url else {}),
+    }
+    shortcuts = [_shortcut(command) for command in commands if command.shortcut]
+    return {
+        "bot_user": {"display_name": "insightgap", "always_online": True},
+        "app_home": {"messages_tab_enabled": True, "messages_tab_read_only_enabled": False},
+        "slash_commands": [slash_command],
+        **({"shortcuts": shortcuts} if shortcuts else {}),  # Slack refuses an empty list.
+    }
+
+
+def _shortcut(command: Command) -> dict[str, str | None]:
+    return {
+        "type": "message",
+        "name": command.shortcut,
+        "callback_id": command.name,
+        "description": command.help,
+    }
