@@ -1,0 +1,1 @@
+"""A Slack on loopback. Start from `server.Slack`."""
