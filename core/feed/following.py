@@ -11,9 +11,9 @@ from core.chat.request import Request
 from core.errors import Problem
 from core.feed import polling
 from core.feed.feeds import Feeds
-from core.feed.links import masked
 from core.feed.reading import Listing, Subscriptions
 from core.store.database import Connection, first, one, rows
+from core.text.links import masked
 from core.text.plain import shorten
 
 MAX_SOURCES = 1000

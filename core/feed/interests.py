@@ -9,8 +9,8 @@ from core.chat.request import Request, Result, answer
 from core.chat.scope import Channel
 from core.errors import Problem
 from core.feed.items import Item
-from core.feed.links import host_of
 from core.store.database import Connection, first, rows
+from core.text.links import host_of
 from core.text.plain import one_line, shorten
 from core.text.terms import fold
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import LiteralString
 
-from core.feed.links import masked
 from core.feed.reading import Entry
 from core.feed.sameness import Known, StoryKeys, marks, recognise
 from core.store.database import Connection, rows
+from core.text.links import masked
 from core.text.plain import clean, one_line, shorten
 
 _MAX_TITLE_CHARS = 500

@@ -12,8 +12,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
-from core.feed.links import canonical
 from core.feed.reading import Entry
+from core.text.links import canonical
 from core.text.terms import fold, words
 
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")

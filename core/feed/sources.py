@@ -10,10 +10,10 @@ from core.errors import Problem
 from core.feed.feeds import Feeds
 from core.feed.following import Source, find_source, follow_sources, regrouped, sources_of
 from core.feed.items import store_entries
-from core.feed.links import masked
 from core.feed.polling import source_at
 from core.feed.reading import Entry
 from core.store.database import Connection
+from core.text.links import masked
 from core.text.plain import count, shorten
 
 _SEEDS = "Seeds"

@@ -7,8 +7,8 @@ from datetime import timedelta
 from functools import cached_property
 
 from core.feed.items import Item
-from core.feed.links import canonical
 from core.feed.sameness import numbers, overlap
+from core.text.links import canonical
 from core.text.terms import terms
 
 _ALIKE = 0.6  # of the terms of two titles, and then of their texts

@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from core.feed.links import canonical
+from core.text.links import canonical
 from tests.news import titles
 from tests.standins.web import rss
 
