@@ -1,5 +1,6 @@
 """What features may ask of the web. Every method raises Problem when it fails."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Protocol
@@ -28,6 +29,34 @@ class SearchHit:
 class WebSearch(Protocol):
     async def search(self, query: str, limit: int) -> list[SearchHit]:
         """An empty list means that nothing was found, never that the search failed."""
+
+
+@dataclass(frozen=True, slots=True)
+class Searched:
+    hits: tuple[SearchHit, ...]  # Best first, each page once.
+    notes: tuple[str, ...] = ()  # A sentence for each provider that failed while others answered.
+
+
+class WideSearch(Protocol):
+    async def search_all(self, query: str, limit: int) -> Searched:
+        """Ask all providers at once. It fails only when every one of them does."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Download:
+    """The text of a page or a PDF. The page cache holds it as JSON."""
+
+    url: str  # after redirects
+    title: str
+    parts: tuple[tuple[str, str], ...]  # (where, text): a PDF's pages, or ("", the whole article)
+    dated: str = ""  # The ISO date that it states.
+    notes: tuple[str, ...] = ()  # What was not read.
+    public: bool = False  # Anyone would have been sent the same, and the site lets it be kept.
+
+
+class PageReader(Protocol):
+    async def download(self, url: str, admit: Callable[[str], None]) -> Download:
+        """`admit` hears of each address before it is asked for, redirects too, and may raise."""
 
 
 class Pacer(Protocol):

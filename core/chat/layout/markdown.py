@@ -37,16 +37,16 @@ def to_markdown(message: Message) -> str:
 def _block(block: Block, first: bool) -> str:
     match block:
         case Title():
-            return ("# " if first else "## ") + _inline((Span(block.text, url=block.url),))
+            return ("# " if first else "## ") + inline((Span(block.text, url=block.url),))
         case Paragraph() | Footnote():
-            return _inline(block.text)
+            return inline(block.text)
         case Field():
-            return _inline(labelled(block))
+            return inline(labelled(block))
         case Bullets():
-            return "\n".join("- " + _inline(item).replace("\n", "\n  ") for item in block.items)
+            return "\n".join("- " + inline(item).replace("\n", "\n  ") for item in block.items)
         case Quote():
             source = (Span("\n\n— "), *block.source) if block.source else ()
-            return "> " + _inline((Span(block.text), *source)).replace("\n", "\n> ")
+            return "> " + inline((Span(block.text), *source)).replace("\n", "\n> ")
         case CodeBlock():
             fence = _backticks(block.text, least=3)
             return f"{fence}{block.language}\n{block.text}\n{fence}"
@@ -56,7 +56,7 @@ def _block(block: Block, first: bool) -> str:
             return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
-def _inline(text: Text) -> str:
+def inline(text: Text) -> str:
     spans = list(by_line(text))
     written = [""]
     for span, following in zip(spans, [*spans[1:], Span("")], strict=True):

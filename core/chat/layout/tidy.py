@@ -93,14 +93,14 @@ def _tidy_block(block: Block) -> Block | None:
         case Title():
             return _tidy_title(one_line(block.text), web_address(block.url))
         case Paragraph() | Footnote():
-            return replace(block, text=_tidy_text(block.text))
+            return replace(block, text=tidy_text(block.text))
         case Field():
-            label, text = one_line(block.label), _tidy_text(block.text)
+            label, text = one_line(block.label), tidy_text(block.text)
             return Field(label, text) if label and text else Paragraph(text or (bold(label),))
         case Bullets():
-            return Bullets(tuple(filter(None, map(_tidy_text, block.items))))
+            return Bullets(tuple(filter(None, map(tidy_text, block.items))))
         case Quote():
-            quoted, source = clean(block.text).strip(), _tidy_text(block.source)
+            quoted, source = clean(block.text).strip(), tidy_text(block.source)
             return Quote(quoted, source) if quoted else Footnote(source)
         case CodeBlock():
             known = re.fullmatch(r"[A-Za-z0-9+#.-]{1,20}", block.language)
@@ -122,7 +122,7 @@ def _tidy_table(table: Table) -> Table:
     return Table(header, tuple(filter(any, rows)))
 
 
-def _tidy_text(text: Text) -> Text:
+def tidy_text(text: Text) -> Text:
     spans = (piece for span in text for piece in _tidy_span(span) if piece.text)
     # Joined, so that markup spread over neighbouring spans is seen by whatever escapes it.
     return trimmed(

@@ -1,0 +1,1 @@
+"""Artifacts as PDF and DOCX files."""

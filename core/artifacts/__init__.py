@@ -1,0 +1,1 @@
+"""Reports, plans and memos: stored, versioned, and handed out as files."""

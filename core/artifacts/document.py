@@ -1,0 +1,150 @@
+"""What an artifact says, independent of any file format.
+
+As in a Message, no string is ever parsed as markup: emphasis, links and citation markers are
+values of their own. Versions are stored as JSON: field names and `kind` words are a stored format.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from core.chat.message import Span, Text, text
+from core.evidence.citations import References
+from core.evidence.sources import Excerpt
+
+
+@dataclass(frozen=True, slots=True)
+class Statement:
+    """A sentence or a few, with what they rest on. It is erased with any document among that."""
+
+    text: Text
+    cites: tuple[int, ...] = ()  # Shown after it as [1][3].
+    drew_on: tuple[int, ...] = ()  # Ids of documents that its wording may come from, uncited.
+
+
+Prose = tuple[Statement, ...]  # Shown with spaces between them.
+
+
+def statement(
+    *pieces: str | Span, cites: Iterable[int] = (), drew_on: Iterable[int] = ()
+) -> Statement:
+    return Statement(text(*pieces), tuple(sorted(set(cites))), tuple(sorted(set(drew_on))))
+
+
+@dataclass(frozen=True, slots=True)
+class Heading:
+    text: str  # Never erased, so it must not come from a document.
+    level: Literal[1, 2] = 1
+    kind: Literal["heading"] = "heading"
+
+
+@dataclass(frozen=True, slots=True)
+class Paragraph:
+    prose: Prose
+    look: Literal["plain", "lead", "note"] = "plain"  # lead: the answer. note: small print.
+    kind: Literal["paragraph"] = "paragraph"
+
+
+@dataclass(frozen=True, slots=True)
+class Bullets:
+    items: tuple[Prose, ...]
+    numbered: bool = False
+    kind: Literal["bullets"] = "bullets"
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    header: tuple[str, ...]
+    rows: tuple[tuple[Prose, ...], ...]
+    kind: Literal["table"] = "table"
+
+
+@dataclass(frozen=True, slots=True)
+class Quote:
+    """The words of a citation, set off and followed by the name of their source."""
+
+    n: int
+    kind: Literal["quote"] = "quote"
+
+
+Block = Heading | Paragraph | Bullets | Table | Quote
+
+
+@dataclass(frozen=True, slots=True)
+class Cited:
+    n: int
+    quote: str
+    where: str = ""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Source:
+    name: str  # A document's name, or a URL.
+    title: str = ""
+    url: str | None = None
+    dated: str = ""
+    remark: str = ""  # Such as how credible it is, and why.
+    document_id: int | None = None  # Set for one of the team's documents.
+    quotes: tuple[Cited, ...] = ()
+    removed: bool = False  # Then only the numbers of its quotes are left.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Document:
+    title: str
+    subtitle: str = ""  # Such as the date and the effort.
+    blocks: tuple[Block, ...]
+    sources: tuple[Source, ...] = ()  # Listed after the blocks, in this order.
+    sources_heading: str = "Sources"
+    closing: str = ""  # Small print at the very end, such as what it cost.
+    language: str = ""  # An ISO 639 code, if known. It picks hyphenation and the forms of Han.
+
+    def cited(self) -> dict[int, tuple[Source, Cited]]:
+        return {quote.n: (source, quote) for source in self.sources for quote in source.quotes}
+
+    def statements(self) -> Iterator[Statement]:
+        for block in self.blocks:
+            match block:
+                case Paragraph():
+                    yield from block.prose
+                case Bullets():
+                    yield from (each for item in block.items for each in item)
+                case Table():
+                    yield from (each for row in block.rows for cell in row for each in cell)
+
+    def reworded(self, change: Callable[[Prose], Prose]) -> "Document":
+        return replace(self, blocks=tuple(_reworded(block, change) for block in self.blocks))
+
+
+def sources_of(references: References, remarks: Mapping[str, str] | None = None) -> list[Source]:
+    """The cited sentences under their sources, in the order of first use. `remarks` go by name."""
+    firsts: dict[str, Excerpt] = {}
+    quotes: dict[str, list[Cited]] = {}
+    for sentence, n in references.numbers.items():
+        excerpt = sentence.excerpt
+        key = f"{excerpt.origin} {excerpt.source}"
+        firsts.setdefault(key, excerpt)
+        quotes.setdefault(key, []).append(Cited(n, sentence.text, excerpt.where))
+    return [
+        Source(
+            name=excerpt.source,
+            title=excerpt.title,
+            url=excerpt.url,
+            dated=excerpt.dated,
+            remark=(remarks or {}).get(excerpt.source, ""),
+            document_id=excerpt.origin,
+            quotes=tuple(quotes[key]),
+        )
+        for key, excerpt in firsts.items()
+    ]
+
+
+def _reworded(block: Block, change: Callable[[Prose], Prose]) -> Block:
+    match block:
+        case Paragraph():
+            return replace(block, prose=change(block.prose))
+        case Bullets():
+            return replace(block, items=tuple(map(change, block.items)))
+        case Table():
+            return replace(block, rows=tuple(tuple(map(change, row)) for row in block.rows))
+    return block

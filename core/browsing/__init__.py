@@ -1,0 +1,1 @@
+"""The web as a channel may use it: its rules, search, and whole pages."""
