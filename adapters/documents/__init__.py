@@ -1,0 +1,1 @@
+"""Reading files, archives and linked sources for the library."""

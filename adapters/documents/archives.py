@@ -1,0 +1,152 @@
+"""Files that hold many documents: ZIP archives and JSON Lines of {id, title, text}."""
+
+import json
+import re
+import unicodedata
+import zlib
+from collections.abc import Iterator
+from dataclasses import replace
+from io import BytesIO
+from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
+
+from adapters.documents import refusals
+from adapters.documents.folders import is_clutter
+from adapters.documents.formats.encoding import decode
+from core.errors import Problem
+from core.library.reading import MAX_FILE_BYTES, Original, Refused
+from core.text.plain import one_line
+
+_MOST_MEMBERS = 10_000
+_MOST_UNPACKED_BYTES = 500_000_000
+_DEEPEST = 3
+_LONGEST_RECORD_BYTES = 5_000_000
+_ZIP_FAULTS = (BadZipFile, zlib.error, EOFError, ValueError, OSError, NotImplementedError)
+_DOCUMENT_PARTS = {"[Content_Types].xml", "mimetype", "Index/Document.iwa"}
+_NOTION_ID = re.compile(r"^Export-[0-9a-f-]{36}[^/]*/| [0-9a-f]{32}(?=(_all)?(\.\w+)?$|/)")
+_PAGE_ASSET = re.compile(r"\.(png|jpe?g|gif|svg|webp|ico|css|woff2?|ttf)$", re.I)
+
+
+def unpack(original: Original) -> Iterator[Original | Refused]:
+    for found in _Unpacking().of(original, "", 0):
+        if original.url and found.name != original.name:  # Two links may hold the same names.
+            found = replace(found, name=f"{original.url}#{found.name}")
+        yield found
+
+
+class _Unpacking:
+    """One allowance covers an archive and all that it nests, so that a bomb stops early."""
+
+    def __init__(self) -> None:
+        self._bytes_left = _MOST_UNPACKED_BYTES
+        self._members_left = _MOST_MEMBERS
+        self._names: set[str] = set()
+
+    def of(self, file: Original, folder: str, depth: int) -> Iterator[Original | Refused]:
+        try:
+            archive = self._open(file, depth)
+        except Problem as problem:
+            yield Refused(name=file.name, problem=problem)
+            return
+        if archive is None:
+            yield from _records(file)
+            return
+        members = [(m, _path(m)) for m in archive.infolist() if not m.is_dir()]
+        members = [(member, path) for member, path in members if not is_clutter(path)]
+        if any(path.endswith((".html", ".md")) for _, path in members):
+            members = [(member, path) for member, path in members if not _PAGE_ASSET.search(path)]
+        if not members:
+            yield Refused(name=file.name, problem=refusals.empty(file.name))
+        for member, path in members:
+            name = self._unique(folder + _NOTION_ID.sub("", path))
+            try:
+                inner = Original(name=name, content=_content(archive, member, name), url=file.url)
+            except Problem as problem:
+                yield Refused(name=name, problem=problem)
+            else:
+                is_part = re.match(r"Export(Block)?-.*\.zip$", path)  # Notion splits big exports.
+                yield from self.of(inner, folder if is_part else f"{name}/", depth + 1)
+
+    def _open(self, file: Original, depth: int) -> ZipFile | None:
+        if len(file.content) > MAX_FILE_BYTES:
+            raise refusals.too_large(file.name)
+        if not file.content.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+            return None
+        too_many = refusals.too_large(file.name, f"holds over {_MOST_MEMBERS:,} files")
+        # Counted first, because listing a million members would itself take the memory.
+        if file.content.count(b"PK\x01\x02") > 5 * _MOST_MEMBERS:
+            raise too_many
+        try:
+            archive = ZipFile(BytesIO(file.content))
+        except _ZIP_FAULTS as error:
+            raise refusals.damaged(file.name) from error
+        if _DOCUMENT_PARTS.intersection(archive.namelist()):
+            return None
+        sizes = [m.file_size for m in archive.infolist() if m.file_size <= MAX_FILE_BYTES]
+        if depth >= _DEEPEST:
+            raise refusals.too_large(file.name, f"nests archives over {_DEEPEST} deep")
+        if len(archive.infolist()) > self._members_left:
+            raise too_many
+        if sum(sizes) > self._bytes_left:
+            excess = f"unpacks to over {_MOST_UNPACKED_BYTES // 10**6} MB"
+            raise refusals.too_large(file.name, excess)
+        self._members_left -= len(archive.infolist())
+        self._bytes_left -= sum(sizes)
+        return archive
+
+    def _unique(self, name: str) -> str:
+        """Notion and Drive allow two pages of one name. Neither may replace the other."""
+        candidate, number = name, 1
+        while candidate in self._names:
+            number += 1
+            candidate = re.sub(r"(\.\w+)?$", rf" ({number})\1", name, count=1)
+        self._names.add(candidate)
+        return candidate
+
+
+def _path(member: ZipInfo) -> str:
+    path = member.filename
+    if not member.flag_bits & 0x800:  # Not marked as UTF-8, so it was read as DOS's encoding.
+        path = decode(path.encode("cp437", "replace")) or path
+    parts = unicodedata.normalize("NFC", one_line(path)).replace("\\", "/").split("/")
+    return "/".join(part for part in parts if part not in ("", ".", ".."))
+
+
+def _content(archive: ZipFile, member: ZipInfo, name: str) -> bytes:
+    if member.flag_bits & 1:
+        raise refusals.encrypted(name)
+    if member.file_size > MAX_FILE_BYTES:
+        raise refusals.too_large(name)
+    if member.compress_type not in (ZIP_STORED, ZIP_DEFLATED):  # Others unpack without a bound.
+        raise refusals.unsupported(name, "packed by a rare method", "Make an ordinary ZIP.")
+    try:
+        with archive.open(member) as stream:
+            return stream.read(member.file_size)
+    except _ZIP_FAULTS as error:
+        raise refusals.damaged(name) from error
+
+
+def _records(file: Original) -> Iterator[Original | Refused]:
+    lines = []
+    if file.name.lower().endswith((".jsonl", ".ndjson")):
+        lines = (decode(file.content) or "").encode().splitlines()
+    if not any(map(_record_id, lines[:5])):
+        yield file
+        return
+    for number, line in enumerate(lines, 1):
+        if name := _record_id(line):
+            yield Original(name=name, content=line, url=file.url, media_type="application/json")
+        elif line.strip():
+            name = f"{file.name}, line {number}"
+            cause = f"{name} is not a JSON object of under 5 MB with an id and a text."
+            yield Refused(name=name, problem=Problem("damaged", cause, "Mend that line."))
+
+
+def _record_id(line: bytes) -> str:
+    try:
+        record = json.loads(line) if len(line) <= _LONGEST_RECORD_BYTES else None
+    except (ValueError, RecursionError):
+        return ""
+    match record:
+        case {"id": str(name) | int(name), "text": str()}:
+            return one_line(str(name))
+    return ""

@@ -1,0 +1,1 @@
+"""One reader per file format. They run only in the parsing process."""

@@ -1,0 +1,92 @@
+"""Collects a document's segments in reading order, each under its headings."""
+
+import re
+import unicodedata
+from contextlib import suppress
+from datetime import date
+
+from adapters.documents import refusals
+from core.library.reading import Parsed, Segment, SegmentKind
+from core.text.plain import clean, one_line, shorten
+
+MAX_CHARACTERS = 20_000_000
+_LONGEST_HEADING = 200
+# Ligatures, soft hyphens and zero-width spaces look like nothing, but hide a word from search.
+_TYPESETTING = str.maketrans(
+    {chr(code): unicodedata.normalize("NFKC", chr(code)) for code in range(0xFB00, 0xFB07)}
+    | dict.fromkeys("\u00ad\u200b\u2060", "")
+)
+_RAISED = str.maketrans("0123456789-+", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺")
+_UNSPACED = re.compile("[\u2e80-\u30ff\u3400-\u9fff\uff00-\uffef]{2}")
+
+LIST_MARKER = re.compile(r"(?:[•◦▪■●○‣·\uf0a7\uf0b7]|[-–*+]\s|\(?(?:\d{1,2}|[a-z])[.)]\s)")
+
+
+class Outline:
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.title = ""
+        self.dated: date | None = None
+        self.notes: list[str] = []
+        self._segments: list[Segment] = []
+        self._open: list[tuple[int, str]] = []
+        self._characters = 0
+
+    def heading(self, text: str, level: int, where: str = "") -> None:
+        if text := tidy(text):
+            self.close(level)
+            self._open.append((level, shorten(text, _LONGEST_HEADING)))
+            self.add(text, where, "heading")
+
+    def close(self, level: int = 0) -> None:
+        """End the sections of this level and below."""
+        self._open = [section for section in self._open if section[0] < level]
+
+    def add(self, text: str, where: str = "", kind: SegmentKind = "prose") -> None:
+        """Without `where`, the place is the nearest heading."""
+        text = clean(text).strip("\n").rstrip() if kind == "code" else tidy(text)
+        if not text:
+            return
+        self._characters += len(text)
+        if self._characters > MAX_CHARACTERS:
+            raise refusals.too_large(self.name, f"holds over {MAX_CHARACTERS:,} characters")
+        headings = tuple(heading for _, heading in self._open)
+        where = shorten(where or "".join(headings[-1:]), 80)
+        self._segments.append(Segment(text=text, where=where, headings=headings, kind=kind))
+
+    def date_from(self, written: str) -> None:
+        """Take the first date offered that starts as 2024-05-17 or 20240517 does."""
+        found = re.match(r"\s*(\d{4})-?(\d\d)-?(\d\d)", written)
+        if found and not self.dated:
+            with suppress(ValueError):
+                self.dated = date(*map(int, found.groups()))
+
+    def parsed(self) -> Parsed:
+        if not self._segments:
+            raise refusals.empty(self.name)
+        opening = next((s.text for s in self._segments[:3] if s.kind == "heading"), "")
+        return Parsed(
+            title=shorten(tidy(self.title) or opening, _LONGEST_HEADING),
+            segments=tuple(self._segments),
+            dated=self.dated,
+            notes=tuple(map(one_line, self.notes)),
+        )
+
+
+def tidy(text: str) -> str:
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text.translate(_TYPESETTING))
+    return one_line(text)
+
+
+def unwrap(lines: list[str]) -> str:
+    """Join wrapped lines. Chinese and Japanese wrap without a space."""
+    pieces = lines[:1]
+    for line in lines[1:]:
+        pieces += ["" if _UNSPACED.match(pieces[-1][-1:] + line[:1]) else " ", line]
+    return "".join(pieces)
+
+
+def raised(text: str) -> str:
+    """Digits set above the line, kept apart: 10⁶, or 40 with note ², must not become 106 or 402."""
+    return text.translate(_RAISED) if re.fullmatch(r"\s*[-+]?[\d, ]+\s*", text) else text

@@ -1,0 +1,1 @@
+"""PDF: from positioned words back to paragraphs, headings and tables."""

@@ -1,0 +1,119 @@
+"""A file or folder in a GitHub repository."""
+
+import re
+from collections.abc import AsyncIterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+from urllib.parse import quote, unquote
+
+from adapters.documents import links, refusals
+from adapters.documents.folders import is_clutter
+from adapters.web.fetcher import Fetched, Fetcher
+from core.errors import Problem, Throttled
+from core.library.reading import MAX_FILE_BYTES, Found, Incomplete, Original, Refused, Unchanged
+
+_MOST_FILES = 2_000
+_REPOSITORY = r"(?P<repository>[\w-]+/[\w.-]*[\w-])"
+_SHORT = re.compile(rf"github:{_REPOSITORY}(?:/(?P<path>.*))?", re.I)
+_URL = re.compile(
+    rf"https?://(?:www\.)?github\.com/{_REPOSITORY}"
+    r"(?:/(?:tree|blob)/(?P<ref>[^/?#]+)(?P<path>[^?#]*))?/?(?:[?#].*)?",
+    re.I,
+)
+_NOT_A_DOCUMENT = re.compile(
+    r"(\.(png|jpe?g|gif|svg|webp|ico|woff2?|ttf|mp[34]|gz|jar|so|lock|min\.js)|-lock\.json)$", re.I
+)
+
+
+@dataclass(frozen=True, slots=True)
+class GitHubPath:
+    repository: str
+    ref: str
+    path: str
+
+    @classmethod
+    def parse(cls, written: str) -> "GitHubPath | None":
+        found = _SHORT.fullmatch(written.strip()) or _URL.fullmatch(written.strip())
+        if not found:
+            return None
+        repository = found["repository"].lower().removesuffix(".git")
+        ref = unquote(found.groupdict().get("ref") or "HEAD")
+        return cls(repository, ref, unquote(found["path"] or "").strip("/"))
+
+    @property
+    def url(self) -> str:
+        """GitHub redirects between blob and tree, so one form serves files and folders."""
+        kind = "blob" if self.path else "tree"
+        place = quote(f"{self.ref}/{self.path}".rstrip("/"))
+        return f"https://github.com/{self.repository}/{kind}/{place}"
+
+
+class GitHub:
+    def __init__(self, fetcher: Fetcher, token: str | None, api_url: str, raw_url: str) -> None:
+        self._fetcher = fetcher
+        self._headers = {"Authorization": f"Bearer {token}"} if token else {}
+        self._api_url = api_url
+        self._raw_url = raw_url
+
+    async def files(self, place: GitHubPath, known: Mapping[str, str]) -> AsyncIterator[Found]:
+        place, listing = await self._listing(place)
+        entries = [entry for entry in listing["tree"] if _is_wanted(entry, place.path)]
+        if len(entries) > _MOST_FILES:
+            raise refusals.too_large(place.url, f"holds over {_MOST_FILES:,} files")
+        if listing.get("truncated"):
+            yield Incomplete(note=f"GitHub listed only part of {place.repository}.")
+        elif not entries:
+            raise links.gone(place.url)
+        for entry in entries:
+            file = replace(place, path=entry["path"])
+            if known.get(file.url) == entry["sha"]:
+                yield Unchanged(name=file.url)
+                continue
+            try:
+                yield await self._download(file, entry)
+            except Throttled:
+                raise
+            except Problem as problem:
+                yield Refused(name=file.url, problem=problem)
+
+    async def _listing(self, place: GitHubPath) -> tuple[GitHubPath, dict[str, Any]]:
+        for _ in range(3):
+            tree = f"{place.repository}/git/trees/{quote(place.ref, safe='')}?recursive=1"
+            reply = await self._get(f"{self._api_url}/repos/{tree}", place.url)
+            if reply.status != 404 or place.ref == "HEAD" or not place.path:
+                break
+            # An address does not show where a branch such as release/2.0 ends.
+            more, _slash, path = place.path.partition("/")
+            place = replace(place, ref=f"{place.ref}/{more}", path=path)
+        if reply.status == 404:
+            raise links.gone(place.url, "Check it. A private repository needs GITHUB_TOKEN.")
+        reply.require_success("GitHub")
+        listing = reply.json()
+        if not isinstance(listing, dict) or not isinstance(listing.get("tree"), list):
+            raise Problem("bad_reply", "GitHub sent no list of files.", "Try again later.")
+        return place, listing
+
+    async def _download(self, file: GitHubPath, entry: dict[str, Any]) -> Original:
+        if entry.get("size", 0) > MAX_FILE_BYTES:
+            raise refusals.too_large(file.url)
+        if self._headers:
+            url = f"{self._api_url}/repos/{file.repository}/git/blobs/{entry['sha']}"
+        else:  # Without a token the API allows only 60 requests an hour.
+            url = f"{self._raw_url}/{file.repository}/{quote(f'{file.ref}/{file.path}')}"
+        reply = await self._get(url, file.url, "application/vnd.github.raw+json")
+        reply.require_success("GitHub")
+        return Original(name=file.url, content=reply.body, url=file.url, version=entry["sha"])
+
+    async def _get(self, url: str, name: str, accept: str = "application/json") -> Fetched:
+        reply = await links.fetch(self._fetcher, url, name, {"Accept": accept, **self._headers})
+        if reply.status == 403 and reply.headers.get("x-ratelimit-remaining") == "0":
+            raise Throttled("GitHub's hourly limit is used up; GITHUB_TOKEN raises it.", 3600)
+        return reply
+
+
+def _is_wanted(entry: dict[str, Any], folder: str) -> bool:
+    path, prefix = entry["path"], f"{folder}/".lstrip("/")
+    if entry["type"] != "blob" or entry.get("mode") == "120000":  # A symbolic link.
+        return False
+    inside = path.startswith(prefix) and not is_clutter(path.removeprefix(prefix))
+    return path == folder or (inside and not _NOT_A_DOCUMENT.search(path))

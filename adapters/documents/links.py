@@ -1,0 +1,77 @@
+"""Documents at a web address."""
+
+import re
+from collections.abc import AsyncIterator
+from urllib.parse import quote, unquote_to_bytes, urlsplit, urlunsplit
+
+from adapters.documents import refusals
+from adapters.web.fetcher import Fetched, Fetcher
+from core.errors import Problem
+from core.library.reading import GONE, MAX_FILE_BYTES, Original
+
+_TIMEOUT_SECONDS = 120
+_SIGN_IN_PATH = re.compile(r"/(log-?in|sign[-_]?in|servicelogin|sso|saml2?|authorize)\b", re.I)
+# An escaped delimiter, such as %2F, means something else than the delimiter.
+_ESCAPED_DELIMITER = re.compile(r"(%(?:2[356BF]|3[BDF]))", re.I)
+_TRACKING = re.compile(r"utm_\w+=|fbclid=|gclid=")
+_GOOGLE = re.compile(r"https://docs\.google\.com/(document|spreadsheets|presentation)/d/[\w-]{20,}")
+_GOOGLE_FORMATS = {"document": "docx", "spreadsheets": "xlsx", "presentation": "pptx"}
+
+
+def one_spelling(written: str) -> str | None:
+    """Without any user name and password, since a link is shown in every citation."""
+    try:
+        address = urlsplit(written.strip())
+        host, port = (address.hostname or "").encode("idna").decode(), address.port
+        path, query = _escaped(address.path), _escaped(address.query)
+    except ValueError:
+        return None
+    if address.scheme not in ("http", "https") or not host:
+        return None
+    host = f"[{host}]" if ":" in host else host
+    if port and port != {"http": 80, "https": 443}[address.scheme]:
+        host += f":{port}"
+    query = "&".join(pair for pair in query.split("&") if not _TRACKING.match(pair))
+    link = urlunsplit((address.scheme, host, path or "/", query, ""))
+    return google[0] if (google := _GOOGLE.match(link)) else link
+
+
+def _escaped(text: str) -> str:
+    return "".join(
+        piece.upper() if odd % 2 else quote(unquote_to_bytes(piece), safe="/:@!$&'()*+,;=?")
+        for odd, piece in enumerate(_ESCAPED_DELIMITER.split(text))
+    )
+
+
+async def download(fetcher: Fetcher, link: str) -> AsyncIterator[Original]:
+    google = _GOOGLE.match(link)  # Its page is an editor; the text is in its export.
+    reply = await fetch(
+        fetcher, f"{link}/export?format={_GOOGLE_FORMATS[google[1]]}" if google else link, link
+    )
+    led_to_sign_in = _SIGN_IN_PATH.search(urlsplit(reply.url).path) and not _SIGN_IN_PATH.search(
+        link
+    )
+    if reply.status == 401 or led_to_sign_in:
+        raise refusals.sign_in_page(link)
+    if reply.status in (404, 410):
+        raise gone(link)
+    reply.require_success()
+    media_type = reply.headers.get("content-type", "")
+    yield Original(name=link, content=reply.body, url=link, media_type=media_type)
+
+
+async def fetch(
+    fetcher: Fetcher, url: str, name: str, headers: dict[str, str] | None = None
+) -> Fetched:
+    try:
+        return await fetcher.get(
+            url, headers=headers, max_bytes=MAX_FILE_BYTES, timeout_seconds=_TIMEOUT_SECONDS
+        )
+    except Problem as problem:
+        if problem.code == "too_large":
+            raise refusals.too_large(name) from problem
+        raise
+
+
+def gone(link: str, remedy: str = "Check the address in a browser.") -> Problem:
+    return Problem(GONE, f"There is nothing at {link}.", remedy)
