@@ -163,8 +163,8 @@ class Cluster:
         )
         prefix, owner = unprivileged()
         if data.stat().st_uid != owner:
-            for path in (data, *data.rglob("*")):
-                os.lchown(path, owner, -1)
+            for path in (data, *data.rglob("*"), *self._folder.glob("server.log")):
+                os.lchown(path, owner, os.getegid())
         done = subprocess.run(
             [*prefix, programs / program, f"--pgdata={data}", *arguments],
             stdin=subprocess.DEVNULL,
