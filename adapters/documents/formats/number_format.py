@@ -15,8 +15,19 @@ _ROUNDING = Context(prec=400, rounding=ROUND_HALF_UP)
 # These two follow the reader's country. The file does not say which, so the date is written in ISO.
 _LOCAL_DATES = {"mm-dd-yy": "yyyy-mm-dd", "m/d/yy h:mm": "yyyy-mm-dd h:mm"}
 _DATE_PARTS = {
-    **{"yy": "%y", "yyyy": "%Y", "mmm": "%b", "mmmm": "%B", "mm": "%m", "m": "%-m"},
-    **{"ddd": "%a", "dddd": "%A", "dd": "%d", "d": "%-d", "ss": "%S", "s": "%-S", "am/pm": "%p"},
+    "yy": "%y",
+    "yyyy": "%Y",
+    "mmm": "%b",
+    "mmmm": "%B",
+    "mm": "%m",
+    "m": "%-m",
+    "ddd": "%a",
+    "dddd": "%A",
+    "dd": "%d",
+    "d": "%-d",
+    "ss": "%S",
+    "s": "%-S",
+    "am/pm": "%p",
 }
 
 

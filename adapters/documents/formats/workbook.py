@@ -27,6 +27,7 @@ _FILLED = re.compile(rb"</(?:\w+:)?c>")
 def read(file: File, outline: Outline) -> None:
     package = ZipFile(BytesIO(file.content))
     read_date(package, outline)
+    outline.title = file.path.stem  # Or the first sheet's name, often "Sheet1", would be taken.
     book: Any = load_workbook(BytesIO(file.content), read_only=True, data_only=True)
     cells = 0
     for sheet in book.worksheets:
