@@ -175,3 +175,34 @@ def test_a_page_keeps_its_lists_and_loses_its_navigation():
 def test_markdown_keeps_placeholders_and_code_keeps_its_lines():
     assert placed("a.md", "# Use\n\nRun deploy <service>.")[1] == ("Use", "Run deploy <service>.")
     assert placed("a.py", "\ndef f():\n    pass\n") == [("lines 2-3", "def f():\n    pass")]
+
+
+def test_what_terminals_and_chats_add_to_a_table_is_left_out():
+    table = "```csv\nTeam,Cost\n\x1b[32mOps\x1b[0m,1.2E+03\n```\n"
+    assert texts("a.csv", table) == ["Team: Ops; Cost: 1.2E+03"]
+
+
+def test_a_group_header_covers_its_columns():
+    assert texts("a.csv", "Plan,,Actual,\nSeats,Cost,Seats,Cost\n1,2,3,4") == [
+        "Plan Seats: 1; Plan Cost: 2; Actual Seats: 3; Actual Cost: 4"
+    ]
+
+
+def test_a_header_merged_over_the_first_columns_is_not_taken_for_data():
+    page = (
+        "<table><tr><td colspan=2>Who<td>Costs<tr><td>Team<td>City<td>Rent<tr><td>Ops<td>York<td>9"
+    )
+    assert texts("a.html", page) == ["Who Team: Ops; Who City: York; Costs Rent: 9"]
+
+
+def test_a_period_above_a_table_applies_to_all_of_its_rows():
+    rows = [
+        ["In euros", None, None, "First half"],
+        [None, "Sales", "Costs", "Tax"],
+        ["Ops", 3, 2, 1],
+    ]
+    row = parse("a.xlsx", xlsx_of(rows)).segments[-1]
+    assert (row.headings[-1], row.text) == (
+        "In euros; First half",
+        "Ops; Sales: 3; Costs: 2; Tax: 1",
+    )

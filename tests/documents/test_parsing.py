@@ -61,3 +61,12 @@ def test_the_parser_ends_when_the_bot_is_killed():
         bot.kill()
     _, alive = psutil.wait_procs([child], timeout=5)
     assert all(process.status() == psutil.STATUS_ZOMBIE for process in alive)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
+async def test_a_file_that_needs_too_much_memory_is_refused(fetcher):
+    documents = Documents(fetcher, limits=Limits(memory_bytes=250 * 2**20))
+    with pytest.raises(Problem, match="too much memory"):
+        await documents.parse("lists.json", b"[" + b"[]," * 5_000_000 + b"[]]")
+    assert (await documents.parse("next.txt", b"Fine")).segments[0].text == "Fine"
+    await documents.close()

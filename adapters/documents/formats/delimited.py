@@ -13,6 +13,8 @@ from adapters.documents.formats.tables import Row, add_table
 
 def read(file: File, text: str, outline: Outline) -> None:
     csv.field_size_limit(MAX_CHARACTERS)
+    if fenced := re.fullmatch(r"\s*```\w*\n(.*)```\s*", text, re.S):  # Copied from a chat.
+        text = fenced[1]
     if hint := re.match(r'"?sep=(.)"?\n', text):  # Excel's own line, which it does not show.
         delimiter, text = hint[1], text[hint.end() :]
     else:

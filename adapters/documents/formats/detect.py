@@ -40,6 +40,7 @@ _UNSUPPORTED = {
     rb"\{\\rtf": "an RTF file",
     rb"version https://git-lfs": "a Git LFS pointer",
 }
+_NUL_OR_COLOUR = re.compile(r"\x00|\x1b\[[\d;]*[mK]")
 _HTML = re.compile(
     r"\s*(<\?xml[^>]*>\s*|<!--.*?-->\s*)*+<(!doctype html|html|head|body)\b", re.I | re.S
 )
@@ -93,7 +94,7 @@ def _text(file: File) -> str:
     declared = re.search(rb"""(?:charset|<\?xml[^>]*encoding)\s*=\s*["']?([\w-]+)""", labels, re.I)
     text = decode(file.content, declared[1].decode() if declared else "")
     if text is not None:
-        return re.sub("\r\n?", "\n", text).replace("\x00", "")
+        return _NUL_OR_COLOUR.sub("", re.sub("\r\n?", "\n", text))
     if file.path.suffix in (".pdf", ".docx", ".pptx", ".xlsx", ".zip"):
         raise refusals.damaged(file.name)
     raise refusals.unsupported(file.name, "a binary file of an unknown kind")

@@ -7,7 +7,9 @@ from itertools import pairwise, zip_longest
 
 from adapters.documents.formats.outline import Outline, tidy
 
-_FIGURE = re.compile(r"[-−+(~<>≤≥]?(?:[A-Z]{3} |[$€£¥] ?)?-?\d[\d.,' ]*(?:[%$€£¥)]|[A-Z]{3})?")
+_FIGURE = re.compile(
+    r"[-−+(~<>≤≥]?(?:[A-Z]{3} |[$€£¥] ?)?-?\d[\d.,' ]*(?:[eE][-+]?\d+)?(?:[%$€£¥)]|[A-Z]{3})?"
+)
 _YEAR = re.compile(r"(19|20)\d\d")
 _MOST_TITLE_ROWS = 10
 _CAPTION_LEVEL = 20
@@ -82,6 +84,12 @@ def _blocks(rows: list[Row]) -> Iterator[list[Row]]:
 
 def _add(outline: Outline, rows: list[Row], sheet: bool) -> None:
     start = _first_full_row(rows)
+    if start and _names_groups(rows[start - 1], rows[start]):
+        start -= 1
+        rows = [
+            replace(row, header=True) if start <= n < start + 2 else row
+            for n, row in enumerate(rows)
+        ]
     for title in rows[:start]:
         outline.heading("; ".join(dict.fromkeys(title.values)), _CAPTION_LEVEL, title.where)
     rows = rows[start:]
@@ -106,6 +114,15 @@ def _first_full_row(rows: list[Row]) -> int:
         if row.header or len(row.values) > min(width / 2, 2):
             return number
     return 0
+
+
+def _names_groups(upper: Row, lower: Row) -> bool:
+    """Whether a sparse row, such as "Details | | Costs |", opens groups of the headers below."""
+    places = [column for column, cell in enumerate(upper.cells) if cell]
+    spaced = all(right - left > 1 for left, right in pairwise(places))
+    # A last label above the last column is a caption set to the right, such as a period.
+    inside = len(upper.values) > 2 or any(lower.cells[places[-1] + 1 :])
+    return len(set(upper.values)) > 1 and spaced and inside and not lower.has_figures
 
 
 def _header_depth(rows: list[Row], sheet: bool) -> int:
@@ -140,7 +157,8 @@ def _refines(lower: Row, upper: Row) -> bool:
     grouped = any(
         below and above in ("", pairs[column][0]) for column, (above, below) in enumerate(pairs[1:])
     )
-    return grouped and (not stub or stub_above in ("", stub))
+    stub_is_grouped = len(pairs) > 1 and pairs[1][0] == stub_above
+    return grouped and (not stub or stub_above in ("", stub) or stub_is_grouped)
 
 
 def _labels(headers: list[Row]) -> list[str]:
@@ -155,7 +173,7 @@ def _spread(upper: list[str], lower: list[str]) -> None:
     """A group's name that stands above its first column also covers the next ones."""
     upper += [""] * (len(lower) - len(upper))
     named = [column for column, cell in enumerate(lower) if cell and column]
-    if named and upper[named[0]]:
+    if named and any(upper[: named[0] + 1]) and (upper[named[0]] or lower[0]):
         for column in named:
             upper[column] = upper[column] or (upper[column - 1] if lower[column - 1] else "")
 
