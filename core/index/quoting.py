@@ -1,5 +1,11 @@
-"""Choosing the sentences of a passage that answer a query."""
+"""Choosing the sentences of an entry that answer a query.
 
+The words that single out a document seldom single out a sentence in it: a report on firearm checks
+says "firearm checks" throughout, and "Alabama" once. So the terms are weighed again here.
+"""
+
+import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -10,9 +16,9 @@ from core.index.vectors import Nearness
 
 _QUOTE_CHARS = 450
 _MOST_MATCHED = 5
-_NEARNESS_WEIGHT = 0.5
-# What the title or a heading says is true of every sentence, so it tells them apart less.
-_CONTEXT_TERM_WEIGHT = 0.3
+_NEARNESS_WEIGHT = 0.6
+_NEIGHBOUR_WEIGHT = 0.5  # for terms in the sentences on either side, and in the headings above
+_TITLE_TERM_WEIGHT = 0.3
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -20,33 +26,66 @@ class Quotation:
     matched: tuple[int, ...]  # Positions among the passage's sentences, best first.
     text: str
     where: str
+    fit: float  # Comparable within one entry only.
 
 
-def quotation(
-    passage: Passage,
+def quotations(
+    passages: Sequence[tuple[Passage, Nearness | None]],
     title: str,
     query: Query,
     weights: Mapping[str, float],
-    nearness: Nearness | None,
-) -> Quotation:
-    context = set(stored_keywords("\n".join((title, *passage.headings))))
-    weights = {
-        term: weight * (_CONTEXT_TERM_WEIGHT if term in context else 1)
-        for term, weight in weights.items()
-    }
-    held = [weights.keys() & stored_keywords(sentence.text) for sentence in passage.sentences]
-    scores = [
-        sum(weights[term] for term in terms)
-        + sum(holds_phrase(sentence.text, phrase) for phrase in query.phrases)
-        + (_NEARNESS_WEIGHT * nearness.at(sentence.start) if nearness else 0)
-        for sentence, terms in zip(passage.sentences, held, strict=True)
+) -> list[Quotation]:
+    """One for each of these passages of one entry."""
+    held = [
+        [weights.keys() & stored_keywords(sentence.text) for sentence in passage.sentences]
+        for passage, _ in passages
     ]
-    best, *others = sorted(range(len(scores)), key=lambda position: -scores[position])
+    telling = _within_entry(weights, title, [terms for sentences in held for terms in sentences])
+    return [
+        _quotation(passage, nearness, terms, telling, query)
+        for (passage, nearness), terms in zip(passages, held, strict=True)
+    ]
+
+
+def _within_entry(
+    weights: Mapping[str, float], title: str, held: Sequence[set[str]]
+) -> dict[str, float]:
+    in_title = set(stored_keywords(title))
+    local = {
+        term: weights[term] / math.sqrt(sentences) * (_TITLE_TERM_WEIGHT if term in in_title else 1)
+        for term, sentences in Counter(term for terms in held for term in terms).items()
+    }
+    # One stray word of a long question stays weak against nearness in meaning.
+    scale = sum(weights[term] for term in local) / (sum(local.values()) or 1)
+    return {term: weight * scale for term, weight in local.items()}
+
+
+def _quotation(
+    passage: Passage,
+    nearness: Nearness | None,
+    held: Sequence[set[str]],
+    weights: Mapping[str, float],
+    query: Query,
+) -> Quotation:
+    in_headings = weights.keys() & stored_keywords("\n".join(passage.headings))
+
+    def fit(at: int, sentence: Sentence) -> float:
+        around = in_headings.union(*held[max(at - 1, 0) : at + 2]) - held[at]
+        return (
+            math.fsum(weights[term] for term in held[at])
+            + _NEIGHBOUR_WEIGHT * math.fsum(weights[term] for term in around)
+            + sum(holds_phrase(sentence.text, phrase) for phrase in query.phrases)
+            + (_NEARNESS_WEIGHT * nearness.at(sentence.start) if nearness else 0)
+        )
+
+    fits = [fit(at, sentence) for at, sentence in enumerate(passage.sentences)]
+    best, *others = sorted(range(len(fits)), key=lambda at: -fits[at])
     first, last = (best, best) if passage.overview else _widened(passage.sentences, held, best)
     return Quotation(
-        matched=(best, *(position for position in others if held[position]))[:_MOST_MATCHED],
+        matched=(best, *(at for at in others if held[at]))[:_MOST_MATCHED],
         text=passage.text[passage.sentences[first].start : passage.sentences[last].end],
         where=passage.sentences[best].where,
+        fit=fits[best],
     )
 
 

@@ -9,17 +9,19 @@ from core.index.bm25 import KeywordScores, Totals, keyword_scores, totals_of
 from core.index.filling import count_unfilled, discard_other_dimensions
 from core.index.passages import Passage
 from core.index.query import Query
-from core.index.quoting import Quotation, quotation
+from core.index.quoting import Quotation, quotations
 from core.index.ranking import Candidate, Ranking
 from core.index.signals import ALL_SIGNALS, Signals
-from core.index.stored import read_passages
+from core.index.stored import Stored, read_passages
 from core.index.vectors import Probe, has_vectors, literal, nearest
 from core.models.embedding import Embedder
 from core.store.database import Connection, Database
 from core.text.plain import count
 
 _EMBEDDING_SECONDS = 30
-_SPARE_PASSAGES = 5  # in case some only repeat a better one's quote
+# Further passages of the best entries are read too, since they may hold a better quote.
+_CLOSELY_READ = 2
+_SPARE_PASSAGES = 5
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -65,7 +67,7 @@ async def retrieve(
     ranking = Ranking(db, shelves, query, keywords, meaning.probe, meaning.nearest)
     await ranking.gather(limit)
     await _refine(ranking, query, named_entries, signals)
-    best = ranking.varied()[: limit + _SPARE_PASSAGES]
+    best = _worth_reading(ranking.varied(), limit)
     return Retrieved(
         matches=await _matches(db, best, query, keywords.weights, limit),
         notes=(meaning.note,) if meaning.note else await _missing_vectors(db, embedder, shelves),
@@ -118,6 +120,13 @@ async def _refine(
         await ranking.follow_links()
 
 
+def _worth_reading(ranked: Sequence[Candidate], limit: int) -> list[Candidate]:
+    chosen = list(ranked[: limit + 1])
+    for entry_id in list(dict.fromkeys(candidate.entry_id for candidate in chosen))[:_CLOSELY_READ]:
+        chosen += [c for c in ranked[limit + 1 :] if c.entry_id == entry_id][:_SPARE_PASSAGES]
+    return chosen
+
+
 async def _matches(
     db: Connection,
     best: Sequence[Candidate],
@@ -126,22 +135,38 @@ async def _matches(
     limit: int,
 ) -> tuple[Match, ...]:
     stored = await read_passages(db, [candidate.id for candidate in best])
-    matches: list[Match] = []
+    by_entry: dict[int, list[Candidate]] = {}
     for candidate in best:
-        if len(matches) < limit and (found := stored.get(candidate.id)):
-            match = Match(
-                entry_id=candidate.entry_id,
-                passage=found.passage,
-                quotation=quotation(found.passage, found.title, query, weights, candidate.nearness),
-                score=candidate.score,
+        if candidate.id in stored:
+            by_entry.setdefault(candidate.entry_id, []).append(candidate)
+    matches = (
+        match
+        for candidates in by_entry.values()
+        for match in _of_one_entry(candidates, stored, query, weights)
+    )
+    return tuple(sorted(matches, key=lambda match: -match.score)[:limit])
+
+
+def _of_one_entry(
+    candidates: Sequence[Candidate],
+    stored: Mapping[int, Stored],
+    query: Query,
+    weights: Mapping[str, float],
+) -> list[Match]:
+    """The entry keeps its places in the list, and its best quotes take the best of them."""
+    passages = [(stored[candidate.id].passage, candidate.nearness) for candidate in candidates]
+    quoted = quotations(passages, stored[candidates[0].id].title, query, weights)
+    pairs = [(passage, quote) for (passage, _), quote in zip(passages, quoted, strict=True)]
+    if not query.wants_summary:
+        pairs.sort(key=lambda pair: (pair[0].overview, -pair[1].fit))
+    matches: list[Match] = []
+    for passage, quote in pairs:
+        if not any(quote.text in earlier.quotation.text for earlier in matches):
+            place = candidates[len(matches)]
+            matches.append(
+                Match(entry_id=place.entry_id, passage=passage, quotation=quote, score=place.score)
             )
-            if not any(_repeats(match, earlier) for earlier in matches):
-                matches.append(match)
-    return tuple(matches)
-
-
-def _repeats(match: Match, earlier: Match) -> bool:
-    return match.entry_id == earlier.entry_id and match.quotation.text in earlier.quotation.text
+    return matches
 
 
 async def _missing_vectors(

@@ -126,19 +126,23 @@ class _Reading:
             await self._gather(held)
         except Problem as problem:
             intake.refuse(address, problem)
-        failure = next(
-            (o.problem for o in intake.outcomes[start:] if o.problem and o.name == address), None
-        )
+        refused = {each.name: each.problem for each in intake.outcomes[start:] if each.problem}
+        failure = refused.get(address)
         if self._complete and (failure is None or failure.code == GONE):
-            gone = [row for name, row in held.items() if name not in self._seen]
-            await drop_names(intake.db, [row["id"] for row in gone])
-            intake.outcomes += [Outcome(name=row["name"], change="removed") for row in gone]
-            if gone:
-                await withdraw_answers(intake.db, intake.channel_id)
+            # What an unreadable archive holds now is unknown.
+            inside = tuple(name + mark for name in refused if name != address for mark in "#/")
+            missing = (name for name in held if name not in self._seen)
+            await self._erase([held[name] for name in missing if not name.startswith(inside)])
         await intake.db.execute(
             "UPDATE links SET error = %s, due_at = now() + interval '1 day' WHERE id = %s",
             (failure and str(failure), self._link["id"]),
         )
+
+    async def _erase(self, gone: list[Row]) -> None:
+        if gone:
+            await drop_names(self._intake.db, [row["id"] for row in gone])
+            await withdraw_answers(self._intake.db, self._intake.channel_id)
+            self._intake.outcomes += [Outcome(name=row["name"], change="removed") for row in gone]
 
     async def _gather(self, held: dict[str, Row]) -> None:
         address = self._link["address"]

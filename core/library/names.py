@@ -36,7 +36,11 @@ class Selection:
 
 
 def last_part(name: str) -> str:
-    return unquote(name.partition("?")[0] if "://" in name else name).rstrip("/").rpartition("/")[2]
+    """The file name in a path, in an address, or in "ADDRESS#PATH" for a linked archive."""
+    if "://" in name:
+        address, _, member = name.partition("#")
+        name = member or unquote(address.partition("?")[0])
+    return name.rstrip("/").rpartition("/")[2]
 
 
 def key_of(name: str) -> str:
@@ -109,7 +113,9 @@ async def suggest(db: Connection, channel: Channel, typed: str) -> list[tuple[st
 
 
 def _spellings(reader: DocumentReader, written: str) -> list[str]:
-    return [one_line(written), *filter(None, [reader.link_of(written)])]
+    # Read as a link, a mistyped member of an archive would stand for the whole archive.
+    address = None if "#" in written else reader.link_of(written)
+    return [one_line(written), *filter(None, [address])]
 
 
 async def _matching(db: Connection, channel: Channel, spellings: list[str]) -> list[Row]:

@@ -1,8 +1,9 @@
-import json
+import io
+import zipfile
 
 import pytest
 
-from tests.library.looking import changes, names, quotes, sources, sql
+from tests.library.looking import changes, names, quotes, sql
 from tests.library.test_adding import zipped
 
 SIGN_IN = '<html><title>Sign in</title><form><input name="u"><input type="password"></form></html>'
@@ -126,14 +127,33 @@ async def test_a_link_that_never_worked_is_not_kept(plain_bot, site):
     assert (await plain_bot.run("docs list"))["links"] == []
 
 
-async def test_a_sync_leaves_alone_what_a_person_put_in_its_place(plain_bot, site, write, next_day):
-    def record(text):
-        return json.dumps({"id": "faq", "title": "", "text": text})
-
-    await plain_bot.run(["docs", "add", site.serve("/faq.jsonl", record("Old apples."))])
-    await plain_bot.run(["docs", "add", write("mine.jsonl", record("My apples."))])
+async def test_a_sync_leaves_alone_what_a_person_put_in_its_place(plain_bot, site, next_day):
+    url = site.serve("/faq", "Old apples.")
+    await plain_bot.run(["docs", "add", url])
+    await plain_bot.run(["docs", "add", "--name", url, "--text", "My apples."])
 
     await next_day()
 
-    assert await sources(plain_bot, "apples") == ["faq"]
     assert await quotes(plain_bot, "apples") == ["My apples."]
+
+
+async def test_a_damaged_inner_archive_keeps_its_files(plain_bot, site, next_day):
+    def outer(inner):
+        archive = io.BytesIO()
+        with zipfile.ZipFile(archive, "w") as writer:
+            writer.writestr("inner.zip", inner)
+        return archive.getvalue()
+
+    await plain_bot.run(["docs", "add", site.serve("/all.zip", outer(zipped(a="Apples.")))])
+    site.serve("/all.zip", outer(zipped(a="Apples.")[:40]))
+
+    await next_day()
+
+    assert await quotes(plain_bot, "apples") == ["Apples."]
+
+
+async def test_a_mistyped_file_of_a_linked_archive_removes_nothing(plain_bot, site):
+    url = site.serve("/wiki.zip", zipped(a="Apples.", b="Beans."))
+    await plain_bot.run(["docs", "add", url])
+
+    assert (await plain_bot.run(["docs", "remove", f"{url}#c.md"]))["error"]["code"] == "not_found"
