@@ -13,6 +13,7 @@ from core.feed import commands as feed
 from core.library import commands as library
 from core.library.answers import commands as answers
 from core.models import commands as models
+from core.runs import commands as runs
 
 if TYPE_CHECKING:
     from bot.wiring import Bot
@@ -36,6 +37,14 @@ def _library(bot: Bot) -> Feature:
     return feature(bot.library)
 
 
+def _runs(bot: Bot) -> Feature:
+    from bot.output import report_progress
+    from core.runs.engine import Engine
+    from core.runs.feature import feature
+
+    return feature(Engine(bot.database, lambda: bot.table.graphs, bot.budgets, report_progress))
+
+
 def _models(bot: Bot) -> Feature:
     from core.models.feature import feature
 
@@ -52,6 +61,7 @@ FEATURES: dict[tuple[Command, ...], Callable[[Bot], Feature]] = {
     feed.COMMANDS: _feed,
     answers.COMMANDS: _answers,
     library.COMMANDS: _library,
+    runs.COMMANDS: _runs,
     models.COMMANDS: _models,
     builtin.COMMANDS: _basics,
 }

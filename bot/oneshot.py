@@ -28,6 +28,9 @@ async def run_once(bot: Bot, invocation: Invocation) -> Result:
         jobs = InlineJobs(lambda: bot.table.jobs)
         result = await _handle(bot, _route(bot, invocation), invocation.channel, jobs)
         await jobs.finish()
+        if result.final:
+            async with bot.database.connection() as db:
+                return await result.final(db)
     except Problem as problem:
         return replace(result, problem=problem)
     except psycopg.OperationalError as error:

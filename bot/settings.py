@@ -29,6 +29,14 @@ def _host_and_port(value: str) -> tuple[str, int]:
     return match[1] or "127.0.0.1", int(match[2])
 
 
+def _prices(value: str) -> dict[str, tuple[float, float]]:
+    amount = r"\s*\$?(\d*\.?\d+)\s*"
+    matches = [re.fullmatch(f"(.+?)\\s*={amount}/{amount}", item) for item in _listed(value)]
+    if not all(matches):
+        raise ValueError("it must be MODEL=IN/OUT, in dollars for a million tokens, with commas")
+    return {match[1]: (float(match[2]), float(match[3])) for match in matches if match}
+
+
 Listed = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 
 
@@ -47,6 +55,13 @@ class Settings(BaseModel):
     insightgap_model_strategic: str | None = None
     insightgap_model_timeout_seconds: float = Field(default=60, gt=0, le=3600)
     insightgap_daily_tokens_per_person: int = Field(default=500_000, ge=0)
+    insightgap_daily_tokens_per_workspace: int = Field(default=5_000_000, ge=0)
+    insightgap_digest_percent: int = Field(default=20, ge=0, le=100)
+    insightgap_run_tokens: int = Field(default=300_000, ge=0)
+    insightgap_run_minutes: float = Field(default=15, gt=0, le=1440)
+    insightgap_model_prices: Annotated[
+        dict[str, tuple[float, float]], BeforeValidator(_prices)
+    ] = {}
     insightgap_embedding_model: str | None = None
     insightgap_embedding_url: str | None = None
     insightgap_embedding_key: str | None = None

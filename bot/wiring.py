@@ -26,6 +26,7 @@ from core.store.jobs import JobHandlers
 if TYPE_CHECKING:
     from core.feed.feeds import Feeds
     from core.library.library import Library
+    from core.models.budgets import Budgets
     from core.models.chat import ChatModels
 
 
@@ -55,15 +56,30 @@ class Bot:
         return {**self.table.jobs, **Dispatcher(self.database, self.table, platforms, policy).jobs}
 
     @cached_property
+    def budgets(self) -> Budgets:
+        from core.models.budgets import Budgets
+
+        settings = self.settings
+        return Budgets(
+            run_tokens=settings.insightgap_run_tokens,
+            run_minutes=settings.insightgap_run_minutes,
+            person_tokens=settings.insightgap_daily_tokens_per_person,
+            workspace_tokens=settings.insightgap_daily_tokens_per_workspace,
+            digest_percent=settings.insightgap_digest_percent,
+        )
+
+    @cached_property
     def models(self) -> ChatModels:
         from core.models.chat import ChatModels, Tier
+        from core.models.usage import Price
 
         settings = self.settings
         return ChatModels(
             self.database,
             self.outside.chat_server,
             {Tier(tier): name for tier, name in settings.model_names.items()},
-            settings.insightgap_daily_tokens_per_person,
+            self.budgets,
+            prices={name: Price(*each) for name, each in settings.insightgap_model_prices.items()},
             timeout_seconds=settings.insightgap_model_timeout_seconds,
         )
 

@@ -57,6 +57,12 @@ class _Received:
     def progress_key(self) -> str:
         return f"progress:{self.id}"
 
+    @property
+    def origin(self) -> Origin:
+        event = self.event
+        asker = self.author if event.user else None
+        return Origin(asker=asker, thread=event.thread, message=event.message, ticket=event.ticket)
+
 
 class Dispatcher:
     def __init__(
@@ -188,6 +194,7 @@ class Dispatcher:
                     person=person,
                     progress=progress,
                     thread=event.thread or event.message,
+                    origin=received.origin,
                     subject=await subject_of(db, channel.id, event),
                     uploads=await uploads_of(db, received.id) if event.attachments else (),
                 )
@@ -210,14 +217,12 @@ async def _claim(db: Connection, received: _Received) -> bool:
 
 
 async def _finish(db: Connection, received: _Received, result: Result) -> None:
-    event = received.event
+    origin = received.origin
     messages = messages_of(result) + ([problem_message(result.problem)] if result.problem else [])
-    asker = received.author if event.user else None
-    origin = Origin(asker=asker, thread=event.thread, message=event.message, ticket=event.ticket)
     await revise(db, received.channel_id, received.progress_key, None)
     for position, message in enumerate(messages):
         private = message.place == "private"
-        if asker or not private:
+        if origin.asker or not private:
             # A ticket is good for only a few uses.
             used = origin if private or position == 0 else replace(origin, ticket=None)
             await post(db, received.channel_id, message, used)

@@ -2,9 +2,10 @@
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Protocol
 
 from core.chat.commands import Command
-from core.chat.events import Role
+from core.chat.events import Event, Role
 from core.chat.request import Result
 from core.chat.scope import Channel
 from core.store.database import Connection
@@ -16,6 +17,17 @@ Suggester = Callable[[Connection, Channel, str], Awaitable[list[tuple[str, str]]
 # Runs in a transaction every few seconds, in any number of processes at once: it finds rows that
 # are due and defers jobs for them. The terminal chat passes its channel, and wants no other's.
 Sweep = Callable[[Connection, Jobs, Channel | None], Awaitable[None]]
+# Sees a message to the bot before the grammar does. It gives a quick handler, or None to pass.
+Claim = Callable[[Connection, Channel, Event], Awaitable[Handler | None]]
+
+
+class Versioned(Protocol):
+    """A graph of core.runs, which is above this layer."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def version(self) -> int: ...
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -32,6 +44,8 @@ class Feature:
     commands: Mapping[Command, Handler] = field(default_factory=dict)
     actions: Mapping[str, Action] = field(default_factory=dict)
     jobs: Mapping[Job, Callable[..., Awaitable[None]]] = field(default_factory=dict)
+    graphs: Sequence[Versioned] = ()
+    claims: Sequence[Claim] = ()
     sweeps: Sequence[Sweep] = ()
     suggesters: Mapping[str, Suggester] = field(default_factory=dict)
     on_invited: Handler | None = None

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from core.chat.events import Role
 from core.chat.message import Message, Subject
+from core.chat.outbox import Origin
 from core.chat.scope import Channel, Person
 from core.errors import Problem
 from core.store.database import Connection
@@ -34,6 +35,7 @@ class Request:
     person: Person
     progress: Progress  # Call it as often as you like: the reader sees one line, at a polite rate.
     thread: str | None = None  # The thread that the answer lands in, where there is one.
+    origin: Origin | None = None  # For answering later. None at the command line.
     subject: Subject | None = None
     uploads: tuple[Upload, ...] = ()
 
@@ -59,6 +61,8 @@ class Result:
     fields: Mapping[str, object] = field(default_factory=dict)  # JSON values, dataclasses and times
     notes: tuple[str, ...] = ()  # What was degraded. Shown under the last message, if not in one.
     problem: Problem | None = None  # Some of the inputs failed. What did succeed is kept.
+    # The command line finishes the request's jobs, and then prints what this gives instead.
+    final: "Callable[[Connection], Awaitable[Result]] | None" = None
 
 
 def answer(message: Message, /, **fields: object) -> Result:

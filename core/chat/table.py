@@ -34,6 +34,8 @@ class Table:
         self._actions = {n: a for feature in features for n, a in feature.actions.items()}
         self.commands = tuple(self._handlers)
         self.jobs = {job: h for feature in features for job, h in feature.jobs.items()}
+        self.graphs = [graph for feature in features for graph in feature.graphs]
+        self._claims = [claim for feature in features for claim in feature.claims]
         self.sweeps = [sweep for feature in features for sweep in feature.sweeps]
         self.suggesters = {t: s for feature in features for t, s in feature.suggesters.items()}
 
@@ -55,6 +57,9 @@ class Table:
             case Called(name, arguments):
                 return self.route_call(parse_called(self.commands, name, arguments))
             case Said(text):
+                for claim in self._claims:
+                    if handler := await claim(db, channel, event):
+                        return Route(handler=handler)
                 return self.route_message(text, has_files=bool(event.attachments))
             case Pressed() as pressed:
                 return await self._route_press(db, channel, pressed)

@@ -8,10 +8,11 @@ from dataclasses import replace
 from enum import StrEnum
 
 from core.errors import Problem
+from core.models.budgets import Budgets, require_budget
 from core.models.reading import Shape, Unreadable, read_reply
 from core.models.replies import store_reply, stored_reply
 from core.models.server import ChatServer, Completion, Prompt, Turn
-from core.models.usage import Call, Payer, record_call, require_budget
+from core.models.usage import Call, Payer, Price, record_call
 from core.store.database import Database
 from core.text.plain import clean
 
@@ -24,7 +25,6 @@ class Tier(StrEnum):
     STRATEGIC = "strategic"
 
 
-DAILY_TOKENS_PER_PERSON = 500_000
 TIMEOUT_SECONDS = 60.0
 _SHARE_OF_TIMEOUT = {Tier.FAST: 0.5, Tier.DEFAULT: 1.0, Tier.STRATEGIC: 3.0}
 _MOST_ECHOED_CHARS = 2000  # Of a bad reply, in the request to repair it.
@@ -38,14 +38,16 @@ class ChatModels:
         database: Database,
         server: ChatServer | None,
         names: Mapping[Tier, str | None],
-        daily_tokens_per_person: int | None = DAILY_TOKENS_PER_PERSON,
+        budgets: Budgets | None = None,
         *,
+        prices: Mapping[str, Price] | None = None,
         timeout_seconds: float = TIMEOUT_SECONDS,
     ) -> None:
         self._database = database
         self._server = server
         self._timeout_seconds = timeout_seconds
-        self.daily_tokens_per_person = daily_tokens_per_person
+        self._prices = prices or {}
+        self.budgets = budgets or Budgets()
         default = next(filter(None, (names.get(Tier.DEFAULT), *names.values())), None)
         self.names = {tier: names.get(tier) or default for tier in Tier} if default else {}
 
@@ -74,9 +76,10 @@ class ChatModels:
         async with self._database.connection() as db:
             if stored := await stored_reply(db, payer, prompt):
                 return shape.model_validate_json(stored)
-            await require_budget(db, payer.person, self.daily_tokens_per_person)
+            await require_budget(db, payer, self.budgets)
         seconds = self._timeout_seconds * _SHARE_OF_TIMEOUT[tier]
-        exchange = _Exchange(self._database, self._server, payer, purpose, seconds)
+        price = self._prices.get(prompt.model)
+        exchange = _Exchange(self._database, self._server, payer, purpose, seconds, price)
         result = await exchange.typed_reply(shape, prompt)
         async with self._database.connection() as db:
             await store_reply(db, payer, prompt, result.model_dump_json(by_alias=True))
@@ -87,13 +90,20 @@ class _Exchange:
     """One question and at most one repair, within one deadline."""
 
     def __init__(
-        self, database: Database, server: ChatServer, payer: Payer, purpose: str, seconds: float
+        self,
+        database: Database,
+        server: ChatServer,
+        payer: Payer,
+        purpose: str,
+        seconds: float,
+        price: Price | None,
     ) -> None:
         self._database = database
         self._server = server
         self._payer = payer
         self._purpose = purpose
         self._seconds = seconds
+        self._price = price
         self._deadline = asyncio.get_running_loop().time() + seconds
 
     async def typed_reply(self, shape: type[Shape], prompt: Prompt) -> Shape:
@@ -138,7 +148,7 @@ class _Exchange:
     async def _record(self, call: Call) -> None:
         # Not in the caller's transaction: the tokens are spent even if that is rolled back.
         async with self._database.connection() as db:
-            await record_call(db, self._payer, call)
+            await record_call(db, self._payer, call, self._price)
 
 
 def prompt_for(model: str, shape: type[Shape], instructions: str, material: str) -> Prompt:

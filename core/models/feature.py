@@ -5,6 +5,7 @@ from functools import partial
 from core.chat.feature import Feature
 from core.chat.message import Block, Message, Table, footnote, paragraph
 from core.chat.request import Request, Result, answer
+from core.models.budgets import budgets_of
 from core.models.chat import ChatModels
 from core.models.commands import USAGE
 from core.models.replies import expire_replies
@@ -19,7 +20,8 @@ def feature(models: ChatModels) -> Feature:
 async def show_usage(models: ChatModels, request: Request, days: int = 30) -> Result:
     spent = await spending(request.db, request.channel, days)
     today = await tokens_today(request.db, request.person)
-    budget = None if request.person.operator else models.daily_tokens_per_person
+    budgets = await budgets_of(request.db, request.channel.workspace, models.budgets)
+    budget = None if request.person.operator else budgets.person_tokens
     yours = f"You have used {count(today, 'token')} today"
     yours += "." if budget is None else f", of {budget:,}. The day ends at midnight UTC."
     return answer(

@@ -1,4 +1,6 @@
-"""Replies kept for a short time, so that work which is run again after a crash pays nothing."""
+"""Replies kept for a short time, or for the life of their run, so that work which is run again
+after a crash pays nothing.
+"""
 
 import hashlib
 import json
@@ -14,8 +16,9 @@ from core.store.jobs import Jobs
 KEPT_FOR = timedelta(minutes=30)
 
 
-def _request_hash(prompt: Prompt) -> bytes:
-    return hashlib.sha256(json.dumps(asdict(prompt), sort_keys=True).encode()).digest()
+def _request_hash(payer: Payer, prompt: Prompt) -> bytes:
+    request = [payer.tab and payer.tab.run_id, asdict(prompt)]
+    return hashlib.sha256(json.dumps(request, sort_keys=True).encode()).digest()
 
 
 async def stored_reply(db: Connection, payer: Payer, prompt: Prompt) -> str | None:
@@ -23,17 +26,25 @@ async def stored_reply(db: Connection, payer: Payer, prompt: Prompt) -> str | No
         db,
         "SELECT reply FROM model_replies"
         " WHERE channel_id = %s AND request_hash = %s AND expires_at > now()",
-        (payer.channel.id, _request_hash(prompt)),
+        (payer.channel.id, _request_hash(payer, prompt)),
     )
     return row["reply"] if row else None
 
 
 async def store_reply(db: Connection, payer: Payer, prompt: Prompt, reply: str) -> None:
     await db.execute(
-        "INSERT INTO model_replies (channel_id, request_hash, author, reply, expires_at)"
-        " VALUES (%s, %s, %s, %s, now() + %s) ON CONFLICT DO NOTHING",
-        (payer.channel.id, _request_hash(prompt), payer.author, reply, KEPT_FOR),
+        "INSERT INTO model_replies (channel_id, request_hash, author, reply, run_id, expires_at)"
+        " VALUES (%s, %s, %s, %s, %s, coalesce(now() + %s::interval, 'infinity'))"
+        " ON CONFLICT DO NOTHING",
+        (
+            *(payer.channel.id, _request_hash(payer, prompt), payer.author, reply),
+            *((payer.tab.run_id, None) if payer.tab else (None, KEPT_FOR)),
+        ),
     )
+
+
+async def forget_run_replies(db: Connection, run_ids: list[int]) -> None:
+    await db.execute("DELETE FROM model_replies WHERE run_id = ANY(%s)", (run_ids,))
 
 
 async def forget_replies(db: Connection, channel_id: int) -> None:

@@ -16,7 +16,7 @@ class Job:
     """
 
     name: str  # A stored format: queued jobs outlive an upgrade.
-    queue: Literal["short", "long"] = "long"
+    queue: Literal["short", "long", "runs"] = "long"
 
 
 JobHandlers = Mapping[Job, Callable[..., Awaitable[None]]]

@@ -12,7 +12,7 @@ from core.store.jobs import Job, JobHandlers
 
 log = logging.getLogger(__name__)
 
-_SLOTS = {"short": 6, "long": 6}
+_SLOTS = {"short": 6, "long": 6, "runs": 25}  # A run has a connection of its own.
 _HEARTBEAT_SECONDS = 2
 _STALLED_AFTER = timedelta(seconds=10)
 _DRAIN_SECONDS = 20
@@ -53,7 +53,7 @@ class Queue:
                     queues=[name],
                     concurrency=_SLOTS[name],
                     # A job that waited behind a lock is announced by nothing, only found by polling.
-                    fetch_job_polling_interval=0.25 if name == "long" else 0.1,
+                    fetch_job_polling_interval=0.1 if name == "short" else 0.25,
                     update_heartbeat_interval=_HEARTBEAT_SECONDS,
                     stalled_worker_timeout=3600,
                     shutdown_graceful_timeout=_DRAIN_SECONDS,

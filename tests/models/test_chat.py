@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from adapters.models.chat import OpenAIChat, chat_server
 from core.chat.request import Request
 from core.errors import Problem
+from core.models.budgets import Budgets
 from core.models.chat import ChatModels, Payer, Tier
 from core.models.checks import check_chat_model
 from core.models.feature import show_usage
@@ -42,7 +43,9 @@ async def chat(server):
 
 @pytest.fixture
 def models(database, chat):
-    return ChatModels(database, chat, {Tier.DEFAULT: "big", Tier.FAST: "small"}, 10_000)
+    return ChatModels(
+        database, chat, {Tier.DEFAULT: "big", Tier.FAST: "small"}, Budgets(person_tokens=10_000)
+    )
 
 
 async def ask(models, payer, material="Is it?", tier=Tier.DEFAULT):

@@ -1,0 +1,64 @@
+"""Taking a graph from its last checkpoint to its end, or to its next wait."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import langsmith
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+from langgraph.graph import StateGraph
+from langgraph.graph.state import CompiledStateGraph
+from langgraph.types import Command, StateSnapshot
+
+from core.runs.graph import Graph
+from core.runs.holding import Hold, uncut
+from core.runs.shift import Shift
+
+Compiled = CompiledStateGraph[Any, Any, Any, Any]
+
+_MOST_STEPS = 500
+
+
+class _Checkpoints(AsyncPostgresSaver):
+    def __init__(self, hold: Hold) -> None:
+        super().__init__(hold.db, serde=JsonPlusSerializer(allowed_msgpack_modules=None))
+        self.lock = hold.turns
+
+    async def aget_tuple(self, *arguments: Any, **options: Any) -> Any:
+        return await uncut(super().aget_tuple(*arguments, **options))
+
+    async def aput(self, *arguments: Any, **options: Any) -> Any:
+        return await uncut(super().aput(*arguments, **options))
+
+    async def aput_writes(self, *arguments: Any, **options: Any) -> None:
+        await uncut(super().aput_writes(*arguments, **options))
+
+
+@cache
+def compiled(build: Callable[[], StateGraph[Any, Any, Any, Any]]) -> Compiled:
+    return build().compile()
+
+
+async def drive(graph: Graph, shift: Shift) -> bool:
+    """True when the graph has reached its end."""
+    program = compiled(graph.build).copy({"checkpointer": _Checkpoints(shift.hold)})
+    config: RunnableConfig = {
+        "configurable": {"thread_id": str(shift.record.id)},
+        "recursion_limit": _MOST_STEPS,
+    }
+    # LANGSMITH_TRACING, set for some other program, would send every state to a third party.
+    with langsmith.tracing_context(enabled=False):
+        opening = await _opening(shift, await program.aget_state(config))
+        state = await program.ainvoke(opening, config, context=shift, durability="sync")
+    return "__interrupt__" not in (state or {})
+
+
+async def _opening(shift: Shift, last: StateSnapshot) -> Any:
+    if last.created_at is None:
+        return {}
+    query = "SELECT key FROM run_waits WHERE run_id = %s AND answer IS NOT NULL"
+    answered = [row["key"] for row in await shift.hold.query(query, [shift.record.id])]
+    resumed = {each.id: each.value for each in last.interrupts if each.value in answered}
+    return Command(resume=resumed) if resumed else None

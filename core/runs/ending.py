@@ -1,0 +1,94 @@
+"""Recording how a spell of work ended. Each of these runs in one transaction."""
+
+from dataclasses import replace
+
+from core.chat.results import messages_of
+from core.errors import Problem
+from core.models.replies import forget_run_replies
+from core.runs.control import WIND_UP, cancel, resume
+from core.runs.records import Record, Status, children_of, record_from, record_of
+from core.runs.shift import Shift
+from core.runs.showing import deliver, drop_buttons, failure_message, outbox_key, show_progress
+from core.runs.values import dump_result
+from core.store.database import Connection, one
+
+
+async def pause(db: Connection, shift: Shift, status: Status) -> None:
+    await shift.note_progress(db)
+    await db.execute("UPDATE runs SET status = %s WHERE id = %s", [status, shift.record.id])
+    await show_progress(db, shift.record.root_id)
+
+
+async def end(db: Connection, shift: Shift, status: Status, note: str | None = None) -> None:
+    await shift.note_progress(db)
+    result = (await record_of(db, shift.record.id)).result
+    if note:
+        result = replace(result, notes=(*result.notes, note))
+    query = "UPDATE runs SET result = %s WHERE id = %s"
+    await db.execute(query, [dump_result(result), shift.record.id])
+    record = await _close(db, shift, status)
+    await cancel_children(db, shift)
+    await _drop_buttons_of_questions(db, record)
+    await prune(db, [record.id])
+    if record.parent_id:
+        return
+    # Notes with no message would be whispered, and a whisper cannot reach everyone this late.
+    messages = [m if result.messages else replace(m, place="thread") for m in messages_of(result)]
+    if result.problem:
+        messages.append(failure_message(record, result.problem, retry=False))
+    for position, message in enumerate(messages):
+        if record.origin:  # The command line prints the result itself.
+            await deliver(db, shift.channel, record, f"result:{position}", message)
+
+
+async def fail(db: Connection, shift: Shift, problem: Problem) -> None:
+    """The checkpoints and the working data stay, for Retry."""
+    await shift.note_progress(db)
+    await db.execute(
+        "UPDATE runs SET failure = %s WHERE id = %s",
+        [[problem.code, problem.cause, problem.remedy], shift.record.id],
+    )
+    record = await _close(db, shift, "failed")
+    if record.origin and not record.parent_id:
+        key = f"failure:{record.retries}"
+        await deliver(db, shift.channel, record, key, failure_message(record, problem))
+
+
+async def cancel_children(db: Connection, shift: Shift) -> bool:
+    """True while some have yet to end."""
+    open_ones = [child for child in await children_of(db, shift.record.id) if not child.ended_at]
+    for child in open_ones:
+        await cancel(db, shift.jobs, child.id, shift.record.person.key)
+    return bool(open_ones)
+
+
+async def _close(db: Connection, shift: Shift, status: Status) -> Record:
+    query = "UPDATE runs SET status = %s, ended_at = now(), dedupe = NULL WHERE id = %s RETURNING *"
+    record = record_from(await one(db, query, [status, shift.record.id]))
+    if record.parent_id and record.parent_key:
+        woken = await resume(db, shift.jobs, record.parent_id, record.parent_key, {})
+        if not woken:  # A cancelled parent winds up after its last child.
+            await shift.jobs.defer(db, WIND_UP, run_id=record.parent_id)
+    await show_progress(db, record.root_id)
+    return record
+
+
+async def _drop_buttons_of_questions(db: Connection, record: Record) -> None:
+    query = "SELECT array(SELECT key FROM run_waits WHERE run_id = %s AND takes_reply) AS keys"
+    for key in (await one(db, query, [record.id]))["keys"]:
+        await drop_buttons(db, record.channel_id, outbox_key(record.id, key))
+
+
+async def prune(db: Connection, run_ids: list[int]) -> None:
+    """Delete what is only needed for going on."""
+    await db.execute(
+        """
+        WITH a AS (DELETE FROM checkpoints WHERE thread_id = ANY(%(threads)s)),
+             b AS (DELETE FROM checkpoint_blobs WHERE thread_id = ANY(%(threads)s)),
+             c AS (DELETE FROM checkpoint_writes WHERE thread_id = ANY(%(threads)s)),
+             d AS (DELETE FROM run_waits WHERE run_id = ANY(%(runs)s))
+        DELETE FROM run_data WHERE run_id = ANY(%(runs)s)
+        """,
+        {"threads": [str(each) for each in run_ids], "runs": run_ids},
+    )
+    await forget_run_replies(db, run_ids)

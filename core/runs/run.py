@@ -1,0 +1,242 @@
+"""What a node is given. Everything here is safe to repeat, as a node may run more than once."""
+
+import hashlib
+import json
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
+from typing import Any, Literal, TypeVar
+
+import psycopg
+from psycopg.types.json import Json, Jsonb
+
+from core.chat.message import Block, Button, Form, Message
+from core.chat.request import Result
+from core.models.budgets import Allowance, allowance_of
+from core.models.usage import Payer, Tab, Usage, usage_of_runs
+from core.runs.control import start_child
+from core.runs.graph import Graph
+from core.runs.records import Record, children_of, family_of, record_from
+from core.runs.shift import Shift
+from core.runs.showing import ANSWER_ACTION, cancel_button, deliver
+from core.runs.values import dump_result, plain, typed
+from core.store.database import Connection, first
+from core.text.plain import shorten
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class Choice:
+    """A button under a question. A form's one input must be named `text`."""
+
+    label: str
+    value: str
+    style: Literal["plain", "primary", "danger"] = "plain"
+    form: Form | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    choice: str | None  # None for a reply.
+    text: str  # The reply, or what was written in the form.
+
+
+class Run:
+    def __init__(self, shift: Shift, step: str = "") -> None:
+        self._shift = shift
+        self._hold = shift.hold
+        self._step = step
+        record = shift.record
+        self.id = record.id
+        self.input: Mapping[str, Any] = record.input
+        self.channel = shift.channel
+        self.person = record.person  # with the role that they had at the start
+        self.subject = record.subject  # the card or message that it was started from
+        self.can_ask = record.origin is not None  # False at the command line
+        self.is_child = record.parent_id is not None
+        self.jobs = shift.jobs
+
+    @property
+    def cancelled(self) -> bool:
+        return self._shift.cancelled
+
+    # Working data
+
+    async def save(self, key: str, value: object) -> None:
+        """JSON values, dataclasses or pydantic models, kept until the run is over."""
+        await self._hold.query(
+            "INSERT INTO run_data VALUES (%s, %s, %s)"
+            " ON CONFLICT (run_id, key) DO UPDATE SET value = excluded.value",
+            [self.id, key, Jsonb(plain(value))],
+        )
+
+    async def load(self, key: str, kind: type[T]) -> T | None:
+        """`kind` is a type such as `Plan` or `list[Finding]`."""
+        query = "SELECT value FROM run_data WHERE run_id = %s AND key = %s"
+        found = await self._hold.query(query, [self.id, key])
+        return typed(kind, found[0]["value"]) if found else None
+
+    async def load_all(self, prefix: str, kind: type[T]) -> dict[str, T]:
+        """By key, in the order of the keys."""
+        query = "SELECT * FROM run_data WHERE run_id = %s AND starts_with(key, %s) ORDER BY key"
+        found = await self._hold.query(query, [self.id, prefix])
+        return {row["key"]: typed(kind, row["value"]) for row in found}
+
+    async def memo(self, key: str, kind: type[T], call: Callable[[], Awaitable[T]]) -> T:
+        """Call once for each key (of any length), across branches and crashes. Errors are not kept.
+
+        Model calls need none: their replies are kept through `payer`.
+        """
+        key = f"memo:{_fingerprint(key)}"
+        async with self._shift.memos[key]:
+            if kept := await self.load(key, list[kind]):  # type: ignore[valid-type]
+                return kept[0]
+            value = await call()
+            await self.save(key, [value])
+            return value
+
+    @asynccontextmanager
+    async def transaction(self) -> AsyncIterator[Connection]:
+        """For a feature's own tables. A process has few: never nest them or wait for the web in one."""
+        shift = self._shift
+        async with shift.transactions, shift.database.transaction() as db:
+            query = "SELECT FROM runs WHERE id = %s AND turn = %s"
+            if await first(db, query, [self.id, shift.record.turn]) is None:
+                raise psycopg.OperationalError("Another process has taken over the run.")
+            yield db
+
+    # What people see
+
+    async def progress(self, line: str, blocks: Sequence[Block] | None = None) -> None:
+        """Call it as often as you like. `blocks`, such as the plan, stay until others are given."""
+        shift = self._shift
+        shift.line = shorten(line, 300)
+        if blocks is not None:
+            shift.blocks = tuple(blocks)
+        if not self.can_ask:
+            await shift.report(line)
+
+    async def post(self, key: str, message: Message) -> None:
+        """In the run's thread, once. The same key again edits that message."""
+        record = self._shift.record
+        await self._hold.atomically(lambda db: deliver(db, self.channel, record, key, message))
+
+    async def set_result(self, result: Result) -> None:
+        """What the run has so far. The last one is posted when it ends, or goes to its parent.
+
+        The command line prints it, also when the run pauses.
+        """
+        query = "UPDATE runs SET result = %s WHERE id = %s"
+        await self._hold.query(query, [dump_result(result), self.id])
+
+    async def steering(self) -> list[str]:
+        """All replies that have steered this run, oldest first."""
+        query = "SELECT text FROM run_steering WHERE run_id = %s ORDER BY id"
+        return [row["text"] for row in await self._hold.query(query, [self.id])]
+
+    # Waiting. The process lets go of the run, and the node later starts again from its top. These
+    # raise LangGraph's GraphInterrupt, an Exception: do not catch it, nor call them in a TaskGroup.
+
+    async def wait(self, key: str) -> dict[str, Any]:
+        """The answer that `control.resume` gives for this key."""
+        from langgraph.types import interrupt
+
+        # The row decides. LangGraph matches the answers to one node's interrupts by position.
+        while (answer := await self._answer(key)) is None:
+            interrupt(key)
+        return answer
+
+    async def ask(self, key: str, message: Message, *choices: Choice) -> Answer | None:
+        """Wait for a reply or a choice from the asker or a manager. None if nobody can be asked.
+
+        Cancel is added to the buttons, and they all go once there is an answer.
+        """
+        if not self.can_ask:
+            return None
+        if await self._answer(key) is None:
+            await self._hold.query(
+                "INSERT INTO run_waits VALUES (%s, %s, true) ON CONFLICT DO NOTHING", [self.id, key]
+            )
+            buttons = [self._button(key, choice) for choice in choices]
+            buttons.append(cancel_button(self._shift.record.root_id))
+            await self.post(key, replace(message, buttons=(*message.buttons, *buttons)))
+            await self.progress("Waiting for an answer.")
+        answer = await self.wait(key)
+        await self.post(key, message)
+        return Answer(answer.get("choice"), answer.get("text", ""))
+
+    async def child(
+        self, key: str, graph: Graph, *, title: str, input: Mapping[str, object]
+    ) -> Record:
+        """Start a run below this one, and wait for its end: see `status`, `result` and `failure`.
+
+        It shares this run's thread, progress message and tokens. Its result is not posted.
+        """
+        key = f"child:{key}"
+        await self._hold.atomically(
+            lambda db: start_child(db, self.jobs, self.id, key, graph, title, input)
+        )
+        await self.wait(key)
+        query = "SELECT * FROM runs WHERE parent_id = %s AND parent_key = %s"
+        return record_from((await self._hold.query(query, [self.id, key]))[0])
+
+    async def children(self) -> list[Record]:
+        return await self._hold.use(lambda db: children_of(db, self.id))
+
+    async def _answer(self, key: str) -> dict[str, Any] | None:
+        query = "SELECT answer FROM run_waits WHERE run_id = %s AND key = %s"
+        found = await self._hold.query(query, [self.id, key])
+        return found[0]["answer"] if found else None
+
+    def _button(self, key: str, choice: Choice) -> Button:
+        return Button(
+            label=choice.label,
+            action=ANSWER_ACTION,
+            arguments={"id": str(self.id), "key": key, "choice": choice.value},
+            style=choice.style,
+            form=choice.form,
+        )
+
+    # Costs
+
+    @property
+    def payer(self) -> Payer:
+        """For `models.ask`, which raises the Problem `over_budget` once any budget is spent."""
+        shift = self._shift
+        deadline = time.monotonic() + (0 if shift.stopping else shift.seconds_left)
+        tab = Tab(run_id=self.id, root_id=shift.record.root_id, step=self._step, deadline=deadline)
+        return Payer(self.channel, self.person, tab)
+
+    async def budget(self) -> Allowance:
+        """What is left of the tightest budget. When it is `low`, stop gathering and write up."""
+        return await self._hold.use(lambda db: allowance_of(db, self.payer, self._shift.budgets))
+
+    async def usage(self) -> Usage:
+        """With that of its children. `str()` of it is a line for a report."""
+
+        async def read(db: Connection) -> Usage:
+            return await usage_of_runs(db, await family_of(db, self.id))
+
+        return await self._hold.use(read)
+
+    # The trace
+
+    async def trace(self, kind: str, /, **details: object) -> None:
+        """Shown under this node. Events of one kind, and lists of like objects, become tables."""
+        shown = plain(details)
+        await self._hold.query(
+            "INSERT INTO run_events (run_id, step, fingerprint, kind, details)"
+            " VALUES (%s, %s, %s, %s, %s) ON CONFLICT DO NOTHING",
+            [self.id, self._step, _fingerprint([kind, shown]), kind, Json(shown)],
+        )
+
+    async def verdict(self, words: str) -> None:
+        """A word or two beside this node in the trace, such as "dig deeper" or "retry"."""
+        query = "UPDATE run_steps SET verdict = %s WHERE run_id = %s AND key = %s"
+        await self._hold.query(query, [shorten(words, 80), self.id, self._step])
+
+
+def _fingerprint(value: object) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:32]

@@ -1,0 +1,62 @@
+"""Finding runs that nobody works on, and erasing those that ended long ago."""
+
+from datetime import timedelta
+
+from core.chat.scope import Channel
+from core.runs.control import advance
+from core.runs.ending import prune
+from core.runs.holding import LOCKS, STALLED_AFTER, end_stalled_holders
+from core.store.database import Connection, rows
+from core.store.jobs import Jobs
+
+KEPT_FOR = timedelta(days=30)
+# A command line has no row in the queue, so one that is still getting to its run looks the same.
+_FORGOTTEN_AFTER = timedelta(minutes=1)
+
+
+async def revive(db: Connection, jobs: Jobs, only: Channel | None) -> None:
+    await end_stalled_holders(db)
+    orphans = await rows(
+        db,
+        """
+        UPDATE runs SET changed_at = now() WHERE id IN (
+            SELECT id FROM runs
+            WHERE status IN ('queued', 'running') AND channel_id = coalesce(%(only)s, channel_id)
+              AND changed_at < now() - CASE status WHEN 'running' THEN %(stalled)s ELSE %(lost)s END
+              AND NOT EXISTS (
+                  SELECT FROM procrastinate_jobs
+                  WHERE lock = 'run:' || runs.id AND status IN ('todo', 'doing'))
+              AND id NOT IN (
+                  SELECT objid::bigint FROM pg_locks JOIN pg_database ON pg_database.oid = database
+                  WHERE locktype = 'advisory' AND classid = %(locks)s AND objsubid = 2
+                    AND datname = current_database())
+            FOR NO KEY UPDATE SKIP LOCKED)
+        RETURNING id
+        """,
+        {"only": only and only.id, "locks": LOCKS}
+        | {"stalled": STALLED_AFTER, "lost": _FORGOTTEN_AFTER},
+    )
+    for row in orphans:
+        await advance(db, jobs, row["id"])
+
+
+async def erase_old(db: Connection, jobs: Jobs, only: Channel | None) -> None:
+    found = await rows(
+        db,
+        """
+        UPDATE runs SET erased = true, input = '{}', subject = NULL, result = NULL,
+                        progress_blocks = '[]'
+        WHERE id IN (
+            SELECT id FROM runs WHERE NOT erased AND ended_at < now() - %s
+              -- A parent that still waits will read its child's result.
+              AND NOT EXISTS (
+                  SELECT FROM runs root WHERE root.id = runs.root_id AND root.ended_at IS NULL)
+            LIMIT 100 FOR NO KEY UPDATE SKIP LOCKED)
+        RETURNING id
+        """,
+        [KEPT_FOR],
+    )
+    if old := [row["id"] for row in found]:
+        await prune(db, old)
+        for table in ("run_steps", "run_events", "run_steering", "run_messages"):
+            await db.execute(f"DELETE FROM {table} WHERE run_id = ANY(%s)", [old])
