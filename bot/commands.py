@@ -1,5 +1,7 @@
 """The command table: what the features declare, and what only the command line offers."""
 
+from core.artifacts import commands as artifacts
+from core.browsing import commands as browsing
 from core.chat import builtin
 from core.chat.commands import Command, Parameter
 from core.feed import commands as feed
@@ -10,6 +12,7 @@ from core.models import commands as models
 SECTIONS = {
     "Digests": feed.COMMANDS,
     "Documents": (*answers.COMMANDS, *library.COMMANDS),
+    "Artifacts and the web": (*artifacts.COMMANDS, *browsing.COMMANDS),
     "People and costs": (*models.COMMANDS, *builtin.COMMANDS),
 }
 COMMANDS = tuple(command for section in SECTIONS.values() for command in section)

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from bot.commands import COMMANDS
+from core.artifacts import commands as artifacts
+from core.browsing import commands as browsing
 from core.chat import builtin
 from core.chat.commands import Command
 from core.chat.feature import Feature
@@ -45,6 +47,18 @@ def _runs(bot: Bot) -> Feature:
     return feature(Engine(bot.database, lambda: bot.table.graphs, bot.budgets, report_progress))
 
 
+def _artifacts(bot: Bot) -> Feature:
+    from core.artifacts.feature import feature
+
+    return feature(bot.artifacts)
+
+
+def _browsing(bot: Bot) -> Feature:
+    from core.browsing.feature import feature
+
+    return feature()
+
+
 def _models(bot: Bot) -> Feature:
     from core.models.feature import feature
 
@@ -62,6 +76,8 @@ FEATURES: dict[tuple[Command, ...], Callable[[Bot], Feature]] = {
     answers.COMMANDS: _answers,
     library.COMMANDS: _library,
     runs.COMMANDS: _runs,
+    artifacts.COMMANDS: _artifacts,
+    browsing.COMMANDS: _browsing,
     models.COMMANDS: _models,
     builtin.COMMANDS: _basics,
 }

@@ -37,6 +37,8 @@ class Outside:
             searxng_url=self._settings.searxng_url,
             tavily_key=self._settings.tavily_api_key,
             serpapi_key=self._settings.serpapi_api_key,
+            firecrawl_key=self._settings.firecrawl_api_key,
+            exa_key=self._settings.exa_api_key,
         )
 
     @cached_property

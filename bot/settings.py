@@ -69,6 +69,8 @@ class Settings(BaseModel):
     searxng_url: str | None = None
     tavily_api_key: str | None = None
     serpapi_api_key: str | None = None
+    firecrawl_api_key: str | None = None
+    exa_api_key: str | None = None
     github_token: str | None = None
     insightgap_allow_hosts: Listed = ()
 

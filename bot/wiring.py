@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from tzlocal import get_localzone_name
@@ -24,6 +24,8 @@ from core.store.database import Database
 from core.store.jobs import JobHandlers
 
 if TYPE_CHECKING:
+    from core.artifacts.artifacts import Artifacts
+    from core.browsing.browser import Browser
     from core.feed.feeds import Feeds
     from core.library.library import Library
     from core.models.budgets import Budgets
@@ -101,10 +103,36 @@ class Bot:
 
     @cached_property
     def library(self) -> Library:
+        from core.artifacts.erasure import erase_documents
         from core.library.library import Library
 
-        outside = self.outside
-        return Library(database=self.database, reader=outside.documents, embedder=outside.embedder)
+        return Library(
+            database=self.database,
+            reader=self.outside.documents,
+            embedder=self.outside.embedder,
+            erasers={"artifact": erase_documents},
+        )
+
+    @cached_property
+    def artifacts(self) -> Artifacts:
+        from adapters.exports.exporter import Files
+        from core.artifacts.artifacts import Artifacts
+        from core.library.derived import track
+
+        return Artifacts(Files(), partial(track, "artifact"))
+
+    @cached_property
+    def browser(self) -> Browser:
+        from adapters.search.catalogs import catalogs
+        from adapters.search.wide import AllProviders
+        from adapters.web.pages import WebPages
+        from core.browsing.browser import Browser
+        from core.store.pacing import SharedPacer
+
+        outside, pacer = self.outside, SharedPacer(self.database)
+        keyless = catalogs(outside.fetcher, pacer, self.settings.github_token)
+        pages = WebPages(outside.fetcher, lambda name, pdf: outside.documents.parse(name, pdf))
+        return Browser(self.database, AllProviders(outside.search, keyless), pages)
 
 
 @asynccontextmanager

@@ -55,6 +55,9 @@ class Download:
 
 
 class PageReader(Protocol):
+    def prepare(self) -> None:
+        """Start loading what reading needs, and return at once."""
+
     async def download(self, url: str, admit: Callable[[str], None]) -> Download:
         """`admit` hears of each address before it is asked for, redirects too, and may raise."""
 

@@ -1,1 +1,1 @@
-"""Web search through SearXNG, Tavily, SerpAPI or DuckDuckGo."""
+"""Web search through SearXNG, Tavily, SerpAPI, Firecrawl and Exa, or the keyless services."""

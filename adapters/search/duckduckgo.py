@@ -8,7 +8,7 @@ from core.web import SearchHit
 DUCKDUCKGO_URL = "https://html.duckduckgo.com/html/"
 
 _TIMEOUT_SECONDS = 10
-_REMEDY = "Try again later, or set SEARXNG_URL, TAVILY_API_KEY or SERPAPI_API_KEY."
+_REMEDY = "Try again later, or set a search provider, such as SEARXNG_URL or TAVILY_API_KEY."
 
 
 class DuckDuckGo:

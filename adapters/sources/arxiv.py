@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
 from urllib.parse import urlencode
@@ -16,7 +16,7 @@ from adapters.sources.paging import Page, catch_up
 from adapters.sources.xml_feed import Feed
 from adapters.web.fetcher import Fetched, Fetcher
 from core.errors import Problem
-from core.feed.reading import Listing
+from core.feed.reading import Entry, Listing
 from core.text.plain import shorten
 from core.web import Pacer
 
@@ -61,6 +61,10 @@ class Arxiv:
             overlap=_ANNOUNCED_WITHIN,
         )
 
+    async def best(self, query: str, limit: int) -> Sequence[Entry]:
+        """The papers that fit best, of any age."""
+        return (await self._page(query, 0, size=min(limit, PAGE_SIZE), by="relevance")).entries
+
     async def get(
         self, url: str, *, headers: Mapping[str, str] | None = None, max_bytes: int = MAX_FEED_BYTES
     ) -> Fetched:
@@ -80,10 +84,12 @@ class Arxiv:
         notes = found.notes if found.entries else quiet
         return replace(found, address=listing.address, name=listing.name, notes=notes)
 
-    async def _page(self, query: str, start: int) -> Page:
+    async def _page(
+        self, query: str, start: int, *, size: int = PAGE_SIZE, by: str = "submittedDate"
+    ) -> Page:
         asked = {"id_list": query} if _PAPER.fullmatch(query) else {"search_query": _search(query)}
-        order = {"sortBy": "submittedDate", "sortOrder": "descending"}
-        window = {"start": start, "max_results": PAGE_SIZE}
+        order = {"sortBy": by, "sortOrder": "descending"}
+        window = {"start": start, "max_results": size}
         url = f"{self._api_url}?{urlencode({**asked, **order, **window})}"
         # The API now and then sends an empty page in the middle of its results.
         for _ in range(_ATTEMPTS):

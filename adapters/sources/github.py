@@ -3,6 +3,7 @@
 import asyncio
 import re
 import time
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from urllib.parse import urlencode
@@ -57,6 +58,11 @@ class GitHub:
             return await self._releases(query, cursor)
         return await self._repositories(query)
 
+    async def best(self, query: str, limit: int) -> Sequence[Entry]:
+        """The public repositories that fit best, of any age."""
+        asked = {"q": f"{query} is:public", "per_page": str(min(limit, REPOSITORIES))}
+        return (await self._found(query, asked)).entries
+
     async def _releases(self, repository: str, cursor: Cursor) -> Reading:
         path = f"/repos/{repository}/releases?per_page={RELEASES_PER_PAGE}"
 
@@ -83,6 +89,9 @@ class GitHub:
             asked["q"] += f" pushed:>={(datetime.now(UTC) - ACTIVE_WITHIN).date()}"
         if "sort:" not in query:
             asked["sort"] = "stars"
+        return await self._found(query, asked)
+
+    async def _found(self, query: str, asked: dict[str, str]) -> Listing:
         reply = await self._get(self._search, f"/search/repositories?{urlencode(asked)}", {})
         if reply.status == 422:
             raise Problem("bad_query", "GitHub does not accept that search.", _SIMPLER_QUERY)

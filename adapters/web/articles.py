@@ -3,6 +3,7 @@
 import asyncio
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 
 from adapters.web.decoding import decode
 from adapters.web.fetcher import Fetched, Fetcher
@@ -32,14 +33,23 @@ class WebArticles:
     async def article(self, url: str) -> Article:
         reply = await self._fetcher.get(url, headers=_ACCEPT, max_bytes=MAX_PAGE_BYTES)
         reply.require_success()
-        article = await asyncio.get_running_loop().run_in_executor(_EXTRACTING, _read, reply)
-        if not article.text:
-            raise Problem(
-                "no_text",
-                f"The page at {reply.host} has no readable text.",
-                "It may need JavaScript or a sign-in. Paste its text instead.",
-            )
-        return article
+        return await article_in(reply)
+
+
+async def article_in(reply: Fetched) -> Article:
+    article = await asyncio.get_running_loop().run_in_executor(_EXTRACTING, _read, reply)
+    if not article.text:
+        raise Problem(
+            "no_text",
+            f"The page at {reply.host} has no readable text.",
+            "It may need JavaScript or a sign-in. Paste its text instead.",
+        )
+    return article
+
+
+def load_extractor() -> None:
+    """Start its slow import in the background, and return at once."""
+    _EXTRACTING.submit(import_module, "trafilatura")
 
 
 def extract_article(page: bytes, *, url: str = "", charset: str | None = None) -> Article:

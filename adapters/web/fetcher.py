@@ -1,7 +1,7 @@
 """The one way to fetch a URL that came from a person, a feed, a page or a model."""
 
 from base64 import b64encode
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from adapters.web.guard import Guard, Resolver, literal_address, system_resolver
@@ -37,14 +37,19 @@ class Fetcher:
         headers: Mapping[str, str] | None = None,
         max_bytes: int = MAX_BYTES,
         timeout_seconds: float = TIMEOUT_SECONDS,
+        admit: Callable[[str], None] = lambda _: None,
     ) -> Fetched:
-        """The reply, whatever its status: see `Fetched.require_success`. Raises Problem."""
+        """The reply, whatever its status: see `Fetched.require_success`. Raises Problem.
+
+        `admit` hears of each address before it is asked for, redirects too, and may raise.
+        """
         from adapters.web.transport import explained, web_url
 
         target = web_url(url)
         sent = {**_sign_in(target), **(headers or {})}
         async with explained(target.host or "", timeout_seconds):
             for _ in range(MAX_REDIRECTS + 1):
+                admit(str(target.with_user(None)))
                 reply = await self._get_once(target.with_user(None), sent, max_bytes)
                 if reply.status not in _REDIRECTS or "location" not in reply.headers:
                     return reply

@@ -32,6 +32,10 @@ class Browser:
         self._pages = pages
         self._turn = asyncio.Semaphore(_CONNECTIONS)
 
+    def prepare(self) -> None:
+        """Call it before a wait, such as for a plan, and the first page is read sooner."""
+        self._pages.prepare()
+
     async def rules(self, channel_id: int) -> Rules:
         async with self._turn, self._database.connection() as db:
             return await rules_of(db, channel_id)
@@ -43,6 +47,7 @@ class Browser:
         """
         rules = await self.rules(channel_id)
         rules.require_on()
+        self.prepare()
         found = await self._search.search_all(query, limit + _SPARE_HITS * bool(rules.domains))
         admitted = tuple(hit for hit in found.hits if rules.admits(hit.url))
         if found.hits and not admitted:

@@ -29,5 +29,5 @@ def feature(library: Library) -> Feature:
         jobs={FILL_VECTORS: partial(fill_vectors, library), SYNC_LINK: partial(sync_link, library)},
         sweeps=(partial(sweep_vectors, library), sweep_links),
         suggesters={commands.DOCUMENTS: suggest},
-        on_file_deleted=erase_upload,
+        on_file_deleted=partial(erase_upload, library),
     )

@@ -1,13 +1,17 @@
 """What the library works with, and what it holds."""
 
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Collection, Mapping
+from dataclasses import dataclass, field
 from datetime import date
 
 from core.library.reading import DocumentReader
 from core.models.embedding import Embedder
-from core.store.database import Database
+from core.store.database import Connection, Database
 
 SHELF_KIND = "document"
+
+# Gets a thing's channel and key, and the ids of the documents that it may no longer draw on.
+Eraser = Callable[[Connection, int, str, Collection[int]], Awaitable[None]]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -15,6 +19,7 @@ class Library:
     database: Database
     reader: DocumentReader
     embedder: Embedder | None  # None for keywords only.
+    erasers: Mapping[str, Eraser] = field(default_factory=dict)  # By kind: see derived.py.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

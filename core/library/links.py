@@ -6,7 +6,6 @@ from dataclasses import replace
 from core.chat.scope import Channel
 from core.errors import Problem
 from core.index.shelves import Audience, audience_of, shelf_for
-from core.library.answers.withdrawal import withdraw_answers
 from core.library.changes import drop_names, take_turn, widen, wider
 from core.library.indexing import start_filling
 from core.library.intake import Intake, Outcome, Source

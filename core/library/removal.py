@@ -2,10 +2,10 @@
 
 from core.chat.message import Message, bold, footnote, paragraph
 from core.chat.request import Request, Result, answer
-from core.library.answers.withdrawal import withdraw_answers
 from core.library.browsing import listed_fields
 from core.library.catalog import documents_by_id, listing
 from core.library.changes import drop_names, erase, take_turn
+from core.library.derived import withdraw_derived
 from core.library.library import Library
 from core.library.links import stop_syncing
 from core.library.names import Selection, select_own
@@ -19,7 +19,7 @@ async def remove(library: Library, request: Request, name: str) -> Result:
     await take_turn(db, channel.id)
     chosen = await select_own(db, library.reader, channel, name)
     removed = await (_remove_source if chosen.whole_source else _remove_document)(db, chosen)
-    await withdraw_answers(db, channel.id, removed=chosen.document_ids)
+    await withdraw_derived(library, db, channel.id, removed=chosen.document_ids)
     remarks = ["Its link is no longer read."] if chosen.link_id else []
     if others := [n for n in removed if not chosen.whole_source and n != chosen.names[0]["name"]]:
         remarks.append(f"It was also here as {shorten(', '.join(others), 300)}.")
@@ -31,7 +31,7 @@ async def remove(library: Library, request: Request, name: str) -> Result:
     )
 
 
-async def erase_upload(request: Request, ref: str) -> Result:
+async def erase_upload(library: Library, request: Request, ref: str) -> Result:
     db, channel_id = request.db, request.channel.id
     await take_turn(db, channel_id)
     await db.execute(
@@ -44,7 +44,7 @@ async def erase_upload(request: Request, ref: str) -> Result:
         (ref, channel_id),
     )
     await erase(db, [row["id"] for row in found])
-    await withdraw_answers(db, channel_id, deleted_file=ref)
+    await withdraw_derived(library, db, channel_id, deleted_file=ref)
     return Result()
 
 

@@ -7,8 +7,8 @@ from core.chat.message import bold, say
 from core.chat.request import Request, Result, answer
 from core.errors import Problem
 from core.index.shelves import Audience
-from core.library.answers.withdrawal import withdraw_answers
 from core.library.changes import take_turn, widen, withdraw
+from core.library.derived import withdraw_derived
 from core.library.library import Library
 from core.library.links import share_link, unshare_link
 from core.library.names import Selection, select_own
@@ -51,7 +51,7 @@ async def unshare(library: Library, request: Request, name: str) -> Result:
     await take_turn(db, channel.id)
     chosen = await select_own(db, library.reader, channel, name)
     await withdraw(db, channel.id, chosen.document_ids)
-    await withdraw_answers(db, channel.id)
+    await withdraw_derived(library, db, channel.id)
     if chosen.link_id:
         await unshare_link(db, channel.id, chosen.link_id)
     return answer(

@@ -1,0 +1,31 @@
+"""The artifacts' Exporter. Each format's library is loaded when it is first asked for."""
+
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+
+from core.artifacts.artifacts import Exported
+from core.artifacts.document import Document
+
+# One at a time: typesetting takes much memory, and must not fill the pool that parsing uses.
+_EXPORTING = ThreadPoolExecutor(1, thread_name_prefix="exports")
+
+
+class Files:
+    def __init__(self, *, system_fonts: bool = True) -> None:
+        self._system_fonts = system_fonts
+
+    async def pdf(self, document: Document) -> Exported:
+        return await asyncio.get_running_loop().run_in_executor(_EXPORTING, self._pdf, document)
+
+    async def docx(self, document: Document) -> Exported:
+        return await asyncio.get_running_loop().run_in_executor(_EXPORTING, self._docx, document)
+
+    def _pdf(self, document: Document) -> Exported:
+        from adapters.exports.pdf import to_pdf
+
+        return to_pdf(document, system_fonts=self._system_fonts)
+
+    def _docx(self, document: Document) -> Exported:
+        from adapters.exports.word import to_docx
+
+        return Exported(to_docx(document))

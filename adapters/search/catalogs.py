@@ -1,0 +1,51 @@
+"""arXiv and GitHub as search providers. They need no key, and keep the rate rules of sources."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+
+from adapters.search.results import MAX_SNIPPET_CHARACTERS
+from adapters.sources.arxiv import Arxiv
+from adapters.sources.github import GitHub
+from adapters.sources.reader import PUBLIC_ENDPOINTS, Endpoints
+from adapters.web.fetcher import Fetcher
+from core.feed.reading import Entry
+from core.text.plain import shorten
+from core.text.terms import STOP_WORDS
+from core.web import Pacer, SearchHit
+
+
+@dataclass(frozen=True, slots=True)
+class Catalog:
+    name: str
+    best: Callable[[str, int], Awaitable[Sequence[Entry]]]
+
+    async def search(self, query: str, limit: int) -> list[SearchHit]:
+        return [
+            SearchHit(
+                url=entry.url,
+                title=entry.title,
+                snippet=shorten(entry.text, MAX_SNIPPET_CHARACTERS),
+                published=entry.published,
+            )
+            for entry in await self.best(_keywords(query), limit)
+            if entry.url
+        ][:limit]
+
+
+def catalogs(
+    fetcher: Fetcher,
+    pacer: Pacer,
+    github_token: str | None,
+    endpoints: Endpoints = PUBLIC_ENDPOINTS,
+) -> list[Catalog]:
+    arxiv = Arxiv(fetcher, pacer, api_url=endpoints.arxiv_api, rss_url=endpoints.arxiv_rss)
+    github = GitHub(fetcher, pacer, url=endpoints.github, token=github_token)
+    return [Catalog("arXiv", arxiv.best), Catalog("GitHub", github.best)]
+
+
+def _keywords(query: str) -> str:
+    """Both require every word, so a question would find nothing. Their own syntax is left alone."""
+    if '"' in query or ":" in query:
+        return query
+    words = (word.strip("?!.,;()") for word in query.split())
+    return " ".join(w for w in words if w == "OR" or w.lower() not in STOP_WORDS) or query
