@@ -46,6 +46,12 @@ CREATE TABLE web_off (
     author text NOT NULL
 );
 
+-- The search: sources of channels that turned the web off. They are not read for those channels.
+CREATE VIEW resting_subscriptions AS
+SELECT channel_id, source_id
+FROM web_off JOIN subscriptions USING (channel_id) JOIN sources ON sources.id = source_id
+WHERE starts_with(address, 'search:');
+
 CREATE TABLE web_domains (
     channel_id bigint REFERENCES channels ON DELETE CASCADE,
     domain text,

@@ -137,4 +137,5 @@ async def _lock(db: Connection, channel_id: int, artifact_id: int) -> int:
 
 
 def _artifact(row: Row) -> Artifact:
-    return Artifact(**row | {"document": DOCUMENT.load(row["document"])})
+    document = DOCUMENT.load(row.pop("document"))
+    return Artifact(**row, document=document)

@@ -21,6 +21,7 @@ async def new_items(db: Connection, channel_id: int) -> list[Item]:
         """
         followed.channel_id = %(channel)s AND items.id > coalesce(seen_through, 0)
         AND (held OR seen_through IS NOT NULL)
+        AND (followed.channel_id, items.source_id) NOT IN (TABLE resting_subscriptions)
         ORDER BY always DESC, published_at DESC, items.id LIMIT %(most)s
         """,
         {"most": MAX_ITEMS},

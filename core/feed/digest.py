@@ -60,7 +60,8 @@ async def make_digest(
 ) -> Result:
     """The caller holds the channel's digest lock. Sources that were read since then are not read."""
     channel, asker = order.payer.channel, order.payer.person
-    due = [s.id for s in await sources_of(db, channel.id) if asker or not s.backing_off]
+    active = [source for source in await sources_of(db, channel.id) if not source.resting]
+    due = [source.id for source in active if asker or not source.backing_off]
     await poll_all(feeds, due, since, progress)
     sources = await sources_of(db, channel.id)
     items = await new_items(db, channel.id)

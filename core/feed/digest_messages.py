@@ -22,6 +22,8 @@ def source_notes(sources: Sequence[Source]) -> list[str]:
     ]
     if unnamed := len(failing) - len(notes):
         notes.append(f"{count(unnamed, 'more source')} could not be read; sources lists them.")
+    if resting := sum(source.resting for source in sources):
+        notes.append(f"The web is off here, so I left out {count(resting, 'search: source')}.")
     return notes
 
 

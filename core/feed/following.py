@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from core.browsing.rules import rules_of
 from core.chat.request import Request
 from core.errors import Problem
 from core.feed import polling
@@ -35,6 +36,7 @@ class Source:
     always: bool
     notes: list[str]
     backing_off: bool
+    resting: bool  # It is a web search, and the channel has the web off.
 
 
 @dataclass(slots=True)
@@ -61,6 +63,7 @@ async def sources_of(db: Connection, channel_id: int) -> list[Source]:
         SELECT id, coalesce(nullif(sources.name, ''), followed.name, address) AS name,
                address AS url, asked_as, error, always, notes,
                failures > 0 AND next_poll_at > now() AS backing_off,
+               (channel_id, id) IN (TABLE resting_subscriptions) AS resting,
                (SELECT count(*) FROM items WHERE source_id = sources.id) AS items
         FROM subscriptions followed JOIN sources ON sources.id = source_id
         WHERE channel_id = %s ORDER BY id
@@ -92,11 +95,14 @@ async def follow_sources(
     since = (await one(request.db, "SELECT now()"))["now"]
     slots = asyncio.Semaphore(polling.SOURCES_AT_ONCE)
     followed = Followed()
+    rules = await rules_of(request.db, request.channel.id)
 
     async def look_up(source: str) -> list[_Found]:
         async with slots:
             try:
                 address = feeds.reader.address_of(source, local_files=request.person.operator)
+                if address.startswith("search:"):
+                    rules.require_on()
                 return await _look_up(feeds, source, address, since, followed)
             except Problem as problem:
                 followed.failures.append((source, problem))

@@ -173,7 +173,8 @@ async def sweep_sources(db: Connection, jobs: Jobs, only: Channel | None) -> Non
         """
         UPDATE sources SET next_poll_at = now() + %s WHERE id = ANY(ARRAY(
             SELECT id FROM sources WHERE next_poll_at <= now() AND read_from IS NOT NULL
-            AND EXISTS (SELECT FROM subscriptions WHERE source_id = sources.id)
+            AND EXISTS (SELECT FROM subscriptions WHERE source_id = sources.id
+                AND (channel_id, source_id) NOT IN (TABLE resting_subscriptions))
             ORDER BY next_poll_at LIMIT 10 FOR NO KEY UPDATE SKIP LOCKED))
         RETURNING id
         """,

@@ -123,6 +123,7 @@ def _line(source: Source) -> Text:
         address if source.name != source.url else "",
         f": {count(source.items, 'item')}",
         ", every one posted" if source.always else "",
+        ", resting while the web is off" if source.resting else "",
         f". Failing: {source.error}" if source.error else "",
     )
 

@@ -69,7 +69,14 @@ async def sync(library: Library, request: Request) -> Result:
 async def _begin(library: Library, request: Request) -> Intake:
     channel_id = request.channel.id
     await take_turn(request.db, channel_id)
-    return Intake(library.reader, request.db, channel_id, request.person.key, request.progress)
+    return Intake(
+        library.reader,
+        request.db,
+        channel_id,
+        request.person.key,
+        request.progress,
+        erasers=library.erasers,
+    )
 
 
 async def _finish(

@@ -7,7 +7,7 @@ from core.chat.channels import channel_by_id
 from core.chat.scope import Channel
 from core.index.shelves import visible
 from core.library.answers.withdrawal import withdraw_answers
-from core.library.library import SHELF_KIND, Library
+from core.library.library import SHELF_KIND, Erasers
 from core.store.database import Connection, Row, rows
 
 
@@ -43,7 +43,7 @@ async def track(
 
 
 async def withdraw_derived(
-    library: Library,
+    erasers: Erasers,
     db: Connection,
     owner_id: int,
     *,
@@ -65,7 +65,7 @@ async def withdraw_derived(
     for row in orphans:
         lost[row["kind"], row["channel_id"], row["key"]].append(row["document_id"])
     for (kind, channel_id, key), document_ids in sorted(lost.items()):
-        await library.erasers[kind](db, channel_id, key, document_ids)
+        await erasers[kind](db, channel_id, key, document_ids)
 
 
 async def _out_of_sight(db: Connection, channel: Channel, owner_id: int) -> list[Row]:

@@ -10,7 +10,7 @@ from core.errors import Problem
 from core.index.entries import add_entry
 from core.index.shelves import Audience, audience_of, shelf_for
 from core.library.changes import drop_names, widen
-from core.library.library import SHELF_KIND
+from core.library.library import SHELF_KIND, Erasers
 from core.library.names import key_of, last_part
 from core.library.reading import DocumentReader, Original, Parsed
 from core.library.sections import passages_of
@@ -52,11 +52,13 @@ class Intake:
         channel_id: int,
         author: str,
         progress: Progress | None = None,
+        erasers: Erasers | None = None,
     ) -> None:
         self.reader = reader
         self.db = db
         self.channel_id = channel_id
         self.author = author
+        self.erasers = erasers or {}
         self.outcomes: list[Outcome] = []
         self.notes: list[str] = []
         self._progress = progress

@@ -10,8 +10,9 @@ from core.store.database import Connection, Database
 
 SHELF_KIND = "document"
 
-# Gets a thing's channel and key, and the ids of the documents that it may no longer draw on.
-Eraser = Callable[[Connection, int, str, Collection[int]], Awaitable[None]]
+# One for each kind of thing that other features make from documents: see derived.py. It gets a
+# thing's channel and key, and the ids of the documents that the thing may no longer draw on.
+Erasers = Mapping[str, Callable[[Connection, int, str, Collection[int]], Awaitable[None]]]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -19,7 +20,7 @@ class Library:
     database: Database
     reader: DocumentReader
     embedder: Embedder | None  # None for keywords only.
-    erasers: Mapping[str, Eraser] = field(default_factory=dict)  # By kind: see derived.py.
+    erasers: Erasers = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

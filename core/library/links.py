@@ -7,6 +7,7 @@ from core.chat.scope import Channel
 from core.errors import Problem
 from core.index.shelves import Audience, audience_of, shelf_for
 from core.library.changes import drop_names, take_turn, widen, wider
+from core.library.derived import withdraw_derived
 from core.library.indexing import start_filling
 from core.library.intake import Intake, Outcome, Source
 from core.library.library import SHELF_KIND, Library
@@ -98,7 +99,8 @@ async def sync_link(library: Library, jobs: Jobs, *, link_id: int, channel_id: i
     async with library.database.transaction() as db:
         await take_turn(db, channel_id)
         if link := await first(db, "SELECT * FROM links WHERE id = %s", [link_id]):
-            await read_again(Intake(library.reader, db, channel_id, link["author"]), link)
+            intake = Intake(library.reader, db, channel_id, link["author"], erasers=library.erasers)
+            await read_again(intake, link)
             await start_filling(library, db, jobs, channel_id)
 
 
@@ -140,7 +142,7 @@ class _Reading:
     async def _erase(self, gone: list[Row]) -> None:
         if gone:
             await drop_names(self._intake.db, [row["id"] for row in gone])
-            await withdraw_answers(self._intake.db, self._intake.channel_id)
+            await withdraw_derived(self._intake.erasers, self._intake.db, self._intake.channel_id)
             self._intake.outcomes += [Outcome(name=row["name"], change="removed") for row in gone]
 
     async def _gather(self, held: dict[str, Row]) -> None:

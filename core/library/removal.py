@@ -19,7 +19,7 @@ async def remove(library: Library, request: Request, name: str) -> Result:
     await take_turn(db, channel.id)
     chosen = await select_own(db, library.reader, channel, name)
     removed = await (_remove_source if chosen.whole_source else _remove_document)(db, chosen)
-    await withdraw_derived(library, db, channel.id, removed=chosen.document_ids)
+    await withdraw_derived(library.erasers, db, channel.id, removed=chosen.document_ids)
     remarks = ["Its link is no longer read."] if chosen.link_id else []
     if others := [n for n in removed if not chosen.whole_source and n != chosen.names[0]["name"]]:
         remarks.append(f"It was also here as {shorten(', '.join(others), 300)}.")
@@ -44,7 +44,7 @@ async def erase_upload(library: Library, request: Request, ref: str) -> Result:
         (ref, channel_id),
     )
     await erase(db, [row["id"] for row in found])
-    await withdraw_derived(library, db, channel_id, deleted_file=ref)
+    await withdraw_derived(library.erasers, db, channel_id, deleted_file=ref)
     return Result()
 
 

@@ -51,7 +51,7 @@ async def unshare(library: Library, request: Request, name: str) -> Result:
     await take_turn(db, channel.id)
     chosen = await select_own(db, library.reader, channel, name)
     await withdraw(db, channel.id, chosen.document_ids)
-    await withdraw_derived(library, db, channel.id)
+    await withdraw_derived(library.erasers, db, channel.id)
     if chosen.link_id:
         await unshare_link(db, channel.id, chosen.link_id)
     return answer(
