@@ -8,11 +8,13 @@ from core.feed import commands as feed
 from core.library import commands as library
 from core.library.answers import commands as answers
 from core.models import commands as models
+from core.runs import commands as runs
 
 SECTIONS = {
     "Digests": feed.COMMANDS,
     "Documents": (*answers.COMMANDS, *library.COMMANDS),
     "Artifacts and the web": (*artifacts.COMMANDS, *browsing.COMMANDS),
+    "Runs": runs.COMMANDS,
     "People and costs": (*models.COMMANDS, *builtin.COMMANDS),
 }
 COMMANDS = tuple(command for section in SECTIONS.values() for command in section)

@@ -44,7 +44,8 @@ def _runs(bot: Bot) -> Feature:
     from core.runs.engine import Engine
     from core.runs.feature import feature
 
-    return feature(Engine(bot.database, lambda: bot.table.graphs, bot.budgets, report_progress))
+    engine = Engine(bot.database, lambda: bot.table.graphs, bot.budgets, report_progress)
+    return feature(engine, COMMANDS)
 
 
 def _artifacts(bot: Bot) -> Feature:

@@ -17,4 +17,25 @@ USAGE = Command(
     examples=("usage", "usage --days 7"),
 )
 
-COMMANDS = (USAGE,)
+
+def _limit(name: str, help: str, maximum: int, minimum: int = 0) -> Parameter:
+    return Parameter(
+        name=name, help=help, kind="number", option=True, minimum=minimum, maximum=maximum
+    )
+
+
+BUDGET = Command(
+    name="budget",
+    help="Show this workspace's budgets. An admin may change them.",
+    parameters=(
+        _limit("run_tokens", "Model tokens for one run.", 10**9),
+        _limit("run_minutes", "Minutes of work for one run.", 1440, minimum=1),
+        _limit("person_tokens", "Model tokens a day for one person.", 10**10),
+        _limit("workspace_tokens", "Model tokens a day for the workspace.", 10**11),
+        _limit("digest_percent", "The share of those that is kept for digests.", 100),
+        Parameter(name="reset", help="Go back to the operator's settings.", kind="flag"),
+    ),
+    examples=("budget", "budget --run-tokens 100000"),
+)
+
+COMMANDS = (USAGE, BUDGET)

@@ -1,20 +1,24 @@
-"""The `usage` command, and the sweep that expires stored replies."""
+"""The commands `usage` and `budget`, and the sweep that expires stored replies."""
 
 from functools import partial
 
 from core.chat.feature import Feature
 from core.chat.message import Block, Message, Table, footnote, paragraph
 from core.chat.request import Request, Result, answer
+from core.models.budget_command import show_budget
 from core.models.budgets import budgets_of
 from core.models.chat import ChatModels
-from core.models.commands import USAGE
+from core.models.commands import BUDGET, USAGE
 from core.models.replies import expire_replies
-from core.models.usage import Spending, spending, tokens_today
+from core.models.usage import Spending, dollars, spending, tokens_today
 from core.text.plain import count
 
 
 def feature(models: ChatModels) -> Feature:
-    return Feature(commands={USAGE: partial(show_usage, models)}, sweeps=(expire_replies,))
+    return Feature(
+        commands={USAGE: partial(show_usage, models), BUDGET: partial(show_budget, models.budgets)},
+        sweeps=(expire_replies,),
+    )
 
 
 async def show_usage(models: ChatModels, request: Request, days: int = 30) -> Result:
@@ -38,12 +42,16 @@ def _summary(spent: list[Spending], days: int) -> tuple[Block, ...]:
     if not spent:
         return (paragraph(f"This channel made no model calls in the last {period}."),)
     total = sum(line.input_tokens + line.output_tokens for line in spent)
+    costs = [line.cost for line in spent if line.cost is not None]
+    priced = f" The calls that had a price cost {dollars(sum(costs))}." if costs else ""
+    header = ("For", "Model", "Calls", "Failed", "In", "Out", "Cost")[: 7 if costs else 6]
     return (
-        paragraph(f"This channel used {count(total, 'token')} in the last {period}."),
-        Table(("For", "Model", "Calls", "Failed", "In", "Out"), tuple(map(_row, spent))),
+        paragraph(f"This channel used {count(total, 'token')} in the last {period}.{priced}"),
+        Table(header, tuple(_row(line)[: len(header)] for line in spent)),
     )
 
 
 def _row(line: Spending) -> tuple[str, ...]:
     figures = (line.calls, line.failed, line.input_tokens, line.output_tokens)
-    return (line.purpose, line.model, *(f"{figure:,}" for figure in figures))
+    cost = "" if line.cost is None else dollars(line.cost)
+    return (line.purpose, line.model, *(f"{figure:,}" for figure in figures), cost)

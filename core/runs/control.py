@@ -153,7 +153,9 @@ async def cancel(db: Connection, jobs: Jobs, run_id: int, by: str) -> bool:
     marked = await rows(
         db,
         """
-        UPDATE runs SET cancelled_by = %s WHERE id IN (
+        UPDATE runs SET cancelled_by = %s, changed_at = now(),
+                        status = CASE status WHEN 'waiting' THEN 'queued' ELSE status END
+        WHERE id IN (
             SELECT id FROM runs WHERE id = ANY(%s) AND ended_at IS NULL AND cancelled_by IS NULL
             ORDER BY id DESC FOR NO KEY UPDATE)  -- A child that ends locks itself, then its parent.
         RETURNING id

@@ -14,12 +14,15 @@ from core.store.database import Connection, one
 
 
 async def pause(db: Connection, shift: Shift, status: Status) -> None:
+    if status == "waiting" and not await _open_children(db, shift):
+        shift.line = ""  # What it was last doing is no longer true.
     await shift.note_progress(db)
     await db.execute("UPDATE runs SET status = %s WHERE id = %s", [status, shift.record.id])
     await show_progress(db, shift.record.root_id)
 
 
 async def end(db: Connection, shift: Shift, status: Status, note: str | None = None) -> None:
+    await cancel_children(db, shift)
     await shift.note_progress(db)
     result = (await record_of(db, shift.record.id)).result
     if note:
@@ -27,7 +30,6 @@ async def end(db: Connection, shift: Shift, status: Status, note: str | None = N
     query = "UPDATE runs SET result = %s WHERE id = %s"
     await db.execute(query, [dump_result(result), shift.record.id])
     record = await _close(db, shift, status)
-    await cancel_children(db, shift)
     await _drop_buttons_of_questions(db, record)
     await prune(db, [record.id])
     if record.parent_id:
@@ -56,10 +58,14 @@ async def fail(db: Connection, shift: Shift, problem: Problem) -> None:
 
 async def cancel_children(db: Connection, shift: Shift) -> bool:
     """True while some have yet to end."""
-    open_ones = [child for child in await children_of(db, shift.record.id) if not child.ended_at]
+    open_ones = await _open_children(db, shift)
     for child in open_ones:
         await cancel(db, shift.jobs, child.id, shift.record.person.key)
     return bool(open_ones)
+
+
+async def _open_children(db: Connection, shift: Shift) -> list[Record]:
+    return [child for child in await children_of(db, shift.record.id) if not child.ended_at]
 
 
 async def _close(db: Connection, shift: Shift, status: Status) -> Record:

@@ -20,6 +20,7 @@ from core.runs.holding import Hold, holding
 from core.runs.records import Record, record_from, record_of
 from core.runs.run import Run
 from core.runs.shift import Shift
+from core.runs.showing import WORKING
 from core.store.database import Database, first
 from core.store.jobs import InlineJobs, Jobs
 
@@ -112,6 +113,7 @@ class Engine:
             transactions=self._transactions,
             report=self._report,
             cancelled=row["cancelled_by"] is not None,
+            line=row["progress_line"] or WORKING,
         )
 
 
@@ -125,9 +127,9 @@ async def _work(graph: Graph | None, shift: Shift) -> None:
     try:
         finished = None if shift.cancelled else await _watched(_runnable(graph, shift), shift)
     except Exception as error:
-        if lost := _first_of(error, psycopg.OperationalError):
-            if not isinstance(lost, psycopg.errors.ProgramLimitExceeded):
-                raise lost from None  # The job is tried again, here or elsewhere.
+        lost = _first_of(error, psycopg.OperationalError)
+        if lost and not isinstance(lost, psycopg.errors.ProgramLimitExceeded):
+            raise lost from None  # The job is tried again, here or elsewhere.
         problem = _first_of(error, Problem) or _unexpected(error, shift)
         if problem.code != "over_budget":
             await shift.hold.atomically(lambda db: ending.fail(db, shift, problem))

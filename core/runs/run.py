@@ -162,7 +162,6 @@ class Run:
             buttons = [self._button(key, choice) for choice in choices]
             buttons.append(cancel_button(self._shift.record.root_id))
             await self.post(key, replace(message, buttons=(*message.buttons, *buttons)))
-            await self.progress("Waiting for an answer.")
         answer = await self.wait(key)
         await self.post(key, message)
         return Answer(answer.get("choice"), answer.get("text", ""))

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from core.chat.message import Button, Message, Subject, bold, footnote, paragraph
+from core.chat.message import Button, Message, bold, footnote, paragraph
 from core.chat.outbox import MESSAGE, post, revise
 from core.chat.results import problem_message
 from core.chat.scope import LOCAL, Channel
@@ -13,11 +13,12 @@ from core.store.database import Connection, first
 CANCEL_ACTION = "runs.cancel"
 RETRY_ACTION = "runs.retry"
 ANSWER_ACTION = "runs.answer"
-SUBJECT = "run"
+
+WORKING = "Working…"
 
 _STATES = {
     "queued": "Starting…",
-    "running": "Working…",
+    "running": WORKING,
     "waiting": "Waiting for an answer.",
     "done": "Done.",
     "failed": "Failed.",
@@ -47,13 +48,14 @@ def progress_message(record: Record) -> Message:
         ),
         buttons=() if over else (cancel_button(record.id),),
         place="thread",
-        subject=record.subject or subject_of(record),
+        subject=record.subject,
         key=f"progress:run:{record.id}",
     )
 
 
-def subject_of(record: Record) -> Subject:
-    return Subject(kind=SUBJECT, id=str(record.root_id), title=record.title)
+def duration(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes} min {rest} s" if minutes else f"{seconds:.1f} s"
 
 
 async def show_progress(db: Connection, root_id: int) -> None:
