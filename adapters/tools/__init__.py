@@ -1,0 +1,1 @@
+"""The built-in tools' way out: mail, the sandbox, webhooks, GitHub and MCP servers."""

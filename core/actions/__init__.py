@@ -1,0 +1,1 @@
+"""Acting: governed tools, and the approvals that some of them wait for."""

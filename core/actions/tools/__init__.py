@@ -1,0 +1,1 @@
+"""What the bot can do, who may have it done, and the record of every call."""

@@ -1,0 +1,134 @@
+"""The record of every call. Postgres refuses to change or remove a line; its arguments can go."""
+
+import json
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime
+
+from core.actions.tools.calls import Approved, Call, Caller
+from core.actions.tools.masking import masked
+from core.actions.tools.spec import Json, Level
+from core.store.database import Connection, one, rows
+
+_SHORTEST_SECRET = 8  # Masking a shorter setting would blot out ordinary words.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Entry:
+    """What a line is about."""
+
+    channel_id: int
+    person: str
+    tool: str
+    hash: str
+    level: Level | None = None
+    arguments: Json | None = None  # None if they could not be read.
+    run: str | None = None
+    approval: str | None = None
+    approvers: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Line:
+    id: int
+    time: datetime
+    who: str
+    name: str
+    tool: str
+    level: str
+    outcome: str
+    reason: str
+    hash: str
+    run: str
+    approval: str
+    approvers: str
+    arguments: str | None  # As JSON, with secrets masked. None once erased.
+
+
+def entry_for(caller: Caller, call: Call, approved: Approved | None = None) -> Entry:
+    return Entry(
+        channel_id=caller.channel.id,
+        person=caller.person.key,
+        tool=call.tool,
+        hash=call.hash,
+        level=call.level,
+        arguments=call.arguments,
+        run=caller.run,
+        approval=approved.id if approved else None,
+        approvers=approved.by if approved else (),
+    )
+
+
+class Audit:
+    def __init__(self, secrets: Collection[str] = ()) -> None:
+        self._secrets = [secret for secret in secrets if len(secret) >= _SHORTEST_SECRET]
+
+    async def record(
+        self, db: Connection, entry: Entry, outcome: str, reason: str = "", ends: int | None = None
+    ) -> int:
+        """Add a line. `outcome` and `reason` stay for good, so they are codes and nobody's words.
+
+        A line that `ends` an earlier one is shown in its place.
+        """
+        kept = entry.arguments is not None and not ends
+        safe = (
+            json.dumps(masked(entry.arguments, self._secrets), ensure_ascii=False) if kept else None
+        )
+        row = await one(
+            db,
+            """
+            WITH line AS (
+                INSERT INTO audit (channel_id, person, tool, level, outcome, reason, hash, run,
+                                   approval, approvers, ends)
+                VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s) RETURNING id, person),
+            beside AS (
+                INSERT INTO audit_arguments (audit_id, author, arguments)
+                SELECT id, person, %s FROM line WHERE %s)
+            SELECT id FROM line
+            """,
+            [
+                *(entry.channel_id, entry.person, entry.tool),
+                None if entry.level is None else int(entry.level),
+                *(outcome, reason, entry.hash, entry.run, entry.approval, list(entry.approvers)),
+                *(ends, safe, kept),
+            ],
+        )
+        return int(row["id"])
+
+
+async def lines(db: Connection, channel_id: int, limit: int, before: int | None) -> list[Line]:
+    """Newest first. A call that a crash cut short stays `started`."""
+    found = await rows(
+        db,
+        """
+        SELECT audit.id, time, audit.person AS who, coalesce(members.name, '') AS name, tool,
+            coalesce('L' || level, '') AS level, outcome, reason, hash, coalesce(run, '') AS run,
+            coalesce(approval, '') AS approval, array_to_string(approvers, ' ') AS approvers,
+            arguments
+        FROM audit JOIN channels ON channels.id = channel_id
+            LEFT JOIN members ON (members.workspace, members.person)
+                = (channels.workspace, audit.person)
+            LEFT JOIN audit_arguments ON audit_id = coalesce(ends, audit.id)
+        WHERE channel_id = %(channel)s AND audit.id < coalesce(%(before)s::bigint, audit.id + 1)
+            AND NOT EXISTS (SELECT FROM audit later WHERE later.ends = audit.id)
+        ORDER BY audit.id DESC LIMIT %(limit)s
+        """,
+        {"channel": channel_id, "limit": limit, "before": before},
+    )
+    return [Line(**row) for row in found]
+
+
+async def erase_arguments(db: Connection, channel_id: int, line_id: int) -> bool:
+    """Whether the channel has that line. Those with its hash hold the same words, and go too."""
+    row = await one(
+        db,
+        """
+        WITH same AS (
+            SELECT id FROM audit WHERE channel_id = %(channel)s AND hash = (
+                SELECT hash FROM audit WHERE id = %(line)s AND channel_id = %(channel)s)),
+        erased AS (DELETE FROM audit_arguments WHERE audit_id IN (SELECT id FROM same))
+        SELECT EXISTS (SELECT FROM same) AS found
+        """,
+        {"channel": channel_id, "line": line_id},
+    )
+    return bool(row["found"])
