@@ -1,7 +1,7 @@
 """`doctor`: try each part of the set-up for real, and name the fix for what fails."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from typing import Literal
@@ -35,6 +35,9 @@ async def examine(settings: Settings) -> Result:
         "embedder": _embedder,
         "model": _model,
         "search": _search,
+        "mail": _mail,
+        "sandbox": _sandbox,
+        "mcp": _mcp,
         "slack": _slack,
         "discord": _discord,
     }
@@ -103,6 +106,33 @@ async def _search(settings: Settings) -> str:
         for provider in search.providers:  # Each by itself, since the next would hide its failure.
             await provider.search("postgres", 3)
     return f"{search.name} answered."
+
+
+async def _mail(settings: Settings) -> str:
+    if not settings.smtp_url and not settings.email_from:
+        raise _Off("No mail can be sent.", "Set SMTP_URL and EMAIL_FROM.")
+    return await Outside(settings, AsyncExitStack()).mailer.check()
+
+
+async def _sandbox(settings: Settings) -> str:
+    try:
+        return await Outside(settings, AsyncExitStack()).sandbox.probe()
+    except Problem as problem:
+        raise _Off(problem.cause, problem.remedy) from problem
+
+
+async def _mcp(settings: Settings) -> str:
+    servers = Outside(settings, AsyncExitStack()).mcp_servers
+    if not (names := servers.names()):
+        raise _Off("No MCP server is named.", "Point INSIGHTGAP_MCP_CONFIG at an mcpServers file.")
+    answers = await asyncio.gather(*map(servers.offers, names), return_exceptions=True)
+    said = " ".join(
+        f"{name} has {count(len(each), 'tool')}." if isinstance(each, Sequence) else each.args[1]
+        for name, each in zip(names, answers, strict=True)
+    )
+    if any(isinstance(each, Problem) for each in answers):
+        raise Problem("server_down", said, "Check its entry in the file, and try it by hand.")
+    return said
 
 
 async def _slack(settings: Settings) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from bot.commands import COMMANDS
+from core.actions.tools import commands as tools
 from core.artifacts import commands as artifacts
 from core.browsing import commands as browsing
 from core.chat import builtin
@@ -60,6 +61,12 @@ def _browsing(bot: Bot) -> Feature:
     return feature()
 
 
+def _tools(bot: Bot) -> Feature:
+    from core.actions.tools.feature import feature
+
+    return feature(bot.toolbox.catalog)
+
+
 def _models(bot: Bot) -> Feature:
     from core.models.feature import feature
 
@@ -79,6 +86,7 @@ FEATURES: dict[tuple[Command, ...], Callable[[Bot], Feature]] = {
     runs.COMMANDS: _runs,
     artifacts.COMMANDS: _artifacts,
     browsing.COMMANDS: _browsing,
+    tools.COMMANDS: _tools,
     models.COMMANDS: _models,
     builtin.COMMANDS: _basics,
 }

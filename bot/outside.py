@@ -11,6 +11,10 @@ from bot.settings import Settings
 if TYPE_CHECKING:
     from adapters.documents.reader import Documents
     from adapters.search.providers import Providers
+    from adapters.tools.mail import Smtp
+    from adapters.tools.mcp_servers import McpServers
+    from adapters.tools.sandbox import Bubblewrap
+    from adapters.tools.submitting import GitHubIssues
     from adapters.web.fetcher import Fetcher
     from core.models.embedding import Embedder
     from core.models.server import ChatServer
@@ -69,3 +73,28 @@ class Outside:
         documents = Documents(self.fetcher, self._settings.github_token)
         self._closing.push_async_callback(documents.close)
         return documents
+
+    @cached_property
+    def mailer(self) -> Smtp:
+        from adapters.tools.mail import Smtp
+
+        return Smtp(self._settings.smtp_url, self._settings.email_from)
+
+    @cached_property
+    def issues(self) -> GitHubIssues:
+        from adapters.tools.submitting import GitHubIssues
+
+        return GitHubIssues(self.fetcher, self._settings.github_token)
+
+    @cached_property
+    def sandbox(self) -> Bubblewrap:
+        from adapters.tools.sandbox import Bubblewrap
+
+        return Bubblewrap(self._settings.cache)
+
+    @cached_property
+    def mcp_servers(self) -> McpServers:
+        from adapters.tools.mcp_servers import McpServers
+
+        file = self._settings.insightgap_mcp_config
+        return McpServers(self._settings.home / file.expanduser() if file else None)

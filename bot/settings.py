@@ -7,6 +7,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated
+from urllib.parse import unquote
 
 from dotenv import dotenv_values
 from platformdirs import user_cache_path, user_data_path
@@ -74,6 +75,10 @@ class Settings(BaseModel):
     github_token: str | None = None
     insightgap_allow_hosts: Listed = ()
 
+    smtp_url: str | None = None
+    email_from: str | None = None
+    insightgap_mcp_config: Path | None = None
+
     slack_bot_token: str | None = None
     slack_app_token: str | None = None
     slack_signing_secret: str | None = None
@@ -99,6 +104,16 @@ class Settings(BaseModel):
             "default": self.insightgap_model,
             "strategic": self.insightgap_model_strategic,
         }
+
+    @property
+    def secrets(self) -> list[str]:
+        """The values that must never be shown."""
+        given = {name: value for name, value in vars(self).items() if isinstance(value, str)}
+        keys = [
+            value for name, value in given.items() if name.endswith(("_key", "_token", "_secret"))
+        ]
+        passwords = re.findall(r"://[^:/\s]*:(\S+)@", " ".join(given.values()))
+        return [*keys, *passwords, *map(unquote, passwords)]
 
     @property
     def home(self) -> Path:

@@ -24,6 +24,7 @@ from core.store.database import Database
 from core.store.jobs import JobHandlers
 
 if TYPE_CHECKING:
+    from core.actions.tools.toolbox import Toolbox
     from core.artifacts.artifacts import Artifacts
     from core.browsing.browser import Browser
     from core.feed.feeds import Feeds
@@ -133,6 +134,12 @@ class Bot:
         keyless = catalogs(outside.fetcher, pacer, self.settings.github_token)
         pages = WebPages(outside.fetcher, lambda name, pdf: outside.documents.parse(name, pdf))
         return Browser(self.database, AllProviders(outside.search, keyless), pages)
+
+    @cached_property
+    def toolbox(self) -> Toolbox:
+        from bot.tools import toolbox
+
+        return toolbox(self)
 
 
 @asynccontextmanager

@@ -17,6 +17,10 @@ class Problem(Exception):
         return f"{self.cause} {self.remedy}"
 
 
+class Uncertain(Problem):
+    """An action that writes outside may or may not have happened."""
+
+
 class Throttled(Problem):
     """An outside service wants no further request for `retry_after_seconds`."""
 

@@ -16,7 +16,8 @@ from typing import TextIO
 import psycopg
 from psycopg.conninfo import make_conninfo
 
-from adapters.postgres.programs import ELSEWHERE, MAJOR, installed, locked, unprivileged
+from adapters.conda.programs import locked
+from adapters.postgres.programs import ELSEWHERE, MAJOR, installed, unprivileged
 from core.errors import Problem
 
 _SOCKET = ".s.PGSQL.5432"

@@ -1,44 +1,22 @@
 """Postgres's programs: getting them, and running them as a user whom they accept."""
 
-import fcntl
 import os
 import pwd
 import subprocess
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
+from adapters.conda.programs import provide
 from core.errors import Problem
 
 MAJOR = "18"  # for new clusters; an existing one keeps the version that made it
 ELSEWHERE = "Or set DATABASE_URL to a Postgres server with pgvector."
 
 
-@contextmanager
-def locked(file: Path) -> Iterator[None]:
-    file.parent.mkdir(parents=True, exist_ok=True)
-    with file.open("a") as handle:
-        fcntl.flock(handle, fcntl.LOCK_EX)
-        yield
-
-
 def installed(cache: Path, major: str = MAJOR) -> Path:
     """The folder of the programs, which are downloaded on first use."""
-    prefix = cache / f"postgres-{major}"
-    with locked(cache / "postgres.lock"):
-        if not (prefix / "complete").exists():
-            print(f"Downloading Postgres {major} with pgvector (once).", file=sys.stderr)
-            module = [sys.executable, "-P", "-m", "adapters.postgres.download"]
-            command = [*module, major, str(prefix), str(cache / "conda")]
-            if subprocess.run(command, stdin=subprocess.DEVNULL, stdout=2).returncode:
-                raise Problem(
-                    "download_failed",
-                    "Postgres could not be downloaded from conda-forge.",
-                    f"Check the network and run this again. {ELSEWHERE}",
-                )
-            (prefix / "complete").touch()
-    return prefix / "bin"
+    packages = [f"postgresql {major}.*", "pgvector >=0.8"]
+    remedy = f"Check the network and run this again. {ELSEWHERE}"
+    return provide(cache, f"postgres-{major}", packages, f"Postgres {major} with pgvector", remedy)
 
 
 def unprivileged() -> tuple[list[str], int]:

@@ -1,12 +1,13 @@
 """The one way to fetch a URL that came from a person, a feed, a page or a model."""
 
+import asyncio
 from base64 import b64encode
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from adapters.web.guard import Guard, Resolver, literal_address, system_resolver
 from adapters.web.replies import Fetched
-from core.errors import Problem
+from core.errors import Problem, Uncertain
 
 if TYPE_CHECKING:
     from aiohttp import ClientSession
@@ -59,12 +60,51 @@ class Fetcher:
         cause = f"{target.host} redirects more than {MAX_REDIRECTS} times."
         raise Problem("too_many_redirects", cause, "Check the address in a browser.")
 
+    async def post(self, url: str, body: bytes, *, headers: Mapping[str, str]) -> Fetched:
+        """One attempt, and no redirect. Raises Uncertain if it may have arrived, else Problem."""
+        from adapters.web.transport import (
+            GuardedResolver,
+            exchange,
+            explained,
+            open_session,
+            web_url,
+        )
+
+        target, connected = web_url(url), asyncio.Event()
+        try:
+            async with explained(target.host or "", TIMEOUT_SECONDS):
+                proxy = await self._route(target)
+                # A connection of its own: a kept one may be dead, and leave the outcome open.
+                resolver = None if proxy else GuardedResolver(self._guard)
+                async with open_session(resolver, connected.set) as session:
+                    return await exchange(
+                        session,
+                        target.with_user(None),
+                        headers={**_sign_in(target), **headers},
+                        proxy=proxy,
+                        max_bytes=MAX_BYTES,
+                        data=body,
+                    )
+        except Problem as problem:
+            if not connected.is_set():
+                raise
+            cause = f"{problem.cause} The request may or may not have been acted on."
+            raise Uncertain("unconfirmed", cause, "Look there before you send it again.") from None
+
     async def close(self) -> None:
         while self._sessions:
             await self._sessions.popitem()[1].close()
 
     async def _get_once(self, url: "URL", headers: Mapping[str, str], max_bytes: int) -> Fetched:
-        from adapters.web.transport import exchange, proxy_for
+        from adapters.web.transport import exchange
+
+        proxy = await self._route(url)
+        session = self._session(proxied=bool(proxy))
+        return await exchange(session, url, headers=headers, proxy=proxy, max_bytes=max_bytes)
+
+    async def _route(self, url: "URL") -> str | None:
+        """The proxy to go through, if any. It refuses what the session's resolver would not see."""
+        from adapters.web.transport import proxy_for
 
         _, host, port = _origin(url)
         proxy = proxy_for(url)
@@ -73,8 +113,7 @@ class Fetcher:
         elif literal_address(host):
             # aiohttp asks its resolver, and so the guard, only about names.
             await self._guard.addresses(host, port)
-        session = self._session(proxied=bool(proxy))
-        return await exchange(session, url, headers=headers, proxy=proxy, max_bytes=max_bytes)
+        return proxy
 
     def _session(self, *, proxied: bool) -> "ClientSession":
         from adapters.web.transport import GuardedResolver, open_session

@@ -6,7 +6,7 @@ Importing aiohttp takes a good part of a command's start-up, so import this modu
 import asyncio
 import errno
 import socket
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from urllib.request import getproxies, proxy_bypass
 
@@ -49,7 +49,9 @@ class GuardedResolver(AbstractResolver):
         """It holds nothing."""
 
 
-def open_session(resolver: AbstractResolver | None = None) -> aiohttp.ClientSession:
+def open_session(
+    resolver: AbstractResolver | None = None, on_connected: Callable[[], None] | None = None
+) -> aiohttp.ClientSession:
     # No cookies and no trust_env: one channel's sign-in, or the operator's .netrc, would
     # otherwise go along with a URL that somebody else chose.
     return aiohttp.ClientSession(
@@ -64,7 +66,17 @@ def open_session(resolver: AbstractResolver | None = None) -> aiohttp.ClientSess
         timeout=aiohttp.ClientTimeout(total=None),
         max_line_size=_LONGEST_HEADER_BYTES,
         max_field_size=_LONGEST_HEADER_BYTES,
+        trace_configs=[_telling(on_connected)] if on_connected else None,
     )
+
+
+def _telling(on_connected: Callable[[], None]) -> aiohttp.TraceConfig:
+    async def tell(*_: object) -> None:
+        on_connected()
+
+    trace = aiohttp.TraceConfig()
+    trace.on_connection_create_end.append(tell)
+    return trace
 
 
 def web_url(written: str, base: URL | None = None) -> URL:
@@ -103,11 +115,12 @@ async def exchange(
     proxy: str | None,
     max_bytes: int,
     json: object = None,
+    data: bytes | None = None,
 ) -> Fetched:
-    """GET, or POST when there is `json` to send. Redirects are the caller's to follow."""
-    method = "GET" if json is None else "POST"
+    """GET, or POST when there is `json` or `data` to send. Redirects are the caller's to follow."""
+    method = "GET" if json is None and data is None else "POST"
     async with session.request(
-        method, url, headers=headers, json=json, proxy=proxy, allow_redirects=False
+        method, url, headers=headers, json=json, data=data, proxy=proxy, allow_redirects=False
     ) as response:
         body = await _read(response, max_bytes)
         return Fetched(str(url.with_user(None)), response.status, response.headers, body)

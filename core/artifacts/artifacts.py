@@ -79,8 +79,9 @@ class Artifacts:
     ) -> Presented:
         """Add the file, a button for each format and, unless it has them, a key and a subject.
 
-        Post the message in the same transaction. It may quote the artifact: it is withdrawn when
-        a quoted document is. With no `output` there is no file; with a path, it is written there.
+        Save or find the artifact, call this, and post the message, all in one transaction. The
+        message may then quote the artifact, since it is withdrawn when a quoted document is.
+        With no `output` there is no file, and with a path the file is written there.
         """
         message = replace(
             message,
@@ -97,7 +98,7 @@ class Artifacts:
             await asyncio.to_thread(write, Path(output.path), exported.content)
             remarks.append(f"Saved {output.path}")
         else:
-            name = file_name(output.name or f"{_stem(artifact)}.{output.format}")
+            name = file_name(output.name) if output.name else file_name_of(artifact, output.format)
             message = replace(message, files=(*message.files, File(name, exported.content)))
         blocks = (*message.blocks, *map(footnote, remarks))
         return Presented(replace(message, blocks=blocks), exported.notes)
@@ -106,6 +107,10 @@ class Artifacts:
         if wanted == "md":
             return Exported((await asyncio.to_thread(to_markdown, document)).encode())
         return await (self.exporter.pdf if wanted == "pdf" else self.exporter.docx)(document)
+
+
+def file_name_of(artifact: Artifact, wanted: Format) -> str:
+    return file_name(f"{_stem(artifact)}.{wanted}")
 
 
 def _stem(artifact: Artifact) -> str:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from core.actions.tools.spec import Json, Level, hash_of
 from core.chat.scope import Channel, Person
-from core.errors import Problem
+from core.errors import Problem, Uncertain
 from core.store.stored import Stored
 
 # failed: it certainly had no effect. unknown: it may have happened. blocked: a rule forbade it.
@@ -69,11 +69,7 @@ class Outcome:
 
 
 class Blocked(Problem):
-    """A rule forbids the call. From a tool, any other Problem promises that it had no effect."""
-
-
-class Uncertain(Problem):
-    """The action may have happened."""
+    """A rule forbids the call. Any Problem but Uncertain promises that a tool had no effect."""
 
 
 class Failed(Problem):
@@ -82,6 +78,11 @@ class Failed(Problem):
     def __init__(self, code: str, cause: str, remedy: str, output: Json) -> None:
         super().__init__(code, cause, remedy)
         self.output = output
+
+
+def changed(what: str) -> Blocked:
+    cause = f"{what} has changed since the call was checked, so it did not run."
+    return Blocked("changed", cause, "Ask for it again.")
 
 
 def outcome_of(problem: Problem) -> Outcome:

@@ -77,3 +77,8 @@ def _tool(servers: ToolServers, offer: Offer, name: str) -> Tool:
 
 async def _run(servers: ToolServers, offer: Offer, attempt: Attempt) -> Done:
     return await servers.call(offer, attempt.call.arguments, attempt.key)
+
+
+def server_name(written: str) -> str:
+    """Short enough to leave room for a tool's name after it."""
+    return normalised(written)[:32].rstrip("_")

@@ -81,3 +81,4 @@ def list_of(item: Json, **more: object) -> Json:
 
 TEXT: Json = {"type": "string"}
 INTEGER: Json = {"type": "integer"}
+WEB_ADDRESS = string("An http(s) address.", 2000, pattern="^[Hh][Tt][Tt][Pp][Ss]?://")

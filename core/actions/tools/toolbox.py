@@ -4,7 +4,7 @@ import logging
 from dataclasses import replace
 
 from core.actions.tools.audit import Audit, Entry, entry_for
-from core.actions.tools.calls import Approved, Blocked, Call, Caller, Outcome, Uncertain, outcome_of
+from core.actions.tools.calls import Approved, Blocked, Call, Caller, Outcome, changed, outcome_of
 from core.actions.tools.catalog import Catalog, Listing
 from core.actions.tools.masking import masked
 from core.actions.tools.schemas import check_arguments, checked_output, read_arguments
@@ -14,7 +14,7 @@ from core.actions.tools.spec import Json, Level, ToolSpec, canonical, hash_of, n
 from core.actions.tools.tool import Attempt, Prepared, Tool
 from core.chat.events import Role
 from core.chat.scope import Channel
-from core.errors import Problem
+from core.errors import Problem, Uncertain
 from core.store.database import Database
 
 log = logging.getLogger(__name__)
@@ -107,11 +107,6 @@ class Toolbox:
         async with self._database.connection() as db:
             await self.audit.record(db, entry, outcome.status, reason, ends)
         return outcome
-
-
-def changed(what: str) -> Blocked:
-    cause = f"{what} has changed since the call was checked, so it did not run."
-    return Blocked("changed", cause, "Ask for it again.")
 
 
 async def _frozen(caller: Caller, tool: Tool, arguments: Json) -> Call:

@@ -1,4 +1,4 @@
-"""Installs conda-forge's Postgres and pgvector into a folder.
+"""Installs packages of conda-forge into a folder.
 
 It runs as a process of its own, so that the solver's memory and threads end with it.
 """
@@ -10,11 +10,11 @@ from pathlib import Path
 from rattler import Gateway, VirtualPackage, install, solve
 
 
-async def download(major: str, prefix: Path, cache: Path) -> None:
+async def download(prefix: Path, cache: Path, packages: list[str]) -> None:
     print("  looking up the packages", file=sys.stderr)
     records = await solve(
         ["conda-forge"],
-        [f"postgresql {major}.*", "pgvector >=0.8"],
+        packages,
         gateway=Gateway(cache_dir=cache / "index"),
         virtual_packages=VirtualPackage.detect(),
     )
@@ -25,6 +25,6 @@ async def download(major: str, prefix: Path, cache: Path) -> None:
 
 if __name__ == "__main__":
     try:
-        asyncio.run(download(sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3])))
+        asyncio.run(download(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3:]))
     except Exception as error:
         sys.exit(f"  {error}")

@@ -1,0 +1,1 @@
+"""Programs from conda-forge, downloaded on first use."""

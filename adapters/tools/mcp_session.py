@@ -1,0 +1,169 @@
+"""One session with an MCP server, through the official SDK, which is slow to import."""
+
+import asyncio
+import logging
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+
+import httpx2
+from mcp import Client, StdioServerParameters
+from mcp.client.stdio import stdio_client
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.exceptions import MCPError
+from mcp_types import INVALID_PARAMS, METHOD_NOT_FOUND, CallToolResult, TextContent
+
+from adapters.tools.mcp_config import Endpoint, Program
+from core.actions.tools.calls import changed
+from core.actions.tools.masking import masked
+from core.actions.tools.servers import Offer
+from core.actions.tools.spec import Json
+from core.actions.tools.tool import Done
+from core.errors import Problem, Uncertain
+from core.text.plain import count, shorten
+
+MAX_TOOLS = 200
+MAX_PAGES = 50
+
+log = logging.getLogger(__name__)
+# The SDK logs tracebacks that quote addresses, keys included. Failures are reported from here.
+logging.getLogger("mcp").setLevel(logging.CRITICAL)
+
+
+async def list_offers(name: str, server: Program | Endpoint, seconds: float) -> list[Offer]:
+    offers = None
+    try:
+        async with asyncio.timeout(seconds), _session(name, server) as client:
+            offers = await _offers(name, client)
+    except Exception as error:
+        if offers is None:
+            raise _unavailable(name, error) from None
+    return offers
+
+
+async def call_tool(
+    server: Program | Endpoint,
+    offer: Offer,
+    arguments: Json,
+    key: str,
+    start_seconds: float,
+    call_seconds: float,
+) -> Done:
+    sent, result = False, None
+    try:
+        async with (
+            asyncio.timeout(start_seconds) as limit,
+            _session(offer.server, server) as client,
+        ):
+            if offer in await _offers(offer.server, client):
+                limit.reschedule(asyncio.get_running_loop().time() + call_seconds)
+                sent = True
+                # The client's own call_tool would send it again in some cases.
+                result = await client.session.call_tool(
+                    offer.name, dict(arguments), meta={"insightgap/idempotencyKey": key}
+                )
+    except Exception as error:
+        if not sent:
+            raise _unavailable(offer.server, error) from None
+        if result is None:
+            raise _unanswered(offer.server, error) from None
+    if result is None:
+        raise changed(f"The description or a schema of {offer.name} at {offer.server}")
+    return _done(offer, result)
+
+
+@asynccontextmanager
+async def _session(name: str, server: Program | Endpoint) -> AsyncIterator[Client]:
+    async with AsyncExitStack() as stack:
+        if isinstance(server, Endpoint):
+            http = httpx2.AsyncClient(headers=server.headers, timeout=None)
+            await stack.enter_async_context(http)
+            transport = streamable_http_client(server.url, http_client=http)
+        else:
+            # The SDK adds only HOME, LOGNAME, PATH, SHELL, TERM and USER to `env`.
+            program = StdioServerParameters(
+                command=server.command, args=server.args, env=server.env, cwd=server.cwd
+            )
+            errors = stack.enter_context(tempfile.TemporaryFile("w+", errors="replace"))
+
+            def log_last_words(failure: object, *_: object) -> None:
+                errors.seek(0)
+                if failure and (said := errors.read(100_000)[-1000:].strip()):
+                    secrets = [value for value in server.env.values() if len(value) >= 8]
+                    log.error("The MCP server %s wrote: %s", name, masked(said, secrets))
+
+            stack.push(log_last_words)
+            transport = stdio_client(program, errors)
+        client = Client(transport, cache=None, validate_tool_results=False)
+        yield await stack.enter_async_context(client)
+
+
+async def _offers(name: str, client: Client) -> list[Offer]:
+    offers: dict[str, Offer] = {}
+    cursor = None
+    for _ in range(MAX_PAGES):
+        page = await client.list_tools(cursor=cursor)
+        for tool in page.tools:
+            offers[tool.name] = Offer(
+                server=name,
+                name=tool.name,
+                description=tool.description or "",
+                input_schema=tool.input_schema,
+                output_schema=tool.output_schema,
+            )
+        if len(offers) > MAX_TOOLS:
+            break
+        if not (cursor := page.next_cursor):
+            return list(offers.values())
+    cause = (
+        f"The MCP server {name} lists more than {MAX_TOOLS} tools, or {MAX_PAGES} pages of them."
+    )
+    raise Problem("too_large", cause, "Set it up to offer fewer.")
+
+
+def _done(offer: Offer, result: CallToolResult) -> Done:
+    texts = [part.text for part in result.content if isinstance(part, TextContent)]
+    said = "\n".join(texts)
+    if result.is_error:
+        raise _refused(offer.server, said)
+    structured = result.structured_content
+    if isinstance(structured, dict):
+        return Done(structured)
+    others = len(result.content) - len(texts)
+    notes = (f"Left out: {count(others, 'part')} that held no text.",) if others else ()
+    return Done({"text": said}, notes)
+
+
+def _refused(name: str, said: str) -> Problem:
+    cause = f"The MCP server {name} reports a failure: {shorten(masked(said[:2000]), 500)}"
+    return Problem("tool_failed", cause, "Check the arguments.")
+
+
+def _first(error: BaseException) -> BaseException:
+    return _first(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
+
+
+def _unavailable(name: str, error: Exception) -> Problem:
+    match _first(error):
+        case Problem() as problem:
+            return problem
+        case TimeoutError():
+            why = "did not answer in time"
+        case FileNotFoundError() | PermissionError() | NotADirectoryError():
+            why = "could not be started: its command or folder is missing, or may not be used"
+        case httpx2.TransportError():
+            why = "could not be reached"
+        case _:
+            why = "ended the session or refused it"
+    remedy = "Its tools are out until it is back. The operator can check it with `doctor`."
+    return Problem("server_down", f"The MCP server {name} {why}.", remedy)
+
+
+def _unanswered(name: str, error: Exception) -> Problem:
+    first = _first(error)
+    if isinstance(first, MCPError) and first.code in (INVALID_PARAMS, METHOD_NOT_FOUND):
+        return _refused(name, first.message)
+    cause = (
+        f"The MCP server {name} got the call and gave no result, so it may or may not have acted."
+    )
+    return Uncertain("unconfirmed", cause, "Look there before you call it again.")

@@ -1,0 +1,90 @@
+"""Forms, webhooks and GitHub issues: one POST each, and what its answer lets us say."""
+
+import json
+from collections.abc import Sequence
+from urllib.parse import urlencode
+
+from adapters.web.decoding import decode
+from adapters.web.fetcher import Fetched, Fetcher
+from core.actions.tools.builtin.submitting import Answered, Issue
+from core.actions.tools.spec import Json
+from core.errors import Problem, Uncertain
+from core.text.plain import clean, shorten
+
+MAX_REPLY_CHARS = 2000
+
+_JSON = {"Content-Type": "application/json"}
+_FORM = {"Content-Type": "application/x-www-form-urlencoded"}
+_MOVED = (301, 307, 308)
+
+
+class WebForms:
+    def __init__(self, fetcher: Fetcher) -> None:
+        self._fetcher = fetcher
+
+    def address(self, url: str) -> str:
+        from adapters.web.transport import web_url
+
+        return str(web_url(url).with_fragment(None))
+
+    async def submit(self, url: str, data: Json, *, as_json: bool, key: str) -> Answered:
+        body = json.dumps(data) if as_json else urlencode(data, doseq=True)
+        headers = {**(_JSON if as_json else _FORM), "Idempotency-Key": key}
+        reply = await self._fetcher.post(url, body.encode(), headers=headers)
+        said = clean(decode(reply.body[: 4 * MAX_REPLY_CHARS], reply.charset))[:MAX_REPLY_CHARS]
+        _require_taken(reply, reply.host, "" if reply.media_type == "text/html" else said)
+        return Answered(reply.status, said)
+
+
+class GitHubIssues:
+    def __init__(
+        self, fetcher: Fetcher, token: str | None, api_url: str = "https://api.github.com"
+    ) -> None:
+        self._fetcher = fetcher
+        self._token = token
+        self._api_url = api_url
+
+    async def require_token(self) -> None:
+        if not self._token:
+            remedy = "The operator can set GITHUB_TOKEN to one that may write issues."
+            raise Problem("not_configured", "There is no GitHub token.", remedy)
+
+    async def create(self, repository: str, title: str, body: str, labels: Sequence[str]) -> Issue:
+        reply = await self._fetcher.post(
+            f"{self._api_url}/repos/{repository}/issues",
+            json.dumps({"title": title, "body": body, "labels": list(labels)}).encode(),
+            headers={
+                **_JSON,
+                "Accept": "application/vnd.github+json",
+                "Authorization": f"Bearer {self._token}",
+            },
+        )
+        match reply.status, reply.json():
+            case 201, {"number": int(number), "html_url": str(url)}:
+                return Issue(number, url)
+            case 401 | 403 | 404 as status, {"message": str(said)}:
+                cause = f"GitHub refused (HTTP {status}): {shorten(said, 200)}"
+                remedy = (
+                    f"Check the name {repository}, and that GITHUB_TOKEN may write issues there."
+                )
+                raise Problem("refused", cause, remedy)
+            case _, {"message": str(said)}:
+                _require_taken(reply, "GitHub", said)
+        _require_taken(reply, "GitHub", "")
+        cause = "GitHub's answer names no issue, so one may or may not have been opened."
+        raise Uncertain("unconfirmed", cause, f"Look at the issues of {repository}.")
+
+
+def _require_taken(reply: Fetched, name: str, said: str) -> None:
+    status = reply.status
+    if 200 <= status < 300 or status == 303:  # 303 is how a form says "done, look over there".
+        return
+    answered = f"{name} answered with HTTP {status}" + f" ({shorten(said, 200)})" * bool(said)
+    if status in _MOVED:
+        cause = f"{answered}: the address has moved, and nothing is sent on to another."
+        raise Problem("moved", cause, "Ask again with the new address.")
+    if 400 <= status < 500:
+        raise Problem("refused", f"{answered}.", "Check the address and what was to be sent.")
+    # A 302 follows a success as often as it leads to a sign-in, and a 5xx may come after the work.
+    cause = f"{answered}, which leaves open whether it acted."
+    raise Uncertain("unconfirmed", cause, "Look there before you send it again.")

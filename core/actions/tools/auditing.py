@@ -1,0 +1,81 @@
+"""`audit`: the record in chat, and as a spreadsheet."""
+
+import csv
+import io
+import re
+from collections.abc import Sequence
+from dataclasses import fields, replace
+
+from core.actions.tools.audit import Line, erase_arguments, lines
+from core.chat.message import Bullets, File, Message, Text, bold, code, text, whisper
+from core.chat.request import Request, Result, answer
+from core.errors import Problem
+from core.text.plain import count, shorten
+
+MAX_SHOWN = 100
+MAX_EXPORTED = 10_000
+MAX_FILE_BYTES = 8_000_000  # Under what Discord lets a bot attach.
+
+# What a spreadsheet would run as a formula, or turn into a number as it does "12e45".
+_NOT_TEXT = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]|\d+(?:[eE]\d+)?$")
+
+
+async def show_audit(
+    request: Request, *, csv: bool = False, limit: int | None = None, before: int | None = None
+) -> Result:
+    limit = limit or (MAX_EXPORTED if csv else 20)
+    if not csv and not request.person.operator:
+        limit = min(limit, MAX_SHOWN)
+    found = await lines(request.db, request.channel.id, limit + 1, before)
+    given = found[:limit]
+    if csv:
+        content, written = _sheet(given)
+        given = given[:written]
+        message = whisper(f"The file holds {count(written, 'line')}, newest first.")
+        message = replace(message, files=(File("audit.csv", content),))
+    elif given:
+        message = Message(blocks=(Bullets(tuple(map(_shown, given))),), place="private")
+    else:
+        message = whisper(f"No tool was called in this channel{' before that' * bool(before)}.")
+    older = (f"For older lines add --before {given[-1].id}.",) if len(found) > len(given) else ()
+    shown = {"lines": len(given)} if csv else {"audit": given}
+    return Result(messages=(message,), fields=shown, notes=older)
+
+
+async def erase(request: Request, *, line: int) -> Result:
+    if not await erase_arguments(request.db, request.channel.id, line):
+        raise Problem("not_found", f"This channel's audit has no line {line}.", "See `audit`.")
+    return answer(whisper(f"The arguments of line {line} are erased from the audit."), erased=line)
+
+
+def _shown(line: Line) -> Text:
+    why = f" ({line.reason})" * bool(line.reason)
+    return text(
+        f"{line.id} · {line.time:%Y-%m-%d %H:%M} UTC · {line.name or line.who} · ",
+        bold(line.tool or "no name"),
+        f" {line.outcome}{why} ",
+        code(shorten(line.arguments or "", 120)) if line.arguments else "",
+    )
+
+
+def _sheet(given: Sequence[Line]) -> tuple[bytes, int]:
+    """The file, and how many lines fit in it. Its byte order mark tells Excel that it is UTF-8."""
+    names = [field.name for field in fields(Line)]
+    content = bytearray(f"\ufeff{_row(names)}".encode())
+    for written, line in enumerate(given):
+        cells = {"id": str(line.id), "time": line.time.isoformat(timespec="seconds")}
+        row = _row([cells.get(name) or _cell(getattr(line, name) or "") for name in names]).encode()
+        if len(content) + len(row) > MAX_FILE_BYTES:
+            return bytes(content), written
+        content += row
+    return bytes(content), len(given)
+
+
+def _cell(value: str) -> str:
+    return "'" * bool(_NOT_TEXT.match(value)) + value
+
+
+def _row(cells: Sequence[str]) -> str:
+    written = io.StringIO()
+    csv.writer(written, quoting=csv.QUOTE_ALL).writerow(cells)
+    return written.getvalue()

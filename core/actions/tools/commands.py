@@ -1,0 +1,96 @@
+"""The commands that list and govern tools."""
+
+from core.chat.commands import Command, Parameter
+from core.chat.events import Role
+
+_TOOL = Parameter(name="tool", help="The tool's name.", required=True, max_chars=200)
+_SERVER = Parameter(name="server", help="The MCP server's name.", required=True, max_chars=200)
+
+TOOLS = Command(
+    name="tools",
+    help="List this channel's tools, or describe one.",
+    parameters=(Parameter(name="tool", help="The tool to describe.", max_chars=200),),
+    examples=("tools", "tools send_email"),
+    slow=True,
+)
+ENABLE = Command(
+    name="tools enable",
+    help="Turn a tool back on in this channel.",
+    parameters=(_TOOL,),
+    examples=("tools enable run_python",),
+    role=Role.ADMIN,
+    slow=True,
+)
+DISABLE = Command(
+    name="tools disable",
+    help="Turn a tool off in this channel.",
+    parameters=(_TOOL,),
+    examples=("tools disable run_python",),
+    role=Role.ADMIN,
+    slow=True,
+)
+LEVEL = Command(
+    name="tools level",
+    help="Set a tool's level in this channel: L3 needs approval, and L4 is blocked.",
+    parameters=(
+        _TOOL,
+        Parameter(
+            name="level",
+            help="L0 computes, L1 reads, L2 writes locally, L3 writes outside, L4 is blocked.",
+            required=True,
+            choices=("l0", "l1", "l2", "l3", "l4"),
+        ),
+    ),
+    examples=("tools level wiki__search L1",),
+    role=Role.ADMIN,
+    slow=True,
+)
+GRANT = Command(
+    name="tools grant",
+    help="Let this channel use the tools of an MCP server.",
+    parameters=(_SERVER,),
+    examples=("tools grant wiki",),
+    role=Role.ADMIN,
+    slow=True,
+)
+REVOKE = Command(
+    name="tools revoke",
+    help="Take an MCP server's tools away from this channel.",
+    parameters=(_SERVER,),
+    examples=("tools revoke wiki",),
+    role=Role.ADMIN,
+)
+AUDIT = Command(
+    name="audit",
+    help="Show this channel's tool calls, refused ones too, or export them as CSV.",
+    parameters=(
+        Parameter(name="csv", help="Attach them as a CSV file.", kind="flag"),
+        Parameter(
+            name="limit",
+            help="How many: 20 by default, and 10,000 in a file.",
+            kind="number",
+            option=True,
+            maximum=10_000,
+        ),
+        Parameter(
+            name="before",
+            help="Only those before the line with this id.",
+            kind="number",
+            option=True,
+            maximum=10**12,
+        ),
+    ),
+    examples=("audit", "audit --csv"),
+    role=Role.MANAGER,
+)
+AUDIT_ERASE = Command(
+    name="audit erase",
+    help="Erase a call's arguments from the audit. The line itself stays.",
+    parameters=(
+        Parameter(name="line", help="The line's id.", kind="number", required=True, maximum=10**12),
+    ),
+    examples=("audit erase 12",),
+    role=Role.ADMIN,
+)
+
+COMMANDS = (TOOLS, ENABLE, DISABLE, LEVEL, GRANT, REVOKE, AUDIT, AUDIT_ERASE)
