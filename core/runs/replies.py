@@ -24,13 +24,13 @@ _MEANT_RUN = """
     WHERE channel_id = %(channel)s AND ended_at IS NULL AND cancelled_by IS NULL
       AND (question.key IS NOT NULL OR %(stop)s OR steerable AND status <> 'waiting')
       AND (thread = %(thread)s
-          OR %(alone)s AND author = %(author)s AND origin IS NOT NULL
+          OR %(alone)s AND runs.author = %(author)s AND origin IS NOT NULL
               AND (question.key IS NOT NULL OR %(stop)s)
           OR EXISTS (
               SELECT FROM outbox WHERE outbox.channel_id = runs.channel_id AND refs && %(refs)s
               AND (outbox.key = 'progress:run:' || coalesce(root_id, runs.id)
                   OR starts_with(outbox.key, 'run:' || runs.id || ':'))))
-    ORDER BY question.key IS NULL, author <> %(author)s, runs.id DESC, question.key LIMIT 1
+    ORDER BY question.key IS NULL, runs.author <> %(author)s, runs.id DESC, question.key LIMIT 1
 """
 
 

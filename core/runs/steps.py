@@ -21,7 +21,7 @@ _MOST_SHOWN_CHARS = 4000
 
 def traced(step: Callable[[Run, Any], Awaitable[Any]]) -> Callable[[Any], Awaitable[Any]]:
     async def run_step(state: Any) -> Any:
-        shift: Shift = get_runtime().context
+        shift = get_runtime(Shift).context
         about = get_config()["metadata"]
         key = about["langgraph_checkpoint_ns"]  # The same each time that this task is run.
         await shift.hold.query(
