@@ -49,6 +49,7 @@ class Trace:
 
 async def trace_of(db: Connection, record: Record) -> Trace:
     query = "SELECT text FROM run_steering WHERE run_id = %s ORDER BY id"
+    children = [await trace_of(db, child) for child in await children_of(db, record.id)]
     return Trace(
         id=str(record.id),
         kind=record.graph,
@@ -56,13 +57,13 @@ async def trace_of(db: Connection, record: Record) -> Trace:
         status=record.status,
         author=record.person.name,
         started_at=record.started_at,
-        seconds=record.worked_seconds,
+        seconds=record.worked_seconds + sum(child.seconds for child in children),
         usage=await usage_of_runs(db, await family_of(db, record.id)),
         input=record.input,
         steering=[row["text"] for row in await rows(db, query, [record.id])],
         notes=[*record.result.notes, *([record.failure.cause] if record.failure else [])],
         steps=await _steps(db, record.id),
-        children=[await trace_of(db, child) for child in await children_of(db, record.id)],
+        children=children,
     )
 
 

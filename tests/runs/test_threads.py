@@ -161,3 +161,15 @@ async def test_ids_are_suggested_within_the_channel(bot, play):
         assert [id for id, _ in await suggest["open_runs"](db, here, "")] == ["2"]
         assert await suggest["runs"](db, here, "QUI") == [("1", "1 (done): Playing quick")]
         assert await suggest["runs"](db, other, "") == []
+
+
+async def test_a_worker_that_stops_hands_its_run_to_the_next(slack, bot, ana, stage, monkeypatch):
+    monkeypatch.setattr("core.store.queue._DRAIN_SECONDS", 0.1)
+    async with bot.serving():
+        root, _ = await begin(slack, ana, "slow")
+        await stage.until_marked("linger")
+    assert await stage.statuses() == ["queued"]
+    await stage.go()
+    async with bot.serving():
+        await slack.wait_for("Finished: gather, linger.", thread=root)
+    assert await stage.column("SELECT crashes FROM runs") == [0]
