@@ -1,6 +1,7 @@
 """A web page's article, without its menus, banners and comments."""
 
 import asyncio
+import re
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
@@ -18,6 +19,15 @@ MAX_TITLE_CHARACTERS = 300
 
 _OPENING_LETTERS = 40
 _DESCRIPTIONS = '//meta[@name="description" or @property="og:description"]/@content'
+# A short article makes trafilatura take whatever else the page has, so menus and consent
+# banners go first. What tells a banner from a recipe for cookies is its button.
+_FURNITURE = (
+    "(//nav | //*[(@class | @id)[contains(., 'ookie') or contains(., 'onsent') or contains(., 'gdpr')]]"
+    "[.//button])[not(.//h1 | .//article | .//main) and string-length(normalize-space()) < 1000]"
+)
+_PICTURE_CREDIT = re.compile(
+    r"\(?(?:photo|(?:photo|image|picture) credits?|(?<=\()credit): [^.]{1,80}\.?\)?", re.IGNORECASE
+)
 _ACCEPT = {"Accept": "text/html,application/xhtml+xml,text/plain;q=0.8,*/*;q=0.5"}
 # trafilatura shares one lxml parser between calls, and more threads would only fight for the GIL.
 _EXTRACTING = ThreadPoolExecutor(1, thread_name_prefix="articles")
@@ -61,15 +71,18 @@ def extract_article(page: bytes, *, url: str = "", charset: str | None = None) -
         return Article(url=url, title="", text="")
     # Without `extensive_search`, a date is one that the page states, not one guessed from its text.
     about = trafilatura.extract_metadata(tree, url or None, extensive=False)
+    for element in tree.xpath(_FURNITURE):
+        element.clear(keep_tail=True)
     shown = [one_line(paragraph.text_content()) for paragraph in tree.iter("p")]
     lead = _lead(shown, tree.xpath(_DESCRIPTIONS))
     text = trafilatura.extract(tree, url=url or None, include_comments=False) or ""
     if _opening(lead) not in _letters(text):
         text = f"{lead}\n{text}"
+    lines = filter(None, map(one_line, text.splitlines()))
     return Article(
         url=url,
         title=shorten(about.title or "", MAX_TITLE_CHARACTERS),
-        text="\n\n".join(filter(None, map(one_line, text.splitlines()))),
+        text="\n\n".join(line for line in lines if not _PICTURE_CREDIT.fullmatch(line)),
         published=moment(about.date),
     )
 

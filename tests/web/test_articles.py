@@ -29,6 +29,17 @@ async def test_a_page_gives_its_article_and_nothing_around_it(site, fetcher, enc
     assert article.published.date() == date(2024, 3, 5)
 
 
+async def test_a_short_article_comes_without_the_banner_and_the_picture_credit(site, fetcher):
+    page = """<html><body class="no-cookies">
+    <div id="CookieBar">We use cookies to improve your visit. <button>Accept</button></div>
+    <article><p class="cookie-recipe">Bake the cookies for ten minutes.</p>
+    <p>(Credit: Ana Lima / Agency)</p><p>Credit: 40 dollars</p></article></body></html>"""
+
+    article = await WebArticles(fetcher).article(site.serve("/", page))
+
+    assert article.text == "Bake the cookies for ten minutes.\n\nCredit: 40 dollars"
+
+
 async def test_plain_text_is_its_own_article(site, fetcher):
     article = await WebArticles(fetcher).article(site.serve("/", "Notes\n\nOne line,\nwrapped."))
 
@@ -68,6 +79,5 @@ async def test_every_real_page_gives_its_article(site, fetcher, shared):
             phrase for phrase in row["must_not_contain"] if one_line(phrase) in text
         ]
 
-    # The known misses: a reader's comment, a link to a translation, a reprint notice, and a
-    # photo credit that is kept.
-    assert len(wrong) <= 4, wrong
+    # The known misses: a reader's comment, a link to a translation, and a reprint notice.
+    assert len(wrong) <= 3, wrong
