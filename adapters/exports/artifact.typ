@@ -29,7 +29,9 @@
 #show heading.where(level: 2): set block(above: 1.4em, below: 0.75em)
 #show link: set text(fill: accent)
 // An address or a hash would run off the page. Empty boxes let it break, and add no character.
-#show regex("[!-~]{24,}"): it => it.text.clusters().join(box())
+#show regex("[0-9A-Za-z_%=&+.,:]{24,}"): it => {
+  it.text.clusters().chunks(8).map(array.join).join(box())
+}
 
 #let span(it) = {
   let words = if it.style == "bold" { strong(it.text) }
@@ -42,7 +44,7 @@
 #let marker(n) = link(target(n), text(0.8em, "[" + str(n) + "]"))
 #let run(it) = {
   it.spans.map(span).join()
-  if it.cites != () { sym.space.nobreak.narrow + it.cites.map(marker).join() }
+  if it.cites != () { sym.space.nobreak + it.cites.map(marker).join() }
 }
 #let line-of(runs) = [#runs.map(run).join(" ")]
 

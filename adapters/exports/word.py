@@ -92,7 +92,7 @@ class _Writer:
             paragraph._p.get_or_add_pPr().get_or_add_numPr().get_or_add_numId().val = fresh.numId
 
     def _table(self, grid: Grid) -> None:
-        table = self._file.add_table(0, len(grid.rows[0]), "Light List Accent 1")
+        table = self._file.add_table(0, len(grid.rows[0]), "Medium Shading 1 Accent 1")
         table.autofit = False
         table._tbl.tblPr.find(qn("w:tblLook")).attrib.update(
             {qn("w:firstColumn"): "0", qn("w:val"): "0420"}

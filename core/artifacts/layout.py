@@ -38,7 +38,7 @@ Line = tuple[Run, ...]
 
 @dataclass(frozen=True, slots=True)
 class Part:
-    """Every kind has one line, except lists, and a quote, whose second names its source."""
+    """It has one line, except a list, and a quote, whose second line names its source."""
 
     kind: Literal[
         "title", "subtitle", "heading", "subheading", "plain", "lead", "note", "bullets",
@@ -122,13 +122,13 @@ def _listed(source: Source) -> Iterator[Piece]:
         yield Part("source", (_line(Span("Removed source", "bold")),))
         yield from (Reference(cited.n, _line(REMOVED)) for cited in source.quotes)
         return
-    yield Part("source", (_line(_named(source, "bold")),))
-    url = web_address(source.url)
+    named, url = _named(source, "bold"), web_address(source.url)
+    yield Part("source", (_line(named),))
     facts = (
-        Span(source.name * (source.name not in (source.url, _named(source, "bold").text))),
-        Span(url or "", url=url),
+        Span("" if source.name in (source.url, named.text) else source.name),
         Span(source.dated),
         Span(source.remark),
+        Span(url if url and named.text != source.url else "", url=url),  # for readers on paper
     )
     dotted = [piece for fact in facts if fact.text.strip() for piece in (Span(" · "), fact)]
     yield Part("origin", (_line(*dotted[1:]),))

@@ -13,6 +13,7 @@ from core.text.terms import fold
 
 DOCUMENT = Stored(Document)
 
+_OF_RUN = "SELECT id FROM artifacts WHERE (channel_id, run, kind) = (%s, %s, %s)"
 _VERSIONS = """
     SELECT id, channel_id, kind, artifacts.author, version, latest, versions.run,
         versions.created_at, document
@@ -48,13 +49,12 @@ async def find(
 
 
 async def made_by(db: Connection, channel_id: int, run: str, kind: str) -> Artifact | None:
-    query = "SELECT id FROM artifacts WHERE (channel_id, run, kind) = (%s, %s, %s)"
-    row = await first(db, query, [channel_id, run, kind])
+    row = await first(db, _OF_RUN, [channel_id, run, kind])
     return await find(db, channel_id, row["id"]) if row else None
 
 
 async def search(db: Connection, channel_id: int, query: str, limit: int) -> list[Artifact]:
-    """The latest versions that hold every word: newest first, and before all those so titled."""
+    """The latest versions that hold every word: those with all in the title first, then the newest."""
     found = await rows(
         db,
         f"""{_VERSIONS}
@@ -74,13 +74,14 @@ async def search(db: Connection, channel_id: int, query: str, limit: int) -> lis
 async def artifact_for(
     db: Connection, channel_id: int, kind: str, author: str, run: str | None
 ) -> int:
-    row = await one(
+    # It locks no row that exists: a removal takes its documents' locks first, and so must a save.
+    new = await first(
         db,
         "INSERT INTO artifacts (channel_id, kind, author, run) VALUES (%s, %s, %s, %s)"
-        " ON CONFLICT (channel_id, run, kind) DO UPDATE SET kind = excluded.kind RETURNING id",
+        " ON CONFLICT DO NOTHING RETURNING id",
         [channel_id, kind, author, run],
     )
-    return int(row["id"])
+    return int((new or await one(db, _OF_RUN, [channel_id, run, kind]))["id"])
 
 
 async def add_version(

@@ -17,6 +17,8 @@ FOUND = {
     "searxng": {"results": [RESULT, RESULT, {"url": "javascript:alert(1)"}]},
     "tavily": {"results": [RESULT]},
     "serpapi": {**SUCCESS, "organic_results": [{**RESULT, "link": URL, "snippet": "It is fast."}]},
+    "firecrawl": {"success": True, "data": {"web": [{**RESULT, "description": "It is fast."}]}},
+    "exa": {"results": [{**RESULT, "highlights": ["It is fast."]}]},
     "duckduckgo": (
         '<html><div class="result__body"><h2>Rust &amp; friends</h2>'
         f'<a href="{URL}">It is <b>fast</b>.</a></div></html>'
@@ -26,6 +28,8 @@ NOTHING = {
     "searxng": {"results": [], "unresponsive_engines": []},
     "tavily": {"results": []},
     "serpapi": {**SUCCESS, "error": "Google hasn't returned any results for this query."},
+    "firecrawl": {"success": True, "data": {}},
+    "exa": {"results": []},
     "duckduckgo": '<html><div class="no-results">No results.</div></html>',
 }
 
@@ -41,10 +45,18 @@ def search_with(site, *providers):
         searxng_url=site.url("/searxng/") if "searxng" in providers else None,
         tavily_key=KEY if "tavily" in providers else None,
         serpapi_key=KEY if "serpapi" in providers else None,
+        firecrawl_key=KEY if "firecrawl" in providers else None,
+        exa_key=KEY if "exa" in providers else None,
+        firecrawl_url=site.url("/firecrawl"),
+        exa_url=site.url("/exa"),
         tavily_url=site.url("/tavily"),
         serpapi_url=site.url("/serpapi"),
         duckduckgo_url=site.url("/duckduckgo/search"),
     )
+
+
+def path_of(provider):
+    return "/firecrawl/v2/search" if provider == "firecrawl" else f"/{provider}/search"
 
 
 async def failure(search, query="rust"):
@@ -55,27 +67,33 @@ async def failure(search, query="rust"):
 
 @pytest.mark.parametrize("provider", FOUND)
 async def test_each_provider_gives_the_same_plain_hit(site, provider):
-    site.serve(f"/{provider}/search", FOUND[provider])
+    site.serve(path_of(provider), FOUND[provider])
 
     assert await search_with(site, provider).search("c++ & rust", 5) == [HIT]
 
 
 @pytest.mark.parametrize("provider", NOTHING)
 async def test_nothing_found_is_an_empty_list(site, provider):
-    site.serve(f"/{provider}/search", NOTHING[provider])
+    site.serve(path_of(provider), NOTHING[provider])
 
     assert await search_with(site, provider).search("qzxv", 5) == []
 
 
 async def test_each_provider_is_asked_in_its_own_way(site):
-    await failure(search_with(site, "searxng", "tavily", "serpapi"), "c++ & rust")
+    await failure(
+        search_with(site, "searxng", "tavily", "serpapi", "firecrawl", "exa"), "c++ & rust"
+    )
     await failure(search_with(site), "c++ & rust")
 
-    searxng, tavily, serpapi, duckduckgo = site.visits
+    searxng, tavily, serpapi, firecrawl, exa, duckduckgo = site.visits
     assert searxng.query == {"q": "c++ & rust", "format": "json"}
     assert (tavily.method, tavily.headers["Authorization"]) == ("POST", f"Bearer {KEY}")
     assert json.loads(tavily.body).items() >= {"query": "c++ & rust", "max_results": 5}.items()
     assert serpapi.query.items() >= {"engine": "google", "q": "c++ & rust", "api_key": KEY}.items()
+    assert firecrawl.headers["Authorization"] == f"Bearer {KEY}"
+    assert json.loads(firecrawl.body) == {"query": "c++ & rust", "limit": 5}
+    assert exa.headers["x-api-key"] == KEY
+    assert json.loads(exa.body).items() >= {"query": "c++ & rust", "numResults": 5}.items()
     assert parse_qs(duckduckgo.body.decode())["q"] == ["c++ & rust"]
 
 
@@ -92,12 +110,18 @@ async def test_each_provider_is_asked_in_its_own_way(site):
         ("serpapi", 429, {"error": "Your account has run out of searches."}, "no searches left"),
         ("serpapi", 200, {"error": f"{KEY} is suspended"}, "suspended"),
         ("serpapi", 503, {"error": "Failed"}, "HTTP 503"),
+        ("firecrawl", 401, {"success": False}, "FIRECRAWL_API_KEY"),
+        ("firecrawl", 402, {"success": False}, "no credits"),
+        ("firecrawl", 200, {"success": False, "error": f"{KEY} is suspended"}, "suspended"),
+        ("exa", 401, {"error": "Invalid API key"}, "EXA_API_KEY"),
+        ("exa", 402, {"error": "Credits"}, "no credits"),
+        ("exa", 200, {"error": "Failed"}, "no list of results"),
         ("duckduckgo", 202, "<html>Prove that you are human</html>", "turned the search away"),
         ("duckduckgo", 200, "<html>Prove that you are human</html>", "TAVILY_API_KEY"),
     ],
 )
 async def test_a_failure_is_never_an_empty_list(site, caplog, provider, status, body, said):
-    site.serve(f"/{provider}/search", body, status=status)
+    site.serve(path_of(provider), body, status=status)
 
     problem = await failure(search_with(site, provider))
 
@@ -138,16 +162,28 @@ async def test_an_empty_or_overlong_query_is_refused_before_it_is_sent(site, que
     [
         ("searxng", "searxng-search.json", "Welcome to Python.org"),
         ("tavily", "tavily-search.json", "Pydantic AI: Agent Framework"),
+        ("firecrawl", "firecrawl-search.json", "Firecrawl - The Web Data API for AI"),
         ("serpapi", "serpapi-search.json", "All About Coffee - Page 522 - Google Books Result"),
     ],
 )
 async def test_recorded_replies_give_their_hits(site, shared, provider, file, first_title):
-    site.serve(f"/{provider}/search", (shared / "data/api" / file).read_bytes())
+    site.serve(path_of(provider), (shared / "data/api" / file).read_bytes())
 
     hits = await search_with(site, provider).search("anything", 3)
 
     assert (len(hits), hits[0].title) == (3, first_title)
     assert hits[0].snippet
+
+
+@pytest.mark.parametrize("file", ["exa-search-highlights.json", "exa-search-text.json"])
+async def test_exas_recorded_replies_give_highlights_or_text(site, shared, file):
+    recorded = (shared / "data/api" / file).read_bytes()
+    site.serve("/exa/search", recorded)
+
+    hits = await search_with(site, "exa").search("anything", 3)
+
+    assert [hit.url for hit in hits] == [each["url"] for each in json.loads(recorded)["results"]]
+    assert "Pydantic AI" in hits[0].snippet
 
 
 async def test_serpapis_recorded_error_is_passed_on(site, shared):
