@@ -9,11 +9,13 @@ from core.feed import commands as feed
 from core.library import commands as library
 from core.library.answers import commands as answers
 from core.models import commands as models
+from core.research import commands as research
 from core.runs import commands as runs
 
 SECTIONS = {
     "Digests": feed.COMMANDS,
     "Documents": (*answers.COMMANDS, *library.COMMANDS),
+    "Research": research.COMMANDS,
     "Artifacts and the web": (*artifacts.COMMANDS, *browsing.COMMANDS),
     "Runs": runs.COMMANDS,
     "Tools": tools.COMMANDS,

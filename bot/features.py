@@ -16,6 +16,7 @@ from core.feed import commands as feed
 from core.library import commands as library
 from core.library.answers import commands as answers
 from core.models import commands as models
+from core.research import commands as research
 from core.runs import commands as runs
 
 if TYPE_CHECKING:
@@ -31,7 +32,18 @@ def _feed(bot: Bot) -> Feature:
 def _answers(bot: Bot) -> Feature:
     from core.library.answers.feature import feature
 
-    return feature(bot.library, bot.models, COMMANDS)
+    return feature(
+        bot.library,
+        bot.models,
+        COMMANDS,
+        lambda request, claim: bot.research.verify(request, claim=claim),
+    )
+
+
+def _research(bot: Bot) -> Feature:
+    from core.research.feature import feature
+
+    return feature(bot.research)
 
 
 def _library(bot: Bot) -> Feature:
@@ -83,6 +95,7 @@ FEATURES: dict[tuple[Command, ...], Callable[[Bot], Feature]] = {
     feed.COMMANDS: _feed,
     answers.COMMANDS: _answers,
     library.COMMANDS: _library,
+    research.COMMANDS: _research,
     runs.COMMANDS: _runs,
     artifacts.COMMANDS: _artifacts,
     browsing.COMMANDS: _browsing,

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from core.library.library import Library
     from core.models.budgets import Budgets
     from core.models.chat import ChatModels
+    from core.research.research import Research
 
 
 class Bot:
@@ -106,12 +107,13 @@ class Bot:
     def library(self) -> Library:
         from core.artifacts.erasure import erase_documents
         from core.library.library import Library
+        from core.research.erasure import DERIVED, erase_from_run
 
         return Library(
             database=self.database,
             reader=self.outside.documents,
             embedder=self.outside.embedder,
-            erasers={"artifact": erase_documents},
+            erasers={"artifact": erase_documents, DERIVED: erase_from_run},
         )
 
     @cached_property
@@ -121,6 +123,21 @@ class Bot:
         from core.library.derived import track
 
         return Artifacts(Files(), partial(track, "artifact"))
+
+    @cached_property
+    def research(self) -> Research:
+        from core.feed.interests import focus_of
+        from core.research.desk import Desk
+        from core.research.research import Research
+
+        desk = Desk(
+            models=self.models,
+            browser=self.browser,
+            library=self.library,
+            artifacts=self.artifacts,
+            focus_of=focus_of,
+        )
+        return Research(desk)
 
     @cached_property
     def browser(self) -> Browser:

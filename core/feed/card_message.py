@@ -63,6 +63,7 @@ def card_message(
         buttons=(
             Button(label="Save", action="feed.save", arguments=this, style="primary"),
             Button(label="Ignore", action="feed.ignore", arguments=this),
+            Button(label="Research", action="research.subject"),
             Button(label="Details", action="feed.details", arguments=this),
             Button(label="Discuss", action="answers.discuss", form=_DISCUSS),
             Button(label="Verify", action="answers.verify_subject"),

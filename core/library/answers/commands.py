@@ -31,6 +31,7 @@ VERIFY = Command(
             name="claim", help="The statement to check.", kind="text", max_chars=MAX_CLAIM_CHARS
         ),
         Parameter(name="file", help="A draft to check claim by claim.", option=True),
+        Parameter(name="web", help="Judge it by quick research on the web.", kind="flag"),
     ),
     examples=("verify we keep logs for 180 days",),
     slow=True,

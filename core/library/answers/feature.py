@@ -11,16 +11,18 @@ from core.library.answers.context import show_sources
 from core.library.answers.conversation import ask_with_files, on_other_text
 from core.library.answers.desk import Desk
 from core.library.answers.replies import SHOW_SOURCES
-from core.library.answers.verify import verify, verify_subject
+from core.library.answers.verify import OnWeb, verify, verify_subject
 from core.library.library import Library
 from core.models.chat import ChatModels
 
 
-def feature(library: Library, models: ChatModels, commands: Sequence[Command]) -> Feature:
+def feature(
+    library: Library, models: ChatModels, commands: Sequence[Command], on_web: OnWeb
+) -> Feature:
     """`commands` are all that the bot has, for telling a mistyped one from a question."""
     desk = Desk(library, models)
     return Feature(
-        commands={ASK: partial(ask_with_files, desk), VERIFY: partial(verify, desk)},
+        commands={ASK: partial(ask_with_files, desk), VERIFY: partial(verify, desk, on_web)},
         actions={
             SHOW_SOURCES: Action(handler=show_sources),
             "answers.discuss": Action(handler=partial(ask, desk), slow=True),

@@ -24,6 +24,7 @@ async def reply(
     fields: Mapping[str, object],
     notes: Sequence[str],
     files: tuple[File, ...] = (),
+    buttons: tuple[Button, ...] = (),
 ) -> Result:
     answer_id = uuid4()
     thread = next(iter(threads_of(request)), str(answer_id))
@@ -37,7 +38,7 @@ async def reply(
     sources = Button(label="Sources", action=SHOW_SOURCES, arguments={"answer": str(answer_id)})
     message = Message(
         blocks=tuple(blocks),
-        buttons=(sources,) if citations else (),
+        buttons=(sources, *buttons) if citations else buttons,
         files=files,
         place="thread",
         subject=request.subject or Subject(kind=ANSWER, id=thread),

@@ -1,8 +1,8 @@
 """`verify`: a verdict on a claim or a card, with the quotes that it rests on."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 
-from core.chat.message import Block, Field, bold, footnote, paragraph, text
+from core.chat.message import Block, Button, Field, bold, footnote, paragraph, text
 from core.chat.request import Request, Result
 from core.errors import Problem
 from core.evidence.citations import References
@@ -17,12 +17,18 @@ from core.library.answers.verdicts import Finding, overall
 from core.library.answers.wording import LABELS, described, remarks
 from core.text.plain import shorten
 
+OnWeb = Callable[[Request, str], Awaitable[Result]]  # Research, which is a layer above.
+
 _MOST_IN_A_MESSAGE = 5  # More claims than this come back as a table.
 _MOST_OF_A_CARD = 3
 _REPEATED_CHARS = 300
 
 
-async def verify(desk: Desk, request: Request, claim: str = "", file: str = "") -> Result:
+async def verify(
+    desk: Desk, on_web: OnWeb, request: Request, claim: str = "", file: str = "", web: bool = False
+) -> Result:
+    if web:
+        return await on_web(request, _claim_for_the_web(request, claim, file))
     if file or request.uploads:
         return await verify_draft(desk, request, file, with_claim=bool(claim))
     turns = list((await earlier_turns(request)).values())
@@ -58,6 +64,16 @@ async def verify_subject(desk: Desk, request: Request) -> Result:
     return await _report(request, card.title, await inquiry.check(claims), inquiry)
 
 
+def _claim_for_the_web(request: Request, claim: str, file: str) -> str:
+    if file or request.uploads:
+        cause = "A draft's words are never sent to a search engine."
+        raise Problem("bad_usage", cause, "Write one claim after --web, or check it without.")
+    card = request.subject if request.subject and request.subject.kind == "card" else None
+    if not (claim := claim or (card.title if card else "")):
+        raise Problem("no_claim", "There is no claim to check.", "Write one after --web.")
+    return claim
+
+
 async def _report(
     request: Request, claim: str, findings: Sequence[Finding], inquiry: Inquiry
 ) -> Result:
@@ -68,8 +84,11 @@ async def _report(
         if finding.claim.text != shorten(claim, _REPEATED_CHARS):
             blocks.append(Field(LABELS[finding.verdict], text(finding.claim.text)))
         blocks += _grounds(finding, references)
-    if any(finding.verdict == "not_found" for finding in findings):
+    if open_claims := " ".join(f.claim.text for f in findings if f.verdict == "not_found"):
         blocks.append(footnote(searched(inquiry.documents_searched)))
+    on_web = Button(
+        label="Check on the web", action="research.verify", arguments={"claim": open_claims}
+    )
     parts = [described(finding, references) for finding in findings]
     return await reply(
         request,
@@ -77,6 +96,7 @@ async def _report(
         blocks,
         {"verdict": verdict, "parts": parts, "documents_searched": inquiry.documents_searched},
         inquiry.notes,
+        buttons=(on_web,) if open_claims else (),
     )
 
 

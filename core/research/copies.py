@@ -1,0 +1,58 @@
+"""Telling when two sources carry one text, so that it counts once."""
+
+import re
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from core.text.terms import words
+
+_RUN_WORDS = 5
+_SKETCH_SIZE = 128
+_MOST_WORDS = 20_000
+_SAME_TEXT = 0.7  # The share of the shorter text that is in the other.
+_LEAST_COMPARED = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Sketch:
+    """The lowest hashes: a sample that two texts draw alike, and small enough to store."""
+
+    runs: tuple[int, ...]
+    numbers: tuple[str, ...]
+
+
+def runs_of_words(text: str) -> set[int]:
+    every = words(text)[:_MOST_WORDS]
+    runs = zip(*(islice(every, at, None) for at in range(_RUN_WORDS)), strict=False)
+    return {zlib.crc32(" ".join(run).encode()) for run in runs}
+
+
+def sketch(text: str) -> Sketch:
+    numbers = list(dict.fromkeys(re.findall(r"\d{1,12}", text)))[:_SKETCH_SIZE]
+    return Sketch(tuple(sorted(runs_of_words(text))[:_SKETCH_SIZE]), tuple(numbers))
+
+
+def original_of(own: Sketch, others: Mapping[str, Sketch]) -> str | None:
+    copied = (
+        name
+        for name, other in others.items()
+        if _same_words(own.runs, other.runs) and _same_figures(own.numbers, other.numbers)
+    )
+    return next(copied, None)
+
+
+def _same_figures(one: Sequence[str], other: Sequence[str]) -> bool:
+    """A text whose figures were changed is no copy: it disagrees."""
+    return _SKETCH_SIZE in (len(one), len(other)) or {*one} <= {*other} or {*other} <= {*one}
+
+
+def _same_words(one: Sequence[int], other: Sequence[int]) -> bool:
+    if not set(one).intersection(other):
+        return False
+    # Above the end of a full sketch, nothing is known about its text.
+    reach = min((each[-1] for each in (one, other) if len(each) == _SKETCH_SIZE), default=2**32)
+    ours, theirs = ({run for run in each if run <= reach} for each in (one, other))
+    compared = min(len(ours), len(theirs))
+    return compared >= _LEAST_COMPARED and len(ours & theirs) >= _SAME_TEXT * compared

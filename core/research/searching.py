@@ -1,0 +1,207 @@
+"""A round's searches, the pages that they lead to, and the passages of those worth reading.
+
+The only addresses that are ever read are a search engine's, a card's, and those that a person typed.
+"""
+
+import asyncio
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import zip_longest
+
+from core.browsing.browser import Page
+from core.errors import Problem
+from core.evidence.sources import Excerpt
+from core.research.copies import original_of, sketch
+from core.research.credibility import UNKNOWN, WEIGHTS, by_rule, site_of
+from core.research.desk import Desk, State, assignment_of
+from core.research.notebook import Agenda, Notebook, Reading, Visited
+from core.research.passages import MOST_CHARS_OF_A_PAGE, Pool
+from core.research.planning import plan_blocks
+from core.runs.run import Run
+from core.text.plain import count, shorten
+from core.web import Searched
+
+Standing = dict[str, float]  # From 0 to 1 for each address, by its place in the results.
+
+_HITS = 10
+_HALVED_AT_PLACE = 5
+_LATER_QUERY = 0.6  # An aspect's first query is its best.
+_PASSAGES_KEPT = 40
+# Once half of the pages are in, one slow site must not hold the round up.
+_PATIENT_SECONDS, _LONGEST_SECONDS = 10, 25
+
+
+async def search(desk: Desk, run: Run, state: State) -> State:
+    notebook, round = Notebook(run), state["round"]
+    agenda = await notebook.agenda(round)
+    await run.progress(f"Round {round}: searching…", plan_blocks(agenda))
+    reading = Reading()
+    if (await desk.browser.rules(run.channel.id)).on:
+        reading = await _Round(desk, run, round, agenda).read()
+    else:
+        await notebook.note(
+            "The web is off in this channel, so it was not searched.", partial=False
+        )
+    await notebook.set_reading(round, reading)
+    return {"aspects": [aspect for aspect, passages in reading.passages.items() if passages]}
+
+
+class _Round:
+    def __init__(self, desk: Desk, run: Run, number: int, agenda: Agenda) -> None:
+        self._browser = desk.browser
+        self._run = run
+        self._number = number
+        self._agenda = agenda
+        self._task = assignment_of(run)
+        self._notebook = Notebook(run)
+
+    async def read(self) -> Reading:
+        earlier = await self._notebook.readings(through=self._number - 1)
+        known = {url: visited for each in earlier for url, visited in each.pages.items()}
+        standings = await self._standings()
+        chosen = _in_turns(standings.values(), known, self._task.effort.pages)
+        await self._run.progress(f"Round {self._number}: reading {count(len(chosen), 'page')}…")
+        pages = await self._pages(chosen)
+        # A page goes by the address at which its redirects ended.
+        standings = {
+            aspect: {pages[url].url: score for url, score in standing.items() if url in pages}
+            for aspect, standing in standings.items()
+        }
+        read = {page.url: page for page in pages.values()}
+        new = await asyncio.to_thread(_visited, read.values(), known)
+        originals = [page for url, page in read.items() if not (known | new)[url].copy_of]
+        seen = {each for one in earlier for some in one.passages.values() for each in some}
+        passages = await asyncio.to_thread(self._passages, originals, standings, seen)
+        await self._trace(new, passages)
+        return Reading(passages=passages, pages=new)
+
+    async def _standings(self) -> dict[int, Standing]:
+        queries = [query for some in self._agenda.queries.values() for query in some]
+        results = dict(zip(queries, await asyncio.gather(*map(self._hits, queries)), strict=True))
+        failures = [each for each in results.values() if isinstance(each, Problem)]
+        await self._report(failures, len(results), "searches failed")
+        links = dict.fromkeys(self._task.links if self._number == 1 else (), 1.0)
+        standings = {aspect: dict(links) for aspect in self._agenda.queries or [0]}
+        for aspect, some in self._agenda.queries.items():
+            for position, query in enumerate(some):
+                urls = [] if isinstance(found := results[query], Problem) else found
+                weight = _LATER_QUERY if position and self._number == 1 else 1
+                for place, url in enumerate(urls):
+                    score = weight * _HALVED_AT_PLACE / (_HALVED_AT_PLACE + place)
+                    standings[aspect][url] = max(score, standings[aspect].get(url, 0))
+        return standings
+
+    async def _hits(self, query: str) -> list[str] | Problem:
+        try:
+            found = await self._run.memo(
+                f"search:{query}",
+                Searched,
+                lambda: self._browser.search(self._run.channel.id, query, _HITS),
+            )
+        except Problem as problem:
+            await self._run.trace("query", query=query, results=problem.cause)
+            return problem
+        await self._run.trace("query", query=query, results=len(found.hits))
+        for note in found.notes:
+            await self._notebook.note(note, partial=False)
+        return [hit.url for hit in found.hits]
+
+    async def _pages(self, urls: Sequence[str]) -> dict[str, Page]:
+        tasks = {url: asyncio.create_task(self._page(url)) for url in urls}
+        try:
+            await _most_of(list(tasks.values()))
+            outcomes = {url: t.result() if t.done() else _too_slow(url) for url, t in tasks.items()}
+        finally:
+            for task in tasks.values():
+                task.cancel()
+        failures = {url: each for url, each in outcomes.items() if isinstance(each, Problem)}
+        if failures:
+            dropped = [{"page": url, "why": problem.cause} for url, problem in failures.items()]
+            await self._run.trace("not read", pages=dropped)
+        await self._report(list(failures.values()), len(urls), "pages could not be read")
+        return {url: each for url, each in outcomes.items() if isinstance(each, Page)}
+
+    async def _page(self, url: str) -> Page | Problem:
+        try:
+            return await self._browser.read(self._run.channel.id, url)
+        except Problem as problem:
+            return problem
+
+    async def _report(self, failures: Sequence[Problem], tried: int, what: str) -> None:
+        """A failure is never passed off as finding nothing."""
+        if not failures:
+            return
+        first = failures[0]
+        if len(failures) == tried and self._number == 1:
+            raise Problem(first.code, f"The {what}. {first.cause}", first.remedy)
+        note = f"In round {self._number}, {len(failures)} of {tried} {what}. {first.cause}"
+        await self._notebook.note(note, partial=2 * len(failures) >= tried)
+
+    def _passages(
+        self, pages: Sequence[Page], standings: Mapping[int, Standing], seen: set[Excerpt]
+    ) -> dict[int, list[Excerpt]]:
+        """Aspects take turns to pick, so that no passage is paid for twice."""
+        pool = Pool(pages)
+        ranked = {
+            aspect: pool.best(self._agenda.wanted(aspect, self._task.topic), standing)
+            for aspect, standing in standings.items()
+        }
+        picked: dict[int, list[Excerpt]] = {aspect: [] for aspect in ranked}
+        unseen = {a: (each for each in best if each not in seen) for a, best in ranked.items()}
+        for _ in range(_PASSAGES_KEPT // len(ranked)):
+            for aspect, rest in unseen.items():
+                if passage := next(rest, None):
+                    picked[aspect].append(passage)
+                    seen.add(passage)
+        return picked
+
+    async def _trace(
+        self, pages: Mapping[str, Visited], passages: Mapping[int, Sequence[Excerpt]]
+    ) -> None:
+        kept = {each.source for some in passages.values() for each in some}
+
+        def fate(url: str) -> str:
+            if original := pages[url].copy_of:
+                return f"dropped: a copy of {original}"
+            return "kept" if url in kept else "dropped: other pages match better"
+
+        listed = [
+            {"page": url, "title": each.title, "fate": fate(url)} for url, each in pages.items()
+        ]
+        await self._run.trace("read", pages=listed)
+        await self._run.verdict(f"{count(len(pages), 'new page')}")
+
+
+def _in_turns(standings: Iterable[Standing], known: Mapping[str, Visited], most: int) -> list[str]:
+    """The best `most` new addresses. Known ones among them come too, for their other passages."""
+    turns = zip_longest(*(sorted(each, key=lambda url: -each[url]) for each in standings))
+    chosen = []
+    for url in dict.fromkeys(url for turn in turns for url in turn if url):
+        if most > 0:
+            chosen.append(url)
+            most -= url not in known
+    return chosen
+
+
+async def _most_of(tasks: Sequence[asyncio.Task[Page | Problem]]) -> None:
+    if tasks:
+        done, late = await asyncio.wait(tasks, timeout=_PATIENT_SECONDS)
+        if late and 2 * sum(isinstance(task.result(), Page) for task in done) < len(tasks):
+            await asyncio.wait(late, timeout=_LONGEST_SECONDS - _PATIENT_SECONDS)
+
+
+def _too_slow(url: str) -> Problem:
+    return Problem("timeout", f"{site_of(url)} was too slow to answer.", "Try again later.")
+
+
+def _visited(pages: Iterable[Page], known: Mapping[str, Visited]) -> dict[str, Visited]:
+    """Of several copies, the one on the most credible site stands for them all."""
+    originals = {url: each.sketch for url, each in known.items() if not each.copy_of}
+    new = {}
+    for page in sorted(pages, key=lambda p: -WEIGHTS[(by_rule(site_of(p.url)) or UNKNOWN).level]):
+        if page.url not in known:
+            own = sketch("\n".join(part.text for part in page.excerpts)[:MOST_CHARS_OF_A_PAGE])
+            copy_of = original_of(own, originals)
+            new[page.url] = Visited(title=shorten(page.title, 120), sketch=own, copy_of=copy_of)
+            if not copy_of:
+                originals[page.url] = own
+    return new
