@@ -24,6 +24,7 @@ from core.store.database import Database
 from core.store.jobs import JobHandlers
 
 if TYPE_CHECKING:
+    from core.actions.approvals.desk import Approvals
     from core.actions.tools.toolbox import Toolbox
     from core.artifacts.artifacts import Artifacts
     from core.browsing.browser import Browser
@@ -40,6 +41,7 @@ class Bot:
         self.database = database
         self.outside = outside
         self.operator = operator(_local_zone())
+        self._platforms: dict[str, Platform] = {}  # A one-shot command has none.
 
     @cached_property
     def table(self) -> Table:
@@ -52,6 +54,7 @@ class Bot:
         """Every job, those that handle these platforms' events included."""
         from core.chat.dispatch import Dispatcher, Policy
 
+        self._platforms.update(platforms)
         policy = Policy(
             admins=self.settings.insightgap_admins,
             requests_per_minute=self.settings.insightgap_requests_per_minute,
@@ -157,6 +160,14 @@ class Bot:
         from bot.tools import toolbox
 
         return toolbox(self)
+
+    @cached_property
+    def approvals(self) -> Approvals:
+        from core.actions.approvals.desk import Approvals
+        from core.chat.people import People
+
+        people = People(self.database, self._platforms, self.settings.insightgap_admins)
+        return Approvals(self.database, self.toolbox, people)
 
 
 @asynccontextmanager

@@ -14,7 +14,7 @@ from core.chat.events import Attachment, Profile, Role, Room
 from core.chat.layout.tidy import plain, tidy
 from core.chat.message import File, Message
 from core.chat.outbox import MESSAGE
-from core.chat.platform import Destination, Part
+from core.chat.platform import Destination, Group, Part, Roster
 from core.chat.scope import LOCAL
 from core.errors import Problem
 from core.text.plain import one_line, shorten
@@ -83,6 +83,18 @@ class TerminalPlatform:
 
     async def room(self, workspace: str, channel: str) -> Room:
         return Room(name=channel)
+
+    async def members(self, workspace: str, channel: str) -> None:
+        return None
+
+    async def group(self, workspace: str, written: str) -> Group:
+        raise Problem("not_found", "A terminal has no groups.", "Do this in Slack or Discord.")
+
+    async def in_group(self, workspace: str, user: str, group: str) -> bool:
+        return False
+
+    async def others(self, workspace: str, user: str, group: str | None) -> Roster:
+        return Roster()
 
     async def download(self, attachment: Attachment, limit_bytes: int) -> bytes:
         raise Problem(

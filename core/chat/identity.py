@@ -47,9 +47,14 @@ async def person_of(
         )
     if event.profile or not row:
         profile = event.profile or await platform.profile(event.workspace, event.user)
-        row = await _record(database, channel, key, profile)
-    role = role_of(row, named_admin=key in admins or event.user in admins)
-    return Person(key=key, name=row["name"], role=role, zone=row["zone"])
+        row = await record_profile(database, channel, key, profile)
+    return person_from(row, admins)
+
+
+def person_from(member: Row, admins: Collection[str]) -> Person:
+    key = member["person"]
+    role = role_of(member, named_admin=key in admins or key.partition(":")[2] in admins)
+    return Person(key=key, name=member["name"], role=role, zone=member["zone"])
 
 
 def role_of(member: Row, *, named_admin: bool = False) -> Role:
@@ -61,7 +66,7 @@ def role_of(member: Row, *, named_admin: bool = False) -> Role:
     return min(role, Role.MEMBER) if member["guest"] else role
 
 
-async def _record(database: Database, channel: Channel, key: str, profile: Profile) -> Row:
+async def record_profile(database: Database, channel: Channel, key: str, profile: Profile) -> Row:
     async with database.connection() as db:
         return await one(
             db,

@@ -16,6 +16,8 @@ class Span:
     style: Literal["plain", "bold", "italic", "code"] = "plain"
     url: str | None = None  # Renderers link http(s) addresses only, and show the rest as text.
     person: str | None = None  # A platform user id, shown as a mention that notifies nobody.
+    group: str | None = None  # The same for a Slack user group or a Discord role.
+    notifies: bool = False  # The person or group is notified. Set it only for ids that code chose.
 
 
 Text = tuple[Span, ...]

@@ -1,6 +1,6 @@
 """The seam between the core and a chat platform, in both directions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Protocol
@@ -27,6 +27,20 @@ class Destination:
     under: str | None = None  # With no `thread`: a message whose thread is to be used or started.
     only_for: str | None = None  # A user id. The message is private, by whatever way is open.
     ticket: str | None = None  # From the event being answered. It may have expired.
+
+
+@dataclass(frozen=True, slots=True)
+class Group:
+    """A Slack user group or a Discord role."""
+
+    id: str
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class Roster:
+    users: tuple[str, ...] = ()
+    unnamed: int = 0  # At most this many more, whom the platform counts but does not name.
 
 
 class Undeliverable(Problem):
@@ -82,6 +96,17 @@ class Platform(Protocol):
 
     async def room(self, workspace: str, channel: str) -> Room:
         """Raises Undeliverable when the bot cannot post there, and Problem when it cannot tell."""
+
+    async def members(self, workspace: str, channel: str) -> Collection[str] | None:
+        """The user ids in a channel. None if there are very many, or the platform has no list."""
+
+    async def group(self, workspace: str, written: str) -> Group:
+        """By id or by name. Raises Problem, as the next two do."""
+
+    async def in_group(self, workspace: str, user: str, group: str) -> bool: ...
+
+    async def others(self, workspace: str, user: str, group: str | None) -> Roster:
+        """Who besides this user is in the group or, for None, is a manager. Bots are left out."""
 
     async def download(self, attachment: Attachment, limit_bytes: int) -> bytes:
         """Raises Problem."""

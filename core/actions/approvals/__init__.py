@@ -1,0 +1,1 @@
+"""Asking people before an action that writes outside, and then taking it at most once."""

@@ -1,0 +1,123 @@
+"""Who may decide a request, by what the platform says now."""
+
+import logging
+from collections.abc import AsyncIterator, Iterable
+
+from core.actions.approvals.rules import Rule
+from core.actions.approvals.wording import deciders
+from core.actions.tools.calls import Blocked
+from core.chat.events import Role
+from core.chat.people import People
+from core.chat.platform import Roster
+from core.chat.scope import Channel, Person
+from core.errors import Problem
+
+log = logging.getLogger(__name__)
+
+_MOST_LOOKUPS = 25  # Among more people than this, someone is taken to qualify.
+
+
+async def require_approver(people: People, channel: Channel, rule: Rule, person: Person) -> None:
+    if person.operator:
+        return
+    if not await _is_approver(people, channel, rule, await people.person(channel, person.user)):
+        cause = f"This request is for {deciders(rule)} to decide."
+        raise Problem("not_allowed", cause, "Ask them, or ask an admin to make you an approver.")
+
+
+async def require_self_approval(
+    people: People, channel: Channel, rule: Rule, person: Person
+) -> None:
+    if not person.operator and not await _may_approve_own(people, channel, rule, person):
+        cause = "You cannot approve your own request."
+        raise Problem("not_allowed", cause, "Ask another approver, or withdraw it.")
+
+
+async def require_quorum(people: People, channel: Channel, rule: Rule, requester: Person) -> None:
+    """Raises Blocked if too few could approve. Where the platform does not say, it may wait."""
+    try:
+        if requester.operator or await _has_quorum(people, channel, rule, requester):
+            return
+    except Problem as problem:
+        log.warning("The approvers of %s could not be counted: %s", channel.key, problem.cause)
+        return
+    if channel.direct:
+        cause = "Nobody could approve this: requests from direct messages have no channel to go to."
+        remedy = "Ask for it in a channel, or ask an admin to run `approvers --dms #channel`."
+    else:
+        cause = (
+            f"Nobody could approve this: it needs {deciders(rule)},"
+            f" and #{channel.name} has too few of them who may approve a request of yours."
+        )
+        remedy = "Invite one, or ask an admin to change the rule with `approvers`."
+    raise Blocked("no_approver", cause, remedy)
+
+
+async def _is_approver(people: People, channel: Channel, rule: Rule, person: Person) -> bool:
+    if not rule.approvers:
+        return person.role >= Role.MANAGER
+    if person.role is Role.BLOCKED:
+        return False
+    if any(each.id == person.user for each in rule.approvers if not each.group):
+        return True
+    for each in rule.approvers:
+        if each.group and await people.in_group(channel, person.user, each.id):
+            return True
+    return False
+
+
+async def _may_approve_own(people: People, channel: Channel, rule: Rule, person: Person) -> bool:
+    if rule.self_approval != "sole":
+        return rule.self_approval == "yes"
+    # In the whole workspace, or anyone could become the sole manager of a new private channel.
+    others = await people.other_managers(channel, person.user)
+    if others.unnamed or len(others.users) > _MOST_LOOKUPS:
+        return False
+    async for other in _persons(people, channel, others.users):
+        if other.role >= Role.MANAGER:
+            return False
+    return True
+
+
+async def _has_quorum(people: People, channel: Channel, rule: Rule, requester: Person) -> bool:
+    others = Roster() if channel.direct else await _candidates(people, channel, rule, requester)
+    missing = rule.quorum - others.unnamed
+    async for other in _persons(people, channel, others.users[:_MOST_LOOKUPS]):
+        missing -= other.role >= (Role.MEMBER if rule.approvers else Role.MANAGER)
+        if missing <= 0:
+            break
+    if missing <= 0 or len(others.users) > _MOST_LOOKUPS:
+        return True
+    return (
+        missing == 1
+        and await _is_approver(people, channel, rule, requester)
+        and await _may_approve_own(people, channel, rule, requester)
+    )
+
+
+async def _candidates(people: People, channel: Channel, rule: Rule, requester: Person) -> Roster:
+    """Those besides the requester who may be approvers, and would see the card."""
+    present = await people.members(channel)
+    if rule.approvers:
+        rosters = [
+            await people.others_in(channel, requester.user, each.id)
+            if each.group
+            else Roster((each.id,))
+            for each in rule.approvers
+        ]
+    elif present is None:
+        rosters = [await people.other_managers(channel, requester.user)]
+    else:
+        rosters = [Roster(tuple(present))]
+    users = {user for roster in rosters for user in roster.users} - {requester.user}
+    seeing = users if present is None else users.intersection(present)
+    return Roster(tuple(sorted(seeing)), sum(roster.unnamed for roster in rosters))
+
+
+async def _persons(people: People, channel: Channel, users: Iterable[str]) -> AsyncIterator[Person]:
+    for user in users:
+        try:
+            yield await people.person(channel, user)
+        except Problem as problem:
+            if problem.code != "not_found":  # They have left.
+                raise

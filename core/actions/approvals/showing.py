@@ -1,0 +1,66 @@
+"""Keeping a request's cards up to date, and telling the people that it concerns."""
+
+from dataclasses import replace
+
+from core.actions.approvals.cards import card, forwarded_card, named_approvers
+from core.actions.approvals.records import Approval
+from core.actions.approvals.wording import state_of, story_of
+from core.chat.channels import channel_by_id
+from core.chat.message import File, Message, Span, code, paragraph, say
+from core.chat.outbox import Origin, post
+from core.runs.records import record_of
+from core.runs.showing import deliver
+from core.store.database import Connection
+
+
+async def show(db: Connection, approval: Approval) -> None:
+    forwarded = approval.forwarded
+    destination = (await channel_by_id(db, approval.decided_in)).name if forwarded else ""
+    await _to_requester(db, approval, "card", card(approval, destination))
+    if forwarded and approval.confirmed:
+        await _to_approvers(db, approval, "card", forwarded_card(approval))
+
+
+async def show_files(db: Connection, approval: Approval, files: tuple[File, ...]) -> None:
+    """Apart from the card, since a message with a file cannot be edited."""
+    if files:
+        message = Message(blocks=(paragraph(f"Part of request {approval.id}:"),), files=files)
+        send = _to_approvers if approval.confirmed else _to_requester
+        await send(db, approval, "files", message)
+
+
+async def tell_requester(db: Connection, approval: Approval) -> None:
+    """In a message of its own, since an edit notifies nobody."""
+    run = await record_of(db, approval.run_id)
+    if not run.origin and approval.requester.operator:
+        return
+    people = {each.key: each for each in (run.person, approval.requester) if not each.operator}
+    mentions = [Span(each.name, person=each.user, notifies=True) for each in people.values()]
+    opening = [span for each in mentions for span in (each, Span(" "))]
+    message = say(*opening, *_named(approval), story_of(approval))
+    await _to_requester(db, approval, f"{approval.status}:{approval.attempts}", message)
+
+
+async def remind_approvers(db: Connection, approval: Approval) -> None:
+    choose = " Please look, and choose on its card." * approval.in_doubt
+    message = say(*named_approvers(approval), *_named(approval), state_of(approval), choose)
+    await _to_approvers(db, approval, f"reminder:{approval.attempts}", message)
+
+
+def _named(approval: Approval) -> tuple[str | Span, ...]:
+    return (f"Request {approval.id}, ", code(approval.call.tool), ": ")
+
+
+async def _to_requester(db: Connection, approval: Approval, key: str, message: Message) -> None:
+    run = await record_of(db, approval.run_id)
+    channel = await channel_by_id(db, approval.channel_id)
+    placed = replace(message, place="thread" if run.origin else "channel")
+    await deliver(db, channel, run, f"approval:{approval.id}:{key}", placed)
+
+
+async def _to_approvers(db: Connection, approval: Approval, key: str, message: Message) -> None:
+    if not approval.forwarded:
+        await _to_requester(db, approval, key, message)
+        return
+    placed = replace(message, place="channel", key=f"approval:{approval.id}:{key}")
+    await post(db, approval.decided_in, placed, Origin(asker=approval.requester.key))
