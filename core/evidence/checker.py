@@ -110,7 +110,8 @@ def _stray(sentence: str, cited: Sequence[Sentence], known: str, question: str) 
     if not cited:
         return "uncited"
     in_place = " ".join([known, *(each.excerpt.where for each in cited)])
-    if shared_terms(sentence, in_place) < _LEAST_SHARED:
+    anchored = figures(sentence) or any(shared_terms(sentence, each.text) for each in cited)
+    if not anchored or shared_terms(sentence, in_place) < _LEAST_SHARED:
         return "off_topic"
     # The sentence beside the cited one may be what says who "she" is.
     around = " ".join([in_place, question, *{each.excerpt.text for each in cited}])

@@ -35,7 +35,9 @@ async def ask(desk: Desk, request: Request, question: str, about: str = "") -> R
     earlier = list(turns.values())
     card = _card(request.subject)
     context = [about, card.title if card else "", *(turn.question for turn in earlier[-2:])]
-    gathered = await gather(desk.library, request, question, " ".join(context).strip(), card)
+    gathered = await gather(
+        desk.library, request.db, request.channel, question, context=" ".join(context), card=card
+    )
     outcome = await _outcome(desk, request, question, gathered, earlier)
     references = References()
     written = " ".join(f"{words} {references.cite(cited)}" for words, cited in outcome.statements)

@@ -3,19 +3,22 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from core.chat.request import Request
+from core.chat.scope import Channel
 from core.errors import Problem
 from core.evidence.sources import Evidence, Excerpt, Sentence, sentences_of
 from core.index.query import analyse
+from core.index.signals import ALL_SIGNALS, Signals
 from core.library.answers.relevance import Candidate, as_found, best_quotes, by_meaning, by_terms
 from core.library.library import Library
 from core.library.search import Hit, search
+from core.store.database import Connection
+from core.text.terms import terms
 
 _PASSAGES = 8
 _QUOTES = 3
 # About 1,700 tokens in any script, so that a prompt fits the 4,096 that Ollama starts with.
 _PROMPT_BYTES = 6000
-_BYTES_AROUND_A_SENTENCE = 30
+_LONGEST_LABEL_TERMS = 4
 _WITH_NEIGHBOURS = 5  # The best sentences bring those beside them: "It lasts 30 days."
 
 
@@ -29,20 +32,26 @@ class Gathered:
 
 async def gather(
     library: Library,
-    request: Request,
+    db: Connection,
+    channel: Channel,
     question: str,
+    *,
     context: str = "",
     card: Excerpt | None = None,
+    signals: Signals = ALL_SIGNALS,
 ) -> Gathered:
     """`context` is what the question may lean on, such as the one before it."""
-    queries = dict.fromkeys((question, f"{question}\n{context}".strip()))
-    found = [await search(library, request.db, request.channel, q, _PASSAGES) for q in queries]
+    found = [
+        await search(library, db, channel, query, _PASSAGES, signals=signals)
+        for query in dict.fromkeys((question, f"{question}\n{context}".strip()))
+    ]
     notes = [note for each in found for note in each.notes]
     on_card = sentences_of(card) if card else []
     standings = dict.fromkeys(on_card, 1.0) | _standings(each.hits for each in found)
     wants_summary = analyse(question).wants_summary
-    candidates = as_found(standings) if wants_summary else by_terms(standings, question, context)
-    if library.embedder and candidates and not wants_summary:
+    asked = (question, context) if signals.keywords else ("", "")
+    candidates = as_found(standings) if wants_summary else by_terms(standings, *asked)
+    if library.embedder and signals.vectors and candidates and not wants_summary:
         try:
             candidates = await by_meaning(library.embedder, candidates, question)
         except Problem as problem:
@@ -63,10 +72,17 @@ def _standings(searches: Iterable[Sequence[Hit]]) -> dict[Sentence, float]:
     for rank, hit in ranked:
         for position, sentence in enumerate(_sentences(hit)):
             key = (hit.document.id, sentence.excerpt.where, sentence.text)
-            if key not in seen:
+            if key not in seen and not _is_heading(sentence):
                 seen.add(key)
                 standings[sentence] = (1 if position in hit.matched else 0.5) / (1 + rank / 2)
     return standings
+
+
+def _is_heading(sentence: Sentence) -> bool:
+    """A citation shows its heading anyway. Only one that reads as a statement is worth quoting."""
+    text, excerpt = sentence.text, sentence.excerpt
+    states = len(terms(text)) > _LONGEST_LABEL_TERMS or any(sign.isdigit() for sign in text)
+    return text in (excerpt.title, excerpt.where) and text != excerpt.text and not states
 
 
 def _sentences(hit: Hit) -> Iterator[Sentence]:
@@ -95,10 +111,10 @@ def _for_a_prompt(
         for neighbour in in_order[max(position[best] - 1, 0) : position[best] + 2]
         if neighbour.excerpt.text == best.excerpt.text
     ]
-    chosen, room = [], _PROMPT_BYTES
+    chosen: list[Sentence] = []
     for sentence in dict.fromkeys([*ranked[:_WITH_NEIGHBOURS], *on_card, *beside, *ranked]):
-        room -= len(sentence.text.encode()) + _BYTES_AROUND_A_SENTENCE
-        if room < 0:
+        more = sorted([*chosen, sentence], key=position.__getitem__)
+        if len(Evidence(tuple(more)).listing().encode()) > _PROMPT_BYTES:
             break
-        chosen.append(sentence)
-    return Evidence(tuple(sorted(chosen, key=position.__getitem__)))
+        chosen = more
+    return Evidence(tuple(chosen))

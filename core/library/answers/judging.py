@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
 from core.chat.request import Request
 from core.errors import Problem
+from core.evidence.picking import MOST_PICKED, Picked
 from core.library.answers.claims import Claim, clauses, facts
 from core.library.answers.desk import Desk
 from core.library.answers.gathering import Gathered, gather
@@ -23,13 +24,17 @@ A sentence that is merely on the same topic goes in neither list.
 verdict: "not_stated" if the sentences do not settle the claim, "contradicted" if they show it to be
 false, "supported" if they show all of it to be true, "partly" if they show only some of it,
 "disputed" if sources disagree.
+
+Examples, for "[1] The shop is on Elm Road. [2] It opens at noon.":
+"The shop sells hats": {"supporting": [], "contradicting": [], "verdict": "not_stated"}
+"The shop opens at dawn": {"supporting": [], "contradicting": [2], "verdict": "contradicted"}
+"The shop is on Elm Road": {"supporting": [1], "contradicting": [], "verdict": "supported"}
 """
-_MOST_QUOTES_A_SIDE = 4
 
 
 class Judgement(BaseModel):
-    supporting: list[int] = Field(max_length=12)
-    contradicting: list[int] = Field(max_length=12)
+    supporting: Picked
+    contradicting: Picked
     verdict: Literal["not_stated", "contradicted", "supported", "partly", "disputed"]
 
 
@@ -60,7 +65,13 @@ class Inquiry:
         return findings
 
     async def _check(self, claim: Claim) -> Finding:
-        gathered = await gather(self._desk.library, self._request, claim.text, claim.context)
+        gathered = await gather(
+            self._desk.library,
+            self._request.db,
+            self._request.channel,
+            claim.text,
+            context=claim.context,
+        )
         self.documents_searched = gathered.documents_searched
         self._note(*gathered.notes)
         if gathered.evidence.sentences and not self._model_failed:
@@ -98,8 +109,8 @@ def _finding(claim: Claim, judgement: Judgement, gathered: Gathered) -> Finding:
     if judgement.verdict == "not_stated":
         return unsettled(claim, gathered.closest)
     evidence = gathered.evidence
-    supporting = bearing_on(claim, evidence.pick(judgement.supporting))[:_MOST_QUOTES_A_SIDE]
-    opposing = bearing_on(claim, evidence.pick(judgement.contradicting))[:_MOST_QUOTES_A_SIDE]
+    supporting = bearing_on(claim, evidence.pick(judgement.supporting))[:MOST_PICKED]
+    opposing = bearing_on(claim, evidence.pick(judgement.contradicting))[:MOST_PICKED]
     # Small models put one sentence in both lists. The verdict then says which was meant.
     if judgement.verdict == "contradicted":
         supporting = [sentence for sentence in supporting if sentence not in opposing]

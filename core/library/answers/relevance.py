@@ -33,12 +33,6 @@ class Candidate:
 
     @property
     def worth_quoting(self) -> bool:
-        excerpt = self.sentence.excerpt
-        if (
-            self.sentence.text in (excerpt.title, *excerpt.where.split(" > "))
-            and self.sentence.text != excerpt.text
-        ):
-            return False  # A heading, which the citation shows anyway.
         return sum(self.weights.values()) >= _LEAST_COVERED or self.likeness >= _CLOSE_IN_MEANING
 
 

@@ -63,13 +63,9 @@ def unsettled(claim: Claim, closest: Sequence[Sentence]) -> Finding:
 
 
 def bearing_on(claim: Claim, sentences: Sequence[Sentence]) -> list[Sentence]:
-    """Without the sources whose sentences have not one term in common with the claim."""
-    return [
-        sentence
-        for group in _by_source(sentences)
-        if shared_terms(claim.text, _in_place(group))
-        for sentence in group
-    ]
+    """Those that have a term in common with the claim, or failing that, whose heading has."""
+    direct = [each for each in sentences if shared_terms(claim.text, each.text)]
+    return direct or [each for each in sentences if shared_terms(claim.text, _in_place([each]))]
 
 
 def weigh(

@@ -1,0 +1,70 @@
+"""How often the right sentences are quoted on WiCE, with no chat model.
+
+A quote is right if it is a sentence that WiCE's annotators chose, or part of one. Only claims that
+are supported wholly or in part count. No target is set.
+"""
+
+import argparse
+import asyncio
+from dataclasses import replace
+from pathlib import Path
+from statistics import fmean
+
+from core.chat.channels import named_channel
+from core.index.signals import Signals
+from core.library.answers.gathering import gather
+from core.text.terms import words
+from tests.benchmarks.one_page import add_page
+from tests.benchmarks.shelf import records
+from tests.benchmarks.vector_cache import CachedEmbedder
+from tests.harness import started
+from tests.machine import CACHE, temporary_cluster
+
+WAYS = {"keywords": Signals(vectors=False), "vectors": Signals(keywords=False), "both": Signals()}
+COLUMNS = ("first is right", "any is right", "share right", "model sees a whole set")
+LEAST_WORDS = 4  # A shorter piece could be part of any sentence.
+
+
+def same(quote, sentence):
+    short, long = sorted((words(quote), words(sentence)), key=len)
+    return short == long or (len(short) >= LEAST_WORDS and " ".join(short) in " ".join(long))
+
+
+def measure(case, quotes, shown=()):
+    sets = [[case["evidence"][at] for at in chosen] for chosen in case["supporting"] if chosen]
+    right = [any(same(quote, each) for chosen in sets for each in chosen) for quote in quotes]
+    whole = any(all(any(same(s, each) for s in shown) for each in chosen) for chosen in sets)
+    return any(right[:1]), any(right), fmean(right or [0]), whole
+
+
+async def scores(bot, case):
+    name = await add_page(bot, case)
+    found = {}
+    async with bot.database.connection() as db:
+        channel = await named_channel(db, name)
+        for way, signals in WAYS.items():
+            gathered = await gather(bot.wired.library, db, channel, case["claim"], signals=signals)
+            quotes = [sentence.text for sentence in gathered.closest]
+            found[way] = measure(case, quotes, [s.text for s in gathered.evidence.sentences])
+    result = await bot.run(["verify", "--", case["claim"]], channel=name)
+    found["verify"] = measure(case, [citation["quote"] for citation in result["citations"]])[:-1]
+    return found
+
+
+async def main(cache):
+    cases = [case for case in records("wice/claims.jsonl") if case["label"] != "not_supported"]
+    with temporary_cluster(durable=False) as cluster:
+        async with started(cluster.url) as bot:
+            library = bot.wired.library
+            bot.rewire(library=replace(library, embedder=CachedEmbedder(library.embedder, cache)))
+            results = [await scores(bot, case) for case in cases]
+    print(f"{len(cases)} claims, up to three quotes each", *COLUMNS, sep=" | ")
+    for way in results[0]:
+        means = map(fmean, zip(*(result[way] for result in results), strict=True))
+        print(f"{way:<10}", *(f"{mean:.3f}" for mean in means), sep=" | ")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cache", type=Path, default=CACHE / "benchmark-vectors.sqlite")
+    asyncio.run(main(parser.parse_args().cache))
