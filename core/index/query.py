@@ -19,10 +19,10 @@ _FAINT_WEIGHT = 0.2
 _FAINT_TERMS = frozenset(
     keywords(
         """many much often say says tell explain mention according please
-        le la les un une des du de est sont il elle ils que qui quoi quel quelle quand combien dans et
+        le la les un une des du de est sont il elle ils que qui quoi quel quelle quand combien et
         der das dem den ein eine ist sind haben wie wer wann wo warum welche viel und von zu im
         el los las una es cual cuando donde quien como cuanto en del por para
-        什么 多少 哪里 怎么 如何 是多 是什 是谁 是誰 什麼 です ですか 얼마인가요 무엇인가요"""
+        什么 多少 哪里 怎么 如何 什麼 哪裡 是多少 是什么 ですか 얼마 무엇"""
     )
 )
 _QUOTED = re.compile(r'["“„«「`]([^"“”„«»「」`]+)["”“»」`]')

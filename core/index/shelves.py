@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from core.chat.scope import Channel
 from core.store.database import Connection, first, one, rows
 
+WORKSPACE = "workspace"
+
 
 @dataclass(frozen=True, slots=True)
 class Audience:
@@ -39,6 +41,16 @@ async def shelf_for(db: Connection, channel_id: int, kind: str, audience: Audien
 async def audience_of(db: Connection, shelf_id: int) -> Audience:
     row = await one(db, "SELECT to_workspace, to_channels FROM shelves WHERE id = %s", [shelf_id])
     return Audience(row["to_workspace"], frozenset(row["to_channels"]))
+
+
+async def audience_names(db: Connection, audience: Audience) -> tuple[str, ...]:
+    found = await rows(
+        db,
+        "SELECT '#' || coalesce(nullif(name, ''), ref) AS name FROM channels"
+        " WHERE id = ANY (%s::bigint[]) ORDER BY 1",
+        [list(audience.channels)],
+    )
+    return (WORKSPACE,) * audience.workspace + tuple(row["name"] for row in found)
 
 
 async def visible(db: Connection, channel: Channel, kind: str) -> list[int]:

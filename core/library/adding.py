@@ -7,7 +7,7 @@ from core.chat.arguments import bad_usage
 from core.chat.events import Role
 from core.chat.request import Request, Result, Upload
 from core.errors import Problem
-from core.index.shelves import Audience
+from core.index.shelves import Audience, audience_names
 from core.library.changes import take_turn
 from core.library.commands import ADD
 from core.library.indexing import start_filling
@@ -33,6 +33,10 @@ async def add(
 ) -> Result:
     if name and not text:
         raise bad_usage(ADD, "--name only names pasted text.")
+    # In chat an option runs to the end of the line, so it takes in the links written after it.
+    if links := [word for word in share.split() if library.reader.link_of(word)]:
+        sources = [*sources, *links]
+        share = " ".join(word for word in share.split() if word not in links)
     if not (sources or text or request.uploads):
         if not (request.subject and request.subject.url):
             raise bad_usage(ADD, "Attach a file, give a link, or paste something after --text.")
@@ -50,7 +54,9 @@ async def add(
             media_type="text/markdown; charset=utf-8",
         )
         await intake.take(pasted, Source(name=pasted.name, audience=audience))
-    return await _finish(library, request, intake, shared_with=share)
+    return await _finish(
+        library, request, intake, ", ".join(await audience_names(request.db, audience))
+    )
 
 
 async def add_uploads(library: Library, request: Request) -> Result:

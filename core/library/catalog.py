@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from core.chat.scope import Channel
-from core.index.shelves import visible
+from core.index.shelves import audience_names, audience_of, visible
 from core.library.library import SHELF_KIND, Document
 from core.store.database import Connection, Row, rows
 
@@ -41,7 +41,10 @@ async def listing(db: Connection, channel: Channel, containing: str = "") -> lis
         " ORDER BY documents.id DESC",
         (await visible(db, channel, SHELF_KIND), containing),
     )
-    audiences = await _audiences(db, channel)
+    audiences = {
+        shelf_id: await audience_names(db, await audience_of(db, shelf_id))
+        for shelf_id in {row["shelf_id"] for row in found if row["channel_id"] == channel.id}
+    }
     return [
         Listed(
             document=_document(row),
@@ -52,22 +55,6 @@ async def listing(db: Connection, channel: Channel, containing: str = "") -> lis
         )
         for row in found
     ]
-
-
-async def _audiences(db: Connection, channel: Channel) -> dict[int, tuple[str, ...]]:
-    found = await rows(
-        db,
-        """
-        SELECT id, to_workspace, ARRAY(
-            SELECT '#' || coalesce(nullif(name, ''), ref) FROM channels
-            WHERE id = ANY (to_channels) ORDER BY 1) AS channels
-        FROM shelves WHERE channel_id = %s
-        """,
-        [channel.id],
-    )
-    return {
-        row["id"]: ("workspace",) * row["to_workspace"] + tuple(row["channels"]) for row in found
-    }
 
 
 def _document(row: Row) -> Document:

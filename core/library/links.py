@@ -18,7 +18,7 @@ from core.text.plain import one_line
 
 SYNC_LINK = Job("library.sync_link")
 
-_STARTED_AT_ONCE = 2  # by each sweep, so that a backlog does not take every slot of the queue
+_LANES = 2  # Syncs that run at once. A backlog must not take every slot of the queue.
 
 
 async def add_link(intake: Intake, address: str, audience: Audience) -> None:
@@ -84,15 +84,13 @@ async def sweep_links(db: Connection, jobs: Jobs, only: Channel | None) -> None:
         """
         UPDATE links SET due_at = now() + interval '1 day' WHERE id IN (
             SELECT id FROM links WHERE due_at <= now() AND channel_id = coalesce(%s, channel_id)
-            ORDER BY due_at LIMIT %s FOR NO KEY UPDATE SKIP LOCKED)
-        RETURNING id, channel_id
+            FOR NO KEY UPDATE SKIP LOCKED)
+        RETURNING id AS link_id, channel_id
         """,
-        (only.id if only else None, _STARTED_AT_ONCE),
+        [only.id if only else None],
     )
     for link in due:
-        await jobs.defer(
-            db, SYNC_LINK, lock="library.sync", link_id=link["id"], channel_id=link["channel_id"]
-        )
+        await jobs.defer(db, SYNC_LINK, lock=f"sync:{link['channel_id'] % _LANES}", **link)
 
 
 async def sync_link(library: Library, jobs: Jobs, *, link_id: int, channel_id: int) -> None:

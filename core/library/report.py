@@ -55,7 +55,10 @@ def _blocks(outcomes: Sequence[Outcome], shared_with: str) -> tuple[Block, ...]:
 def _line(outcome: Outcome) -> Text:
     name = bold(shorten(outcome.name, _NAME_CHARS))
     if outcome.problem:
-        return text(name, f" was refused. {outcome.problem}")
+        why = str(outcome.problem)
+        if why.startswith(f"{outcome.name} "):
+            why = "It" + why.removeprefix(outcome.name)
+        return text(name, f" was refused. {why}")
     if outcome.change == "duplicate":
         return text(name, f" is here already, as {shorten(outcome.same_as or '', _NAME_CHARS)}.")
     return text(name, f" {_SAYS[outcome.change or '']}")

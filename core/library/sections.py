@@ -21,16 +21,12 @@ class _Piece:
     text: str
     gap: str  # The white space before it.
 
-    @property
-    def body_chars(self) -> int:
-        return 0 if self.text in self.segment.headings else len(self.text)
-
 
 def passages_of(segments: Sequence[Segment]) -> list[Passage]:
     runs = [
         run
         for section in _sections(segments)
-        for run in even_runs(section, lambda piece: piece.body_chars, PASSAGE_CHARS)
+        for run in even_runs(section, lambda piece: len(piece.text), PASSAGE_CHARS)
     ]
     passages = [_passage(run) for run in runs]
     # A document of one or two passages is its own overview.
@@ -40,11 +36,14 @@ def passages_of(segments: Sequence[Segment]) -> list[Passage]:
 def _sections(segments: Sequence[Segment]) -> Iterator[list[_Piece]]:
     """A section too short to stand alone, such as a bare heading, joins the next one."""
     section: list[_Piece] = []
-    for _, under_one_heading in groupby(segments, lambda segment: segment.headings):
-        section.extend(piece for segment in under_one_heading for piece in _pieces(segment))
-        if sum(piece.body_chars for piece in section) >= _SHORTEST_SECTION_CHARS:
+    body_chars = 0
+    for headings, under_them in groupby(segments, lambda segment: segment.headings):
+        pieces = [piece for segment in under_them for piece in _pieces(segment)]
+        section += pieces
+        body_chars += sum(len(piece.text) for piece in pieces if piece.text not in headings)
+        if body_chars >= _SHORTEST_SECTION_CHARS:
             yield section
-            section = []
+            section, body_chars = [], 0
     if section:
         yield section
 

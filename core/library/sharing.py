@@ -6,7 +6,7 @@ from core.chat.channels import find_channel
 from core.chat.message import bold, say
 from core.chat.request import Request, Result, answer
 from core.errors import Problem
-from core.index.shelves import Audience
+from core.index.shelves import WORKSPACE, Audience, audience_names
 from core.library.answers.withdrawal import withdraw_answers
 from core.library.changes import take_turn, widen, withdraw
 from core.library.library import Library
@@ -14,7 +14,6 @@ from core.library.links import share_link, unshare_link
 from core.library.names import Selection, select_own
 from core.text.plain import count, shorten
 
-_WORKSPACE = "workspace"
 _MOST_CHANNELS = 50
 
 
@@ -26,7 +25,7 @@ async def audience_named(request: Request, written: str) -> Audience:
     channels = [
         await find_channel(request.db, request.channel, name)
         for name in sorted(names)
-        if name.lower() != _WORKSPACE
+        if name.lower() != WORKSPACE
     ]
     others = frozenset(channel.id for channel in channels) - {request.channel.id}
     return Audience(workspace=len(channels) < len(names), channels=others)
@@ -40,6 +39,7 @@ async def share(library: Library, request: Request, name: str, to: str) -> Resul
     await widen(db, channel.id, chosen.document_ids, audience)
     if chosen.link_id:
         await share_link(db, channel.id, chosen.link_id, audience)
+    to = ", ".join(await audience_names(db, audience)) or "this channel"
     limit = " Channels with outside members do not see it." if audience.workspace else ""
     return answer(
         say("Shared ", bold(described(chosen)), f" with {to}.{limit}"), shared=_names(chosen)

@@ -94,3 +94,13 @@ async def test_a_new_version_is_shared_as_the_old_one_was(plain_bot, write):
     await plain_bot.run(["docs", "add", write("a.md", "Limit is 14 days.")])
 
     assert await quotes(plain_bot, "limit", "sales") == ["Limit is 14 days."]
+
+
+async def test_in_chat_a_link_may_come_after_the_audience(chat, plain_bot, site):
+    home, sales = await chat(), await chat("slack:T1:C2", name="sales")
+    url = site.serve("/prices", "A seat costs 9 euros.")
+
+    added = await home.send(f"docs add --share #C2 {url}")
+
+    assert "Shared with #sales." in repr(added.messages)
+    assert await names(plain_bot, sales.key) == [url]

@@ -8,6 +8,7 @@ import pytest
 from core.errors import Problem
 from core.library import indexing
 from core.text.terms import terms
+from tests.harness import eventually
 from tests.library.looking import sources, sql
 
 SYNONYMS = {"car": "automobil"}
@@ -123,3 +124,11 @@ async def test_progress_is_one_message_in_chat_and_lines_in_the_log(
     assert notice["version"] > 1 and notice["thread"] == "17.1"
     assert "is done" in str(notice["message"])
     assert "64 of " in caplog.text
+
+
+async def test_a_running_bot_fills_in_what_was_added_without_an_embedder(plain_bot, use, write):
+    await plain_bot.run(["docs", "add", write("fleet.md", "Automobile.")])
+    use(Model())
+
+    async with plain_bot.serving():
+        assert await eventually(lambda: sources(plain_bot, "car")) == ["fleet.md"]
