@@ -46,7 +46,7 @@ _BOUND_WORDS: dict[Bound, str] = {
 }
 _BOUNDS = {word: bound for bound, words in _BOUND_WORDS.items() for word in words.split("|")}
 _BOUNDS_AFTER: dict[str, Bound] = {"+": "at_least", " or more": "at_least", " or less": "at_most"}
-_PERIOD = "(?:second|sec|minute|min|hour|hr|day|week|month|year|yr)"
+_PERIOD = "(?:second|sec|minute|min|hour|hr|day|week|fortnight|month|year|yr|decade)"
 _PERIOD_WORDS = {
     "hourly": "hour",
     "daily": "day",
@@ -68,11 +68,13 @@ _LONE_WORDS: dict[str, tuple[float, Unit | None]] = {
     "half": (50, PERCENT),
 }
 
+# "For a year" is a length of time, where "$10 a year" is a rate.
+_ONE_PERIOD = rf"(?:half |(?(bound)|(?:(?<=for )|(?<=in )|(?<=after )|(?<=is ))))an?(?= {_PERIOD}\b)"
 _AMOUNT = re.compile(
     rf"(?:(?<![A-Za-z])(?P<bound>(?i:{any_of(_BOUNDS)})) ?)?"
     rf"(?P<minus>(?<![^\s(=:])[-−])?(?:(?<![A-Za-z])(?P<currency>{CURRENCY}) ?)?"
     rf"(?P<number>(?<![0-9])(?!(?<=\w)\.){IN_DIGITS}|{IN_WORDS}"
-    rf"|(?(bound)|(?:(?<=for )|(?<=in )|(?<=after )|(?<=is )))an?(?= {_PERIOD}\b))"
+    rf"|{_ONE_PERIOD})"
     rf"(?P<scale>{SCALE}|(?(currency)[mb]\b|m(?= [a-z]+s\b)))?(?P<plus>\+(?![0-9]))?"
     rf"(?:st\b|nd\b|rd\b|th\b)?(?P<half> and a half)?"
     rf"(?:[ -]?(?:(?:business|working|calendar|consecutive|full|more) )?"

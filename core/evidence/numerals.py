@@ -63,6 +63,8 @@ def scale_of(word: str | None) -> float:
 
 
 def value_of(written: str, *, decimal_comma: bool) -> float:
+    if written.startswith("half"):
+        return 0.5
     if written[0] in "0123456789.":
         return _from_digits(written, decimal_comma)
     return _from_words(written) if written[0] < "\u3000" else _from_han(written)

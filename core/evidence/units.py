@@ -43,6 +43,7 @@ _SYMBOLS_AND_NAMES: list[tuple[str, str, Unit]] = [
         _unit("time", 30 * _DAY, 365 / 12 * _DAY),
     ),
     ("年 年間", "year|yr|jahr|jahre|jahren|ans|año", _unit("time", 365 * _DAY)),
+    ("", "fortnight", _unit("time", 14 * _DAY)),
     ("", "decade", _unit("time", 3650 * _DAY)),
     ("", "byte", _unit("data")),
     ("kB KB kb", "kilobyte", _unit("data", 1e3, 2**10)),

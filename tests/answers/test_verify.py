@@ -110,6 +110,16 @@ async def test_of_the_sentences_that_a_careless_model_lists_only_the_telling_one
     assert "] Retention" not in model.prompts[0]
 
 
+async def test_a_figure_wrapped_in_courtesies_is_checked_too(team, model):
+    model.script(judges("supported", LOGS), judges("supported", "Backups"))
+
+    result = await verify(
+        team, "Hi team! Please note we keep logs for 270 days. Backups are encrypted."
+    )
+
+    assert [part["verdict"] for part in result["parts"]] == ["contradicted", "supported"]
+
+
 async def test_not_found_says_how_many_documents_were_searched(team):
     await team.add("menu.md", "Lunch is at noon.")
 

@@ -31,8 +31,8 @@ _LEANS_BACK = re.compile(r"(?:it|its|they|their|he|his|she|her|this|that|these|t
 _NEGATION = re.compile(
     r"\b(?:not|no|never|cannot|neither|nor|none|nicht|kein\w*|pas)\b|n['’]t\b", re.I
 )
-_NO_FACT = re.compile(
-    r"[?？:]$|^(?:please|thanks|thank you|dear|hi|hello|let['’]s|I think|I hope)\b", re.IGNORECASE
+_COURTESY = re.compile(
+    r"(?:please|thanks|thank you|dear|hi|hello|let['’]s|I hope)\b", re.IGNORECASE
 )
 _BULLET = re.compile(r"^(?:[-*+•]|\d{1,3}[.)]) ")
 
@@ -42,6 +42,10 @@ class Claim:
     text: str
     context: str = ""  # The words that it leans on, where it cannot stand alone.
     where: str = ""  # Its place in a draft.
+
+    @property
+    def has_figure(self) -> bool:
+        return any(not figure.faint for figure in figures(self.text))
 
     @property
     def negated(self) -> bool:
@@ -67,7 +71,8 @@ def factual(claims: Iterable[Claim], least_terms: int = 3) -> list[Claim]:
     return [
         claim
         for claim in claims
-        if not _NO_FACT.search(claim.text)
+        if not claim.text.endswith(("?", "？", ":"))
+        and (claim.has_figure or not _COURTESY.match(claim.text))
         and len(terms(claim.text)) + len(figures(claim.text)) >= least_terms
     ]
 

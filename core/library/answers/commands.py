@@ -30,7 +30,11 @@ VERIFY = Command(
         Parameter(
             name="claim", help="The statement to check.", kind="text", max_chars=MAX_CLAIM_CHARS
         ),
-        Parameter(name="file", help="A draft to check claim by claim.", option=True),
+        Parameter(
+            name="file",
+            help="On the command line: a draft to check. In chat, attach it.",
+            option=True,
+        ),
     ),
     examples=("verify we keep logs for 180 days",),
     slow=True,

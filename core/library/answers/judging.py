@@ -1,5 +1,6 @@
 """Having a model pick the sentences for and against each claim."""
 
+import asyncio
 from collections.abc import Sequence
 from typing import Literal
 
@@ -76,11 +77,13 @@ class Inquiry:
         self._note(*gathered.notes)
         if gathered.evidence.sentences and not self._model_failed:
             try:
-                return _finding(claim, await self._judge(claim, gathered), gathered)
+                judgement = await self._judge(claim, gathered)
+                # Comparing a claim full of figures with a table full of them can take seconds.
+                return await asyncio.to_thread(_finding, claim, judgement, gathered)
             except Problem as problem:
                 self._note(f"The closest quotes are shown without a verdict. {problem}")
                 self._give_up_unless_passing(problem)
-        return unjudged(claim, gathered.closest)
+        return await asyncio.to_thread(unjudged, claim, gathered.closest)
 
     async def _judge(self, claim: Claim, gathered: Gathered) -> Judgement:
         context = f"Context of the claim, not to be checked: {claim.context}\n"

@@ -6,7 +6,6 @@ from core.chat.message import Block, Field, bold, footnote, paragraph, text
 from core.chat.request import Request, Result
 from core.errors import Problem
 from core.evidence.citations import References
-from core.evidence.comparison import figures
 from core.library.answers.claims import claims_in, factual
 from core.library.answers.desk import Desk
 from core.library.answers.drafts import check_claims, verify_draft
@@ -52,7 +51,7 @@ async def verify_subject(desk: Desk, request: Request) -> Result:
         cause = "This card has no sentence that states a fact."
         raise Problem("no_claim", cause, "Reply with “verify:” and a claim of your own.")
     # Sentences with figures are the ones that code can hold a model to.
-    chosen = sorted(claims, key=lambda claim: all(f.faint for f in figures(claim.text)))
+    chosen = sorted(claims, key=lambda claim: not claim.has_figure)
     claims = [claim for claim in claims if claim in chosen[:_MOST_OF_A_CARD]]
     inquiry = Inquiry(desk, request)
     return await _report(request, card.title, await inquiry.check(claims), inquiry)
