@@ -27,7 +27,8 @@ def usage(command: Command) -> str:
 
 def bad_usage(command: Command, cause: str) -> Problem:
     example = f" For example: {command.examples[0]}" if command.examples else ""
-    return Problem("bad_usage", cause, f"Write it as: {usage(command)}.{example}")
+    form = usage(command.as_offered_in_chat())
+    return Problem("bad_usage", cause, f"Write it as: {form}.{example}")
 
 
 def checked(command: Command, given: Mapping[str, Argument]) -> dict[str, Argument]:

@@ -4,7 +4,7 @@ command line and the help.
 Declarations hold no handlers and import next to nothing, which keeps `--help` quick.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from core.chat.events import Role
@@ -25,6 +25,7 @@ class Parameter:
     max_chars: int = 2000
     keeps_quotes: bool = False  # For text in which quotation marks mean something, as in a search.
     suggest: str | None = None  # The topic under which a feature offers completions.
+    command_line_only: bool = False  # Not offered in chat. Its handler still checks who gave it.
 
     @property
     def named(self) -> bool:
@@ -44,3 +45,7 @@ class Command:
     # The label of a Slack message shortcut and a Discord context menu, at most 24 characters.
     # They call the command with the picked message's text as its first parameter, and its files.
     shortcut: str | None = None
+
+    def as_offered_in_chat(self) -> "Command":
+        offered = tuple(each for each in self.parameters if not each.command_line_only)
+        return replace(self, parameters=offered)

@@ -12,6 +12,8 @@ from core.chat.request import Request, Result, answer
 
 
 async def show_help(commands: Sequence[Command], request: Request, *, command: str = "") -> Result:
+    if not request.person.operator:
+        commands = [each.as_offered_in_chat() for each in commands]
     if command:
         shown = commands_called(commands, command)
         blocks = tuple(block for found in shown for block in _explained(found))

@@ -29,13 +29,14 @@ class Inbox:
     ) -> None:
         self._database = database
         self._table = table
+        self._offered = [command.as_offered_in_chat() for command in table.commands]
         self._jobs = jobs
         self._workspaces = workspaces
         self._first: dict[str, str] = {}  # never changes once it is stored
 
     @property
     def commands(self) -> Sequence[Command]:
-        return self._table.commands
+        return self._offered
 
     async def serves(self, platform: str, workspace: str) -> bool:
         if platform == LOCAL:
