@@ -1,0 +1,91 @@
+from adapters.discord.public import MENTION_HINT
+from core.chat.grammar import parse_line
+from core.store.database import first
+from tests.harness import eventually
+from tests.standins.discord.world import Interaction
+from tests.stories.team import ChatTeam
+
+
+class DiscordTeam(ChatTeam):
+    open_to_all = True
+
+    def __init__(self, database_url, discord):
+        super().__init__(database_url)
+        self.discord = discord
+        self.channel = discord.server.general
+        self.settings |= discord.settings
+
+    @property
+    def key(self):
+        return f"discord:{self.channel.server.id}:{self.channel.id}"
+
+    def move_to(self, name):
+        self.channel = self.discord.add_channel(name)
+
+    def tag(self, name):
+        return self.people[name].id  # What the picker of a slash command gives.
+
+    def posts(self):
+        return [post for post in self.discord.messages() if post.text != MENTION_HINT]
+
+    def files_of(self, post):
+        return post.files
+
+    def reader_of(self, post):
+        return self.name_of(post.private_to)
+
+    def is_under(self, post, root):
+        return post.thread == root.id
+
+    def as_sent(self, seen):
+        return str(seen.post.body)
+
+    def copy_here(self, seen):
+        self.discord.publish(self.channel, self.discord.bot, seen.post.body, ())
+        return self.messages[-1]
+
+    async def _add(self, name, role):
+        user = self.discord.add_user(name, admin=role == "admin")
+        if role == "manager":
+            await self.bot.read(f"role {user.id} manager", channel=self.key)
+        return user
+
+    async def _command(self, user, line):
+        call = parse_line(self.bot.wired.table.commands, line)
+        options = {
+            name: " ".join(value) if isinstance(value, list) else value
+            for name, value in call.arguments.items()
+        }
+        command = self.discord.command(user, call.command.name, where=self.channel, **options)
+        await self._taken(await command)
+
+    async def _mention(self, user, text, root, files):
+        where = {"where": self.channel, "thread": root}
+        await self._taken(await self.discord.say(user, text, mention=True, files=files, **where))
+
+    async def _talk(self, user, text, root):
+        await self.discord.say(user, text, where=self.channel, thread=root)
+        await self._caught_up(user)
+
+    async def _press(self, user, post, label):
+        await self._taken(await self.discord.press(user, post, label))
+
+    async def _fill_in(self, user, post, label, answers):
+        await self._press(user, post, label)
+        await self._taken(await self.discord.submit(user, answers))
+
+    async def _replay(self):
+        await self.discord.replay(self._latest)
+        await self._caught_up(self.people["ana"])
+
+    async def _taken(self, act):
+        async def stored():
+            async with self.bot.database.connection() as db:
+                return await first(db, "SELECT 1 FROM inbox WHERE key = %s", [f"message:{act.id}"])
+
+        assert await (act.acknowledged() if isinstance(act, Interaction) else eventually(stored))
+        self._latest = act
+
+    async def _caught_up(self, user):
+        """Messages are not acknowledged. But the gateway keeps its order, and this is answered."""
+        await self.discord.complete(user, "unfollow", where=self.channel, source="")

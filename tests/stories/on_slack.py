@@ -1,0 +1,68 @@
+from tests.stories.team import ChatTeam
+
+
+class SlackTeam(ChatTeam):
+    open_to_all = False
+
+    def __init__(self, database_url, slack):
+        super().__init__(database_url)
+        self.slack = slack
+        self.settings |= slack.settings()
+
+    @property
+    def key(self):
+        return f"slack:{self.slack.team}:{self.slack.channel}"
+
+    def move_to(self, name):
+        """From now on people act in a new channel."""
+        self.slack.channel = self.slack.add_channel(name)
+
+    def tag(self, name):
+        return f"<@{self.people[name]}>"
+
+    def posts(self):
+        return self.slack.messages()
+
+    def files_of(self, post):
+        return {file.name: file.content for file in post.files}
+
+    def reader_of(self, post):
+        return self.name_of(post.private_to or self.slack.workspace.channels[post.channel].user)
+
+    def is_under(self, post, root):
+        return post.thread == root.ts
+
+    def as_sent(self, seen):
+        return str(seen.post.content)
+
+    def copy_here(self, seen):
+        """A message with the same buttons, in the channel that people are in now."""
+        post = seen.post
+        self.slack.workspace.post(self.slack.channel, post.user, post.content)
+        return self.messages[-1]
+
+    async def _add(self, name, role):
+        return self.slack.add_user(name, admin=role == "admin", guest=role == "member")
+
+    async def _command(self, user, line):
+        self._taken(await self.slack.command(user, line))
+
+    async def _mention(self, user, text, root, files):
+        self._taken(await self.slack.say(user, text, mention=True, thread=root, files=files))
+
+    async def _talk(self, user, text, root):
+        self._taken(await self.slack.say(user, text, thread=root))
+
+    async def _press(self, user, post, label):
+        self._taken(await self.slack.press(user, post, label))
+
+    async def _fill_in(self, user, post, label, answers):
+        await self._press(user, post, label)
+        self._taken(await self.slack.submit(user, answers))
+
+    async def _replay(self):
+        assert await self.slack.replay(self._latest)
+
+    def _taken(self, act):
+        assert act.acked
+        self._latest = act

@@ -1,0 +1,38 @@
+POLICY = {"policy.md": b"# Retention\n\nWe keep logs for 180 days. Backups are kept for a year.\n"}
+DRAFT = {"draft.md": b"We keep logs for 270 days. Backups are kept for a year.\n"}
+
+
+async def test_a_shared_file_answers_questions_and_checks_claims(team):
+    assert "policy.md" in (await team.mention("ana", "docs add", files=POLICY)).text
+
+    answer = await team.command("ana", "ask how long do we keep logs?")
+    verdict = await team.mention("ana", "verify: we keep logs for 270 days")
+    review = await team.mention("ana", "verify:", files=DRAFT)
+
+    assert "We keep logs for 180 days." in answer.text and "policy.md" in answer.text
+    assert "We keep logs for 180 days." in verdict.text and "270" in verdict.text
+    assert "We keep logs for 180 days." in review.text and "Backups" in review.text
+
+
+async def test_a_file_that_comes_with_a_question_is_read_for_it(crowd):
+    answer = await crowd.mention("mia", "how long do we keep logs?", files=POLICY)
+    assert "We keep logs for 180 days." in answer.text
+
+
+async def test_the_servers_own_files_are_out_of_reach_even_for_an_admin(crowd, tmp_path):
+    secret = tmp_path / "secret.md"
+    secret.write_text("The launch code is 1234.")
+    lines = ["docs add", "follow", "digest"]
+
+    for line in (*(f"{start} {secret}" for start in lines), f"follow file://{secret}"):
+        assert "did not work" in (await crowd.command("ana", line)).text, line
+    assert "did not work" in (await crowd.mention("ana", f"verify: --file {secret}")).text
+
+    await crowd.command("ana", "ask what is the launch code?")
+    assert "is 1234" not in crowd.messages.text
+
+
+async def test_an_option_for_the_command_line_is_offered_only_there(crowd):
+    assert "--file" not in (await crowd.command("ana", "help verify")).text
+    assert "--file" not in (await crowd.mention("ana", "verify: " + "x" * 5000)).text
+    assert "--file" in await crowd.bot.read(["help", "verify"])
