@@ -65,6 +65,7 @@ async def test_every_command_is_offered_and_synced_once(discord, bot):
         for member in command.get("options", [{}])
     }
     assert offered == {command.name for command in bot.wired.table.commands} | {"Verify"}
+    assert "'name': 'file'" not in str(discord.commands)
 
 
 async def test_an_invited_bot_is_set_up_with_its_form(discord, bot, feed, cards):

@@ -69,6 +69,7 @@ class TerminalTeam(Team):
     """Whatever their name, it is the operator who types."""
 
     key = "local"
+    live_markup = r"[\x1b\x80-\x9f]"
 
     def __init__(self, database_url, folder):
         super().__init__(database_url)

@@ -8,6 +8,7 @@ from tests.stories.team import ChatTeam
 
 class DiscordTeam(ChatTeam):
     open_to_all = True
+    live_markup = r"@everyone|<@&?\d+>"
 
     def __init__(self, database_url, discord):
         super().__init__(database_url)

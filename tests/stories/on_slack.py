@@ -3,6 +3,7 @@ from tests.stories.team import ChatTeam
 
 class SlackTeam(ChatTeam):
     open_to_all = False
+    live_markup = r"<!channel>|<@U\w+>"
 
     def __init__(self, database_url, slack):
         super().__init__(database_url)

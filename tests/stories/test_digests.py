@@ -133,9 +133,8 @@ async def test_hostile_feed_text_is_only_text(team, site):
     (card,) = (await team.command("ana", f"digest {feed}")).cards
 
     assert title in card.text.replace("\u200b", "") and card.buttons == BUTTONS
-    assert "javascript" not in team.as_sent(card) and "\u009b" not in card.text
-    if team.key != "local":
-        assert not re.search(r"(?<!\\)<(!channel|@&42|@U1)>", team.as_sent(card))
+    assert "javascript" not in team.as_sent(card)
+    assert not re.search(team.live_markup, team.as_sent(card))
 
 
 async def test_slow_work_shows_one_line_of_progress_that_goes_away(team, site):

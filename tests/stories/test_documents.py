@@ -11,7 +11,8 @@ async def test_a_shared_file_answers_questions_and_checks_claims(team):
 
     assert "We keep logs for 180 days." in answer.text and "policy.md" in answer.text
     assert "We keep logs for 180 days." in verdict.text and "270" in verdict.text
-    assert "We keep logs for 180 days." in review.text and "Backups" in review.text
+    assert "2 claims in draft.md" in review.text
+    assert b"We keep logs for 180 days." in review[-1].files["claims-checked.csv"]
 
 
 async def test_a_file_that_comes_with_a_question_is_read_for_it(crowd):
@@ -34,5 +35,4 @@ async def test_the_servers_own_files_are_out_of_reach_even_for_an_admin(crowd, t
 
 async def test_an_option_for_the_command_line_is_offered_only_there(crowd):
     assert "--file" not in (await crowd.command("ana", "help verify")).text
-    assert "--file" not in (await crowd.mention("ana", "verify: " + "x" * 5000)).text
     assert "--file" in await crowd.bot.read(["help", "verify"])

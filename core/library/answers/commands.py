@@ -34,6 +34,7 @@ VERIFY = Command(
             name="file",
             help="On the command line: a draft to check. In chat, attach it.",
             option=True,
+            command_line_only=True,
         ),
     ),
     examples=("verify we keep logs for 180 days",),
