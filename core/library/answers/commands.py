@@ -32,7 +32,7 @@ VERIFY = Command(
         ),
         Parameter(
             name="file",
-            help="On the command line: a draft to check. In chat, attach it.",
+            help="A draft to check claim by claim.",
             option=True,
             command_line_only=True,
         ),
