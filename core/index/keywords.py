@@ -54,6 +54,9 @@ def identifiers(text: str) -> Iterator[str]:
 
 
 def _of_token(token: str) -> tuple[str, ...]:
+    word = token.strip(".,;:()")
+    if word.isascii() and word.isalpha() and word[1:].islower():  # as nine in ten are
+        return () if word.lower() in STOP_WORDS else (stem(word.lower())[:_LONGEST_TERM_CHARS],)
     found = (*terms(token), *identifiers(token), *_amounts(token), *_parts(token))
     return tuple(term[:_LONGEST_TERM_CHARS] for term in found)
 
