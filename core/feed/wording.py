@@ -13,7 +13,7 @@ from core.evidence.sources import Evidence, Excerpt, Sentence
 from core.feed.ranking.model import Example, Ranked, Taste
 from core.feed.wording_advice import next_step, quoted, reason
 from core.feed.wording_highlights import highlights
-from core.feed.wording_phrases import key_phrases
+from core.feed.wording_phrases import subject_of
 from core.models.chat import ChatModels, Payer, Tier
 from core.text.plain import one_line, shorten
 from core.text.terms import terms, words
@@ -73,7 +73,7 @@ class _Field:
 
 def extract(ranked: Ranked, url: str | None, taste: Taste) -> Wording:
     """With no model: the item's own best sentences, and what it matched."""
-    return _wording(_extracted(ranked, _evidence(ranked, url), taste), by_model=False)
+    return _wording(_extracted(ranked, url, _evidence(ranked, url), taste), by_model=False)
 
 
 async def write(
@@ -103,7 +103,7 @@ async def write(
         )
         if not checked.faults and _adds_something(checked.text, written):
             written[name] = _Field(shorten(checked.text, _FIELD_CHARS), checked.cited)
-    return _wording(_extracted(ranked, evidence, taste) | written, by_model=bool(written))
+    return _wording(_extracted(ranked, url, evidence, taste) | written, by_model=bool(written))
 
 
 def _wording(fields: dict[str, _Field], *, by_model: bool) -> Wording:
@@ -128,20 +128,25 @@ def _evidence(ranked: Ranked, url: str | None) -> Evidence:
     return Evidence.of(excerpt).within(_TEXT_CHARS)
 
 
-def _extracted(ranked: Ranked, evidence: Evidence, taste: Taste) -> dict[str, _Field]:
+def _extracted(
+    ranked: Ranked, url: str | None, evidence: Evidence, taste: Taste
+) -> dict[str, _Field]:
     title, text = ranked.candidate.title, ranked.candidate.text[:_TEXT_CHARS]
     known = _known_terms(taste.focus, taste.examples)
     best = highlights(title, evidence.sentences, ranked.topic, known)
-    phrases = key_phrases(title, [each.text for each in evidence.sentences] if text else ())
-    new = [phrase for phrase in phrases if not known.issuperset(terms(phrase))]
-    why = _Field(reason(ranked, taste, phrases))
+    subject = subject_of(title, [each.text for each in evidence.sentences])
+    new_subject = subject if subject and not known.issuperset(terms(subject)) else None
+    why = _Field(reason(ranked, taste, subject))
     if best.mention and len(why.text) + len(best.mention.text) < _QUOTE_CHARS:
         why = _Field(f"{why.text} “{_plain(best.mention)}”", (best.mention,))
+    step = _Field(next_step(ranked, url, text, new_subject))
+    if best.advice:
+        step = _Field(f"Weigh its advice: “{_plain(best.advice)}”", (best.advice,))
     return {
         "summary": _summary(best.gist, title, evidence),
         "why": why,
-        "gap": _gap(best.finding, new, taste),
-        "next": _Field(next_step(ranked, text, new or phrases)),
+        "gap": _gap(best.finding, new_subject, taste),
+        "next": step,
     }
 
 
@@ -152,15 +157,13 @@ def _summary(gist: Sentence | None, title: str, evidence: Evidence) -> _Field:
     return _Field(shorten(title or " ".join(map(_plain, first)), _FIELD_CHARS), first)
 
 
-def _gap(finding: Sentence | None, new_phrases: Sequence[str], taste: Taste) -> _Field:
+def _gap(finding: Sentence | None, new_subject: str | None, taste: Taste) -> _Field:
     has_saves = any(example.liked for example in taste.examples)
     yours = " and ".join(["focus"] * bool(taste.focus.strip()) + ["saves"] * has_saves)
     if finding:
-        lead = f"Beyond your {yours}" if yours and new_phrases else "It adds"
-        return _Field(f"{lead}: “{shorten(_plain(finding), _QUOTE_CHARS)}”", (finding,))
-    if new_phrases:
-        lead = f"Beyond your {yours}, it" if yours else "It"
-        return _Field(f"{lead} brings up {quoted(*new_phrases[:2])}.")
+        return _Field(f"It adds: “{shorten(_plain(finding), _QUOTE_CHARS)}”", (finding,))
+    if yours and new_subject:
+        return _Field(f"Nothing in your {yours} names {quoted(new_subject)}.")
     return _Field("The source gives too little text to tell what it adds.")
 
 

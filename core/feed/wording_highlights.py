@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 from core.evidence.sources import Sentence
 from core.text.terms import terms, words
@@ -12,7 +13,7 @@ _BOILERPLATE = re.compile(
     r"|(?:read|learn) more|continue reading|click here|subscribe|sign up|posted (?:by|in|on)"
     r"|check out|\[?sponsor|photo (?:by|credit)|full changelog"
     r"|(?:hi|hello|hey|thanks|thank you)\b|copyright|©)"
-    r"|for sponsoring|(?:offer|promo|discount) code"
+    r"|for sponsoring|(?:offer|promo|discount|coupon) code|\d% off\b|sponsored by"
     r"|appeared first on|was originally published|all rights reserved|\[link\]|[{}]\s*$",
     re.IGNORECASE,
 )
@@ -28,6 +29,19 @@ _CONCLUDES = re.compile(
     r"(?:show|found|find|demonstrat|suggest|reveal|indicat|provid)|in (?:short|conclusion))",
     re.IGNORECASE,
 )
+_SPONSORS = re.compile(r"\b(?:sponsored|brought to you) by:?$|^sponsors?:$", re.IGNORECASE)
+# It tells that the item has something to say, and not what.
+_SIGNPOST = re.compile(
+    r"\bthe following (?:report|post|article)|\b(?:read on|stay tuned|let me know)\b"
+    r"|\b(?:delve|dive|dig) (?:deeper )?into|\bthis (?:blog|post|page|article) [\w ]{0,20}updated",
+    re.IGNORECASE,
+)
+_ADVISES = re.compile(
+    r"\b(?:we (?:\w+ly )?(?:recommend|advise|urge)|(?:is|are) (?:\w+ly )?(?:advised|urged) to"
+    r"|(?:users|customers|admins|administrators|operators|developers) (?:should|must)"
+    r"|please (?:upgrade|update|migrate))\b",
+    re.IGNORECASE,
+)
 _CHANGE = re.compile(
     r"\b(?:outperform|increas|improv|reduc|achiev|enabl"
     r"|faster|cheaper|breaking|deprecat|remov|vulnerab|risk|fix)",
@@ -38,15 +52,17 @@ _LEANS_BACK = re.compile(r"(?:it|they|these|those|that|he|she|but|however|and|so
 ADDRESS = re.compile(r"https?://\S+")
 _FEWEST_WORDS = 4
 _COMFORTABLE_CHARS = 240
+_WORTH_QUOTING = 0.2  # A fragment with no cue and nothing of the subject scores less.
 
 
 @dataclass(frozen=True, slots=True)
 class Highlights:
-    """Three different sentences, as far as the item has them."""
+    """Different sentences, as far as the item has them."""
 
     gist: Sentence | None  # What it is.
     finding: Sentence | None  # What it adds.
     mention: Sentence | None  # Where it meets the focus, if the card would not show that otherwise.
+    advice: Sentence | None  # What it tells its readers to do.
 
 
 def highlights(
@@ -54,7 +70,8 @@ def highlights(
 ) -> Highlights:
     """`known` holds the terms that the channel's focus and saves already cover."""
     about = set(terms(title))
-    left = {each: set(terms(each.text)) for each in sentences if _says_something(each.text, title)}
+    own = [*sentences[:1], *takewhile(lambda each: not _SPONSORS.search(each.text), sentences[1:])]
+    left = {each: set(terms(each.text)) for each in own if _says_something(each.text, title)}
     places = {each: place for place, each in enumerate(left)}
 
     def as_gist(each: Sentence) -> float:
@@ -70,15 +87,23 @@ def highlights(
 
     gist = max(left, key=as_gist, default=None)
     about |= left.pop(gist) if gist else set()
-    finding = max(left, key=as_finding, default=None)
-    shown = about | (left.pop(finding) if finding else set())
+    advice = next((each for each in left if _is_advice(each.text)), None)
+    shown = about | (left.pop(advice) if advice else set())
+    findings = [each for each in left if as_finding(each) >= _WORTH_QUOTING]
+    finding = max(findings, key=as_finding, default=None)
+    shown |= left.pop(finding) if finding else set()
     unseen = set(terms(topic or "")) - shown
-    mention = next((each for each in left if unseen and _names(each.text, topic or "")), None)
-    return Highlights(gist, finding, mention)
+    mentions = [each for each in left if unseen and _names(each.text, topic or "")]
+    mention = max(mentions, key=lambda each: _readability(each.text), default=None)
+    return Highlights(gist, finding, mention, advice)
 
 
 def is_boilerplate(sentence: str) -> bool:
     return bool(_BOILERPLATE.search(sentence))
+
+
+def _is_advice(sentence: str) -> bool:
+    return bool(_ADVISES.search(sentence)) and len(sentence) <= _COMFORTABLE_CHARS
 
 
 def _names(sentence: str, topic: str) -> bool:
@@ -98,6 +123,7 @@ def _readability(sentence: str) -> float:
         bool(_LEANS_BACK.match(sentence)),
         bool(ADDRESS.search(sentence)),
         not sentence.rstrip("\"”’')").endswith((".", "!", "。", "！")),
-        sentence.endswith(("?", ":", "…", "...", "…]")),
+        sentence.endswith(("?", "…", "...", "…]")),
     )
-    return -0.4 * sum(faults)
+    only_leads_on = sentence.endswith(":") or bool(_SIGNPOST.search(sentence))
+    return -0.4 * sum(faults) - 1.5 * only_leads_on

@@ -1,7 +1,7 @@
 """What an item is about, in its own words.
 
-With no grammar to go on, a stretch of words counts as a phrase only if the item gives a sign of
-it: it stands alone in the title, it comes back, or it is written as a name.
+With no grammar to go on, a stretch of words is its subject only if the title and the text agree on
+it. Naming no subject is better than naming a wrong one.
 """
 
 import re
@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from core.feed.wording_highlights import ADDRESS, is_boilerplate
-from core.text.terms import STOP_WORDS, terms, words
+from core.text.terms import STOP_WORDS, words
 
 _BREAK = re.compile(r"[^\w\s'’+#./-]+|--+|[.'’/-](?!\w)|(?<!\w)['’/-]|\n")
 _CONTRACTION = re.compile(r"n['’]t$|['’]\w+$")
@@ -25,30 +25,24 @@ _PLAIN_WORDS = STOP_WORDS | frozenset(
     way well whether within without yet""".split()  # noqa: SIM905
 )
 _MOST_WORDS, _MOST_CHARS = 4, 40
-_MOST_PHRASES = 5
 
 
-def key_phrases(title: str, sentences: Iterable[str]) -> list[str]:
-    """The most telling first. None repeats a word of another, or is simply the title."""
-    in_title = list(_runs(title))
-    in_text = [run for each in sentences if not is_boilerplate(each) for run in _runs(each)]
-    parts = [part for run in in_title + in_text for part in _parts(run)]
-    times = Counter(map(str.lower, parts))
-    whole = (" ".join(run) for run in in_title if len(run) <= _MOST_WORDS)
-    phrases = [each for each in whole if " " in each or times[each.lower()] > 1]
-    phrases += [part for part in parts if " " in part and times[part.lower()] > 1]
-    # Headlines capitalise Any Old Word, so there only a word like "iPad" or "CSS" is a name.
-    names = [part for run in in_text for part in _parts(run) if _is_name(part)]
-    names += [word for run in in_title for word in run if _is_name(word)]
-    titled, named = set(terms(title)), set(names)
+def subject_of(title: str, sentences: Iterable[str]) -> str | None:
+    """A phrase of the title that the text comes back to, or writes as a name."""
+    telling = (each for each in sentences if not is_boilerplate(each) and each != title)
+    in_text = [part for each in telling for run in _runs(each) for part in _parts(run)]
+    times = Counter(map(str.lower, in_text))
+    in_title = {part.lower() for run in _runs(title) for part in _parts(run)}
+    # The text's spelling counts, since headlines capitalise Any Old Word.
+    spellings = Counter(part for part in in_text if part.lower() in in_title)
 
-    def telling(phrase: str) -> float:
-        length = min(sum(word[0].isalpha() for word in phrase.split()), 3)
-        signs = titled.issuperset(terms(phrase)) + 0.5 * (phrase in named)
-        return float(times[phrase.lower()] ** 0.5 * length**0.8 * (1 + signs))
+    def is_subject(phrase: str) -> bool:
+        comes_back = times[phrase.lower()] > 1
+        always_capitalised = phrase[0].isupper() and not spellings[phrase.lower()]
+        return (comes_back and (" " in phrase or always_capitalised)) or _is_name(phrase)
 
-    usable = [each for each in dict.fromkeys(phrases + names) if _is_usable(each, title)]
-    return _without_overlap(sorted(usable, key=telling, reverse=True))[:_MOST_PHRASES]
+    found = [each for each in spellings if is_subject(each) and _is_usable(each)]
+    return max(found, key=lambda each: times[each.lower()] * len(each.split()) ** 2, default=None)
 
 
 def _runs(text: str) -> Iterator[list[str]]:
@@ -77,19 +71,8 @@ def _is_name(phrase: str) -> bool:
     return capitalised and phrase[1:] != phrase[1:].lower()
 
 
-def _is_usable(phrase: str, title: str) -> bool:
+def _is_usable(phrase: str) -> bool:
     own = words(phrase)
     # In a script without spaces, a whole clause would pass for one word.
-    is_short = len(phrase) <= _MOST_CHARS and len(own) <= 2 * _MOST_WORDS
-    has_a_word = len(phrase) > 2 and any(not term.isdigit() for term in terms(phrase))
-    return is_short and has_a_word and len(set(own)) == len(own) and own != words(title)
-
-
-def _without_overlap(phrases: Iterable[str]) -> list[str]:
-    kept: list[str] = []
-    covered: set[str] = set()
-    for phrase in phrases:
-        if covered.isdisjoint(own := terms(phrase)):
-            kept.append(phrase)
-            covered.update(own)
-    return kept
+    is_short = 2 < len(phrase) <= _MOST_CHARS and len(own) <= 2 * _MOST_WORDS
+    return is_short and phrase[0].isalpha() and len(set(own)) == len(own)

@@ -7,6 +7,7 @@ from core.errors import Problem
 from core.feed.ranking.model import Candidate, Example, Taste
 from core.feed.ranking.scoring import rank
 from core.feed.wording import extract, write
+from core.feed.wording_phrases import subject_of
 from core.models.chat import ChatModels, Tier
 from tests.standins.model import ModelServer
 from tests.standins.payers import new_payer
@@ -78,10 +79,47 @@ def test_every_item_gets_four_different_short_fields_and_real_quotes(title, text
         ("Security release", "This fixes CVE-2026-12345 in the parser.", "CVE-2026-12345 affects"),
         ("Quill v2.1.0", "Breaking change: the old API is gone.", "what v2.1.0 breaks"),
         ("Quill", "Code is at https://github.com/acme/quill.", "https://github.com/acme/quill on"),
+        (
+            "Outage",
+            "The outage hit every region today. All users should rotate keys.",
+            "rotate keys",
+        ),
+        ("How to shrink an index", "Indexes grow over the years.", "Try its method"),
     ],
 )
 def test_the_next_step_suits_the_kind_of_item(title, text, named):
     assert named in extract(ranked(title, text), URL, TASTE).next
+
+
+@pytest.mark.parametrize(
+    ("title", "text", "subject"),
+    [
+        ("Bad App Citizens", "Jon Darke wrote this. Jon Darke has a point.", None),
+        ("Apps Doubled in Four Years", "Apps are twice as large as four years ago.", None),
+        ("Mailer Will Stop Reading Your Post", "It will stop reading post next year.", None),
+        ("RNA Editing in Grapes", "RNA editing is common. Heat slows RNA editing.", "RNA editing"),
+        ("Shop Plans an ARKit App", "The shop has shown what it built with ARKit.", "ARKit"),
+    ],
+)
+def test_a_subject_is_named_only_if_the_title_and_the_text_agree_on_it(title, text, subject):
+    assert subject_of(title, [text]) == subject
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "Sponsored by:\n\nAcme improves your sleep and reduces snoring by 50% in a week.",
+        "Use code QUILL for 10% off your first order.",
+        "In the following report, we delve deeper into what we found.",
+    ],
+)
+def test_adverts_and_signposts_are_not_what_an_item_adds(rest):
+    gist = "Quill keeps its whole search graph on a cheap disk."
+    wording = extract(
+        ranked(text=f"Ana Lee, writing for The Paper:\n\n{gist}\n\n{rest}"), URL, TASTE
+    )
+
+    assert [each.quote for each in wording.citations] == [gist]
 
 
 @pytest.fixture
