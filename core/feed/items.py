@@ -8,7 +8,7 @@ from typing import LiteralString
 
 from core.feed.links import masked
 from core.feed.reading import Entry
-from core.feed.sameness import Known, StoryKeys, marks, recognise
+from core.feed.sameness import Known, StoryKeys, marks, recognise, stock_texts
 from core.store.database import Connection, rows
 from core.text.plain import clean, one_line, shorten
 
@@ -90,7 +90,8 @@ async def store_entries(
 def _match(
     entries: Sequence[Entry], known: Sequence[Known]
 ) -> tuple[list[Known | None], list[list[str]]]:
-    matches, keys = recognise(entries, known), StoryKeys(known)
+    stock = stock_texts(entries)
+    matches, keys = recognise(entries, known, stock), StoryKeys(known, stock)
     # An edited item keeps its first keys, under which it may have been posted, and its latest.
     return matches, [
         list(dict.fromkeys([*(match.story_keys[:3] if match else ()), *keys.of(entry)]))

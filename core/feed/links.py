@@ -35,7 +35,9 @@ def canonical(url: str) -> str:
     except ValueError:
         return url
     host = host_of(url).removeprefix("m.")
-    path = unquote(parts.path).rstrip("/")
+    # In a single-page application the fragment is the page.
+    route = f"#{parts.fragment}" if re.match(r"!?/\w", parts.fragment) else ""
+    path = unquote(parts.path).partition(";jsessionid=")[0].rstrip("/") + route
     if f".{host}".endswith(".arxiv.org") and (paper := _ARXIV.fullmatch(path)):
         return f"arxiv:{paper[1]}"
     if host in ("biorxiv.org", "medrxiv.org"):

@@ -9,7 +9,7 @@ import hashlib
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 
 from core.feed.links import canonical
@@ -17,7 +17,7 @@ from core.feed.reading import Entry
 from core.text.terms import fold, words
 
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
-_VERSION = re.compile(r"\d+(?:\.\d+)+")
+_VERSION = re.compile(r"\d+(?:\.\d+)+(?:[- ]?(?:alpha|beta|rc|pre|dev))?", re.IGNORECASE)
 _TELLING_TEXT_CHARS = 80  # Shorter text is often boilerplate, such as "Comments".
 _MOST_NOMINEES = 20
 _RELATED, _REWORDED = 0.2, 0.6  # shares of words that two versions have in common
@@ -58,7 +58,15 @@ def overlap(one: frozenset[str], other: frozenset[str]) -> float:
     return len(one & other) / len(one | other) if one or other else 0.0
 
 
-def recognise(entries: Sequence[Entry], known: Sequence[Known]) -> list[Known | None]:
+def stock_texts(entries: Sequence[Entry]) -> frozenset[str]:
+    """What a source puts under several titles, such as a podcast's blurb. It identifies nothing."""
+    titled = Counter(text for text, _ in {(entry.text, entry.title) for entry in entries})
+    return frozenset(text for text, titles in titled.items() if titles > 1)
+
+
+def recognise(
+    entries: Sequence[Entry], known: Sequence[Known], stock: frozenset[str]
+) -> list[Known | None]:
     """For each entry, the item that it is. No item is given to two entries."""
     unchanged: defaultdict[object, list[Known]] = defaultdict(list)
     for item in known:
@@ -72,16 +80,20 @@ def recognise(entries: Sequence[Entry], known: Sequence[Known]) -> list[Known | 
     ids_in_use = Counter(_ids(entry) for entry in entries)
     for at, entry in enumerate(entries):
         if not found[at] and nominees:
-            found[at] = _take(entry, nominees, ids_are_its_own=ids_in_use[_ids(entry)] == 1)
+            found[at] = _take(entry, nominees, stock, ids_are_its_own=ids_in_use[_ids(entry)] == 1)
     return found
 
 
 def _take(
-    entry: Entry, nominees: defaultdict[str, dict[int, Known]], *, ids_are_its_own: bool
+    entry: Entry,
+    nominees: defaultdict[str, dict[int, Known]],
+    stock: frozenset[str],
+    *,
+    ids_are_its_own: bool,
 ) -> Known | None:
     for each in reversed(marks(entry)):
         for item in list(nominees[each].values())[-_MOST_NOMINEES:]:
-            if _is_edit(entry, item.entry, ids_are_its_own=ids_are_its_own):
+            if _is_edit(entry, item.entry, stock, ids_are_its_own=ids_are_its_own):
                 for taken in marks(item.entry):
                     del nominees[taken][item.id]
                 return item
@@ -96,7 +108,7 @@ def _ids(entry: Entry) -> tuple[str | None, str | None]:
     return entry.guid, entry.url and canonical(entry.url)
 
 
-def _is_edit(new: Entry, old: Entry, *, ids_are_its_own: bool) -> bool:
+def _is_edit(new: Entry, old: Entry, stock: frozenset[str], *, ids_are_its_own: bool) -> bool:
     (guid, link), (old_guid, old_link) = _ids(new), _ids(old)
     same_link = bool(link) and link == old_link
     if same_link and str(link).startswith("arxiv:"):
@@ -104,19 +116,28 @@ def _is_edit(new: Entry, old: Entry, *, ids_are_its_own: bool) -> bool:
     if set(_VERSION.findall(new.title)) != set(_VERSION.findall(old.title)):
         return False
     if (guid or link) and (guid, link) == (old_guid, old_link) and ids_are_its_own:
-        return _similar_titles(new, old) or _shared_words(new, old) >= _RELATED
+        return _is_update(new, old)
     if numbers(new.title) != numbers(old.title):
         return False
-    same_text = bool(new.text) and new.text == old.text
-    if same_link or (guid and guid == old_guid) or not (guid or link or old_guid or old_link):
-        return _is_retelling(new, old, same_link=same_link)
-    return same_text and _similar_titles(new, old)  # A mended headline changes a link made from it.
+    related = same_link or (guid and guid == old_guid) or not (guid or link or old_guid or old_link)
+    if new.text != old.text:
+        return bool(related) and _is_retelling(new, old, same_link=same_link)
+    if len(new.text) >= _TELLING_TEXT_CHARS and new.text not in stock:
+        # A mended headline changes the link and the guid that are made from it.
+        return bool(related) or _similar_titles(new, old)
+    return bool(related or new.text) and _is_typo(new, old)
+
+
+def _is_update(new: Entry, old: Entry) -> bool:
+    """For two entries with the same ids, which a feed may also give to each day's latest post."""
+    if new.text and old.text and (not new.title or numbers(new.title) != numbers(old.title)):
+        # "Issue 42" is written much like "Issue 41", so only their texts can tell.
+        return _shared_words(replace(new, title=""), replace(old, title="")) >= _RELATED
+    return _similar_titles(new, old) or _shared_words(new, old) >= _RELATED
 
 
 def _is_retelling(new: Entry, old: Entry, *, same_link: bool) -> bool:
-    """For two entries with one id in common, or with none at all."""
-    if new.text == old.text:
-        return len(new.text) >= _TELLING_TEXT_CHARS or _similar_titles(new, old)
+    """For two entries with different texts, and one id in common or none at all."""
     if new.title and new.title == old.title and same_link and new.url and "#" not in new.url:
         return True
     return _similar_titles(new, old) and _shared_words(new, old) >= _REWORDED
@@ -127,6 +148,13 @@ def _similar_titles(new: Entry, old: Entry) -> bool:
     return SequenceMatcher(None, fold(new.title[:200]), fold(old.title[:200])).ratio() >= 0.85
 
 
+def _is_typo(new: Entry, old: Entry) -> bool:
+    """Letters swapped, or one wrong. "Monday" for "Sunday" is more than that."""
+    letters, others = (Counter(filter(str.isalnum, fold(each.title))) for each in (new, old))
+    wrong = max((letters - others).total(), (others - letters).total())
+    return wrong <= 1 and _similar_titles(new, old)
+
+
 def _shared_words(new: Entry, old: Entry) -> float:
     return overlap(*(frozenset(words(f"{e.title} {e.text[:2000]}")) for e in (new, old)))
 
@@ -134,7 +162,8 @@ def _shared_words(new: Entry, old: Entry) -> float:
 class StoryKeys:
     """Gives one source's new entries the keys under which other sources may tell the same story."""
 
-    def __init__(self, known: Sequence[Known]) -> None:
+    def __init__(self, known: Sequence[Known], stock: frozenset[str]) -> None:
+        self._stock = stock
         self._owners = {key: item.entry for item in known for key in item.story_keys}
 
     def of(self, entry: Entry) -> list[str]:
@@ -145,6 +174,6 @@ class StoryKeys:
             key = link_mark(entry.url)
             owner = self._owners.setdefault(key, entry)
             # A page that the source also gives for another story does not identify this one.
-            if owner is entry or _is_edit(entry, owner, ids_are_its_own=False):
+            if owner is entry or _is_edit(entry, owner, self._stock, ids_are_its_own=False):
                 keys.append(key)
         return keys

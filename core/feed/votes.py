@@ -5,6 +5,7 @@ from core.chat.message import Bullets, Message, Text, code, link, paragraph, tex
 from core.chat.outbox import revise
 from core.chat.request import Request, Result, answer
 from core.errors import Problem
+from core.feed.candidates import told_keys
 from core.feed.card_message import card_key, card_message
 from core.feed.cards import Found, card_ids, find_card
 from core.store.database import Row, first, one, rows
@@ -15,7 +16,7 @@ _NOT_TRAINED = "Only managers' votes change the ranking in a server that anyone 
 
 async def vote(request: Request, *, saved: bool, card: str = "", undo: bool = False) -> Result:
     """The command states what is wanted, so giving it twice changes nothing."""
-    found = await find_card(request, card)
+    found = await _posted_telling(request, card)
     card_id, before = await _lock(request, found)
     after = saved if not undo else None if before == saved else before
     await _record(request, found, card_id, after)
@@ -43,6 +44,13 @@ async def press_vote(request: Request, *, saved: bool, card: str) -> Result:
     card_id, before = await _lock(request, found)
     await _record(request, found, card_id, None if before == saved else saved)
     return Result()
+
+
+async def _posted_telling(request: Request, written: str) -> Found:
+    """Any source's address for a posted story means the card that it was posted as."""
+    found = await find_card(request, written)
+    told = {} if found.posted_at else await told_keys(request.db, request.channel.id, [found.item])
+    return await find_card(request, min(told.values())) if told else found
 
 
 def _trains(request: Request) -> bool:
@@ -91,7 +99,7 @@ async def _record(request: Request, found: Found, card_id: str, saved: bool | No
 
 
 async def remove(request: Request, *, card: str = "") -> Result:
-    found = await find_card(request, card)
+    found = await _posted_telling(request, card)
     if not found.card_id or not found.posted_at:
         raise Problem(
             "not_found", "That item was never posted here.", "To keep it out, use ignore."

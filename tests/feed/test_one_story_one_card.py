@@ -38,6 +38,8 @@ async def cards_over_two_polls(bot, site, before, after):
         (item("Rates rise", "/a?utm_campaign=mon"), item("Rates rise", "/a?utm_campaign=tue")),
         (item("Rates rise", "/a", "a"), item("Bank moves", "/a", "a", f"Update. {BODY}")),
         (item("Rates rise", "/a", "a"), item("Rates rise", "https://moved.example/a", "a")),
+        (item("Toll is 12", "/a", "a"), item("Toll is 40", "/a", "a", f"Update. {BODY}")),
+        (item("Rates rise", "/a;jsessionid=1"), item("Rates rise", "/a;jsessionid=2", None, "Up.")),
         (item("Rates rise"), item("Rates rise", description=f"{BODY} More follows.")),
         (
             item("On 2 things", "https://arxiv.org/abs/2203.01250v1", "v1"),
@@ -58,6 +60,11 @@ async def test_an_item_that_is_edited_is_not_posted_again(bot, site, before, aft
         (item("Rates rise", "/a", "post"), item("Cup final", "/b", "post", "A late goal won it.")),
         (item("Weekly notes", "/1", "1"), item("Weekly notes", "/2", "2", "We shipped search.")),
         (item("Status", "/", "1", "All is well."), item("Outage", "/", "2", "The API is down.")),
+        (
+            item("Letter 41", "/latest", "x"),
+            item("Letter 42", "/latest", "x", "We shipped search."),
+        ),
+        (item("Widget server 2.0-beta", "/beta", "1"), item("Widget server 2.0", "/final", "2")),
     ],
 )
 async def test_a_new_story_is_posted_though_it_resembles_the_last(bot, site, before, after):
@@ -133,4 +140,36 @@ async def test_a_hostile_title_stays_text_and_a_script_link_is_dropped(bot, site
 
 def test_addresses_of_different_pages_stay_different():
     pages = ["/a?id=1", "/a?id=2", "/A", "/a", "/a?source=code", ":8080/a", "/a?from=2020"]
+    pages += ["/#/posts/1", "/#/posts/2"]
     assert len({canonical(f"https://x.example{page}") for page in pages}) == len(pages)
+
+
+@pytest.mark.parametrize("link", ["/show", None], ids=["one page for all", "no links"])
+async def test_episodes_under_one_blurb_are_separate_stories(bot, site, link):
+    tides, bees, maps = (item(title, link, title) for title in ("Tides", "Bees", "Maps"))
+    first, second = await cards_over_two_polls(bot, site, [bees, tides], [maps, bees])
+    assert (sorted(first), second) == (["Bees", "Tides"], ["Maps"])
+
+
+async def test_under_one_blurb_a_mended_typo_is_no_news_but_another_day_is(bot, site):
+    def briefings(*days):
+        return [item(f"The morning briefing for {day}", f"/{day}", day) for day in days]
+
+    before, after = briefings("Sunday", "Satruday"), briefings("Monday", "Saturday")
+    _, second = await cards_over_two_polls(bot, site, before, after)
+    assert second == ["The morning briefing for Monday"]
+
+
+async def test_posts_without_titles_that_reuse_both_ids_are_separate_stories(bot, site):
+    before, after = (item(None, "/now", "now", text) for text in ("Rain at last.", "We shipped."))
+    found = await cards_over_two_polls(bot, site, [before], [after])
+    assert found == (["Rain at last."], ["We shipped."])
+
+
+async def test_a_vote_by_any_sources_address_lands_on_the_posted_card(bot, site):
+    title = "Central bank raises interest rates again"
+    links = ["https://wire.example/rates", "https://copy.example/9"]
+    feeds = [site.serve(f"/{at}", rss([item(title, link)])) for at, link in enumerate(links)]
+    (card,) = (await bot.run(["digest", *feeds]))["cards"]
+
+    assert [(await bot.run(["save", link]))["card"] for link in links] == [card["id"]] * 2
