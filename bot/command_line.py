@@ -8,6 +8,7 @@ from bot.commands import COMMANDS, OPTIONS, PROGRAM, SECTIONS
 from core.chat.arguments import spelled, usage
 from core.chat.commands import Command
 from core.chat.grammar import Call, commands_called, parse_argv
+from core.errors import Problem
 
 _ALL = {command.name: command for command in (*COMMANDS, *PROGRAM)}
 _WITH_OPTIONS = [replace(c, parameters=c.parameters + OPTIONS) for c in _ALL.values()]
@@ -24,6 +25,9 @@ class Invocation:
 def read_argv(argv: Sequence[str], default_channel: str = "local") -> Invocation:
     call = parse_argv(_WITH_OPTIONS, argv)
     arguments = dict(call.arguments)
+    # A script's unset variable must not send its command to the default channel.
+    if "channel" not in arguments and {"--channel", "--channel="} & set(_before_dashes(argv)):
+        raise Problem("bad_usage", "--channel is empty.", "Name a channel, or leave it out.")
     channel = str(arguments.pop("channel", default_channel))
     as_json = bool(arguments.pop("json", False))
     return Invocation(Call(_ALL[call.command.name], arguments), channel, as_json)
@@ -31,13 +35,18 @@ def read_argv(argv: Sequence[str], default_channel: str = "local") -> Invocation
 
 def help_wanted(argv: Sequence[str]) -> str | None:
     """The help that these arguments ask for, if they do."""
-    words = argv[: argv.index("--")] if "--" in argv else argv
+    words = _before_dashes(argv)
     if not ({"-h", "--help"} & set(words) or (words[:1] == ["help"] and "--json" not in words)):
         return None
     name = " ".join([word for word in words if not word.startswith("-") and word != "help"][:2])
     if not name:
         return _overview()
     return "\n\n".join(map(_explained, commands_called(list(_ALL.values()), name)))
+
+
+def _before_dashes(argv: Sequence[str]) -> Sequence[str]:
+    """After `--`, nothing is an option."""
+    return argv[: argv.index("--")] if "--" in argv else argv
 
 
 def _overview() -> str:

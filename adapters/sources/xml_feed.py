@@ -19,6 +19,8 @@ _BOILERPLATE = re.compile(
     r"|submitted by /u/\S+(?: to r/\S+)?\s+\[link\] \[comments\]\Z",
     re.MULTILINE,
 )
+# bioRxiv and medRxiv leave their typesetter's list marks in abstracts.
+_LIST_MARKS = re.compile(r"(?:(?:(?<=\.)n)?C_LI|O_LI)+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,11 +65,17 @@ def _entry(item: Record, base: str) -> Entry:
     dates = (moment(item[name]) for name in ("published", "created", "updated") if name in item)
     return entry(
         title=_title(item),
-        text=_BOILERPLATE.sub("", _text(item)).strip(),
+        text=_unwrapped(_text(item)),
         url=_url(item, base),
         guid=text_of(item, "id"),
         published=next(filter(None, dates), None),
     )
+
+
+def _unwrapped(text: str) -> str:
+    if "O_LI" in text and "C_LI" in text:
+        text = paragraphs(_LIST_MARKS.sub("\n\n", text))
+    return _BOILERPLATE.sub("", text).strip()
 
 
 def _title(item: Record) -> str:

@@ -1,7 +1,7 @@
 """Which stories a channel could get next."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
 
 from core.feed.interests import Mutes, mutes_of
@@ -20,21 +20,32 @@ async def new_items(db: Connection, channel_id: int) -> list[Item]:
         channel_id,
         """
         followed.channel_id = %(channel)s AND items.id > coalesce(seen_through, 0)
-        AND (held OR seen_through IS NOT NULL)
+        AND (held OR seen_through IS NOT NULL) AND (title <> '' OR text <> '' OR url IS NOT NULL)
         ORDER BY always DESC, published_at DESC, items.id LIMIT %(most)s
         """,
         {"most": MAX_ITEMS},
     )
 
 
-async def mark_weighed(db: Connection, channel_id: int, items: Sequence[Item]) -> None:
+async def latest_items(db: Connection, channel_id: int) -> dict[int, int]:
+    """Each followed source's latest item, or 0. Ask before `new_items`, or one could slip by."""
+    found = await rows(
+        db,
+        "SELECT source_id, (SELECT coalesce(max(id), 0) FROM items WHERE source_id = f.source_id) AS id"
+        " FROM subscriptions f WHERE channel_id = %s",
+        [channel_id],
+    )
+    return {row["source_id"]: row["id"] for row in found}
+
+
+async def mark_weighed(db: Connection, channel_id: int, latest: Mapping[int, int]) -> None:
     await db.execute(
         """
-        UPDATE subscriptions SET seen_through = latest FROM (
-            SELECT source_id, max(id) AS latest FROM items WHERE id = ANY(%s) GROUP BY source_id) weighed
+        UPDATE subscriptions SET seen_through = latest
+        FROM unnest(%s::bigint[], %s::bigint[]) AS weighed (source_id, latest)
         WHERE channel_id = %s AND subscriptions.source_id = weighed.source_id
         """,
-        [[item.id for item in items], channel_id],
+        [list(latest), list(latest.values()), channel_id],
     )
 
 

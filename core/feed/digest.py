@@ -9,7 +9,7 @@ from core.chat.message import whisper
 from core.chat.request import Progress, Request, Result, answer
 from core.errors import Problem
 from core.feed import digest_messages as messages
-from core.feed.candidates import mark_weighed, new_items
+from core.feed.candidates import latest_items, mark_weighed, new_items
 from core.feed.edition import DEFAULT_SIZE, MOST_IN_CHAT, Edition, Order, lock_digests, make_edition
 from core.feed.feeds import Feeds
 from core.feed.following import follow_sources, regrouped, sources_of
@@ -63,6 +63,7 @@ async def make_digest(
     due = [s.id for s in await sources_of(db, channel.id) if asker or not s.backing_off]
     await poll_all(feeds, due, since, progress)
     sources = await sources_of(db, channel.id)
+    latest = await latest_items(db, channel.id)
     items = await new_items(db, channel.id)
     edition = await make_edition(feeds, db, order, items, progress)
     notes = (
@@ -71,9 +72,8 @@ async def make_digest(
         *edition.notes,
     )
     if not order.preview:
-        await mark_weighed(
-            db, channel.id, [i for i in items if i.source_id not in edition.held_over]
-        )
+        done = {source: item for source, item in latest.items() if source not in edition.held_over}
+        await mark_weighed(db, channel.id, done)
     if not edition.cards:
         shown = [messages.nothing_new(sources)]
     elif order.preview:

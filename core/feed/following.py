@@ -47,7 +47,10 @@ class Followed:
     def problem(self) -> Problem | None:
         if not self.failures:
             return None
-        causes = [f"{shorten(written, 100)}: {p.cause}" for written, p in self.failures[:10]]
+        causes = [
+            f"{shorten(masked(written), 100).rstrip(':')}: {problem.cause}"
+            for written, problem in self.failures[:10]
+        ]
         if len(self.failures) > len(causes):
             causes.append(f"{len(self.failures) - len(causes)} more failed.")
         remedies = dict.fromkeys(problem.remedy for _, problem in self.failures[:10])
@@ -82,7 +85,8 @@ def regrouped(words: Sequence[str]) -> list[str]:
             sources[-1] += f" {word}"
         else:
             sources.append(word)
-    return [source for each in sources if (source := each.rstrip(","))]
+    # Commas between sources are dropped, but a comma alone is refused like any other non-source.
+    return [source for each in sources if (source := each.rstrip(","))] or sources
 
 
 async def follow_sources(
@@ -145,7 +149,7 @@ async def _look_up(
         return [_Found(source_id, address)]
     if isinstance(reading, Subscriptions):
         followed.notes += reading.notes
-        return await _listed(feeds, reading)
+        return await _listed(feeds, reading, address)
     source_id = await _source_at(
         feeds, reading.address if isinstance(reading, Listing) else address
     )
@@ -153,11 +157,11 @@ async def _look_up(
     return [_Found(source_id, address)]
 
 
-async def _listed(feeds: Feeds, opml: Subscriptions) -> list[_Found]:
+async def _listed(feeds: Feeds, opml: Subscriptions, asked_as: str) -> list[_Found]:
     if len(opml.feeds) > MAX_SOURCES:
         raise _too_many()
     return [
-        _Found(await _source_at(feeds, address), address, shorten(name, 100) or None, listed=True)
+        _Found(await _source_at(feeds, address), asked_as, shorten(name, 100) or None, listed=True)
         for address, name in opml.feeds
     ]
 
@@ -189,18 +193,20 @@ def _too_many() -> Problem:
     return Problem("too_many", cause, "Unfollow some, or spread them over several channels.")
 
 
-def find_source(feeds: Feeds, request: Request, sources: Sequence[Source], written: str) -> Source:
+def find_sources(
+    feeds: Feeds, request: Request, sources: Sequence[Source], written: str
+) -> list[Source]:
+    """One source, or all that came from one OPML file."""
     spellings = {written}
     with suppress(Problem):
         spellings.add(feeds.reader.address_of(written, local_files=request.person.operator))
+    if addressed := [source for source in sources if spellings & {source.url, source.asked_as}]:
+        return addressed
     wanted = written.casefold()
-    matches = (
-        [source for source in sources if spellings & {source.url, source.asked_as}]
-        or [source for source in sources if wanted == source.name.casefold()]
-        or [source for source in sources if source.url.casefold().endswith(f"/{wanted}")]
-    )
+    named = [source for source in sources if wanted == source.name.casefold()]
+    matches = named or [s for s in sources if s.url.casefold().endswith(f"/{wanted}")]
     if len(matches) == 1:
-        return matches[0]
+        return matches
     close = matches or [s for s in sources if wanted in f"{s.name} {s.url}".casefold()]
     raise Problem(
         "not_found",

@@ -16,6 +16,8 @@ from core.text.terms import fold
 
 MAX_MUTES = 200
 
+_DOMAIN = re.compile(r"(?:\*\.|www\.)?((?:[\w-]+\.)+[a-z]{2,})/?")
+
 
 async def focus_of(db: Connection, channel_id: int) -> str:
     row = await first(db, "SELECT text FROM focuses WHERE channel_id = %s", [channel_id])
@@ -23,6 +25,9 @@ async def focus_of(db: Connection, channel_id: int) -> str:
 
 
 async def set_focus(request: Request, topics: str) -> None:
+    if not any(map(str.isalnum, topics)):
+        cause = f"“{shorten(topics, 60)}” names no topic."
+        raise Problem("bad_usage", cause, "Write what you work on, or off to clear the focus.")
     await request.db.execute(
         "INSERT INTO focuses VALUES (%s, %s, %s) ON CONFLICT (channel_id)"
         " DO UPDATE SET text = excluded.text, author = excluded.author",
@@ -81,8 +86,11 @@ async def suggest_mutes(db: Connection, channel: Channel, typed: str) -> list[tu
 
 
 def _spelling(written: str) -> str:
+    word = one_line(written).lower().strip('"“” ') or written
+    if domain := _DOMAIN.fullmatch(word):
+        return domain[1]
     # Slack turns a typed domain into a link.
-    return (host_of(written) if "://" in written else "") or one_line(written).lower()
+    return (host_of(word) if "://" in word else "") or word
 
 
 class Mutes:
@@ -95,7 +103,7 @@ class Mutes:
             return None
         host, words = f".{host_of(item.url)}", " ".join(fold(f"{item.title} {item.text}").split())
         for word, pattern in self._patterns.items():
-            on_domain = "." in word and host.endswith(f".{word.removeprefix('www.')}")
+            on_domain = "." in word and host.endswith(f".{word}")
             if on_domain or pattern.search(words):
                 return word
         return None

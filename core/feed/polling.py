@@ -78,6 +78,16 @@ async def poll(feeds: Feeds, source_id: int, since: datetime) -> None:
     if not (source := await _lease(feeds, source_id, since)):
         return
     try:
+        await _read_and_record(feeds, source_id, source)
+    except asyncio.CancelledError:  # After Ctrl-C, the next digest must not wait out the lease.
+        async with feeds.database.connection() as db:
+            query = "UPDATE sources SET polling_until = '-infinity' WHERE id = %s"
+            await db.execute(query, [source_id])
+        raise
+
+
+async def _read_and_record(feeds: Feeds, source_id: int, source: Row) -> None:
+    try:
         reading = await read(feeds, source["read_from"], source["cursor"])
         if isinstance(reading, Subscriptions):
             raise Problem("not_a_feed", "It is now a list of feeds.", "Follow it again.")

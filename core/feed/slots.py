@@ -15,6 +15,10 @@ _DAY_GROUPS = {"daily": range(7), "day": range(7), "weekday": range(1, 6), "week
 _FILLER = frozenset({"every", "each", "on", "at", "and", "in", "cron", "weekly", "time"})
 _TIME = re.compile(r"(?<![\w/+:.-])(\d{1,2})(?:[:.h](\d\d))?\s*(?:([ap])\.?m\.?)?(?![\w:.-])")
 _CRON = re.compile(r"(?:cron:?\s+)?([\d*][\d*,/-]*\s+[\d*][\d*,/-]*(?:\s+\S+){3})(?:\s+(\S+))?")
+_UNSUPPORTED = re.compile(
+    r"\b(?:(?:every|each) (?:other|\d+ ?(?:min|hour|day|week|month)\w*)"
+    r"|except|but|not|twice|hourly|biweekly|fortnightly|monthly)\b"
+)
 # People who write EST in July mean New York's clocks, not a fixed offset.
 _ZONE_NAMES = {
     **dict.fromkeys(("et", "est", "edt"), "America/New_York"),
@@ -36,6 +40,9 @@ def parse_timetable(written: str) -> Timetable:
     if cron := _CRON.fullmatch(written.strip()):
         return Timetable(_valid(" ".join(cron[1].split())), cron[2] and zone_named(cron[2]))
     plain = written.lower().replace("noon", "12:00").replace("midnight", "0:00")
+    if unsupported := _UNSUPPORTED.search(plain):
+        why = f"I cannot schedule “{unsupported[0]}”: name the days of the week, and one time."
+        raise _not_understood(written, why)
     times = [_time(match) for match in _TIME.finditer(plain)]
     if len(times) != 1:
         cause = "It names several times of day." if times else "It names no time of day."

@@ -8,11 +8,12 @@ from core.chat.request import Request, Result, answer
 from core.chat.scope import Channel
 from core.errors import Problem
 from core.feed.feeds import Feeds
-from core.feed.following import Source, find_source, follow_sources, regrouped, sources_of
+from core.feed.following import Source, find_sources, follow_sources, regrouped, sources_of
 from core.feed.items import store_entries
 from core.feed.links import masked
 from core.feed.polling import source_at
 from core.feed.reading import Entry
+from core.feed.sameness import mark
 from core.store.database import Connection
 from core.text.plain import count, shorten
 
@@ -44,16 +45,18 @@ async def follow(
 
 async def unfollow(feeds: Feeds, request: Request, *, source: str) -> Result:
     every = await sources_of(request.db, request.channel.id)
-    gone = find_source(feeds, request, every, source)
+    gone = find_sources(feeds, request, every, source)
+    ids = [each.id for each in gone]
     await request.db.execute(
-        "DELETE FROM subscriptions WHERE channel_id = %s AND source_id = %s",
-        [request.channel.id, gone.id],
+        "DELETE FROM subscriptions WHERE channel_id = %s AND source_id = ANY(%s)",
+        [request.channel.id, ids],
     )
     await request.db.execute(
-        "UPDATE items SET held = false WHERE source_id = %s AND author IS NOT NULL", [gone.id]
+        "UPDATE items SET held = false WHERE source_id = ANY(%s) AND author IS NOT NULL", [ids]
     )
-    every.remove(gone)
-    return answer(say("No longer following ", bold(gone.name), "."), sources=_fields(every))
+    what = gone[0].name if len(gone) == 1 else count(len(gone), "source")
+    left = [each for each in every if each.id not in ids]
+    return answer(say("No longer following ", bold(what), "."), sources=_fields(left))
 
 
 async def list_sources(request: Request) -> Result:
@@ -96,7 +99,8 @@ async def seed(feeds: Feeds, request: Request, *, link_or_note: str) -> Result:
 
 async def _seed_entry(feeds: Feeds, written: str) -> Entry:
     if not _LINK.fullmatch(written):
-        return Entry(title="", text=written, url=None)
+        # Without an id of its own, a note would pass for an edit of a similar one.
+        return Entry(title="", text=written, url=None, guid=mark("note", written))
     try:
         article = await feeds.articles.article(written)
     except Problem as problem:

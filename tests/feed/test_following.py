@@ -4,7 +4,9 @@ import json
 import pytest
 
 from core.feed import polling
+from core.store.database import rows
 from core.store.jobs import InlineJobs
+from tests.harness import eventually
 from tests.news import DATABASES, FOOTBALL, GARDENS, items, titles
 from tests.standins.web import rss
 
@@ -146,3 +148,85 @@ async def test_unfollowing_what_is_not_followed_suggests_what_is(bot, site):
     await bot.run(f"follow {feed}")
     assert feed in (await bot.run("unfollow garden"))["error"]["remedy"]
     assert (await bot.run("unfollow Garden news"))["sources"] == []
+
+
+async def test_unfollowing_an_opml_file_drops_only_the_feeds_that_it_brought(bot, site):
+    feeds = [site.serve(f"/{n}", rss(items(GARDENS))) for n in range(3)]
+    outlines = "".join(f'<outline type="rss" text="Feed" xmlUrl="{feed}"/>' for feed in feeds)
+    opml = site.serve("/list.opml", f"<opml><body>{outlines}</body></opml>")
+    await bot.run(f"follow {feeds[0]}")
+    await bot.run(f"follow {opml}")
+
+    assert len((await bot.run(f"unfollow {feeds[1]}"))["sources"]) == 2
+    assert [s["url"] for s in (await bot.run(f"unfollow {opml}"))["sources"]] == feeds[:1]
+
+
+async def test_a_refusal_does_not_repeat_a_feeds_password(bot, site):
+    result = await bot.run(f"follow {site.url('/missing?token=hunter2')}")
+    assert "/missing" in result["error"]["cause"]
+    assert "hunter2" not in result["error"]["cause"]
+
+
+async def test_an_interrupted_digest_does_not_hold_up_the_next(bot, site):
+    await bot.run(f"follow {site.serve('/feed', rss(items(GARDENS)))}")
+    site.serve("/feed", delay_seconds=60)
+    interrupted = asyncio.create_task(bot.run("digest"))
+    await eventually(lambda: len(site.visits) == 2)
+    interrupted.cancel()
+    await asyncio.wait([interrupted])
+
+    async with bot.database.connection() as db:
+        assert not await rows(db, "SELECT FROM sources WHERE polling_until > now()")
+
+
+async def test_a_feed_that_is_empty_at_each_digest_still_gives_what_passed_through(bot, site):
+    feed = site.serve("/feed", rss([]))
+    await bot.run(f"digest {feed}")
+    for held in (items(FOOTBALL), []):
+        site.serve("/feed", rss(held))
+        await bot.run(f"follow {feed}")
+
+    assert sorted(titles(await bot.run("digest"))) == sorted(FOOTBALL)
+
+
+async def test_what_a_feed_dropped_before_a_channel_followed_it_is_never_new(bot, site):
+    for held in (items(GARDENS), items(GARDENS, FOOTBALL), items(GARDENS)):
+        feed = site.serve("/feed", rss(held))
+        await bot.run(f"follow {feed}", channel="early")
+
+    assert sorted(titles(await bot.run(f"digest {feed}"))) == sorted(GARDENS)
+    assert titles(await bot.run("digest")) == []
+
+
+async def test_similar_notes_are_separate_seeds_and_the_same_note_is_one(bot):
+    notes = [f"Customers keep asking for {mode} mode" for mode in ("offline", "dark", "dark")]
+    for note in notes:
+        await bot.run(["seed", note])
+    assert sorted(titles(await bot.run("digest"))) == sorted(set(notes))
+
+
+@pytest.mark.parametrize(
+    "written", ["news.example/", "*.news.example", "WWW.News.Example", "“cup final”"]
+)
+async def test_a_mute_works_however_it_is_written(bot, site, written):
+    await bot.run(["mute", written])
+    feed = site.serve("/feed", rss(items(FOOTBALL)))
+    assert "Late goal settles the cup final" not in titles(await bot.run(f"digest {feed}"))
+    assert (await bot.run(["unmute", written]))["muted"] == []
+
+
+@pytest.mark.parametrize("line", ["follow ,", "focus ,,,", "sources --channel ''"])
+async def test_input_that_names_nothing_is_refused(bot, line):
+    assert (await bot.run(line))["error"]["code"] in ("bad_source", "bad_usage")
+
+
+async def test_list_marks_in_a_preprints_abstract_do_not_reach_the_card(bot, site):
+    abstract = "O_LIFerns are old and hardy plants.nC_LIO_LIWe mapped all of their genes.nC_LI"
+    feed = site.serve("/feed", rss([{"title": "An atlas of ferns", "description": abstract}]))
+    (card,) = (await bot.run(f"digest {feed}"))["cards"]
+    assert card["summary"] == "Ferns are old and hardy plants."
+
+
+async def test_an_item_with_nothing_to_show_gets_no_card(bot, site):
+    feed = site.serve("/feed", rss([{"guid": "only-an-id"}, {"title": "Hello"}]))
+    assert titles(await bot.run(f"digest {feed}")) == ["Hello"]
