@@ -1,5 +1,6 @@
 """The entry point. It answers --help before loading anything slow."""
 
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -11,6 +12,9 @@ _INTERRUPTED = 130
 
 
 def main() -> None:
+    # A digest is marked as posted before it is printed, so a locale's missing letter must not stop it.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     try:
         status = run(sys.argv[1:])
         sys.stdout.flush()

@@ -146,3 +146,12 @@ async def test_serve_reports_its_health_holds_its_port_and_ends_on_sigterm(datab
     finally:
         process.send_signal(signal.SIGTERM)
         assert await process.wait() == 0
+
+
+def test_a_digest_is_printed_where_the_terminal_lacks_its_letters(database_url, tmp_path):
+    feed = tmp_path / "feed.xml"
+    feed.write_text(rss([{"title": "Café 東京 opens"}]), encoding="utf-8")
+    plain = {"PYTHONIOENCODING": "ascii", "INSIGHTGAP_EMBEDDING_MODEL": "off"}
+    done = run_program("digest", feed, DATABASE_URL=database_url, **plain)
+
+    assert (done.returncode, "Caf? ?? opens" in done.stdout) == (0, True)
