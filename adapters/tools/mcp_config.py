@@ -65,7 +65,9 @@ def _entries(file: Path) -> dict[str, Any]:
         raise _bad(f"cannot be read: {str(error.strerror).lower()}", "Check its path.") from None
     if len(content) > MAX_FILE_BYTES:
         raise _bad("is larger than 1 MB", "Keep only mcpServers in it.")
-    text = decode(content, json.detect_encoding(content)).replace("\r\n", "\n").replace("\r", "\n")
+    encoding = json.detect_encoding(content)
+    text = decode(content) if encoding == "utf-8" else content.decode(encoding, "replace")
+    text = re.sub("\r\n?", "\n", text)
     for pattern in (_COMMENT, _LAST_COMMA):
         text = pattern.sub(lambda found: found[1] or re.sub(".", " ", found[0]), text)
     try:

@@ -1,6 +1,6 @@
 """The MCP servers that the operator named.
 
-Every call has a session of its own, so that a server carries nothing from one channel to another.
+Every call has a session of its own, so that no two channels ever share one.
 """
 
 import asyncio

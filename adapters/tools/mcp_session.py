@@ -3,15 +3,22 @@
 import asyncio
 import logging
 import tempfile
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from typing import TextIO, cast
 
 import httpx2
 from mcp import Client, StdioServerParameters
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import MCPError
-from mcp_types import INVALID_PARAMS, METHOD_NOT_FOUND, CallToolResult, TextContent
+from mcp_types import (
+    INVALID_PARAMS,
+    METHOD_NOT_FOUND,
+    CallToolResult,
+    RequestParamsMeta,
+    TextContent,
+)
 
 from adapters.tools.mcp_config import Endpoint, Program
 from core.actions.tools.calls import changed
@@ -50,6 +57,7 @@ async def call_tool(
     call_seconds: float,
 ) -> Done:
     sent, result = False, None
+    meta = cast(RequestParamsMeta, {"insightgap/idempotencyKey": key})
     try:
         async with (
             asyncio.timeout(start_seconds) as limit,
@@ -59,9 +67,7 @@ async def call_tool(
                 limit.reschedule(asyncio.get_running_loop().time() + call_seconds)
                 sent = True
                 # The client's own call_tool would send it again in some cases.
-                result = await client.session.call_tool(
-                    offer.name, dict(arguments), meta={"insightgap/idempotencyKey": key}
-                )
+                result = await client.session.call_tool(offer.name, dict(arguments), meta=meta)
     except Exception as error:
         if not sent:
             raise _unavailable(offer.server, error) from None
@@ -84,18 +90,24 @@ async def _session(name: str, server: Program | Endpoint) -> AsyncIterator[Clien
             program = StdioServerParameters(
                 command=server.command, args=server.args, env=server.env, cwd=server.cwd
             )
-            errors = stack.enter_context(tempfile.TemporaryFile("w+", errors="replace"))
-
-            def log_last_words(failure: object, *_: object) -> None:
-                errors.seek(0)
-                if failure and (said := errors.read(100_000)[-1000:].strip()):
-                    secrets = [value for value in server.env.values() if len(value) >= 8]
-                    log.error("The MCP server %s wrote: %s", name, masked(said, secrets))
-
-            stack.push(log_last_words)
-            transport = stdio_client(program, errors)
+            transport = stdio_client(program, stack.enter_context(_error_log(name, server)))
         client = Client(transport, cache=None, validate_tool_results=False)
         yield await stack.enter_async_context(client)
+
+
+@contextmanager
+def _error_log(name: str, server: Program) -> Iterator[TextIO]:
+    """Servers chatter on standard error, so that is logged only when the session fails."""
+    with tempfile.TemporaryFile("w+", errors="replace") as errors:
+        try:
+            yield cast(TextIO, errors)
+        except BaseException:
+            errors.seek(0)
+            if said := errors.read(100_000).strip():
+                log.error(
+                    "The MCP server %s wrote: %s", name, masked(said, server.env.values())[-1000:]
+                )
+            raise
 
 
 async def _offers(name: str, client: Client) -> list[Offer]:

@@ -62,6 +62,8 @@ class Bubblewrap:
                     self._programs = await self._tried()
                 except Problem as problem:
                     self._programs = problem
+                except OSError as error:
+                    self._programs = _off(str(error), "Install bubblewrap, and restart the bot.")
         if isinstance(self._programs, Problem):
             raise self._programs.with_traceback(None)
         return self._programs

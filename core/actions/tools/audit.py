@@ -10,8 +10,6 @@ from core.actions.tools.masking import masked
 from core.actions.tools.spec import Json, Level
 from core.store.database import Connection, one, rows
 
-_SHORTEST_SECRET = 8  # Masking a shorter setting would blot out ordinary words.
-
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Entry:
@@ -61,7 +59,7 @@ def entry_for(caller: Caller, call: Call, approved: Approved | None = None) -> E
 
 class Audit:
     def __init__(self, secrets: Collection[str] = ()) -> None:
-        self._secrets = [secret for secret in secrets if len(secret) >= _SHORTEST_SECRET]
+        self._secrets = secrets
 
     async def record(
         self, db: Connection, entry: Entry, outcome: str, reason: str = "", ends: int | None = None

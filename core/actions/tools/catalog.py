@@ -40,16 +40,15 @@ class Catalog:
 
     async def declared(self, channel_id: int, name: str) -> Tool:
         """Before any rule. Only a server that the name may belong to is asked."""
-        wanted, server = squeezed(name), name.partition("__")[0]
-        granted = await self._granted(channel_id) if "__" in name else None
-        # Spelled exactly, `send__email` belongs to a server called `send`, if there is one.
-        exact = granted is not None and server in granted
-        if not exact and wanted in self.built_in:
+        wanted, (server, split, _) = squeezed(name), name.partition("__")
+        granted = await self._granted(channel_id)
+        if split and server in granted:  # So `send__email` is not taken for `send_email`.
+            near = [server]
+        elif wanted in self.built_in:
             return self.built_in[wanted]
-        near = [
-            each for each in await self._granted(channel_id) if wanted.startswith(squeezed(each))
-        ]
-        offered, problems = await self._offered([server] if exact else near)
+        else:
+            near = [each for each in granted if wanted.startswith(squeezed(each))]
+        offered, problems = await self._offered(near)
         matches = [tool for tool in offered if squeezed(tool.spec.name) == wanted]
         if len(matches) == 1:
             return matches[0]

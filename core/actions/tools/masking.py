@@ -6,6 +6,7 @@ from typing import Any
 
 MASK = "[masked]"
 
+_SHORTEST = 8  # Masking a shorter setting would blot out ordinary words.
 _SECRET_WORD = (
     r"(?:pass(?:word|wd|phrase)|pwd|secret|token(?!s|iz)|authorization|cookie|credential"
     r"|(?:api|access|private|secret)[ _-]?key|signature)"
@@ -30,7 +31,7 @@ def masked(value: Any, known: Collection[str] = ()) -> Any:
     match value:
         case str():
             for secret in known:
-                value = value.replace(secret, MASK)
+                value = value.replace(secret, MASK) if len(secret) >= _SHORTEST else value
             return _SECRET_TEXT.sub(lambda m: (m[m.lastindex] if m.lastindex else "") + MASK, value)
         case list():
             return [masked(item, known) for item in value]

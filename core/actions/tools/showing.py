@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from core.actions.tools.calls import Call
 from core.chat.message import Block, CodeBlock, Field, File, code, paragraph, text
+from core.text.plain import one_line
 
 MAX_INLINE_CHARS = 1200  # With the rest of a card, that fits one message on Discord.
 MAX_INLINE_ARGUMENTS = 8
@@ -38,7 +39,9 @@ def show_arguments(call: Call) -> Shown:
             blocks += _blocks(label, value)
     if not left_out:
         return Shown(tuple(blocks) or (paragraph("It has no arguments."),))
-    whole = "\n".join(f"===== {label} =====\n{value}\n" for label, value in values)
+    # No value can forge a heading, since the mark depends on all of them.
+    mark = f"===== {call.hash[:12]}"
+    whole = "\n".join(f"{mark} {one_line(label)}\n{value}\n" for label, value in values)
     name = f"{call.tool}-arguments.txt"
     blocks.append(paragraph("That is not all. Every argument is in full in ", code(name), "."))
     return Shown(tuple(blocks), (File(name, whole.encode()),))

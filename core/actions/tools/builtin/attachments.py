@@ -66,7 +66,7 @@ class Attachments:
         found = []
         async with self.database.connection() as db:
             for each in wanted:
-                choice = each if isinstance(each, dict) else {"artifact": each}
+                choice: Json = each if isinstance(each, dict) else {"artifact": each}
                 version = int(choice.get("version", 0)) or None
                 artifact = await records.find(db, channel_id, int(choice["artifact"]), version)
                 found.append(Attachment(artifact, choice.get("format", "pdf")))

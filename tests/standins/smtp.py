@@ -1,0 +1,120 @@
+"""A real SMTP server on loopback.
+
+async with MailServer() as mail:
+    bot = await start_bot(**mail.settings())
+    ...
+    assert mail.received[0].recipients == ["vendor@example.org"]
+"""
+
+import asyncio
+import email
+import email.policy
+import ssl
+from dataclasses import dataclass
+from urllib.parse import quote
+
+import trustme
+from aiosmtpd.smtp import SMTP, AuthResult
+
+USER, PASSWORD = "bot", "p@ss/word#12"
+
+
+@dataclass(frozen=True)
+class Received:
+    sender: str
+    recipients: list[str]
+    content: bytes
+    secure: bool
+
+    @property
+    def message(self):
+        return email.message_from_bytes(self.content, policy=email.policy.default)
+
+    @property
+    def body(self):
+        return self.message.get_body().get_content().replace("\r\n", "\n")
+
+    @property
+    def files(self):
+        parts = self.message.iter_attachments()
+        return {part.get_filename(): part.get_payload(decode=True) for part in parts}
+
+
+class MailServer:
+    """With TLS it wants a sign-in too, and `authority` is what a client has to trust."""
+
+    def __init__(self, scheme="smtp"):
+        self.scheme = scheme
+        self.received = []
+        self.unknown = set()  # Recipients that it refuses.
+        self.answer = "250 Queued"  # To the final dot. None keeps the mail and drops the line.
+        self.drops_at_quit = False
+        self.answering = asyncio.Event()  # Clear it to hold the answer back, with the mail kept.
+        self.answering.set()
+        self.authority = trustme.CA() if scheme != "smtp" else None
+        self._sessions = []
+
+    async def __aenter__(self):
+        self._tls = None
+        if self.authority:
+            self._tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+            self.authority.issue_cert("127.0.0.1").configure_cert(self._tls)
+        self._server = await asyncio.get_running_loop().create_server(
+            self._session, "127.0.0.1", 0, ssl=self._tls if self.scheme == "smtps" else None
+        )
+        self.port = self._server.sockets[0].getsockname()[1]
+        return self
+
+    async def __aexit__(self, *_):
+        self._server.close()
+        for session in self._sessions:
+            if session.transport:
+                session.transport.abort()
+        await asyncio.sleep(0)
+
+    def settings(self, password=PASSWORD):
+        sign_in = f"{USER}:{quote(password, safe='')}@" if self.authority else ""
+        return {
+            "SMTP_URL": f"{self.scheme}://{sign_in}127.0.0.1:{self.port}",
+            "EMAIL_FROM": "Team Bot <bot@example.org>",
+        }
+
+    def _session(self):
+        upgrades = self.scheme == "smtp+starttls"
+        session = SMTP(
+            self,
+            hostname="mail.example.org",
+            tls_context=self._tls if upgrades else None,
+            require_starttls=upgrades,
+            auth_require_tls=self.scheme != "smtps",
+            authenticator=self._sign_in,
+        )
+        self._sessions.append(session)
+        return session
+
+    def _sign_in(self, server, session, envelope, mechanism, given):
+        right = (given.login.decode(), given.password.decode()) == (USER, PASSWORD)
+        return AuthResult(success=right, handled=False)
+
+    async def handle_RCPT(self, server, session, envelope, address, options):
+        if self.authority and not session.authenticated:
+            return "530 Authentication required"
+        if address in self.unknown:
+            return "550 No such user"
+        envelope.rcpt_tos.append(address)
+        return "250 OK"
+
+    async def handle_DATA(self, server, session, envelope):
+        if self.answer is None or self.answer.startswith("250"):
+            secure = server.transport.get_extra_info("ssl_object") is not None
+            mail = Received(envelope.mail_from, list(envelope.rcpt_tos), envelope.content, secure)
+            self.received.append(mail)
+        await self.answering.wait()
+        if self.answer is None:
+            server.transport.abort()
+        return self.answer or "250 Never heard"
+
+    async def handle_QUIT(self, server, session, envelope):
+        if self.drops_at_quit:
+            server.transport.abort()
+        return "221 Bye"
