@@ -172,6 +172,11 @@ def fork(bot):
     return graph.add_edge("approve", "conclude")
 
 
+def busy(bot):
+    graph = chain(bot, linger)
+    return graph.add_node("wait", node(partial(wait_twice, bot))).add_edge(START, "wait")
+
+
 def feature(bot):
     graphs = {}
     builds = {
@@ -183,6 +188,7 @@ def feature(bot):
         "twice": partial(chain, bot, wait_twice, conclude),
         "costly": partial(chain, bot, gather, spend, conclude),
         "parent": partial(chain, bot, partial(delegate, graphs), conclude),
+        "busy": partial(busy, bot),
         "fork": partial(fork, bot),
     }
     for name, build in builds.items():

@@ -173,3 +173,18 @@ async def test_a_worker_that_stops_hands_its_run_to_the_next(slack, bot, ana, st
     async with bot.serving():
         await slack.wait_for("Finished: gather, linger.", thread=root)
     assert await stage.column("SELECT crashes FROM runs") == [0]
+
+
+async def test_an_answer_is_not_lost_while_another_branch_still_works(slack, bot, ana, stage):
+    async def paused():
+        return await stage.column("SELECT node FROM run_steps WHERE status = 'waiting'")
+
+    async with bot.serving():
+        await begin(slack, ana, "busy")
+        await stage.until_marked("linger")
+        await eventually(paused)
+        for key in ("first", "second"):
+            await stage.resume(bot, key, "Ana")
+        await stage.go()
+        await stage.until("done")
+    assert await stage.marks() == ["paid search", "linger", "go"]
