@@ -1,5 +1,6 @@
 """The command table: what the features declare, and what only the command line offers."""
 
+from core.actions.approvals import commands as approvals
 from core.actions.tools import commands as tools
 from core.artifacts import commands as artifacts
 from core.browsing import commands as browsing
@@ -19,6 +20,7 @@ SECTIONS = {
     "Artifacts and the web": (*artifacts.COMMANDS, *browsing.COMMANDS),
     "Runs": runs.COMMANDS,
     "Tools": tools.COMMANDS,
+    "Actions and approvals": approvals.COMMANDS,
     "People and costs": (*models.COMMANDS, *builtin.COMMANDS),
 }
 COMMANDS = tuple(command for section in SECTIONS.values() for command in section)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from bot.commands import COMMANDS
+from core.actions.approvals import commands as approvals
 from core.actions.tools import commands as tools
 from core.artifacts import commands as artifacts
 from core.browsing import commands as browsing
@@ -73,6 +74,12 @@ def _browsing(bot: Bot) -> Feature:
     return feature()
 
 
+def _approvals(bot: Bot) -> Feature:
+    from core.actions.approvals.feature import feature
+
+    return feature(bot.approvals)
+
+
 def _tools(bot: Bot) -> Feature:
     from core.actions.tools.feature import feature
 
@@ -100,6 +107,7 @@ FEATURES: dict[tuple[Command, ...], Callable[[Bot], Feature]] = {
     artifacts.COMMANDS: _artifacts,
     browsing.COMMANDS: _browsing,
     tools.COMMANDS: _tools,
+    approvals.COMMANDS: _approvals,
     models.COMMANDS: _models,
     builtin.COMMANDS: _basics,
 }

@@ -5,7 +5,7 @@ from typing import Literal
 
 from core.actions.approvals.forms import edit_form
 from core.actions.approvals.records import Approval, name_of
-from core.actions.approvals.wording import deciders, decided, mention, state_of
+from core.actions.approvals.wording import decided, deciders, mention, state_of
 from core.actions.tools.masking import masked
 from core.actions.tools.showing import show_arguments
 from core.chat.message import (

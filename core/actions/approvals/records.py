@@ -4,12 +4,14 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal, LiteralString
 
+from psycopg.types.json import Jsonb
+
 from core.actions.approvals.outcome import Acted
 from core.actions.approvals.rules import Rule
 from core.actions.tools.calls import Call
 from core.chat.scope import Channel, Person
 from core.errors import Problem
-from core.runs.values import typed
+from core.runs.values import plain, typed
 from core.store.database import Connection, Parameters, one, rows
 from core.text.plain import shorten
 
@@ -161,6 +163,11 @@ async def record_decision(
         ],
     )
     return await approval_of(db, approval.id)
+
+
+async def record_rule(db: Connection, approval: Approval, rule: Rule) -> None:
+    query = "UPDATE approvals SET rule = %s WHERE id = %s"
+    await db.execute(query, [Jsonb(plain(rule)), approval.id])
 
 
 def name_of(person: Person) -> str:

@@ -3,15 +3,15 @@
 import json
 import re
 
-_FENCED = re.compile(r"(`+)(?:json\b)?(.*?)\1", re.DOTALL)
-# A curled string ends at the quote that JSON's own punctuation follows. Others are its text.
+_FENCED = re.compile(r"(`{1,3})(?:json\b)?(.*)\1", re.DOTALL)
+# A string ends at the quote that JSON's own punctuation follows. Other quotes are its text.
 _STRING = re.compile(
-    r'"(?:[^"\\]|\\.)*+"(?=\s*(?:[:,}\]]|$))'
-    r'|["“”„«]((?:[^\\]|\\.)*?)["“”»]'
-    r'(?=\s*(?:[}\]]|$|[:,]\s*(?:["“”„«{\[]|(?:-?\d[\d.eE+-]*|true|false|null)\s*[,}\]])))',
+    r'["“”„«](?:(?P<inside>(?:[^\\]|\\.)*?)["“”»]'
+    r'(?=\s*+(?:[}\]]|$|:\s*+[-\d"“”„«{\[tfn]'
+    r'|,\s*+(?:["“”„«{\[]|(?:-?\d[\d.eE+-]*+|true|false|null)\s*+[,}\]])))|.*)',
     re.DOTALL,
 )
-_MOST_MENDED_CHARS = 10_000
+_TO_ESCAPE = re.compile(r'\\.|["\n\t]', re.DOTALL)
 
 
 def straightened(written: str) -> str:
@@ -19,19 +19,18 @@ def straightened(written: str) -> str:
     written = written.strip()
     if fenced := _FENCED.fullmatch(written):
         written = fenced[2].strip()
-    if len(written) > _MOST_MENDED_CHARS or _is_json(written):
-        return written
-    return _STRING.sub(_mended, written)
-
-
-def _mended(string: re.Match[str]) -> str:
-    inside = string[0][1:-1]
-    return '"' + inside.replace("\n", "\\n").replace("\t", "\\t") + '"'
-
-
-def _is_json(written: str) -> bool:
     try:
         json.loads(written)
     except (ValueError, RecursionError):
-        return False
-    return True
+        return _STRING.sub(_mended, written)
+    return written
+
+
+def _mended(string: re.Match[str]) -> str:
+    if string["inside"] is None:  # It never ends.
+        return string[0]
+    return f'"{_TO_ESCAPE.sub(_escaped, string["inside"])}"'
+
+
+def _escaped(found: re.Match[str]) -> str:
+    return found[0] if found[0].startswith("\\") else json.dumps(found[0])[1:-1]
