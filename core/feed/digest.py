@@ -39,7 +39,7 @@ async def digest(
     db, channel = request.db, request.channel
     await lock_digests(db, channel.id)
     since = (await one(db, "SELECT now()"))["now"]
-    followed = await follow_sources(feeds, request, regrouped(sources), always=None)
+    followed = await follow_sources(feeds, request, regrouped(sources), always=False)
     stored_focus = await focus_of(db, channel.id)
     order = Order(
         payer=Payer(channel, request.person),

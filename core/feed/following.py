@@ -90,9 +90,9 @@ def regrouped(words: Sequence[str]) -> list[str]:
 
 
 async def follow_sources(
-    feeds: Feeds, request: Request, written: Sequence[str], *, always: bool | None
+    feeds: Feeds, request: Request, written: Sequence[str], *, always: bool
 ) -> Followed:
-    """With `always` None, a source that is followed already stays as it is."""
+    """Following again never clears `always`, or importing a list would silence security releases."""
     since = (await one(request.db, "SELECT now()"))["now"]
     slots = asyncio.Semaphore(polling.SOURCES_AT_ONCE)
     followed = Followed()
@@ -172,14 +172,14 @@ async def _source_at(feeds: Feeds, address: str) -> int:
         return await polling.source_at(db, address)
 
 
-async def _subscribe(request: Request, found: Sequence[_Found], always: bool | None) -> None:
+async def _subscribe(request: Request, found: Sequence[_Found], always: bool) -> None:
     shared = {"channel": request.channel.id, "author": request.person.key, "always": always}
     await request.db.cursor().executemany(
         """
         INSERT INTO subscriptions (channel_id, source_id, asked_as, name, always, author)
-        VALUES (%(channel)s, %(source)s, %(asked_as)s, %(name)s, coalesce(%(always)s, false), %(author)s)
+        VALUES (%(channel)s, %(source)s, %(asked_as)s, %(name)s, %(always)s, %(author)s)
         ON CONFLICT (channel_id, source_id)
-        DO UPDATE SET always = coalesce(%(always)s, subscriptions.always)
+        DO UPDATE SET always = %(always)s OR subscriptions.always
         """,
         [shared | {"source": f.source_id, "asked_as": f.asked_as, "name": f.name} for f in found],
     )
