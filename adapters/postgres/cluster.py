@@ -129,7 +129,7 @@ class Cluster:
             draft,
             *("--username=insightgap", "--auth=trust", "--encoding=UTF8", "--locale=C"),
             *("--locale-provider=builtin", "--builtin-locale=C.UTF-8"),
-            "--set=listen_addresses=",
+            *("--set=listen_addresses=", "--set=max_connections=300"),
         )
         with (draft / "postgresql.conf").open("a") as settings:
             settings.write("include_if_exists = 'socket.conf'\n")
