@@ -38,7 +38,7 @@ def checked(command: Command, given: Mapping[str, Argument]) -> dict[str, Argume
         if value not in ("", []):
             arguments[parameter.name] = value
         elif parameter.required:
-            raise bad_usage(command, f"{command.name} needs {spelled(parameter)}.")
+            raise bad_usage(command, f"{command.name} needs {spelled(parameter).rstrip('.')}.")
     return arguments
 
 

@@ -80,6 +80,7 @@ async def test_more_goes_on_down_the_same_digest_until_it_is_used_up(bot, site):
 
 async def test_every_item_of_an_always_source_is_posted_on_top_of_the_size(bot, site):
     await bot.run(f"follow {site.serve('/alerts', rss(items(GARDENS)))} --always")
+    await bot.run(f"follow {site.url('/alerts')}")
     await bot.run("mute roses")
     found = titles(await bot.run(f"digest {site.serve('/feed', rss(items(DATABASES)))} --size 1"))
 
