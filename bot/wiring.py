@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from core.browsing.browser import Browser
     from core.feed.feeds import Feeds
     from core.library.library import Library
+    from core.memory.mind import Mind
     from core.models.budgets import Budgets
     from core.models.chat import ChatModels
     from core.research.research import Research
@@ -117,6 +118,19 @@ class Bot:
             reader=self.outside.documents,
             embedder=self.outside.embedder,
             erasers={"artifact": erase_documents, DERIVED: erase_from_run},
+        )
+
+    @cached_property
+    def mind(self) -> Mind:
+        from core.feed.slots import zone_named
+        from core.memory.mind import Mind
+
+        return Mind(
+            database=self.database,
+            embedder=self.outside.embedder,
+            models=self.models,
+            zone_named=zone_named,
+            erasers=lambda: self.table.erasers,
         )
 
     @cached_property

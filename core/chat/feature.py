@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from core.chat.commands import Command
+from core.chat.erasure import Eraser
 from core.chat.events import Event, Role
 from core.chat.request import Result
 from core.chat.scope import Channel
@@ -47,6 +48,7 @@ class Feature:
     graphs: Sequence[Versioned] = ()
     claims: Sequence[Claim] = ()
     sweeps: Sequence[Sweep] = ()
+    erasers: Sequence[Eraser] = ()  # for `forget me`
     suggesters: Mapping[str, Suggester] = field(default_factory=dict)
     on_invited: Handler | None = None
     on_file_deleted: Handler | None = None  # gets `ref`

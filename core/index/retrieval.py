@@ -75,6 +75,20 @@ async def retrieve(
     )
 
 
+async def scan(
+    database: Database,
+    db: Connection,
+    embedder: Embedder | None,
+    shelves: Sequence[int],
+    query: Query,
+) -> tuple[KeywordScores, _Meaning]:
+    """The two scans alone, for a feature that ranks in a way of its own."""
+    (_, keywords), meaning = await asyncio.gather(
+        _keywords(db, shelves, query.terms), _meaning(database, embedder, shelves, query)
+    )
+    return keywords, meaning
+
+
 async def _keywords(
     db: Connection, shelves: Sequence[int], terms: Mapping[str, float]
 ) -> tuple[Totals, KeywordScores]:

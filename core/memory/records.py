@@ -1,0 +1,110 @@
+"""A memory's row, and its entry in the index."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, fields
+from datetime import datetime
+from typing import Literal
+from uuid import UUID
+
+from core.chat.scope import Channel, Person
+from core.index.entries import add_entry
+from core.index.passages import Passage, Sentence
+from core.index.shelves import Audience, shelf_for
+from core.store.database import Connection, Row, one, rows
+from core.text.sentences import sentence_spans
+
+Kind = Literal["fact", "preference", "conclusion", "event", "message"]
+
+# The kinds of shelf: semantic, episodic and working memory.
+FACTS, EVENTS, MESSAGES = "memory", "episode", "message"
+_SHELVES = {
+    "fact": FACTS,
+    "preference": FACTS,
+    "conclusion": EVENTS,
+    "event": EVENTS,
+    "message": MESSAGES,
+}
+_IMPORTANCE = {"fact": 0.6, "preference": 0.6, "conclusion": 0.5, "event": 0.2, "message": 0.2}
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Memory:
+    id: int
+    channel_id: int
+    kind: Kind
+    text: str
+    author: str  # Who said or did it. For a message `from_bot`, whom it answered.
+    name: str
+    from_bot: bool
+    said_at: datetime
+    thread: str | None
+    turn: int | None
+    importance: float  # From 0 to 1. A repeat raises it.
+    act: str  # Of an event or a conclusion: asked, verified, researched, saved, ignored, approved...
+    topic: str  # What that was about.
+    superseded_by: int | None  # Then it is history, and no longer true.
+
+    @property
+    def source(self) -> str:
+        """What a citation calls it."""
+        return f"memory {self.id}"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Draft:
+    kind: Kind
+    text: str
+    said_at: datetime
+    thread: str | None = None
+    from_bot: bool = False
+    act: str = ""
+    topic: str = ""
+    answer_id: UUID | None = None
+    fingerprint: bytes | None = None
+    gist: str | None = None
+
+
+_FIELDS = tuple(field.name for field in fields(Memory))
+
+
+def memory_from(row: Row) -> Memory:
+    return Memory(**{name: row[name] for name in _FIELDS})
+
+
+async def memories_by_id(db: Connection, ids: Collection[int]) -> list[Memory]:
+    query = "SELECT * FROM memories WHERE id = ANY (%s::bigint[]) ORDER BY id"
+    return list(map(memory_from, await rows(db, query, [list(ids)])))
+
+
+async def take_turn(db: Connection, channel_id: int) -> None:
+    """Wait until no other transaction is changing this channel's memories."""
+    await db.execute("SELECT pg_advisory_xact_lock(hashtextextended('memories', %s))", [channel_id])
+
+
+async def store(db: Connection, channel: Channel, person: Person, draft: Draft) -> Memory:
+    """It is found by keyword at once. Needs `take_turn` first."""
+    shelf_id = await shelf_for(db, channel.id, _SHELVES[draft.kind], Audience())
+    entry_id = await add_entry(db, shelf_id, [_passage(draft.text)], title="")
+    values = {field.name: getattr(draft, field.name) for field in fields(Draft)}
+    values |= {"id": entry_id, "channel": channel.id, "importance": _IMPORTANCE[draft.kind]}
+    row = await one(
+        db,
+        """
+        INSERT INTO memories (id, passage_id, channel_id, kind, author, name, from_bot, text, said_at,
+                              thread, turn, importance, act, topic, answer_id, fingerprint, gist)
+        VALUES (%(id)s, (SELECT id FROM passages WHERE entry_id = %(id)s), %(channel)s, %(kind)s,
+            %(author)s, %(name)s, %(from_bot)s, %(text)s, %(said_at)s, %(thread)s,
+            (SELECT coalesce(max(turn), 0) + 1 FROM memories
+             WHERE channel_id = %(channel)s AND thread = %(thread)s AND kind = %(kind)s),
+            %(importance)s, %(act)s, %(topic)s, %(answer_id)s, %(fingerprint)s, %(gist)s)
+        RETURNING *
+        """,
+        {**values, "author": person.key, "name": person.name},
+    )
+    return memory_from(row)
+
+
+def _passage(text: str) -> Passage:
+    spans = sentence_spans(text) or [(0, len(text))]
+    sentences = tuple(Sentence(text[start:end], "", start, end) for start, end in spans)
+    return Passage(text=text, sentences=sentences)
