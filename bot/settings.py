@@ -54,6 +54,7 @@ class Settings(BaseModel):
     insightgap_model: str | None = None
     insightgap_model_fast: str | None = None
     insightgap_model_strategic: str | None = None
+    insightgap_model_vision: str | None = None
     insightgap_model_timeout_seconds: float = Field(default=60, gt=0, le=3600)
     insightgap_daily_tokens_per_person: int = Field(default=500_000, ge=0)
     insightgap_daily_tokens_per_workspace: int = Field(default=5_000_000, ge=0)
@@ -103,6 +104,7 @@ class Settings(BaseModel):
             "fast": self.insightgap_model_fast,
             "default": self.insightgap_model,
             "strategic": self.insightgap_model_strategic,
+            "vision": self.insightgap_model_vision,
         }
 
     @property

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from adapters.models.endpoint import Refused
-from core.models.server import Prompt
+from core.models.server import Prompt, Turn
 
 # Servers that insist on the second name count hidden reasoning against it.
 _OUTPUT_CAPS = {"max_tokens": 4096, "max_completion_tokens": 16_384}
@@ -22,7 +22,7 @@ class Dialect:
     def request(self, prompt: Prompt) -> dict[str, Any]:
         body: dict[str, Any] = {
             "model": prompt.model,
-            "messages": [{"role": turn.role, "content": turn.content} for turn in prompt.turns],
+            "messages": [{"role": turn.role, "content": _content(turn)} for turn in prompt.turns],
         }
         if self.form == "json_schema":
             schema = {"name": "reply", "strict": True, "schema": _strict(dict(prompt.schema))}
@@ -50,6 +50,13 @@ class Dialect:
         ):
             return replace(self, form="json_object" if self.form == "json_schema" else "text")
         return None
+
+
+def _content(turn: Turn) -> object:
+    if not turn.images:
+        return turn.content
+    images = [{"type": "image_url", "image_url": {"url": url}} for url in turn.images]
+    return [{"type": "text", "text": turn.content}, *images]
 
 
 def _strict(schema: Any) -> Any:

@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from enum import StrEnum
@@ -23,10 +23,11 @@ class Tier(StrEnum):
     FAST = "fast"
     DEFAULT = "default"
     STRATEGIC = "strategic"
+    VISION = "vision"
 
 
 TIMEOUT_SECONDS = 60.0
-_SHARE_OF_TIMEOUT = {Tier.FAST: 0.5, Tier.DEFAULT: 1.0, Tier.STRATEGIC: 3.0}
+_SHARE_OF_TIMEOUT = {Tier.FAST: 0.5, Tier.DEFAULT: 1.0, Tier.STRATEGIC: 3.0, Tier.VISION: 2.0}
 _MOST_ECHOED_CHARS = 2000  # Of a bad reply, in the request to repair it.
 
 
@@ -64,6 +65,7 @@ class ChatModels:
         tier: Tier,
         payer: Payer,
         purpose: str,
+        images: Sequence[str] = (),
     ) -> Shape:
         """`instructions` are ours; `material` is outside text. Cancel the task to abort."""
         if self._server is None or not self.names:
@@ -72,7 +74,7 @@ class ChatModels:
                 "No chat model is set up.",
                 "Set INSIGHTGAP_MODEL, with OPENAI_API_KEY or OPENAI_BASE_URL.",
             )
-        prompt = prompt_for(self.names[tier], shape, instructions, material)
+        prompt = prompt_for(self.names[tier], shape, instructions, material, images)
         async with self._database.connection() as db:
             if stored := await stored_reply(db, payer, prompt):
                 return shape.model_validate_json(stored)
@@ -151,13 +153,15 @@ class _Exchange:
             await record_call(db, self._payer, call, self._price)
 
 
-def prompt_for(model: str, shape: type[Shape], instructions: str, material: str) -> Prompt:
+def prompt_for(
+    model: str, shape: type[Shape], instructions: str, material: str, images: Sequence[str] = ()
+) -> Prompt:
     schema = shape.model_json_schema()
     system = (
         f"{instructions.strip()}\n\nReply with one JSON object and nothing else. Its JSON Schema:\n"
         + json.dumps(schema, ensure_ascii=False, separators=(",", ":"))
     )
-    turns = (Turn("system", clean(system)), Turn("user", clean(material)))
+    turns = (Turn("system", clean(system)), Turn("user", clean(material), tuple(images)))
     return Prompt(model=model, turns=turns, schema=schema)
 
 

@@ -9,6 +9,7 @@ from typing import Any, Literal, Protocol
 class Turn:
     role: Literal["system", "user", "assistant"]
     content: str
+    images: tuple[str, ...] = ()  # As data: URLs.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

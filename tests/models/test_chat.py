@@ -66,7 +66,7 @@ async def test_each_tier_has_its_model_and_the_default_stands_in(server, models,
     for tier in Tier:
         assert await ask(models, payer, f"Is it {tier}?", tier) == "Yes"
 
-    assert [body["model"] for body in server.requests] == ["small", "big", "big"]
+    assert [body["model"] for body in server.requests] == ["small", "big", "big", "big"]
     assert {body["response_format"]["type"] for body in server.requests} == {"json_schema"}
 
 

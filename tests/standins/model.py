@@ -42,7 +42,8 @@ class Fault:
 
 
 def prompt_of(body):
-    return "\n".join(message["content"] for message in body["messages"])
+    contents = (message["content"] for message in body["messages"])
+    return "\n".join(each if isinstance(each, str) else each[0]["text"] for each in contents)
 
 
 @dataclass
