@@ -70,11 +70,26 @@ class Research:
         return await self._start(request, claim, "quick", is_claim=True)
 
     async def as_child(
-        self, run: Run, key: str, question: str, effort: str = "thorough"
+        self,
+        run: Run,
+        key: str,
+        question: str,
+        effort: str = "thorough",
+        *,
+        thread: tuple[str, ...] = (),
+        links: tuple[str, ...] = (),
     ) -> Researched:
         """Call it from a node, which waits. The question goes to search engines, so whatever wrote
-        it must have seen no document. Addresses in it are not read."""
-        task = Assignment(question=one_line(question), effort_name=effort)
+        it must have seen no document. Addresses in it are not read: only `links`, and the card's."""
+        card = run.subject if run.subject and run.subject.kind == "card" else None
+        task = Assignment(
+            question=one_line(question),
+            effort_name=effort,
+            card_title=one_line(card.title) if card else "",
+            card_text=card.text if card else "",
+            thread=thread,
+            links=(*links, *([card.url] if card and card.url else []))[:_MOST_LINKS],
+        )
         if effort not in EFFORTS:
             task = replace(task, effort_name="thorough")
         child = await run.child(key, self.graph, title=task.question, input=plain(task))

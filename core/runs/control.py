@@ -31,12 +31,14 @@ async def start(
     title: str,
     input: Mapping[str, object],
     dedupe: str | None = None,
+    data: Mapping[str, object] | None = None,
 ) -> Result:
     """Return the result from the handler. `fields["run"]` is the run's id.
 
     In chat it is the progress message. At the command line its `final` gives what the run set with
     `set_result`, along with `run`, `status` and `usage`. While a run of this graph with the same
-    `dedupe` is open in the channel, no second one starts.
+    `dedupe` is open in the channel, no second one starts. `data` is there for `run.load`: unlike the
+    input, it is not in the trace, and goes when the run is over.
     """
     values = {
         "channel": request.channel.id,
@@ -62,6 +64,10 @@ async def start(
     )
     record = record_from(row)
     if row["fresh"]:
+        await request.db.cursor().executemany(
+            "INSERT INTO run_data VALUES (%s, %s, %s)",
+            [(record.id, key, Jsonb(plain(value))) for key, value in (data or {}).items()],
+        )
         await advance(request.db, request.jobs, record.id)
         message = progress_message(record)
     else:
@@ -165,6 +171,19 @@ async def cancel(db: Connection, jobs: Jobs, run_id: int, by: str) -> bool:
     for each in sorted((row["id"] for row in marked), reverse=True):
         await jobs.defer(db, WIND_UP, run_id=each)
     return bool(marked)
+
+
+async def abandon(db: Connection, run_id: int) -> None:
+    """Cancel it for a caller that has no jobs. A working run notices, and the tick finds another."""
+    await db.execute(
+        """
+        UPDATE runs SET cancelled_by = author,
+            status = CASE status WHEN 'waiting' THEN 'queued' ELSE status END,
+            changed_at = CASE status WHEN 'waiting' THEN now() - interval '1 hour' ELSE now() END
+        WHERE id = %s AND ended_at IS NULL AND cancelled_by IS NULL
+        """,
+        [run_id],
+    )
 
 
 async def retry(db: Connection, jobs: Jobs, run_id: int) -> bool:

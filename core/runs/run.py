@@ -19,7 +19,7 @@ from core.runs.control import start_child
 from core.runs.graph import Graph
 from core.runs.records import Record, children_of, family_of, record_from
 from core.runs.shift import Shift
-from core.runs.showing import ANSWER_ACTION, cancel_button, deliver
+from core.runs.showing import ANSWER_ACTION, cancel_button, deliver, withdraw_progress
 from core.runs.values import dump_result, plain, typed
 from core.store.database import Connection, first
 from core.text.plain import shorten
@@ -117,6 +117,10 @@ class Run:
             shift.blocks = tuple(blocks)
         if not self.can_ask:
             await shift.report(line)
+
+    async def withdraw_progress(self) -> None:
+        """For good: beside a quick answer, "Done" is only noise."""
+        await self._hold.atomically(lambda db: withdraw_progress(db, self._shift.record))
 
     async def post(self, key: str, message: Message) -> None:
         """In the run's thread, once. The same key again edits that message."""

@@ -63,7 +63,13 @@ async def show_progress(db: Connection, root_id: int) -> None:
     await db.execute("SELECT FROM runs WHERE id = %s FOR NO KEY UPDATE", [root_id])
     root = await record_of(db, root_id)
     message = progress_message(root)
-    await revise(db, root.channel_id, str(message.key), message)
+    query = "SELECT FROM outbox WHERE channel_id = %s AND key = %s AND message IS NULL"
+    if await first(db, query, [root.channel_id, message.key]) is None:
+        await revise(db, root.channel_id, str(message.key), message)
+
+
+async def withdraw_progress(db: Connection, record: Record) -> None:
+    await revise(db, record.channel_id, str(progress_message(record).key), None)
 
 
 def failure_message(record: Record, problem: Problem, *, retry: bool = True) -> Message:

@@ -1,7 +1,8 @@
 """`ask`: an answer from the channel's documents and the card under discussion."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from uuid import UUID
 
 from core.chat.message import Block, Subject, bold, footnote, paragraph
 from core.chat.request import Request, Result
@@ -13,7 +14,8 @@ from core.library.answers.desk import Desk
 from core.library.answers.gathering import Gathered, gather
 from core.library.answers.records import Record, Turn, earlier_turns
 from core.library.answers.replies import quote, reply, searched
-from core.models.chat import Payer
+from core.library.library import Library
+from core.models.chat import ChatModels, Payer
 from core.text.plain import count, one_line, shorten
 from core.text.terms import terms
 
@@ -22,64 +24,91 @@ _QUOTES_SHOWN = 5
 _ONLY_QUOTES = "The closest quotes are shown in place of an answer."
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Question:
+    text: str
+    gathered: Gathered
+    turns: Mapping[UUID, Turn]  # What went before it in the thread.
+    not_told: str  # The answer, should the evidence give none.
+
+
 @dataclass(frozen=True, slots=True)
-class _Outcome:
+class Draft:
     statements: Sequence[tuple[str, Sequence[Sentence]]] = ()  # Each with what it cites.
     quotes: Sequence[Sentence] = ()  # In place of statements.
     notes: Sequence[str] = ()
+    refuted: bool = False  # The checker cut all that the model wrote.
 
 
 async def ask(desk: Desk, request: Request, question: str, about: str = "") -> Result:
     """`about` names the documents that came with the question."""
+    asked = await look_up(desk.library, request, question, about)
+    if asked.gathered.evidence.sentences:
+        await request.progress("Reading the documents…")
+    draft = await draft_answer(desk.models, Payer(request.channel, request.person), asked)
+    return await present(request, asked, draft, record_of(asked, draft))
+
+
+async def look_up(library: Library, request: Request, question: str, about: str) -> Question:
     turns = await earlier_turns(request)
-    earlier = list(turns.values())
     card = _card(request.subject)
-    context = [about, card.title if card else "", *(turn.question for turn in earlier[-2:])]
+    before = [turn.question for turn in turns.values()][-2:]
+    context = " ".join([about, card.title if card else "", *before])
     gathered = await gather(
-        desk.library, request.db, request.channel, question, context=" ".join(context), card=card
+        library, request.db, request.channel, question, context=context, card=card
     )
-    outcome = await _outcome(desk, request, question, gathered, earlier)
-    references = References()
-    written = " ".join(f"{words} {references.cite(cited)}" for words, cited in outcome.statements)
-    quoted = "\n".join(f"“{one_line(s.text)}” {references.cite([s])}" for s in outcome.quotes)
-    answer = written or quoted or _not_told(gathered, card)
-    plain = " ".join(words for words, _ in outcome.statements)
-    record = Record(
-        turn=Turn(question, plain or answer),
-        references=references,
-        uncited=_drawn_on(plain, question, references, gathered.evidence),
-        earlier=list(turns) if written else (),
-    )
-    return await reply(
-        request,
-        record,
-        _blocks(question, "" if quoted else answer, references),
-        {"answer": answer, "documents_searched": gathered.documents_searched},
-        [*gathered.notes, *outcome.notes],
-    )
+    not_told = _not_told(gathered, card)
+    return Question(text=question, gathered=gathered, turns=turns, not_told=not_told)
 
 
-async def _outcome(
-    desk: Desk, request: Request, question: str, gathered: Gathered, earlier: Sequence[Turn]
-) -> _Outcome:
+async def draft_answer(models: ChatModels, payer: Payer, question: Question) -> Draft:
+    gathered, earlier = question.gathered, list(question.turns.values())
     if not gathered.evidence.sentences:
-        return _Outcome()
-    await request.progress("Reading the documents…")
-    payer = Payer(request.channel, request.person)
+        return Draft()
     try:
-        written = await write_answer(desk.models, payer, question, gathered.evidence, earlier)
+        written = await write_answer(models, payer, question.text, gathered.evidence, earlier)
     except Problem as problem:
         return _fall_back(gathered, str(problem))
     if written.cut and not written.statements:
-        return _fall_back(gathered, "The sources did not bear out what the model wrote.")
+        quoted = _fall_back(gathered, "The sources did not bear out what the model wrote.")
+        return replace(quoted, refuted=True)
     cut = f"Left out: {count(written.cut, 'sentence')} that the sources did not bear out."
     statements = [(statement.text, statement.cited) for statement in written.statements]
-    return _Outcome(statements, notes=[cut] if written.cut else [])
+    return Draft(statements, notes=[cut] if written.cut else [])
 
 
-def _fall_back(gathered: Gathered, why: str) -> _Outcome:
+def record_of(question: Question, draft: Draft) -> Record:
+    references = References()
+    answer = _worded(question, draft, references)
+    plain = " ".join(words for words, _ in draft.statements)
+    return Record(
+        turn=Turn(question.text, plain or answer),
+        references=references,
+        uncited=_drawn_on(plain, question.text, references, question.gathered.evidence),
+        earlier=list(question.turns) if plain else (),
+    )
+
+
+async def present(request: Request, question: Question, draft: Draft, record: Record) -> Result:
+    gathered, answer = question.gathered, _worded(question, draft, record.references)
+    return await reply(
+        request,
+        record,
+        _blocks(question.text, "" if draft.quotes else answer, record.references),
+        {"answer": answer, "documents_searched": gathered.documents_searched},
+        [*gathered.notes, *draft.notes],
+    )
+
+
+def _worded(question: Question, draft: Draft, references: References) -> str:
+    written = " ".join(f"{words} {references.cite(cited)}" for words, cited in draft.statements)
+    quoted = "\n".join(f"“{one_line(s.text)}” {references.cite([s])}" for s in draft.quotes)
+    return written or quoted or question.not_told
+
+
+def _fall_back(gathered: Gathered, why: str) -> Draft:
     note = f"{_ONLY_QUOTES} {why}" if gathered.closest else why
-    return _Outcome(quotes=gathered.closest, notes=[note])
+    return Draft(quotes=gathered.closest, notes=[note])
 
 
 def _card(subject: Subject | None) -> Excerpt | None:

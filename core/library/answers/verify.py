@@ -40,7 +40,8 @@ async def verify(
         return await check_claims(desk, request, "the text", claims)
     inquiry = Inquiry(desk, request)
     parts = [part for each in claims for part in await inquiry.split(each)]
-    return await _report(request, claim, await inquiry.check(parts), inquiry)
+    findings = await inquiry.check(parts)
+    return await report(request, claim, findings, inquiry.documents_searched, inquiry.notes)
 
 
 async def verify_subject(desk: Desk, request: Request) -> Result:
@@ -60,7 +61,8 @@ async def verify_subject(desk: Desk, request: Request) -> Result:
     chosen = sorted(claims, key=lambda claim: not claim.has_figure)
     claims = [claim for claim in claims if claim in chosen[:_MOST_OF_A_CARD]]
     inquiry = Inquiry(desk, request)
-    return await _report(request, card.title, await inquiry.check(claims), inquiry)
+    findings = await inquiry.check(claims)
+    return await report(request, card.title, findings, inquiry.documents_searched, inquiry.notes)
 
 
 def _claim_for_the_web(request: Request, claim: str, file: str) -> str:
@@ -73,8 +75,8 @@ def _claim_for_the_web(request: Request, claim: str, file: str) -> str:
     return claim
 
 
-async def _report(
-    request: Request, claim: str, findings: Sequence[Finding], inquiry: Inquiry
+async def report(
+    request: Request, claim: str, findings: Sequence[Finding], documents: int, notes: Sequence[str]
 ) -> Result:
     verdict = overall(findings)
     references = References()
@@ -84,7 +86,7 @@ async def _report(
             blocks.append(Field(LABELS[finding.verdict], text(finding.claim.text)))
         blocks += _grounds(finding, references)
     if open_claims := " ".join(f.claim.text for f in findings if f.verdict == "not_found"):
-        blocks.append(footnote(searched(inquiry.documents_searched)))
+        blocks.append(footnote(searched(documents)))
     on_web = Button(
         label="Check on the web", action="research.verify", arguments={"claim": open_claims}
     )
@@ -93,8 +95,8 @@ async def _report(
         request,
         Record(turn=Turn(claim, LABELS[verdict]), references=references),
         blocks,
-        {"verdict": verdict, "parts": parts, "documents_searched": inquiry.documents_searched},
-        inquiry.notes,
+        {"verdict": verdict, "parts": parts, "documents_searched": documents},
+        notes,
         buttons=(on_web,) if open_claims else (),
     )
 
