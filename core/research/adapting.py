@@ -66,9 +66,12 @@ async def _gains(run: Run, agenda: Agenda, round: int) -> dict[int, float]:
 async def _leads(run: Run, gains: Mapping[int, float], round: int) -> dict[int, list[str]]:
     """The next queries of the aspects that gained enough, those that gained most first."""
     notebook = Notebook(run)
+    read = sum(len(each.pages) for each in await notebook.readings(through=round))
+    # After only a few pages, a low gain says more about the queries than about the subject.
+    least = WORTH_DIGGING if read >= assignment_of(run).effort.pages else 0
     proposed = {
         number: await notebook.leads(round, number) or []
         for number in sorted(gains, key=lambda number: -gains[number])
-        if gains[number] >= WORTH_DIGGING
+        if gains[number] >= least
     }
     return fresh(proposed, await notebook.asked(round))

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
+from core.research.coverage import unanswered
 from core.research.credibility import WEIGHTS, Assessor
 from core.research.desk import Assignment, assignment_of
 from core.research.findings import Finding, findings_of
@@ -18,6 +19,7 @@ _MOST_EARLIER = 2
 class Dossier:
     task: Assignment
     aspects: Sequence[Aspect]
+    unanswered: Sequence[Aspect]
     wishes: Sequence[str]
     findings: Sequence[Finding]  # This run's own, best first.
     earlier: Sequence[Finding]  # They add to a run's own, and never stand in for them.
@@ -31,9 +33,10 @@ class Dossier:
 async def dossier_of(run: Run) -> Dossier:
     task, notebook, credibility = assignment_of(run), Notebook(run), await Assessor.of(run)
     agenda = [Agenda(aspects=(), queries={}), *await notebook.agendas()][-1]
+    everything = await findings_of(run)
     found = _distinct(
         sorted(
-            await findings_of(run),
+            everything,
             key=lambda f: (bool(f.found_on), -f.confidence * WEIGHTS[credibility(f.source).level]),
         )
     )
@@ -43,6 +46,7 @@ async def dossier_of(run: Run) -> Dossier:
     return Dossier(
         task=task,
         aspects=agenda.aspects,
+        unanswered=[agenda.aspects[n] for n in unanswered(agenda.aspects, everything)],
         wishes=agenda.wishes,
         findings=_from_best_sources(own, task.effort.sources - len(earlier)),
         earlier=earlier if own else (),

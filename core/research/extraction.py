@@ -13,7 +13,7 @@ from core.research.desk import Desk, State, assignment_of
 from core.research.findings import Finding, keep
 from core.research.model import Model
 from core.research.notebook import Notebook
-from core.research.passages import best_sentence
+from core.research.passages import best_sentence, within
 from core.research.planning import asking
 from core.research.queries import following_queries
 from core.research.shapes import Reply
@@ -29,7 +29,6 @@ In "queries", give up to 2 short web searches for what is still open.
 """
 _CONFIDENCE = {"high": 0.9, "medium": 0.7, "low": 0.4}
 _MOST_SENTENCES = 3
-_HEADING_CHARS = 100  # About what naming a passage's source adds to a prompt.
 _LEAST_SHARED_TERMS = 2
 _FIRST_ROUNDS_SHARE = 0.75  # Of a brief's sources. The rest is for what they lead to.
 _QUOTES_FOLLOWED = 3
@@ -50,7 +49,7 @@ async def extract(desk: Desk, run: Run, state: State) -> None:
     agenda = await notebook.agenda(round)
     aspect, wanted = agenda.aspects[number], asking(task, agenda.wishes)
     passages = (await notebook.reading(round)).passages[number]
-    evidence = Evidence.of(*_within(passages, task.effort.passage_chars))
+    evidence = Evidence.of(*within(passages, task.effort.passage_chars))
     await run.progress(f"Round {round}: taking notes…")
     material = (
         f"{evidence.listing()}\n\n{wanted}\nAspect: {aspect.title} {' '.join(aspect.questions)}"
@@ -62,8 +61,13 @@ async def extract(desk: Desk, run: Run, state: State) -> None:
             for found in reply.findings
             for each in checked(found, evidence, wanted, topic, aspect=number, round=round)
         ]
-        await _write_down(run, round, number, findings, reply.queries)
-        return
+        if findings or not reply.findings:
+            await _write_down(run, round, number, findings, reply.queries)
+            return
+        unfounded = (
+            f"The model's findings on “{aspect.title}” failed the checker, so it has quotes."
+        )
+        await notebook.note(unfounded, partial=False)
     await model.note_failure(
         f"“{aspect.title}” is missing the model's reading, and has only quotes."
     )
@@ -106,15 +110,6 @@ def checked(
             yield Finding(
                 aspect=aspect, round=round, cited=cited, confidence=confidence, claim=text
             )
-
-
-def _within(passages: Iterable[Excerpt], room_chars: int) -> Iterator[Excerpt]:
-    for passage in passages:
-        # A character of Chinese costs about as many tokens as its three bytes of English would.
-        size = len(passage.text.encode()) + _HEADING_CHARS
-        if size <= room_chars:
-            room_chars -= size
-            yield passage
 
 
 def _best_quotes(passages: Iterable[Excerpt], wanted: str) -> Iterator[Sentence]:

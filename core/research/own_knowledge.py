@@ -7,9 +7,9 @@ from dataclasses import replace
 
 from pydantic import Field
 
-from core.chat.request import Request
+from core.index.shelves import visible
 from core.library.answers.gathering import Gathered, gather
-from core.library.answers.records import has_documents
+from core.library.library import SHELF_KIND
 from core.models.chat import Tier
 from core.research.desk import Desk, State, assignment_of
 from core.research.extraction import Found, checked
@@ -83,10 +83,8 @@ async def recall(desk: Desk, run: Run, state: State) -> None:
 async def _gather(desk: Desk, run: Run, agenda: Agenda) -> Gathered | None:
     questions = " ".join(question for each in agenda.aspects for question in each.questions)
     async with desk.library.database.connection() as db:
-        request = Request(
-            db=db, jobs=run.jobs, channel=run.channel, person=run.person, progress=run.progress
-        )
-        if not await has_documents(request):
+        if not await visible(db, run.channel, SHELF_KIND):
             return None
-        gathered = await gather(desk.library, request, assignment_of(run).topic, questions)
+        topic = assignment_of(run).topic
+        gathered = await gather(desk.library, db, run.channel, topic, context=questions)
     return gathered if gathered.evidence.sentences else None

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from rank_bm25 import BM25Okapi
@@ -15,6 +15,7 @@ from core.text.terms import terms
 _PASSAGE_CHARS = 450
 _SECOND_OF_A_PAGE = 0.75  # Each further passage of one page counts for this much of the last.
 _LEAST_TERMS_OF_A_QUOTE = 3
+_HEADING_CHARS = 100  # About what naming a passage's source adds to a prompt.
 _ENGINES_WEIGHT = 2  # Against 1 for the passage and 1 for its whole page.
 MOST_CHARS_OF_A_PAGE = 300_000
 
@@ -70,6 +71,16 @@ class Pool:
             varied.append((score * _SECOND_OF_A_PAGE ** taken[passage.source], passage))
             taken[passage.source] += 1
         return [passage for _, passage in sorted(varied, key=lambda pair: -pair[0])]
+
+
+def within(passages: Iterable[Excerpt], room_chars: int) -> Iterator[Excerpt]:
+    """As many as a prompt has room for."""
+    for passage in passages:
+        # A character of Chinese costs about as many tokens as its three bytes of English would.
+        size = len(passage.text.encode()) + _HEADING_CHARS
+        if size <= room_chars:
+            room_chars -= size
+            yield passage
 
 
 def best_sentence(passages: Sequence[Excerpt], query: str) -> Sentence | None:

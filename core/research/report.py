@@ -21,7 +21,6 @@ from core.evidence.sources import Sentence
 from core.library.answers.verdicts import Finding as Verdict
 from core.library.answers.wording import LABELS, remarks
 from core.research.contradictions import Pair, distinct, evident
-from core.research.coverage import unanswered
 from core.research.credibility import WEIGHTS, site_of
 from core.research.dossier import Dossier
 from core.research.language import headings_for
@@ -151,8 +150,9 @@ class Report:
 
     def _missing(self) -> list[Statement]:
         dossier = self._dossier
-        open_ones = [dossier.aspects[n] for n in unanswered(dossier.aspects, dossier.findings)]
-        named = [": ".join(filter(None, (a.title, " ".join(a.questions)))) for a in open_ones]
+        named = [
+            ": ".join(filter(None, (a.title, " ".join(a.questions)))) for a in dossier.unanswered
+        ]
         return [*map(Statement, named), *self._lead.missing] if dossier.findings else []
 
     def _sources(self) -> tuple[Source, ...]:

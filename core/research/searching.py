@@ -14,7 +14,7 @@ from core.research.copies import original_of, sketch
 from core.research.credibility import UNKNOWN, WEIGHTS, by_rule, site_of
 from core.research.desk import Desk, State, assignment_of
 from core.research.notebook import Agenda, Notebook, Reading, Visited
-from core.research.passages import MOST_CHARS_OF_A_PAGE, Pool
+from core.research.passages import MOST_CHARS_OF_A_PAGE, Pool, within
 from core.research.planning import plan_blocks
 from core.runs.run import Run
 from core.text.plain import count, shorten
@@ -25,7 +25,7 @@ Standing = dict[str, float]  # From 0 to 1 for each address, by its place in the
 _HITS = 10
 _HALVED_AT_PLACE = 5
 _LATER_QUERY = 0.6  # An aspect's first query is its best.
-_PASSAGES_KEPT = 40
+_PASSAGES_KEPT = 60
 # Once half of the pages are in, one slow site must not hold the round up.
 _PATIENT_SECONDS, _LONGEST_SECONDS = 10, 25
 
@@ -69,8 +69,7 @@ class _Round:
         read = {page.url: page for page in pages.values()}
         new = await asyncio.to_thread(_visited, read.values(), known)
         originals = [page for url, page in read.items() if not (known | new)[url].copy_of]
-        seen = {each for one in earlier for some in one.passages.values() for each in some}
-        passages = await asyncio.to_thread(self._passages, originals, standings, seen)
+        passages = await asyncio.to_thread(self._passages, originals, standings, earlier)
         await self._trace(new, passages)
         return Reading(passages=passages, pages=new)
 
@@ -137,21 +136,15 @@ class _Round:
         await self._notebook.note(note, partial=2 * len(failures) >= tried)
 
     def _passages(
-        self, pages: Sequence[Page], standings: Mapping[int, Standing], seen: set[Excerpt]
+        self, pages: Sequence[Page], standings: Mapping[int, Standing], earlier: Sequence[Reading]
     ) -> dict[int, list[Excerpt]]:
-        """Aspects take turns to pick, so that no passage is paid for twice."""
-        pool = Pool(pages)
-        ranked = {
-            aspect: pool.best(self._agenda.wanted(aspect, self._task.topic), standing)
-            for aspect, standing in standings.items()
-        }
-        picked: dict[int, list[Excerpt]] = {aspect: [] for aspect in ranked}
-        unseen = {a: (each for each in best if each not in seen) for a, best in ranked.items()}
-        for _ in range(_PASSAGES_KEPT // len(ranked)):
-            for aspect, rest in unseen.items():
-                if passage := next(rest, None):
-                    picked[aspect].append(passage)
-                    seen.add(passage)
+        """Each aspect's best, but for those that it was shown in an earlier round."""
+        pool, room = Pool(pages), self._task.effort.passage_chars
+        picked = {}
+        for aspect, standing in standings.items():
+            seen = {p for each in earlier for p in within(each.passages.get(aspect, ()), room)}
+            best = pool.best(self._agenda.wanted(aspect, self._task.topic), standing)
+            picked[aspect] = [p for p in best if p not in seen][: _PASSAGES_KEPT // len(standings)]
         return picked
 
     async def _trace(
