@@ -1,5 +1,6 @@
 """The entry point. It answers --help before loading anything slow."""
 
+import gc
 import io
 import os
 import sys
@@ -9,9 +10,12 @@ from bot.command_line import help_wanted, read_argv
 from core.errors import Problem
 
 _INTERRUPTED = 130
+# Python's own 700 has it search for cycles throughout the imports, for a fifth of their time.
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 def main() -> None:
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     # A digest is marked as posted before it is printed, so a locale's missing letter must not stop it.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
@@ -23,6 +27,7 @@ def main() -> None:
     except BrokenPipeError:  # The reader, such as `head`, has had enough.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = 1
+    gc.freeze()  # Everything is closed by now, and a last collection can take half a second.
     sys.exit(status)
 
 
