@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-PAGES_PER_QUERY = 5
+_PAGES_PER_QUERY = 5
+_PAGES_PER_LATER_QUERY = 3  # It asks for one thing, and the model reads as much either way.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -16,7 +17,11 @@ class Effort:
 
     @property
     def pages(self) -> int:
-        return self.queries * PAGES_PER_QUERY
+        """What a run sets out to read, at the least."""
+        return self.queries * _PAGES_PER_QUERY
+
+    def pages_of_a_round(self, queries: int, read_so_far: int) -> int:
+        return max(self.pages - read_so_far, queries * _PAGES_PER_LATER_QUERY)
 
 
 EFFORTS = {

@@ -58,7 +58,9 @@ class _Round:
         earlier = await self._notebook.readings(through=self._number - 1)
         known = {url: visited for each in earlier for url, visited in each.pages.items()}
         standings = await self._standings()
-        chosen = _in_turns(standings.values(), known, self._task.effort.pages)
+        queries = sum(map(len, self._agenda.queries.values()))
+        most = self._task.effort.pages_of_a_round(queries, read_so_far=len(known))
+        chosen = _in_turns(standings.values(), known, most)
         await self._run.progress(f"Round {self._number}: reading {count(len(chosen), 'page')}…")
         pages = await self._pages(chosen)
         # A page goes by the address at which its redirects ended.
