@@ -10,11 +10,14 @@ from discord import ChannelType, Permissions
 from adapters.discord.api import Api, Json
 from adapters.discord.refusals import Code, Refused, explained
 from core.chat.events import Profile, Role, Room
-from core.chat.platform import NotSent, Undeliverable
+from core.chat.platform import Group, NotSent, Roster, Undeliverable
 from core.errors import Problem
+from core.text.plain import shorten
 
 CHANNEL = "/channels/{channel_id}"
+SERVER = "/guilds/{guild_id}"
 MEMBER = "/guilds/{guild_id}/members/{user_id}"
+_MANY = 100
 
 
 def role_of(permissions: Permissions) -> Role:
@@ -31,7 +34,7 @@ async def profile(api: Api, server_id: str, user: str) -> Profile:
             raise Problem(
                 "not_found", "That person is not in this server.", "Pick one of its members."
             ) from refusal
-        server = await api.get("/guilds/{guild_id}", guild_id=server_id)
+        server = await api.get(SERVER, guild_id=server_id)
     name = member.get("nick") or member["user"].get("global_name") or member["user"]["username"]
     return Profile(name=name, role=role_of(_in_server(server, member)))
 
@@ -49,10 +52,46 @@ async def room(api: Api, server_id: str, channel_id: str) -> Room:
     return Room(name=channel["name"], open_to_all=True)
 
 
+async def group(api: Api, server_id: str, written: str) -> Group:
+    with _reaching_discord(), explained(about_channel=False):
+        server = await api.get(SERVER, guild_id=server_id)
+    roles = [role for role in server["roles"] if role["id"] != server_id]  # without @everyone
+    found = [role for role in roles if written.lower() in (role["id"], role["name"].lower())]
+    if len(found) != 1:
+        cause = f"“{shorten(written, 40)}” names no one person or role of this server."
+        raise Problem("not_found", cause, "Pick them from the list that opens when you type @.")
+    (role,) = found
+    silent = f"To have @{role['name']} notified, turn on “Allow anyone to @mention this role”."
+    return Group(role["id"], role["name"], None if role.get("mentionable") else silent)
+
+
+async def roles_held(api: Api, server_id: str, user: str) -> list[str]:
+    with _reaching_discord(), explained(about_channel=False):
+        return list((await api.get(MEMBER, guild_id=server_id, user_id=user))["roles"])
+
+
+async def others(api: Api, server_id: str, user: str, role_id: str | None) -> Roster:
+    """Listing a role's members takes a privileged intent. Counting them does not."""
+    held = await roles_held(api, server_id, user)
+    with _reaching_discord(), explained(about_channel=False):
+        server = await api.get(SERVER, guild_id=server_id)
+        ids = [role_id] if role_id else [role["id"] for role in server["roles"] if _manages(role)]
+        counts = await api.get(SERVER + "/roles/member-counts", guild_id=server_id) if ids else {}
+    counts[server_id] = _MANY  # @everyone is not counted.
+    unnamed = sum(max(0, counts.get(each, 0) - (each in held)) for each in ids)
+    owner = server["owner_id"]
+    return Roster(() if role_id or owner == user else (owner,), unnamed)
+
+
+def _manages(role: Json) -> bool:
+    of_a_bot = "bot_id" in (role.get("tags") or {})
+    return not of_a_bot and role_of(Permissions(int(role["permissions"]))) is Role.ADMIN
+
+
 async def _check_may_post(api: Api, channel: Json) -> None:
     in_thread = "thread_metadata" in channel
     ruling = await api.get(CHANNEL, channel_id=channel["parent_id"]) if in_thread else channel
-    server = await api.get("/guilds/{guild_id}", guild_id=channel["guild_id"])
+    server = await api.get(SERVER, guild_id=channel["guild_id"])
     bot = await api.get(MEMBER, guild_id=server["id"], user_id=await api.bot_id())
     granted = _in_channel(server, ruling, bot)
     if not (granted.send_messages_in_threads if in_thread else granted.send_messages):

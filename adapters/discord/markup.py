@@ -73,9 +73,14 @@ def quiet(text: str) -> str:
     return re.sub("@(?=everyone|here)", "@" + ZERO_WIDTH, text)
 
 
+def mentioned(span: Span) -> str | None:
+    id = span.person or span.group
+    return id if id and re.fullmatch("[0-9]{1,20}", id) else None
+
+
 def _span(span: Span) -> str:
-    if span.person and re.fullmatch("[0-9]{1,20}", span.person):
-        return f"<@{span.person}>"
+    if id := mentioned(span):
+        return f"<@{id}>" if span.person else f"<@&{id}>"
     if span.style == "code" and not span.url and "``" not in span.text:
         return f"`` {quiet(span.text)} ``" if "`" in span.text else f"`{quiet(span.text)}`"
     stars = _STARS.get(span.style, "")

@@ -15,7 +15,7 @@ from adapters.discord.render import render
 from adapters.discord.tickets import EXPIRED, Responder, Ticket
 from core.chat.events import Attachment, Profile, Room
 from core.chat.message import Message
-from core.chat.platform import Destination, NotSent, Part
+from core.chat.platform import Destination, Group, NotSent, Part, Roster
 from core.errors import Throttled
 
 log = logging.getLogger(__name__)
@@ -68,6 +68,18 @@ class DiscordPlatform:
 
     async def room(self, workspace: str, channel: str) -> Room:
         return await directory.room(self.api, workspace, channel)
+
+    async def members(self, workspace: str, channel: str) -> None:
+        return None
+
+    async def group(self, workspace: str, written: str) -> Group:
+        return await directory.group(self.api, workspace, written)
+
+    async def in_group(self, workspace: str, user: str, group: str) -> bool:
+        return group in await directory.roles_held(self.api, workspace, user)
+
+    async def others(self, workspace: str, user: str, group: str | None) -> Roster:
+        return await directory.others(self.api, workspace, user, group)
 
     async def download(self, attachment: Attachment, limit_bytes: int) -> bytes:
         return await downloads.download(attachment, limit_bytes, self.api.url)

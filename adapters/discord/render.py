@@ -8,7 +8,7 @@ from adapters.discord import markup
 from core.chat.layout.links import host_of
 from core.chat.layout.pages import Measure, Page, lay_out
 from core.chat.layout.split import Piece, clip, utf16_length
-from core.chat.layout.tidy import words
+from core.chat.layout.tidy import spans_of, words
 from core.chat.message import Button, Field, File, Footnote, Form, Message, Question, Title
 from core.chat.platform import Part
 from core.text.plain import clean
@@ -19,12 +19,14 @@ _ROW, _BUTTON, _SELECT, _TEXT_INPUT, _LABEL = 1, 2, 3, 4, 18
 _BUTTON_STYLES = {"primary": 1, "plain": 2, "danger": 4}
 _SUPPRESS_EMBEDS = 1 << 2
 _CARD_COLOUR = 0x2F81F7
+_MOST_NOTIFIED = 100
 _FILES_PER_PART = 10
 _BYTES_PER_PART = 10 * 2**20
 
 
 def render(message: Message, squeeze: int = 0) -> list[Part]:
-    card = any(isinstance(block, Title) for block in message.blocks[:1])
+    notifies = any(span.notifies for block in message.blocks for span in spans_of(block))
+    card = not notifies and any(isinstance(block, Title) for block in message.blocks[:1])
     pages, files = lay_out(message, (_CARD if card else _TEXT).squeezed(squeeze))
     parts = [Part(payload=_payload(page, card)) for page in pages]
     for n, batch in enumerate(_batches(files)):
@@ -62,10 +64,19 @@ def _payload(page: Page, card: bool) -> Json:
         "components": [
             {"type": _ROW, "components": buttons[n : n + 5]} for n in range(0, len(buttons), 5)
         ],
-        "allowed_mentions": {"parse": [], "replied_user": False},
+        "allowed_mentions": {"parse": [], "replied_user": False, **_notified(page)},
         # The flag would hide a card too. An address inside an embed is never previewed.
         "flags": 0 if card else _SUPPRESS_EMBEDS,
     }
+
+
+def _notified(page: Page) -> Json:
+    """Discord notifies only these ids, and only for a mention outside an embed."""
+    spans = [span for piece in page.blocks for span in spans_of(piece) if span.notifies]
+    users = [id for span in spans if span.person and (id := markup.mentioned(span))]
+    roles = [id for span in spans if not span.person and (id := markup.mentioned(span))]
+    named = {"users": users, "roles": roles}
+    return {kind: sorted(set(ids))[:_MOST_NOTIFIED] for kind, ids in named.items() if ids}
 
 
 def _written(pieces: Sequence[Piece]) -> str:
@@ -115,7 +126,7 @@ def _field(piece: Piece) -> Json | None:
 
 def _footer(piece: Piece) -> Json | None:
     """A footer shows no markup, so it needs no escapes and cannot hold a link or a person."""
-    if not isinstance(piece, Footnote) or any(span.url or span.person for span in piece.text):
+    if not isinstance(piece, Footnote) or any(s.url or markup.mentioned(s) for s in piece.text):
         return None
     text = markup.quiet(words(piece.text))
     return {"text": text} if utf16_length(text) <= 2048 else None

@@ -1,8 +1,19 @@
 """What Slack says about people and channels."""
 
+from collections.abc import AsyncIterator, Awaitable, Callable
+from functools import partial
+
+from slack_sdk.web.async_slack_response import AsyncSlackResponse
+
 from adapters.slack.api import Api, Identity, Json
 from adapters.slack.refusals import Refused, refusal
 from core.chat.events import Profile, Role, Room
+from core.chat.platform import Group
+from core.errors import Problem
+from core.text.plain import shorten
+
+_MOST_MEMBERS = 1000
+_ENOUGH_MANAGERS = 100
 
 
 async def profile(api: Api, user_id: str) -> Profile:
@@ -26,6 +37,8 @@ async def profile(api: Api, user_id: str) -> Profile:
 def _is_full_member(user: Json, bot: Identity) -> bool:
     if any(map(user.get, ("is_restricted", "is_ultra_restricted", "is_stranger", "deleted"))):
         return False
+    if user.get("is_bot") or user["id"] == "USLACKBOT":  # Slack does not mark its own.
+        return False
     # On Enterprise Grid `team_id` names only one of a person's workspaces.
     return bot.team in (user.get("team_id"), *user.get("enterprise_user", {}).get("teams", ()))
 
@@ -47,3 +60,53 @@ async def room(api: Api, channel_id: str) -> Room:
     if not channel.get("is_member", True):
         raise refusal("not_in_channel")
     return Room(name=channel.get("name", ""), outsiders=shared)
+
+
+async def members(api: Api, channel_id: str) -> list[str] | None:
+    found: list[str] = []
+    async for page in _pages(api, partial(api.web.conversations_members, channel=channel_id)):
+        found += page["members"]
+        if len(found) > _MOST_MEMBERS:
+            return None
+    bot = (await api.identity()).user
+    return [user for user in found if user != bot]
+
+
+async def managers(api: Api) -> list[str]:
+    found: list[str] = []
+    async for page in _pages(api, api.web.users_list):
+        bot = await api.identity()
+        found += [user["id"] for user in page["members"] if _is_full_member(user, bot)]
+        if len(found) > _ENOUGH_MANAGERS:
+            break
+    return found
+
+
+async def group(api: Api, written: str) -> Group:
+    for each in (await api.call(api.web.usergroups_list()))["usergroups"]:
+        if written.lower() in (each["id"].lower(), each["handle"].lower()):
+            return Group(each["id"], each["handle"])
+    raise Problem(
+        "not_found",
+        f"“{shorten(written, 40)}” is neither a person nor a user group that I know.",
+        "Pick them from the list that opens when you type @.",
+    )
+
+
+async def group_members(api: Api, group_id: str) -> list[str]:
+    try:
+        return list((await api.call(api.web.usergroups_users_list(usergroup=group_id)))["users"])
+    except Refused as refused:
+        if refused.error != "no_such_subteam":
+            raise
+        return []
+
+
+async def _pages(
+    api: Api, method: Callable[..., Awaitable[AsyncSlackResponse]]
+) -> AsyncIterator[AsyncSlackResponse]:
+    cursor = None
+    while cursor != "":
+        page = await api.call(method(cursor=cursor, limit=200))
+        yield page
+        cursor = (page.get("response_metadata") or {}).get("next_cursor") or ""

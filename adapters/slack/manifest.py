@@ -20,6 +20,7 @@ SCOPES = (
     "im:write",
     "mpim:history",
     "mpim:read",
+    "usergroups:read",
     "users:read",
 )
 EVENTS = (

@@ -16,7 +16,7 @@ from adapters.slack.refusals import Refused, Unanswered
 from adapters.slack.render import render
 from core.chat.events import Attachment, Profile, Room
 from core.chat.message import Message
-from core.chat.platform import Destination, NotSent, Part, Undeliverable, Unfindable
+from core.chat.platform import Destination, Group, NotSent, Part, Roster, Undeliverable, Unfindable
 
 FILE = "file:"
 EPHEMERAL = "ephemeral:"
@@ -89,6 +89,19 @@ class SlackPlatform:
 
     async def room(self, workspace: str, channel: str) -> Room:
         return await directory.room(self.api, channel)
+
+    async def members(self, workspace: str, channel: str) -> list[str] | None:
+        return await directory.members(self.api, channel)
+
+    async def group(self, workspace: str, written: str) -> Group:
+        return await directory.group(self.api, written)
+
+    async def in_group(self, workspace: str, user: str, group: str) -> bool:
+        return user in await directory.group_members(self.api, group)
+
+    async def others(self, workspace: str, user: str, group: str | None) -> Roster:
+        asking = directory.group_members(self.api, group) if group else directory.managers(self.api)
+        return Roster(tuple(each for each in await asking if each != user))
 
     async def download(self, attachment: Attachment, limit_bytes: int) -> bytes:
         return await files.download(self.api, attachment, limit_bytes)

@@ -117,7 +117,7 @@ def _section(text: Text) -> Json:
 def _context(text: Text) -> Json:
     if mrkdwn := _mrkdwn(text):
         return {"type": "context", "elements": [mrkdwn]}
-    if any(span.url for span in text):
+    if any(span.url or _notified(span) for span in text):
         return _rich_text(_rich("section", text))
     return {"type": "context", "elements": [_plain_text(words(text))]}
 
@@ -134,6 +134,8 @@ def _mrkdwn(text: Text) -> Json | None:
         if mark and (not apart or mark in span.text or before.style != "plain" or before.url):
             return None
         shown = f"<{_escape(span.url)}|{_escape(span.text)}>" if span.url else _escape(span.text)
+        if id := _notified(span):
+            shown = f"<@{id}>" if span.person else f"<!subteam^{id}>"
         written.append(f"{mark}{shown}{mark}")
     return {"type": "mrkdwn", "text": "".join(written), "verbatim": True}
 
@@ -146,7 +148,16 @@ def _rich(kind: str, text: Text) -> Json:
     return {"type": f"rich_text_{kind}", "elements": [_leaf(span) for span in text]}
 
 
+def _notified(span: Span) -> str | None:
+    """Every mention notifies on Slack, so the others are shown as names."""
+    id = span.person or span.group
+    return id if span.notifies and id and re.fullmatch("[A-Z0-9]{1,30}", id) else None
+
+
 def _leaf(span: Span) -> Json:
+    if id := _notified(span):
+        mention = "user" if span.person else "usergroup"
+        return {"type": mention, f"{mention}_id": id}
     kind: Json = {"type": "link", "url": span.url} if span.url else {"type": "text"}
     style = {} if span.style == "plain" else {"style": {span.style: True}}
     return {**kind, "text": _literal(span.text), **style}

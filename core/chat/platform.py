@@ -35,6 +35,7 @@ class Group:
 
     id: str
     name: str
+    silent: str | None = None  # Why a mention of it would notify nobody, and what to change.
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,7 +107,10 @@ class Platform(Protocol):
     async def in_group(self, workspace: str, user: str, group: str) -> bool: ...
 
     async def others(self, workspace: str, user: str, group: str | None) -> Roster:
-        """Who besides this user is in the group or, for None, is a manager. Bots are left out."""
+        """Who besides this user is in the group or, for None, is a manager.
+
+        Of many managers, the first hundred will do.
+        """
 
     async def download(self, attachment: Attachment, limit_bytes: int) -> bytes:
         """Raises Problem."""

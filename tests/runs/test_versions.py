@@ -10,6 +10,7 @@ RELEASED = {
     ("research", 1): "plan confirm search extract assess read_documents recall adapt review"
     " outline write_section write_lead judge_claim publish",
     ("rework", 1): "rework",
+    ("do", 1): "call",
 }
 
 

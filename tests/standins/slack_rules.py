@@ -155,6 +155,10 @@ def check_rich_run(run, *kinds):
     only(run, "elements", "border")
     need(run["type"] in kinds and run["elements"])
     for leaf in run["elements"]:
+        if leaf["type"] in ("user", "usergroup"):
+            only(leaf, f"{leaf['type']}_id", "style")
+            check_string(leaf[f"{leaf['type']}_id"], 255)
+            continue
         need(leaf["type"] in ("text", "link") and leaf.get("style", {}).keys() <= STYLES)
         only(leaf, "text", "style", *(["url"] if leaf["type"] == "link" else []))
         check_string(leaf["url" if leaf["type"] == "link" else "text"], WHOLE_MESSAGE)

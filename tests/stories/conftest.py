@@ -15,7 +15,7 @@ from tests.stories.on_slack import SlackTeam
 
 
 @asynccontextmanager
-async def team_on(platform, database_url, folder):
+async def team_on(platform, database_url, folder, **settings):
     async with AsyncExitStack() as stack:
         if platform == "slack":
             team = SlackTeam(database_url, await stack.enter_async_context(Slack()))
@@ -24,7 +24,7 @@ async def team_on(platform, database_url, folder):
         else:
             team = TerminalTeam(database_url, folder)
         stack.push_async_callback(team.stop)
-        await team.start()
+        await team.start(**settings)
         await team.add("ana", "admin")
         yield team
 

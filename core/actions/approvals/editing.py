@@ -15,7 +15,9 @@ from core.chat.message import whisper
 from core.chat.request import Request, Result
 
 
-async def edit(desk: Approvals, request: Request, *, id: str, hash: str, **answers: str) -> Result:
+async def edit(
+    desk: Approvals, request: Request, /, *, id: str, hash: str, **answers: str
+) -> Result:
     db, old = request.db, await found(request, id, hash)
     if not old.undecided:
         return too_late(request, old)

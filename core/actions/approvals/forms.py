@@ -1,6 +1,7 @@
 """The form for editing a call's arguments, and reading it back."""
 
 import json
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -54,7 +55,13 @@ def _inputs(call: Call) -> dict[str, tuple[str | None, object]]:
         return {_WHOLE: (None, arguments)}
     pairs = [(key, value) for key, value in arguments.items() if _fits(value)]
     pairs.sort(key=lambda pair: (pair[0] != "to", pair[0] == "body"))
-    return {f"argument{n}": pair for n, pair in enumerate(pairs[:_MOST_QUESTIONS])}
+    return {_name(n, pair[0]): pair for n, pair in enumerate(pairs[:_MOST_QUESTIONS])}
+
+
+def _name(position: int, key: str) -> str:
+    """Answers reach the handler by keyword, beside its own parameters."""
+    usable = re.fullmatch("[a-z_]{1,40}", key) and key not in ("id", "hash")
+    return key if usable else f"argument{position}"
 
 
 def _written(value: object) -> str:

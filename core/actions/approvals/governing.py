@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import timedelta
 
 from psycopg.types.json import Jsonb
@@ -55,10 +56,11 @@ async def approvers(
     if reset:
         query = "DELETE FROM approval_rules WHERE channel_id = %s AND tool = %s"
         await request.db.execute(query, [request.channel.id, tool])
+    notes: list[str] = []
     if changes:
-        named = Jsonb(plain(await _named(desk, request, who))) if who else None
+        named = Jsonb(plain(await _named(desk, request, who, notes))) if who else None
         await _save(request, tool, [named, quorum, self_approval, expiry and _duration(expiry)])
-    return await _show(request)
+    return replace(await _show(request), notes=tuple(notes))
 
 
 async def _save(request: Request, tool: str, values: Sequence[object]) -> None:
@@ -76,7 +78,7 @@ async def _save(request: Request, tool: str, values: Sequence[object]) -> None:
     )
     for rule in (await rules_of(request.db, request.channel.id)).values():
         if 0 < len(rule.approvers) < rule.quorum and not any(each.group for each in rule.approvers):
-            cause = f"A quorum of {rule.quorum} needs more than {count(len(rule.approvers), 'approver')}."
+            cause = f"A quorum of {rule.quorum} needs at least as many approvers."
             raise Problem("bad_usage", cause, "Name more, or lower it with --quorum.")
 
 
@@ -93,7 +95,9 @@ async def _route_dms(request: Request, written: str) -> None:
     await db.execute(query, [here.workspace, channel.id, request.person.key])
 
 
-async def _named(desk: Approvals, request: Request, who: Sequence[str]) -> list[Approver]:
+async def _named(
+    desk: Approvals, request: Request, who: Sequence[str], notes: list[str]
+) -> list[Approver]:
     words = dict.fromkeys(word for each in who for word in re.findall("@?[^@,]+", each))
     if list(words) == ["managers"]:
         return []
@@ -103,11 +107,11 @@ async def _named(desk: Approvals, request: Request, who: Sequence[str]) -> list[
     if len(words) > _MOST_APPROVERS:
         cause = f"A rule takes at most {_MOST_APPROVERS} approvers."
         raise Problem("too_long", cause, "Put them in a user group or a role.")
-    found = [await _approver(desk, request, word.removeprefix("@")) for word in words]
+    found = [await _approver(desk, request, word.removeprefix("@"), notes) for word in words]
     return list(dict.fromkeys(found))
 
 
-async def _approver(desk: Approvals, request: Request, written: str) -> Approver:
+async def _approver(desk: Approvals, request: Request, written: str, notes: list[str]) -> Approver:
     # A person's name can be changed and shared, so only their id will do.
     is_user, bare = bool(_USER.fullmatch(written)), written.removeprefix("&")
     if request.person.operator:  # The command line cannot ask the platform.
@@ -118,6 +122,8 @@ async def _approver(desk: Approvals, request: Request, written: str) -> Approver
     if is_user:
         return Approver(id=written, name=(await desk.people.person(request.channel, written)).name)
     group = await desk.people.group(request.channel, bare)
+    if group.silent:
+        notes.append(group.silent)
     return Approver(id=group.id, name=one_line(group.name), group=True)
 
 

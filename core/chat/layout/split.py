@@ -162,7 +162,7 @@ def _paragraph(text: Text) -> Paragraph:
 
 
 def _is_whole(span: Span) -> bool:
-    return bool(span.url or span.person)
+    return bool(span.url or span.person or span.group)
 
 
 def _unlinked(span: Span) -> Span:

@@ -48,6 +48,17 @@ def plain(block: Block) -> str:
             return "\n".join("  ".join(row) for row in (block.header, *block.rows))
 
 
+def spans_of(block: Block) -> Text:
+    match block:
+        case Paragraph() | Footnote() | Field():
+            return block.text
+        case Bullets():
+            return tuple(span for item in block.items for span in item)
+        case Quote():
+            return block.source
+    return ()
+
+
 def labelled(field: Field) -> Text:
     return (bold(field.label), Span("\n"), *field.text)
 
@@ -132,8 +143,8 @@ def tidy_text(text: Text) -> Text:
 
 
 def _tidy_span(span: Span) -> Text:
-    if span.person:
-        return (Span(one_line(span.text) or one_line(span.person), span.style, None, span.person),)
+    if mentioned := span.person or span.group:
+        return (replace(span, text=one_line(span.text) or one_line(mentioned), url=None),)
     url = web_address(span.url)
     if not url:
         return (Span(clean(span.text), span.style),)

@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from email.utils import formatdate
 
@@ -270,6 +270,12 @@ def get_member(discord, call):
     raise Refusal(404, 10007, "Unknown Member")
 
 
+@route("GET", "/guilds/{guild_id}/roles/member-counts")
+def count_role_members(discord, call):
+    server = _server(discord, call)
+    return Counter([server.bot_role, *(role for held in server.members.values() for role in held)])
+
+
 @route("GET", "/guilds/{guild_id}/threads/active")
 def active_threads(discord, call):
     threads = [one for one in _server(discord, call).channels if one.parent and not one.archived]
@@ -338,7 +344,15 @@ def create_message(discord, call):
         first = discord.publish(
             channel, discord.bot, kept, call.files, reply_to=reply_to, nonce=nonce
         )
+        first.notified = _notified(body)
     return first.json(discord.bot) | {"nonce": nonce}
+
+
+def _notified(body):
+    """A mention in an embed notifies nobody."""
+    allowed, content = body["allowed_mentions"], body.get("content") or ""
+    users = {id for id in allowed.get("users", ()) if f"<@{id}>" in content}
+    return users | {id for id in allowed.get("roles", ()) if f"<@&{id}>" in content}
 
 
 def _replied_to(discord, channel, reference):

@@ -69,6 +69,13 @@ class State:
             self.announce_channel(channel)
         return user
 
+    def add_role(self, name, *users):
+        role = self.clock.new_id()
+        self.server.roles[role] = name
+        for user in users:
+            self.server.members[user].append(role)
+        return role
+
     def add_channel(self, name, server=None, *, forum=False):
         kind = world.FORUM if forum else world.TEXT
         return self._added(Channel(self.clock.new_id(), kind, name, server or self.server))

@@ -69,6 +69,7 @@ class Server:
     bot_permissions: int = 0
     bot_joined_at: float | None = None
     members: dict = field(default_factory=dict)  # User -> role ids
+    roles: dict = field(default_factory=dict)  # id -> name, of those that grant nothing
     channels: list = field(default_factory=list)
 
     @property
@@ -102,6 +103,7 @@ class Server:
                 role(self.id, "@everyone", 0),
                 role(self.admin_role, "staff", MANAGE_SERVER),
                 role(self.bot_role, self.bot.name, self.bot_permissions) | managed,
+                *(role(id, name, 0) | {"mentionable": True} for id, name in self.roles.items()),
             ],
         }
 
@@ -194,6 +196,7 @@ class Post:
     ephemeral_for: User | None = None
     interaction: "Interaction | None" = field(default=None, repr=False)
     edits: int = 0
+    notified: set = field(default_factory=set)  # the ids of people and roles, when it was posted
     has_thread: Channel | None = field(default=None, repr=False)
 
     @property

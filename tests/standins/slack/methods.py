@@ -22,7 +22,10 @@ SCOPE_OF = {
     "files.delete": "files:write",
     "files.getUploadURLExternal": "files:write",
     "files.info": "files:read",
+    "usergroups.list": "usergroups:read",
+    "usergroups.users.list": "usergroups:read",
     "users.info": "users:read",
+    "users.list": "users:read",
 }
 TRIGGER_SECONDS = 3
 RESPONSE_URL_SECONDS, RESPONSE_URL_USES = 30 * 60, 5
@@ -217,6 +220,32 @@ class Methods:
         if arguments["user"] not in self.workspace.users:
             raise SlackError("user_not_found")
         return {"user": self.workspace.users[arguments["user"]]}
+
+    def users_list(self, arguments):
+        slackbot = {"id": "USLACKBOT", "team_id": TEAM, "name": "slackbot", "is_bot": False}
+        own = [user for user in self.workspace.users.values() if user["team_id"] == TEAM]
+        return self.page_of_members([slackbot, *own], arguments)
+
+    def conversations_members(self, arguments):
+        channel = self.workspace.visible(arguments["channel"])
+        self.require(f"{channel.kind}:read")
+        everyone = [channel.user, BOT_USER] if channel.user else self.workspace.users
+        return self.page_of_members([u for u in everyone if u not in channel.absent], arguments)
+
+    def page_of_members(self, members, arguments):
+        start = int(arguments.get("cursor") or 0)
+        end = start + min(int(arguments["limit"]), self.slack.page_size)
+        cursor = str(end) if end < len(members) else ""
+        return {"members": members[start:end], "response_metadata": {"next_cursor": cursor}}
+
+    def usergroups_list(self, _):
+        groups = self.workspace.groups.values()
+        return {"usergroups": [{"id": group.id, "handle": group.handle} for group in groups]}
+
+    def usergroups_users_list(self, arguments):
+        if not (group := self.workspace.groups.get(arguments["usergroup"])):
+            raise SlackError("no_such_subteam")
+        return {"users": group.users}
 
     def views_open(self, arguments):
         if not (trigger := self.triggers.get(arguments["trigger_id"])):

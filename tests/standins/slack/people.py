@@ -13,6 +13,7 @@ from tests.standins.slack.workspace import (
     OTHER_TEAM,
     TEAM,
     Channel,
+    Group,
     Message,
     as_slack_sends,
 )
@@ -70,6 +71,10 @@ class People:
             "is_restricted": guest,
         }
         return user
+
+    def add_group(self, handle, *users):
+        group = Group(self.workspace.new_id("S"), handle, list(users))
+        return self.workspace.groups.setdefault(group.id, group)
 
     def add_channel(self, name, *, private=False, shared=False, has_bot=True):
         kind = "groups" if private else "channels"

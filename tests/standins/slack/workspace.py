@@ -25,6 +25,14 @@ class Channel:
     archived: bool = False
     read_only: bool = False
     user: str | None = None  # The other side of a DM.
+    absent: set[str] = field(default_factory=set)  # Everyone else is a member.
+
+
+@dataclass
+class Group:
+    id: str
+    handle: str
+    users: list[str]
 
 
 @dataclass
@@ -68,6 +76,11 @@ class Message:
     def buttons(self):
         return [button["text"]["text"] for _, button in self.controls()]
 
+    @property
+    def notified(self):
+        """The ids of the people and groups whom posting it, as it is now, would notify."""
+        return set(mentions_in(self.content.get("blocks", [])))
+
     def controls(self):
         blocks = [block for block in self.content.get("blocks", ()) if block["type"] == "actions"]
         return [(block, button) for block in blocks for button in block["elements"]]
@@ -89,7 +102,20 @@ def shown(mrkdwn):
     return html.unescape(re.sub(r"<(?:[^<>|]*\|)?([^<>]*)>", r"\1", mrkdwn))
 
 
+def mentions_in(node):
+    if isinstance(node, list):
+        return [found for each in node for found in mentions_in(each)]
+    if not isinstance(node, dict):
+        return []
+    if node.get("type") == "mrkdwn":
+        return re.findall(r"<(?:@|!subteam\^|!)(\w+)", node["text"])
+    named = [node[key] for key in ("user_id", "usergroup_id") if key in node]
+    return named + mentions_in(list(node.values()))
+
+
 def words_in(node):
+    if node["type"] in ("user", "usergroup"):
+        return "@" + node[f"{node['type']}_id"]
     if node["type"] == "mrkdwn":
         return shown(re.sub(r"([*`]|\b_)(\S(?:.*?\S)??)\1", r"\2", node["text"]))
     if isinstance(node.get("text"), str):
@@ -101,7 +127,7 @@ def words_in(node):
 
 def as_slack_sends(typed):
     """Escape what a person typed and link its addresses. <@U1> and <#C1|name> pass through."""
-    pieces = re.split(r"(<[@#!][^<>]+>|<https?://[^<>]+>|https?://[^\s<>]+)", typed)
+    pieces = re.split(r"(<[@#!][^<>]+>|<(?:https?://|mailto:)[^<>]+>|https?://[^\s<>]+)", typed)
     for at, piece in enumerate(pieces):
         if at % 2 == 0:
             pieces[at] = html.escape(piece, quote=False)
@@ -113,6 +139,7 @@ def as_slack_sends(typed):
 class Workspace:
     def __init__(self):
         self.users = {BOT_USER: {"id": BOT_USER, "team_id": TEAM, "name": "bot", "is_bot": True}}
+        self.groups = {}
         self.channels = {}
         self.files = {}
         self.posts = []
