@@ -7,7 +7,7 @@ from core.artifacts.artifacts import Exported
 from core.artifacts.document import Document
 
 # One at a time: typesetting takes much memory, and must not fill the pool that parsing uses.
-_EXPORTING = ThreadPoolExecutor(1, thread_name_prefix="exports")
+EXPORTING = ThreadPoolExecutor(1, thread_name_prefix="exports")
 
 
 class Files:
@@ -15,10 +15,10 @@ class Files:
         self._system_fonts = system_fonts
 
     async def pdf(self, document: Document) -> Exported:
-        return await asyncio.get_running_loop().run_in_executor(_EXPORTING, self._pdf, document)
+        return await asyncio.get_running_loop().run_in_executor(EXPORTING, self._pdf, document)
 
     async def docx(self, document: Document) -> Exported:
-        return await asyncio.get_running_loop().run_in_executor(_EXPORTING, self._docx, document)
+        return await asyncio.get_running_loop().run_in_executor(EXPORTING, self._docx, document)
 
     def _pdf(self, document: Document) -> Exported:
         from adapters.exports.pdf import to_pdf

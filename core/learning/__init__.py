@@ -1,0 +1,1 @@
+"""Roadmaps, and how a person is getting on."""

@@ -1,0 +1,55 @@
+"""The commands for learning."""
+
+from core.chat.commands import Command, Parameter
+
+ROADMAPS = "roadmaps"
+
+_ID = Parameter(name="id", help="The roadmap's number.", required=True, suggest=ROADMAPS)
+
+ROADMAP = Command(
+    name="roadmap",
+    help="Plan 5 to 10 steps for learning a topic, from the documents and the web.",
+    parameters=(
+        Parameter(
+            name="topic", help="What you want to learn.", kind="text", required=True, max_chars=200
+        ),
+    ),
+    examples=("roadmap Postgres replication",),
+    free_text=True,
+)
+LIST = Command(name="roadmaps", help="List this channel's roadmaps, with your progress.")
+SHOW = Command(
+    name="roadmaps show",
+    help="Show a roadmap with your progress, and attach a chart.",
+    parameters=(_ID,),
+    slow=True,
+)
+DONE = Command(
+    name="roadmaps done",
+    help="Tick off a step for yourself.",
+    parameters=(
+        _ID,
+        Parameter(name="step", help="The step's number.", kind="number", required=True, maximum=10),
+        Parameter(name="undo", help="Take the tick back.", kind="flag"),
+    ),
+    examples=("roadmaps done 3 1",),
+)
+REPLAN = Command(
+    name="roadmaps replan",
+    help="Plan anew the steps that nobody has done.",
+    parameters=(
+        _ID,
+        Parameter(name="wish", help="What should be different.", kind="text", max_chars=200),
+    ),
+    examples=("roadmaps replan 3 more on failover",),
+)
+DELETE = Command(
+    name="roadmaps delete", help="Delete a roadmap, with everyone's ticks.", parameters=(_ID,)
+)
+PROGRESS = Command(
+    name="progress",
+    help="See how you are doing: progress, strengths, weak spots and what to do next.",
+    slow=True,
+)
+
+COMMANDS = (ROADMAP, LIST, SHOW, DONE, REPLAN, DELETE, PROGRESS)

@@ -1,0 +1,127 @@
+"""What a roadmap can be made of: pages and sections that were read, and are on the topic."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import chain, groupby, zip_longest
+from typing import TypeVar
+
+from core.browsing.browser import Page
+from core.index.passages import Sentence
+from core.learning.desk import Wanted
+from core.learning.records import Reading
+from core.library.library import Document
+from core.library.search import Hit
+from core.text.plain import one_line, shorten
+from core.text.sentences import sentences
+from core.text.terms import terms
+
+T = TypeVar("T")
+
+_CHARS_OF_A_PAGE = 20_000
+_SENTENCE_CHARS = range(20, 301)
+_KEPT_SENTENCES = 4
+_FEWEST_TERMS = 12  # Less is a stub, and no reading.
+_LEAST_OF_THE_TOPIC = 0.6  # The share of its terms that a reading must have.
+_SAME_TEXT = 0.8
+_ABOUT_LEARNING = frozenset(terms("learn learning basics beginner introduction intro using"))
+
+
+@dataclass(frozen=True, slots=True)
+class Material:
+    reading: Reading
+    sentences: tuple[str, ...]  # Its most telling ones, in their own order.
+    wished: bool = False  # It speaks of what the learner wished for.
+
+    @property
+    def text(self) -> str:
+        return " ".join((f"{self.reading.title}.", *self.sentences))
+
+
+def from_page(page: Page, wanted: Wanted) -> Material | None:
+    whole = "\n".join(each.text for each in page.excerpts)[:_CHARS_OF_A_PAGE]
+    title = shorten(page.title or page.url, 100)
+    if not (telling := _telling(sentences(whole.removeprefix(page.title)), page.title, wanted)):
+        return None
+    reading = Reading(source=page.url, title=title, url=page.url, quote=telling[0])
+    return _material(reading, telling, wanted)
+
+
+def from_hit(hit: Hit, wanted: Wanted) -> list[Material]:
+    """A hit may span several short sections. Mere lines, rows or pages count as one reading."""
+    parts = [(where, [s.text for s in run]) for where, run in groupby(hit.sentences, _where)]
+    if not any(_heading(*part) for part in parts):
+        parts = [(hit.where, [each.text for each in hit.sentences])]
+    return list(filter(None, (_from_section(hit.document, *part, wanted) for part in parts)))
+
+
+def distinct(found: Iterable[Material], used: Iterable[Reading]) -> list[Material]:
+    """Without what a kept step reads already, and without mirrors of one text."""
+    places = {each.place for each in used}
+    kept: list[tuple[Material, set[str]]] = []
+    for each in found:
+        own = set(terms(" ".join(each.sentences)))
+        mirrored = any(len(own & other) > _SAME_TEXT * len(own | other) for _, other in kept)
+        if each.reading.place not in places and not mirrored:
+            places.add(each.reading.place)
+            kept.append((each, own))
+    return [each for each, _ in kept]
+
+
+def in_turns(*lists: Sequence[T]) -> list[T]:
+    """The best of each list, then the second best of each, and so on."""
+    return [each for each in chain.from_iterable(zip_longest(*lists)) if each is not None]
+
+
+def topic_terms(wanted: Wanted) -> set[str]:
+    own = set(terms(wanted.topic))
+    return own - _ABOUT_LEARNING or own
+
+
+def _where(sentence: Sentence) -> str:
+    return sentence.where
+
+
+def _heading(where: str, written: Sequence[str]) -> str:
+    first = written[0].lstrip("# ")
+    return first if where.endswith(first) else ""
+
+
+def _from_section(
+    document: Document, where: str, written: Sequence[str], wanted: Wanted
+) -> Material | None:
+    if not (telling := _telling(written, f"{document.name} {document.title} {where}", wanted)):
+        return None
+    named = ", ".join(filter(None, (document.title or document.name, where)))
+    reading = Reading(
+        source=document.name,
+        title=shorten(_heading(where, written) or named, 100),
+        where=where,
+        url=document.url,
+        quote=telling[0],
+        document_id=document.id,
+    )
+    return _material(reading, telling, wanted)
+
+
+def _material(reading: Reading, telling: Sequence[str], wanted: Wanted) -> Material:
+    wish = set(terms(wanted.wish)) - topic_terms(wanted)
+    wished = bool(wish.intersection(terms(" ".join((reading.title, *telling)))))
+    return Material(reading, tuple(telling), wished)
+
+
+def _telling(written: Sequence[str], heading: str, wanted: Wanted) -> list[str]:
+    """None of them, if the text is too slight or about something else."""
+    topic, own = topic_terms(wanted), set(terms(" ".join(written)))
+    covered = topic & (own | set(terms(heading)))
+    if len(own) < _FEWEST_TERMS or not covered or len(covered) < _LEAST_OF_THE_TOPIC * len(topic):
+        return []
+    sought = topic | set(terms(f"{wanted.wish} {heading}"))
+    statements = [
+        each
+        for each in dict.fromkeys(written)
+        if len(each) in _SENTENCE_CHARS and one_line(each) not in heading
+        if not re.search(r"^#|[?？]$", each)
+    ]
+    best = sorted(statements, key=lambda each: -len(sought.intersection(terms(each))))
+    return sorted(best[:_KEPT_SENTENCES], key=statements.index)
