@@ -7,6 +7,8 @@ from core.browsing import commands as browsing
 from core.chat import builtin
 from core.chat.commands import Command, Parameter
 from core.feed import commands as feed
+from core.home import commands as home
+from core.learning import commands as learning
 from core.library import commands as library
 from core.library.answers import commands as answers
 from core.models import commands as models
@@ -18,6 +20,8 @@ SECTIONS = {
     "Documents": (*answers.COMMANDS, *library.COMMANDS),
     "Research": research.COMMANDS,
     "Artifacts and the web": (*artifacts.COMMANDS, *browsing.COMMANDS),
+    "Learning": learning.COMMANDS,
+    "Home": home.COMMANDS,
     "Runs": runs.COMMANDS,
     "Tools": tools.COMMANDS,
     "Actions and approvals": approvals.COMMANDS,

@@ -14,6 +14,8 @@ from core.chat import builtin
 from core.chat.commands import Command
 from core.chat.feature import Feature
 from core.feed import commands as feed
+from core.home import commands as home
+from core.learning import commands as learning
 from core.library import commands as library
 from core.library.answers import commands as answers
 from core.models import commands as models
@@ -45,6 +47,19 @@ def _research(bot: Bot) -> Feature:
     from core.research.feature import feature
 
     return feature(bot.research)
+
+
+def _learning(bot: Bot) -> Feature:
+    from core.learning.feature import feature
+
+    return feature(bot.learning)
+
+
+def _home(bot: Bot) -> Feature:
+    from core.home.feature import feature
+    from core.home.home import Home
+
+    return feature(Home(bot.approvals.people, lambda: bot.table), bot.approvals)
 
 
 def _library(bot: Bot) -> Feature:
@@ -103,6 +118,8 @@ FEATURES: dict[tuple[Command, ...], Callable[[Bot], Feature]] = {
     answers.COMMANDS: _answers,
     library.COMMANDS: _library,
     research.COMMANDS: _research,
+    learning.COMMANDS: _learning,
+    home.COMMANDS: _home,
     runs.COMMANDS: _runs,
     artifacts.COMMANDS: _artifacts,
     browsing.COMMANDS: _browsing,

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from core.artifacts.artifacts import Artifacts
     from core.browsing.browser import Browser
     from core.feed.feeds import Feeds
+    from core.learning.desk import Desk as Learning
     from core.library.library import Library
     from core.memory.mind import Mind
     from core.models.budgets import Budgets
@@ -110,6 +111,7 @@ class Bot:
     @cached_property
     def library(self) -> Library:
         from core.artifacts.erasure import erase_documents
+        from core.learning import copies
         from core.library.library import Library
         from core.research.erasure import DERIVED, erase_from_run
 
@@ -117,7 +119,11 @@ class Bot:
             database=self.database,
             reader=self.outside.documents,
             embedder=self.outside.embedder,
-            erasers={"artifact": erase_documents, DERIVED: erase_from_run},
+            erasers={
+                "artifact": erase_documents,
+                DERIVED: erase_from_run,
+                copies.DERIVED: copies.erase_documents,
+            },
         )
 
     @cached_property
@@ -155,6 +161,15 @@ class Bot:
             focus_of=focus_of,
         )
         return Research(desk)
+
+    @cached_property
+    def learning(self) -> Learning:
+        from adapters.exports.charts import TypstCharts
+        from core.learning.desk import Desk
+
+        return Desk(
+            models=self.models, browser=self.browser, library=self.library, charts=TypstCharts()
+        )
 
     @cached_property
     def browser(self) -> Browser:

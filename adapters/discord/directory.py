@@ -1,6 +1,6 @@
 """What Discord says about people and channels, asked over REST."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from functools import reduce
 from operator import or_
@@ -100,6 +100,30 @@ async def _check_may_post(api: Api, channel: Json) -> None:
             f"Ask an admin to give its role Send Messages{' in Threads' * in_thread} there.",
             channel_closed=True,
         )
+
+
+async def channels_of(api: Api, server_id: str, user: str, among: Collection[str]) -> set[str]:
+    with _reaching_discord(), explained(about_channel=False):
+        server = await api.get(SERVER, guild_id=server_id)
+        member = await api.get(MEMBER, guild_id=server_id, user_id=user)
+        listed = await api.get(SERVER + "/channels", guild_id=server_id)
+        seen = {one["id"] for one in listed if _in_channel(server, one, member).view_channel}
+        unlisted = set(among).difference(one["id"] for one in listed)
+        return seen | {id for id in unlisted if await _is_in_unlisted(api, id, user, seen)}
+
+
+async def _is_in_unlisted(api: Api, channel_id: str, user: str, seen: Collection[str]) -> bool:
+    """A DM, a private thread, or a channel that is gone."""
+    try:
+        channel = await api.get(CHANNEL, channel_id=channel_id)
+        if channel.get("parent_id") not in seen:
+            return any(each["id"] == user for each in channel.get("recipients", ()))
+        await api.get(CHANNEL + "/thread-members/{user_id}", channel_id=channel_id, user_id=user)
+    except Refused as refusal:
+        if refusal.status not in (403, 404):
+            raise
+        return False
+    return True
 
 
 def _in_server(server: Json, member: Json) -> Permissions:

@@ -1,7 +1,7 @@
 """Discord as the core sees it. Only REST is used, so any worker process can deliver."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from datetime import datetime
@@ -83,6 +83,9 @@ class DiscordPlatform:
 
     async def download(self, attachment: Attachment, limit_bytes: int) -> bytes:
         return await downloads.download(attachment, limit_bytes, self.api.url)
+
+    async def channels_of(self, workspace: str, user: str, among: Collection[str]) -> set[str]:
+        return await directory.channels_of(self.api, workspace, user, among)
 
     async def close(self) -> None:
         await self.api.close()

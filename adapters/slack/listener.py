@@ -17,13 +17,13 @@ from slack_sdk.socket_mode.async_client import AsyncBaseSocketModeClient
 from slack_sdk.socket_mode.request import SocketModeRequest
 from slack_sdk.web.async_client import AsyncWebClient
 
-from adapters.slack import payloads
+from adapters.slack import home, payloads
 from adapters.slack.api import Identity, Json
 from adapters.slack.platform import SlackPlatform
 from adapters.slack.refusals import Unanswered
 from adapters.slack.render import render_form
 from adapters.slack.socket_mode import NEW_APP_TOKEN, Socket
-from core.chat.events import Event, Invited, Said
+from core.chat.events import Event, HomeOpened, Invited, Said
 from core.chat.message import Form, whisper
 from core.chat.platform import Destination, NotSent, Reception
 from core.errors import Problem, Throttled
@@ -141,6 +141,9 @@ class SlackListener:
                 deleted = payloads.deleted_files(event)
             case "member_joined_channel":
                 await self._hand_in(payloads.invited(envelope, bot))
+            case "app_home_opened" if event.get("tab") == "home":
+                direct = event.get("channel") or await home.direct_channel(self._api, event["user"])
+                await self._hand_in(payloads.home_opened(envelope, bot, direct))
             case "file_deleted":
                 deleted = [event["file_id"]]
         for ref in deleted:
@@ -226,7 +229,7 @@ def _acknowledging(take: Callable[[Json], Awaitable[None]]) -> Callable[..., Awa
 def _awaits_an_answer(event: Event) -> bool:
     if isinstance(event.body, Said):
         return event.body.addressed
-    return not isinstance(event.body, Invited)
+    return not isinstance(event.body, Invited | HomeOpened)
 
 
 async def _patiently(attempt: Callable[[], Awaitable[T]]) -> T:

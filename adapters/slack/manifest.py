@@ -24,6 +24,7 @@ SCOPES = (
     "users:read",
 )
 EVENTS = (
+    "app_home_opened",
     "app_mention",
     "file_deleted",
     "member_joined_channel",
@@ -65,7 +66,11 @@ def _features(commands: Sequence[Command], request_url: str | None) -> dict[str,
     shortcuts = [_shortcut(command) for command in commands if command.shortcut]
     return {
         "bot_user": {"display_name": "insightgap", "always_online": True},
-        "app_home": {"messages_tab_enabled": True, "messages_tab_read_only_enabled": False},
+        "app_home": {
+            "home_tab_enabled": True,
+            "messages_tab_enabled": True,
+            "messages_tab_read_only_enabled": False,
+        },
         "slash_commands": [slash_command],
         **({"shortcuts": shortcuts} if shortcuts else {}),  # Slack refuses an empty list.
     }

@@ -9,7 +9,7 @@ from adapters.slack.api import Identity, Json
 from adapters.slack.files import attachment_of
 from adapters.slack.render import read_form
 from core.chat.commands import Command
-from core.chat.events import Attachment, Called, Event, Invited, Pressed, Said, Typed
+from core.chat.events import Attachment, Called, Event, HomeOpened, Invited, Pressed, Said, Typed
 
 _event = partial(Event, platform="slack")
 _WRITTEN_BY_PEOPLE = (None, "file_share", "thread_broadcast", "me_message")
@@ -65,6 +65,16 @@ def invited(envelope: Json, bot: Identity) -> Event | None:
     )
 
 
+def home_opened(envelope: Json, bot: Identity, direct_channel: str) -> Event:
+    return _event(
+        key=f"home:{envelope['event_id']}",
+        workspace=workspace_of(envelope, bot),
+        channel=direct_channel,
+        user=envelope["event"]["user"],
+        body=HomeOpened(),
+    )
+
+
 def typed(command: Json, bot: Identity) -> Event:
     return _event(
         key=f"command:{command['trigger_id']}",
@@ -78,17 +88,17 @@ def typed(command: Json, bot: Identity) -> Event:
 
 def pressed(click: Json, bot: Identity) -> Event:
     action, container, user = click["actions"][0], click["container"], click["user"]["id"]
-    ts = container["message_ts"]
+    ts = container.get("message_ts", "")  # A press on the Home tab has no message and no channel.
     root = container.get("thread_ts") or click.get("message", {}).get("thread_ts")
     return _event(
         key=f"press:{user}:{action['action_id']}:{action['action_ts']}",
         workspace=bot.team,
-        channel=container["channel_id"],
+        channel=container.get("channel_id") or click["view"]["private_metadata"],
         user=user,
         body=Pressed(action["action_id"]),
         thread=_thread_of(ts, root),
         # No thread can start under a message that only one person sees.
-        message=None if container.get("is_ephemeral") else ts,
+        message=None if container.get("is_ephemeral") else ts or None,
         ticket=click.get("response_url"),
     )
 

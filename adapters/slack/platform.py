@@ -1,16 +1,16 @@
 """Slack as the core sees it: a place to post, edit, look up and fetch.
 
 A ref is a message's `ts` where it can be. The others are `CHANNEL/ts` for a private message that
-went to a DM instead, `file:ID` (sharing gives no `ts`), and `ephemeral:KEY`.
+went to a DM instead, `file:ID` (sharing gives no `ts`), `ephemeral:KEY`, and `home`.
 """
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 
-from adapters.slack import directory, files, keys
+from adapters.slack import directory, files, home, keys
 from adapters.slack.api import Api
 from adapters.slack.refusals import Refused, Unanswered
 from adapters.slack.render import render
@@ -35,11 +35,13 @@ class SlackPlatform:
         await self.api.close()
 
     def render(self, message: Message, squeeze: int = 0) -> Sequence[Part]:
-        return render(message, squeeze)
+        return [home.render_home(message)] if message.place == "home" else render(message, squeeze)
 
     async def send(self, to: Destination, part: Part, key: str) -> str:
         if to.only_for is None:
             return await self._post(to, part, key)
+        if home.is_home(part):
+            return await home.publish(self.api, to.only_for, to.channel, part)
         if _is_direct(to):
             # Refused when the command was typed in a DM between people, which the bot is not in.
             with suppress(Refused):
@@ -50,6 +52,8 @@ class SlackPlatform:
         return _ref_elsewhere(direct, await self._post(direct, part, key))
 
     async def find(self, to: Destination, part: Part, key: str, since: datetime) -> str | None:
+        if home.is_home(part):
+            return None  # Showing it twice does no harm.
         if to.only_for is None:
             return await self._look_up(to, part, key, since)
         if _is_direct(to):
@@ -61,6 +65,9 @@ class SlackPlatform:
         return await self._look_up(direct, part, key, since)
 
     async def edit(self, to: Destination, ref: str, part: Part, key: str) -> None:
+        if home.is_home(part):
+            await self.send(to, part, key)
+            return
         if ref.startswith((FILE, EPHEMERAL)) or part.files:
             raise Undeliverable(
                 "Slack cannot change a file, or a message that only one person sees.",
@@ -72,7 +79,7 @@ class SlackPlatform:
         await self.api.call(self.api.web.chat_update(channel=channel, ts=ts, **content))
 
     async def delete(self, to: Destination, ref: str) -> None:
-        if ref.startswith(EPHEMERAL):
+        if ref.startswith((EPHEMERAL, home.HOME)):
             return  # Slack offers no way, and drops it by itself when the reader reloads.
         try:
             if ref.startswith(FILE):
@@ -105,6 +112,9 @@ class SlackPlatform:
 
     async def download(self, attachment: Attachment, limit_bytes: int) -> bytes:
         return await files.download(self.api, attachment, limit_bytes)
+
+    async def channels_of(self, workspace: str, user: str, among: Collection[str]) -> set[str]:
+        return await home.channels_of(self.api, user)
 
     async def _post(self, to: Destination, part: Part, key: str) -> str:
         thread = to.thread or to.under

@@ -1,7 +1,7 @@
 """The terminal as the core sees it: posting is printing, and a button is a number to type."""
 
 import asyncio
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -100,6 +100,9 @@ class TerminalPlatform:
         raise Problem(
             "file_unavailable", "Files cannot be attached in a terminal.", "Give the file's path."
         )
+
+    async def channels_of(self, workspace: str, user: str, among: Collection[str]) -> set[str]:
+        return set(among)
 
     def show(self, message: Message) -> None:
         from adapters.terminal.render import show

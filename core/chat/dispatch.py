@@ -9,7 +9,8 @@ import psycopg
 
 from core.chat import identity
 from core.chat.channels import channel_by_id
-from core.chat.events import Event, FileDeleted, Invited, Role, Said
+from core.chat.events import Event, FileDeleted, HomeOpened, Invited, Role, Said
+from core.chat.exchanges import Observer, unobserved
 from core.chat.inbox import EVENT, HANDLE
 from core.chat.outbox import Origin, post, revise, subject_of
 from core.chat.platform import Platform, Undeliverable
@@ -66,12 +67,18 @@ class _Received:
 
 class Dispatcher:
     def __init__(
-        self, database: Database, table: Table, platforms: Mapping[str, Platform], policy: Policy
+        self,
+        database: Database,
+        table: Table,
+        platforms: Mapping[str, Platform],
+        policy: Policy,
+        observe: Observer = unobserved,
     ) -> None:
         self._database = database
         self._table = table
         self._platforms = platforms
         self._policy = policy
+        self._observe = observe
 
     @property
     def jobs(self) -> JobHandlers:
@@ -150,7 +157,7 @@ class Dispatcher:
         if isinstance(body, FileDeleted | Invited):
             return
         if person.role is Role.BLOCKED:
-            if isinstance(body, Said):
+            if isinstance(body, Said | HomeOpened):
                 raise _Unanswered
             raise Problem("blocked", "You may not use this bot here.", "Ask an admin about it.")
         limit = self._policy.requests_per_minute
@@ -160,7 +167,7 @@ class Dispatcher:
             " WHERE author = %s AND id < %s AND received_at > %s - interval '1 minute'",
             [received.author, received.id, received.received_at],
         )
-        if recent["count"] > limit and isinstance(body, Said):
+        if recent["count"] > limit and isinstance(body, Said | HomeOpened):
             raise _Unanswered
         if recent["count"] >= limit:
             cause = f"Sorry, I take at most {limit} requests a minute from one person."
@@ -200,6 +207,8 @@ class Dispatcher:
                 )
                 result = await route.run(request)
             await _finish(db, received, result)
+            said = event.body.text if isinstance(event.body, Said) else ""
+            await self._observe(db, jobs, route.exchange(request, result, said))
 
     async def _refuse(self, received: _Received, error: Exception) -> None:
         problem = None

@@ -88,6 +88,13 @@ class Invited:
 
 
 @dataclass(frozen=True, slots=True)
+class HomeOpened:
+    """The bot's Home tab, on a platform that has one. The event's channel is the person's DM."""
+
+    kind: Literal["home_opened"] = "home_opened"
+
+
+@dataclass(frozen=True, slots=True)
 class FileDeleted:
     ref: str
     kind: Literal["file_deleted"] = "file_deleted"
@@ -100,7 +107,7 @@ class Event:
     workspace: str  # The platform's own ids, here and below.
     channel: str  # The channel, DM or private thread that owns the knowledge.
     user: str
-    body: Said | Typed | Called | Pressed | Invited | FileDeleted
+    body: Said | Typed | Called | Pressed | Invited | HomeOpened | FileDeleted
     thread: str | None = None  # Set inside a thread. Equal to the ref of the thread's root message.
     message: str | None = None  # The ref of the message that was written, pressed or picked.
     attachments: tuple[Attachment, ...] = ()

@@ -51,5 +51,6 @@ class Feature:
     erasers: Sequence[Eraser] = ()  # for `forget me`
     suggesters: Mapping[str, Suggester] = field(default_factory=dict)
     on_invited: Handler | None = None
+    on_home_opened: Handler | None = None
     on_file_deleted: Handler | None = None  # gets `ref`
     on_other_text: Handler | None = None  # gets `text`: addressed to the bot, and no command

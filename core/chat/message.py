@@ -134,6 +134,7 @@ class Button:
     arguments: Mapping[str, str] = field(default_factory=dict)
     style: Literal["plain", "primary", "danger"] = "plain"
     form: Form | None = None  # Opens on a press; the action runs when it is submitted.
+    after: int | None = None  # On a Home tab it stands under this many blocks, and not at the end.
     id: str = ""  # Given by the outbox, and all that a platform ever sees of the action.
 
 
@@ -161,7 +162,8 @@ class Message:
     files: tuple[File, ...] = ()
     # private: for the asker's eyes. reply: where the request was made. thread: in the thread of
     # the message that was pressed or written. channel: at the top level, wherever it was asked for.
-    place: Literal["private", "reply", "thread", "channel"] = "reply"
+    # home: as the asker's Home tab, in answer to something that they did there.
+    place: Literal["private", "reply", "thread", "channel", "home"] = "reply"
     subject: Subject | None = None
     key: str | None = None  # Unique in its channel, for a message that will be edited later.
 

@@ -41,7 +41,7 @@ async def post(
             *(channel_id, message.key or token, token, MESSAGE.dump(message), origin.asker),
             None if message.place == "channel" else origin.thread,
             origin.message if message.place == "thread" and not origin.thread else None,
-            *(message.place == "private", origin.ticket),
+            *(message.place in ("private", "home"), origin.ticket),
         ],
     )
     if row:

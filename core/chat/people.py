@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 
+from core.chat.channels import record_room
 from core.chat.events import Role
 from core.chat.identity import person_from, record_profile, role_of
 from core.chat.platform import Group, Platform, Roster
@@ -34,6 +35,17 @@ class People:
     async def members(self, channel: Channel) -> Collection[str] | None:
         ref = channel.key.rpartition(":")[2]
         return await self._platform(channel).members(_workspace(channel), ref)
+
+    async def channels_of(
+        self, here: Channel, user: str, among: Collection[str]
+    ) -> Collection[str]:
+        return await self._platform(here).channels_of(_workspace(here), user, among)
+
+    async def as_it_is_now(self, channel: Channel) -> Channel:
+        ref = channel.key.rpartition(":")[2]
+        room = await self._platform(channel).room(_workspace(channel), ref)
+        async with self._database.connection() as db:
+            return await record_room(db, channel, room)
 
     async def group(self, channel: Channel, written: str) -> Group:
         return await self._platform(channel).group(_workspace(channel), written)

@@ -112,6 +112,11 @@ class Platform(Protocol):
         Of many managers, the first hundred will do.
         """
 
+    async def channels_of(
+        self, workspace: str, user: str, among: Collection[str]
+    ) -> Collection[str]:
+        """The channels that the person is in now. Those not `among` may be left out."""
+
     async def download(self, attachment: Attachment, limit_bytes: int) -> bytes:
         """Raises Problem."""
 

@@ -4,7 +4,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from core.chat.buttons import find_button
-from core.chat.events import Called, Event, FileDeleted, Invited, Pressed, Role, Said, Typed
+from core.chat.events import (
+    Called,
+    Event,
+    FileDeleted,
+    HomeOpened,
+    Invited,
+    Pressed,
+    Role,
+    Said,
+    Typed,
+)
 from core.chat.feature import Feature, Handler
 from core.chat.grammar import Call, parse_called, parse_line, parse_message
 from core.chat.request import Request, Result
@@ -20,6 +30,7 @@ class Route:
     arguments: Mapping[str, object] = field(default_factory=dict)
     role: Role = Role.MEMBER
     name: str = "this button"
+    called: str = ""  # The name of the command or the action.
     slow: bool = False
     takes_files: bool = False
 
@@ -47,6 +58,7 @@ class Table:
             arguments=call.arguments,
             role=command.role,
             name=command.name,
+            called=command.name,
             slow=command.slow,
             takes_files=command.takes_files,
         )
@@ -66,6 +78,9 @@ class Table:
                 return await self._route_press(db, channel, pressed)
             case Invited():
                 return Route(handler=next(f.on_invited for f in self._features if f.on_invited))
+            case HomeOpened():
+                handler = next(f.on_home_opened for f in self._features if f.on_home_opened)
+                return Route(handler=handler)
             case FileDeleted(ref):
                 handler = next(f.on_file_deleted for f in self._features if f.on_file_deleted)
                 return Route(handler=handler, arguments={"ref": ref}, slow=True)
@@ -87,10 +102,16 @@ class Table:
             )
         asked = [question.name for question in button.form.questions] if button.form else []
         answers = {name: clean((pressed.answers or {}).get(name, "")).strip() for name in asked}
-        action = self._actions[button.action]
+        return self.route_action(button.action, {**button.arguments, **answers})
+
+    def route_action(self, name: str, arguments: Mapping[str, str]) -> Route:
+        action = self._actions[name]
         return Route(
-            handler=action.handler,
-            arguments={**button.arguments, **answers},
-            role=action.role,
-            slow=action.slow,
+            handler=action.handler, arguments=arguments, role=action.role, slow=action.slow
         )
+
+    def is_slow(self, name: str) -> bool:
+        """The action or the command of this name."""
+        if action := self._actions.get(name):
+            return action.slow
+        return any(command.slow for command in self.commands if command.name == name)

@@ -9,6 +9,7 @@ from tests.runs import graphs
 RELEASED = {
     ("research", 1): "plan confirm search extract assess read_documents recall adapt review"
     " outline write_section write_lead judge_claim publish",
+    ("roadmap", 1): "search plan publish",
     ("rework", 1): "rework",
     ("do", 1): "call",
 }

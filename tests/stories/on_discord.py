@@ -23,6 +23,11 @@ class DiscordTeam(ChatTeam):
     def move_to(self, name):
         self.channel = self.discord.add_channel(name)
 
+    def leave(self, name, channel_name):
+        (channel,) = (c for c in self.channel.server.channels if c.name == channel_name)
+        channel.hidden_from.add(self.people[name])
+        self.discord.announce_channel(channel)
+
     def tag(self, name):
         return self.people[name].id  # What the picker of a slash command gives.
 

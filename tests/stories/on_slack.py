@@ -1,4 +1,4 @@
-from tests.stories.team import ChatTeam
+from tests.stories.team import ChatTeam, Seen
 
 
 class SlackTeam(ChatTeam):
@@ -17,6 +17,17 @@ class SlackTeam(ChatTeam):
     def move_to(self, name):
         """From now on people act in a new channel."""
         self.slack.channel = self.slack.add_channel(name)
+
+    def leave(self, name, channel_name):
+        (channel,) = (c for c in self.slack.workspace.channels.values() if c.name == channel_name)
+        channel.absent.add(self.people[name])
+
+    async def home(self, who):
+        await self._after(self.slack.open_home(self.people[who]))
+        return Seen(self.slack.methods.homes[self.people[who]], self)
+
+    def _home_after(self, page, posts):
+        return page
 
     def tag(self, name):
         return f"<@{self.people[name]}>"

@@ -136,6 +136,18 @@ class Team:
         """Press a button that opens a form, and submit it. Questions left out keep their start."""
         return await self._after(self._fill_in(self.people[who], message.post, label, answers))
 
+    async def home(self, who):
+        """Open Home: Slack's tab, or else the command."""
+        return (await self.command(who, "home"))[-1]
+
+    async def press_on_home(self, who, page, label, **answers):
+        """Gives what Home shows next. With `answers`, the button opens a form."""
+        act = self.fill_in(who, page, label, **answers) if answers else self.press(who, page, label)
+        return self._home_after(page, await act)
+
+    def _home_after(self, page, posts):
+        return [seen for seen in posts if seen.private_to][-1]
+
     # What people see
 
     @property

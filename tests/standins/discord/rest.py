@@ -261,6 +261,11 @@ def get_server(discord, call):
     return _server(discord, call).json()
 
 
+@route("GET", "/guilds/{guild_id}/channels")
+def list_channels(discord, call):
+    return [one.json() for one in _server(discord, call).channels if not one.parent]
+
+
 @route("GET", "/guilds/{guild_id}/members/{user_id}")
 def get_member(discord, call):
     server = _server(discord, call)

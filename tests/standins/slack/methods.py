@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from tests.standins.slack.workspace import BOT_ID, BOT_USER, TEAM, File, SlackError
+from tests.standins.slack.workspace import BOT_ID, BOT_USER, TEAM, File, Message, SlackError
 from tests.standins.slack_rules import check_message, check_view
 
 SPECS = Path(__file__).resolve().parents[4] / "shared/specs/slack/methods"
@@ -81,6 +81,7 @@ class Methods:
         self.triggers = {}
         self.response_urls = {}
         self.views = {}
+        self.homes = {}  # Each person's Home tab, as a Message that is in no channel.
 
     def call(self, method, arguments, token, as_json):
         if "." not in method or not (serve := getattr(self, method.replace(".", "_"), None)):
@@ -259,6 +260,30 @@ class Methods:
         trigger.uses += 1
         self.views[trigger.user] = {**decoded(arguments["view"]), "id": self.workspace.new_id("V")}
         return {"view": self.views[trigger.user]}
+
+    def views_publish(self, arguments):
+        view, user = decoded(arguments["view"]), arguments["user_id"]
+        if not self.slack.has_home_tab:
+            raise SlackError("not_enabled")
+        if user not in self.workspace.users or view["type"] != "home" or check_view(view):
+            raise SlackError("invalid_arguments")
+        self.homes.setdefault(user, Message("", "", BOT_USER, {}, private_to=user)).content = view
+        return {"view": view}
+
+    def users_conversations(self, arguments):
+        user, found = arguments["user"], []
+        for name in arguments.get("types", "public_channel").split(","):
+            kind = {"public_channel": "channels", "private_channel": "groups"}.get(name, name)
+            self.require(f"{kind}:read")
+            found += [
+                {"id": channel.id}
+                for channel in self.workspace.channels.values()
+                if channel.kind == kind and (channel.has_bot or kind == "channels")
+                if user not in channel.absent and channel.user in (None, user)
+                if not (channel.archived and arguments.get("exclude_archived"))
+            ]
+        page = self.page_of_members(found, arguments)
+        return {"channels": page.pop("members"), **page}
 
     def new_file(self, name, size, content=None):
         file_id = self.workspace.new_id("F")

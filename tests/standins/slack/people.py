@@ -49,6 +49,7 @@ class People:
         self.courier = courier
         self.subscriptions = set(subscriptions)
         self.shortcuts = {"Verify": "verify"}
+        self.has_home_tab = True
         self.channel = self.add_channel("general")
         self._order = random.Random(0)
 
@@ -56,6 +57,7 @@ class People:
         """Know only the scopes, events and shortcuts that this manifest asks for."""
         self.scopes = set(manifest["oauth_config"]["scopes"]["bot"])
         self.subscriptions = set(manifest["settings"]["event_subscriptions"]["bot_events"])
+        self.has_home_tab = manifest["features"]["app_home"].get("home_tab_enabled", False)
         shortcuts = manifest["features"].get("shortcuts", ())
         self.shortcuts = {shortcut["name"]: shortcut["callback_id"] for shortcut in shortcuts}
 
@@ -141,6 +143,10 @@ class People:
         file.deleted = True
         return await self.announce({"type": "file_deleted", "file_id": file.id})
 
+    async def open_home(self, user, tab="home"):
+        opened = {"type": "app_home_opened", "user": user, "channel": self.dm(user), "tab": tab}
+        return await self.announce(opened)
+
     async def press(self, user, message, label):
         """The label may be cut short: "Save" also presses "Save 2"."""
         assert message.private_to in (None, user), "This person cannot see that message."
@@ -148,6 +154,17 @@ class People:
         assert matching, f"No {label!r} among {message.buttons}."
         block, button = min(matching, key=lambda one: len(one[1]["text"]["text"]))
         action = {**button, "block_id": block.get("block_id", "auto")}
+        if (
+            message.content.get("type") == "home"
+        ):  # No channel, message or response_url comes along.
+            return await self._interact(
+                "block_actions",
+                user,
+                actions=[{**action, "action_ts": self.workspace.new_ts()}],
+                container={"type": "view", "view_id": "V0HOME"},
+                view={**message.content, "id": "V0HOME"},
+                trigger_id=self._grants(user, None)["trigger_id"],
+            )
         container = {"type": "message", "message_ts": message.ts, "channel_id": message.channel}
         container["is_ephemeral"] = bool(message.private_to)
         if message.thread:

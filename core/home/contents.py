@@ -1,0 +1,22 @@
+"""The sections of Home, in their order."""
+
+from core.errors import Problem
+from core.home.section import Section
+from core.home.sections import approvals, artifacts, roadmaps, runs, saved, settings
+from core.text.plain import shorten
+
+SECTIONS = (
+    approvals.SECTION,
+    runs.SECTION,
+    saved.SECTION,
+    artifacts.SECTION,
+    roadmaps.SECTION,
+    settings.SECTION,
+)
+
+
+def section_called(name: str) -> Section:
+    if found := next((each for each in SECTIONS if each.name == name.lower()), None):
+        return found
+    names = ", ".join(each.name for each in SECTIONS)
+    raise Problem("not_found", f"Home has no section “{shorten(name, 40)}”.", f"It has {names}.")
