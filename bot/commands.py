@@ -11,6 +11,7 @@ from core.home import commands as home
 from core.learning import commands as learning
 from core.library import commands as library
 from core.library.answers import commands as answers
+from core.memory import commands as memory
 from core.models import commands as models
 from core.research import commands as research
 from core.runs import commands as runs
@@ -22,6 +23,7 @@ SECTIONS = {
     "Artifacts and the web": (*artifacts.COMMANDS, *browsing.COMMANDS),
     "Learning": learning.COMMANDS,
     "Home": home.COMMANDS,
+    "Memory": memory.COMMANDS,
     "Runs": runs.COMMANDS,
     "Tools": tools.COMMANDS,
     "Actions and approvals": approvals.COMMANDS,

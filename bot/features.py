@@ -18,6 +18,7 @@ from core.home import commands as home
 from core.learning import commands as learning
 from core.library import commands as library
 from core.library.answers import commands as answers
+from core.memory import commands as memory
 from core.models import commands as models
 from core.research import commands as research
 from core.runs import commands as runs
@@ -73,8 +74,17 @@ def _runs(bot: Bot) -> Feature:
     from core.runs.engine import Engine
     from core.runs.feature import feature
 
-    engine = Engine(bot.database, lambda: bot.table.graphs, bot.budgets, report_progress)
+    engine = Engine(
+        bot.database, lambda: bot.table.graphs, bot.budgets, report_progress, bot.observe
+    )
     return feature(engine, COMMANDS)
+
+
+def _memory(bot: Bot) -> Feature:
+    from adapters.terminal.history import history_eraser
+    from core.memory.feature import feature
+
+    return feature(bot.mind, history_eraser(bot.settings.home / "history"))
 
 
 def _artifacts(bot: Bot) -> Feature:
@@ -121,6 +131,7 @@ FEATURES: dict[tuple[Command, ...], Callable[[Bot], Feature]] = {
     learning.COMMANDS: _learning,
     home.COMMANDS: _home,
     runs.COMMANDS: _runs,
+    memory.COMMANDS: _memory,
     artifacts.COMMANDS: _artifacts,
     browsing.COMMANDS: _browsing,
     tools.COMMANDS: _tools,

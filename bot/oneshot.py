@@ -58,6 +58,7 @@ async def _handle(bot: Bot, route: Route, channel_name: str, jobs: InlineJobs) -
                 db=db, jobs=jobs, channel=channel, person=bot.operator, progress=report_progress
             )
             result = await route.run(request)
+            await bot.observe(db, jobs, route.exchange(request, result))
             public = [message for message in result.messages if message.place == "channel"]
             if channel.platform == LOCAL or not public:
                 return result

@@ -17,11 +17,12 @@ from bot.outside import Outside
 from bot.postgres import open_database
 from bot.settings import Settings
 from core.chat.commands import Command
+from core.chat.exchanges import Exchange
 from core.chat.identity import operator
 from core.chat.platform import Platform
 from core.chat.table import Table
-from core.store.database import Database
-from core.store.jobs import JobHandlers
+from core.store.database import Connection, Database
+from core.store.jobs import JobHandlers, Jobs
 
 if TYPE_CHECKING:
     from core.actions.approvals.desk import Approvals
@@ -62,7 +63,15 @@ class Bot:
             requests_per_minute=self.settings.insightgap_requests_per_minute,
             operator=self.operator,
         )
-        return {**self.table.jobs, **Dispatcher(self.database, self.table, platforms, policy).jobs}
+        return {
+            **self.table.jobs,
+            **Dispatcher(self.database, self.table, platforms, policy, self.observe).jobs,
+        }
+
+    async def observe(self, db: Connection, jobs: Jobs, exchange: Exchange) -> None:
+        from core.memory.noting import observe
+
+        await observe(lambda: self.mind, db, jobs, exchange)
 
     @cached_property
     def budgets(self) -> Budgets:
@@ -113,6 +122,8 @@ class Bot:
         from core.artifacts.erasure import erase_documents
         from core.learning import copies
         from core.library.library import Library
+        from core.memory import forgetting, records
+        from core.memory.knowledge import facts_about
         from core.research.erasure import DERIVED, erase_from_run
 
         return Library(
@@ -122,8 +133,11 @@ class Bot:
             erasers={
                 "artifact": erase_documents,
                 DERIVED: erase_from_run,
+                records.DERIVED: forgetting.erase_derived,
                 copies.DERIVED: copies.erase_documents,
             },
+            remembered=lambda db, channel, query: facts_about(self.mind, db, channel, query),
+            unsharers=(forgetting.unshare,),
         )
 
     @cached_property

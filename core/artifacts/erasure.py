@@ -1,11 +1,12 @@
-"""When a document is taken away, what artifacts took from it goes too."""
+"""When a document is taken away, what artifacts took from it goes too. So do a person's own."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from core.artifacts.document import Cited, Document, Prose, Source, Statement
 from core.artifacts.messages import withdrawn_copy
 from core.artifacts.records import DOCUMENT, find, searchable
+from core.chat.erasure import THEIRS, Erasure
 from core.chat.message import Span
 from core.chat.outbox import revise
 from core.store.database import Connection, rows
@@ -59,6 +60,18 @@ async def erase_documents(
             )
             for copy in await rows(db, query, [artifact.id, version]):
                 await revise(db, channel_id, copy["message_key"], withdrawn_copy(artifact))
+
+
+async def erase_person(erasure: Erasure) -> Sequence[str]:
+    erased = await erasure.run(f"DELETE FROM artifacts WHERE {THEIRS} RETURNING id::text")
+    query = "DELETE FROM derivations WHERE kind = 'artifact' AND key = ANY (%(keys)s)"
+    await erasure.run(query, keys=[row["id"] for row in erased])
+    reworked = await erasure.run(
+        "UPDATE artifact_versions version SET author = %(nobody)s FROM artifacts"
+        " WHERE id = artifact_id AND version.author = %(author)s"
+        " AND channel_id = ANY (%(channels)s) RETURNING 1"
+    )
+    return ("Versions of others' artifacts that I wrote for you.",) if reworked else ()
 
 
 def _removed(source: Source) -> Source:

@@ -6,11 +6,13 @@ from functools import partial
 
 from core.artifacts import commands, records
 from core.artifacts.artifacts import Artifacts
+from core.artifacts.erasure import erase_person
 from core.artifacts.markdown import to_markdown
 from core.artifacts.messages import ATTACH, title_of
 from core.artifacts.output import Format, Output, output_for
 from core.artifacts.records import Artifact
 from core.chat.arguments import bad_usage
+from core.chat.erasure import Eraser
 from core.chat.events import Role
 from core.chat.feature import Action, Feature
 from core.chat.message import (
@@ -44,6 +46,7 @@ def feature(artifacts: Artifacts) -> Feature:
         },
         actions={ATTACH: Action(handler=partial(attach, artifacts), slow=True)},
         suggesters={commands.ARTIFACTS: suggest},
+        erasers=(Eraser(tables=("artifacts", "artifact_versions"), erase=erase_person),),
     )
 
 

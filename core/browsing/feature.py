@@ -7,6 +7,7 @@ from core.browsing.cache import expire_pages
 from core.browsing.commands import WEB
 from core.browsing.rules import Rules, host_in, rules_of
 from core.chat.arguments import bad_usage
+from core.chat.erasure import SETTINGS_STAY, Eraser, Erasure
 from core.chat.feature import Feature
 from core.chat.message import Block, Field, Message, code, footnote, paragraph, text
 from core.chat.request import Request, Result, answer
@@ -19,7 +20,12 @@ _DOMAIN = re.compile(r"[a-z0-9_-]+(?:\.[a-z0-9_-]+)*")
 
 
 def feature() -> Feature:
-    return Feature(commands={WEB: web}, sweeps=(expire_pages,))
+    eraser = Eraser(tables=("web_off", "web_domains"), erase=_disown)
+    return Feature(commands={WEB: web}, sweeps=(expire_pages,), erasers=(eraser,))
+
+
+async def _disown(erasure: Erasure) -> Sequence[str]:
+    return (SETTINGS_STAY,) if await erasure.disown("web_off", "web_domains") else ()
 
 
 async def web(request: Request, change: str = "", domains: Sequence[str] = ()) -> Result:

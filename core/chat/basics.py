@@ -5,6 +5,7 @@ from functools import partial
 
 from core.chat import builtin
 from core.chat.commands import Command
+from core.chat.erasure import ERASER
 from core.chat.feature import Feature
 from core.chat.help import show_help
 from core.chat.roles import give_role, list_roles
@@ -18,5 +19,6 @@ def basics(all_commands: Sequence[Command]) -> Feature:
             builtin.BLOCK: partial(give_role, role="blocked"),
             builtin.UNBLOCK: partial(give_role, role="default"),
             builtin.HELP: partial(show_help, all_commands),
-        }
+        },
+        erasers=(ERASER,),
     )

@@ -4,10 +4,14 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import LiteralString
 
+from core.chat.outbox import revise
 from core.store.database import Connection, Row
 from core.store.jobs import Jobs
 
 NOBODY = "forgotten"  # Stands where the key of a person who asked to be forgotten stood.
+THEIRS = "author = %(author)s AND channel_id = ANY (%(channels)s)"
+FAREWELL = "forgotten:"  # How the key of the reply begins, which is to be sent in spite of all.
+SETTINGS_STAY = "Channel settings that you chose, such as sources and rules, without your name."
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -37,10 +41,44 @@ class Erasure:
         return sum([len(await self.run(query.format(table))) for table in tables])
 
 
-THEIRS = "author = %(author)s AND channel_id = ANY (%(channels)s)"
-
-
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Eraser:
     tables: tuple[str, ...]  # Those with an `author` that it answers for. A test holds it to that.
-    erase: Callable[[Erasure], Awaitable[Sequence[str]]]  # Gives a phrase for each thing that stays.
+    erase: Callable[
+        [Erasure], Awaitable[Sequence[str]]
+    ]  # Gives a phrase for each thing that stays.
+
+
+async def _erase_messages(erasure: Erasure) -> Sequence[str]:
+    # Digests belong to the channel, whoever asked for them, so their buttons go on working.
+    await erasure.run(
+        "DELETE FROM buttons WHERE outbox_id IN (SELECT id FROM outbox WHERE asker = %(author)s"
+        " AND channel_id = ANY (%(channels)s) AND message ->> 'place' IS DISTINCT FROM 'channel')"
+    )
+    for unsent in await erasure.run(
+        "SELECT channel_id, key FROM outbox WHERE state = 'waiting' AND asker = %(author)s"
+        " AND channel_id = ANY (%(channels)s) AND message ->> 'place' <> 'channel'"
+        " AND NOT starts_with(key, %(farewell)s)",
+        farewell=FAREWELL,
+    ):
+        await revise(erasure.db, unsent["channel_id"], unsent["key"], None)
+    # A reply to anyone may repeat their words. Of a posted message only its subject is read again,
+    # and the text of a run's open question.
+    await erasure.run(
+        """
+        UPDATE outbox SET message = message || '{"blocks": [], "buttons": [], "files": []}'
+            || CASE WHEN asker = %(author)s AND message #>> '{subject,kind}' <> 'card'
+               THEN '{"subject": null}'::jsonb ELSE '{}' END
+        WHERE channel_id = ANY (%(channels)s) AND state <> 'waiting' AND message -> 'blocks' <> '[]'
+            AND (asker = %(author)s OR NOT starts_with(key, 'run:') OR message -> 'buttons' = '[]')
+        """
+    )
+    await erasure.run(
+        "UPDATE members SET name = '', zone = NULL, checked_at = NULL"
+        " WHERE workspace = %(workspace)s AND person = %(author)s"
+    )
+    return ("Messages that were posted in chat, yours and mine.", "Your user id, with its role.")
+
+
+# The inbox drops an event's words once it is handled.
+ERASER = Eraser(tables=("inbox",), erase=_erase_messages)

@@ -15,6 +15,7 @@ from core.chat.events import (
     Said,
     Typed,
 )
+from core.chat.exchanges import Exchange
 from core.chat.feature import Feature, Handler
 from core.chat.grammar import Call, parse_called, parse_line, parse_message
 from core.chat.request import Request, Result
@@ -36,6 +37,18 @@ class Route:
 
     async def run(self, request: Request) -> Result:
         return await self.handler(request, **self.arguments)
+
+    def exchange(self, request: Request, result: Result, said: str = "") -> Exchange:
+        return Exchange(
+            channel=request.channel,
+            person=request.person,
+            name=self.called,
+            result=result,
+            arguments=self.arguments,
+            said=said,
+            thread=request.thread,
+            in_chat=request.origin is not None,
+        )
 
 
 class Table:
@@ -107,7 +120,11 @@ class Table:
     def route_action(self, name: str, arguments: Mapping[str, str]) -> Route:
         action = self._actions[name]
         return Route(
-            handler=action.handler, arguments=arguments, role=action.role, slow=action.slow
+            handler=action.handler,
+            arguments=arguments,
+            role=action.role,
+            slow=action.slow,
+            called=name,
         )
 
     def is_slow(self, name: str) -> bool:

@@ -15,6 +15,7 @@ from core.store.database import Connection, first, rows
 from core.store.stored import Stored
 from core.text.plain import shorten
 
+FROM_MEMORY = "It is close to what this channel "  # How that reason begins.
 _ID_LETTERS = "23456789abcdefghjkmnpqrstuvwxyz"  # none that is easily misread
 
 

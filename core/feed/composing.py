@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from core.chat.request import Progress
 from core.errors import Problem
-from core.feed.cards import Card, Telling, card_ids
+from core.feed.cards import FROM_MEMORY, Card, Telling, card_ids
 from core.feed.feeds import Feeds
 from core.feed.ranking.model import Ranked, Taste
 from core.feed.stories import Story
@@ -129,6 +129,7 @@ def _reasons(choice: Choice) -> list[str | None]:
         f"It ranked {choice.place:,} of {choice.out_of:,}, {basis}.",
         f"It uses words of the focus: {', '.join(ranked.matched)}." if ranked.matched else None,
         f"It is like “{shorten(resembles, 100)}”, which was saved." if resembles else None,
+        f"{FROM_MEMORY}{ranked.recalls}." if ranked.recalls else None,
         f"It lost points for being like “{shorten(ranked.unlike, 100)}”, which was ignored."
         if ranked.unlike
         else None,

@@ -7,6 +7,7 @@ from core.chat.feature import Action, Feature
 from core.feed import commands, interests, polling, schedules, sources, votes
 from core.feed.cards import suggest_cards
 from core.feed.digest import digest, more
+from core.feed.erasure import ERASER
 from core.feed.explaining import why
 from core.feed.feeds import Feeds
 from core.feed.setup import offer_setup, set_up
@@ -51,4 +52,5 @@ def feature(feeds: Feeds) -> Feature:
             "mutes": interests.suggest_mutes,
         },
         on_invited=offer_setup,
+        erasers=(ERASER,),
     )

@@ -6,6 +6,7 @@ from typing import Literal
 from zoneinfo import ZoneInfo
 
 from core.chat.channels import channel_by_id
+from core.chat.erasure import NOBODY
 from core.chat.events import Role
 from core.chat.message import Message, bold, code, footnote, paragraph, say, whisper
 from core.chat.outbox import Origin, post
@@ -16,6 +17,7 @@ from core.feed.edition import Order, lock_digests
 from core.feed.feeds import Feeds
 from core.feed.interests import focus_of
 from core.feed.slots import next_slot, parse_timetable, zone_named
+from core.memory.preferences import zone_of
 from core.models.chat import Payer
 from core.store.database import Connection, Row, first, one, rows
 from core.store.jobs import Job, Jobs
@@ -40,7 +42,8 @@ async def schedule(feeds: Feeds, request: Request, *, when: str = "") -> Result:
         await db.execute("DELETE FROM schedules WHERE channel_id = %s", [channel_id])
         return answer(say("Scheduled digests are off."), schedule=None, next=[])
     timetable = parse_timetable(when)
-    known_zone = timetable.zone or request.person.zone or (current and current["zone"])
+    own_zone = await zone_of(request.db, request.channel, request.person)
+    known_zone = timetable.zone or own_zone or (current and current["zone"])
     zone = zone_named(known_zone or "UTC")
     row = await one(
         db,
@@ -117,7 +120,8 @@ async def post_scheduled(feeds: Feeds, jobs: Jobs, *, channel_id: int) -> None:
         since = min(owed["now"], max(owed["owed_since"], owed["now"] - _SHARED_READING))
         result = await make_digest(feeds, db, order, since, _unreported)
         for message in result.messages if result.fields["cards"] else ():
-            await post(db, channel_id, message, Origin(asker=owed["author"]))
+            asker = None if owed["author"] == NOBODY else owed["author"]
+            await post(db, channel_id, message, Origin(asker=asker))
         await db.execute(
             "UPDATE schedules SET owed_since = NULL, deferred_at = NULL"
             " WHERE channel_id = %s AND owed_since = %s",

@@ -11,6 +11,7 @@ from core.feed.cards import Found, card_ids, find_card
 from core.store.database import Row, first, one, rows
 from core.text.plain import count, shorten
 
+_VOTES = {True: "save", False: "ignore", None: None}
 _NOT_TRAINED = "Only managers' votes change the ranking in a server that anyone may join."
 
 
@@ -32,7 +33,7 @@ async def vote(request: Request, *, saved: bool, card: str = "", undo: bool = Fa
             "card": card_id,
             "title": found.item.headline,
             "url": found.item.url,
-            "vote": {True: "save", False: "ignore", None: None}[after],
+            "vote": _VOTES[after],
         },
         notes=() if _trains(request) else (_NOT_TRAINED,),
     )
@@ -42,8 +43,9 @@ async def press_vote(request: Request, *, saved: bool, card: str) -> Result:
     """A second press takes the vote back. The card itself is the answer."""
     found = await find_card(request, card)
     card_id, before = await _lock(request, found)
-    await _record(request, found, card_id, None if before == saved else saved)
-    return Result()
+    after = None if before == saved else saved
+    await _record(request, found, card_id, after)
+    return Result(fields={"title": found.item.headline, "vote": _VOTES[after]})
 
 
 async def _posted_telling(request: Request, written: str) -> Found:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,8 +13,10 @@ from core.errors import Problem
 from core.feed.feeds import Feeds
 from core.feed.ranking.focus import focus_parts
 from core.feed.ranking.model import Candidate, Example, Ranked, Taste
+from core.feed.ranking.reminding import reminded
 from core.feed.ranking.scoring import EMBEDDING_TOKENS, embedding_text, rank, shortlist
 from core.feed.stories import Story
+from core.memory.knowledge import interests_of
 from core.models.embedding import Embedder
 from core.store.database import Connection, Database, Row, rows
 
@@ -57,7 +60,20 @@ async def weigh(
             )
         except Problem as problem:
             notes = (f"Ranked by keywords only. {problem}",)
-    return Weighed(await asyncio.to_thread(rank, candidates, taste, feeds.clock()), taste, notes)
+    ranked = await asyncio.to_thread(rank, candidates, taste, feeds.clock())
+    return Weighed(await _with_memory(feeds, db, channel_id, ranked), taste, notes)
+
+
+async def _with_memory(
+    feeds: Feeds, db: Connection, channel_id: int, ranked: list[Ranked]
+) -> list[Ranked]:
+    if not (ranked and (interests := await interests_of(db, channel_id))):
+        return ranked
+    vectors = None
+    if feeds.embedder and ranked[0].candidate.vector is not None:
+        with suppress(Problem):  # Their words will do.
+            vectors = await feeds.embedder.embed([each.topic for each in interests])
+    return await asyncio.to_thread(reminded, ranked, interests, vectors)
 
 
 async def _voted(db: Connection, channel_id: int) -> list[Row]:

@@ -12,7 +12,7 @@ from core.library.changes import take_turn
 from core.library.commands import ADD
 from core.library.indexing import start_filling
 from core.library.intake import Intake, Source
-from core.library.library import Library
+from core.library.library import PASTED, Library
 from core.library.links import add_link, links_of, read_again
 from core.library.reading import Found, Incomplete, Original, Refused
 from core.library.report import report
@@ -51,7 +51,7 @@ async def add(
         pasted = Original(
             name=name or shorten(text.splitlines()[0].lstrip("# ") or text, _PASTED_NAME_CHARS),
             content=text.encode(),
-            media_type="text/markdown; charset=utf-8",
+            media_type=PASTED,
         )
         await intake.take(pasted, Source(name=pasted.name, audience=audience))
     return await _finish(

@@ -111,7 +111,7 @@ SHARE = Command(
 )
 UNSHARE = Command(
     name="unshare",
-    help="Keep a shared document to this channel again.",
+    help="Keep a shared document or memory to this channel again.",
     parameters=(_NAME,),
     examples=("unshare handbook.pdf",),
     role=Role.MANAGER,

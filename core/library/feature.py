@@ -6,6 +6,7 @@ from core.chat.feature import Feature
 from core.library import commands
 from core.library.adding import add, sync
 from core.library.browsing import get_original, list_documents, search_documents
+from core.library.erasure import eraser
 from core.library.indexing import FILL_VECTORS, fill_vectors, sweep_vectors
 from core.library.library import Library
 from core.library.links import SYNC_LINK, sweep_links, sync_link
@@ -30,4 +31,5 @@ def feature(library: Library) -> Feature:
         sweeps=(partial(sweep_vectors, library), sweep_links),
         suggesters={commands.DOCUMENTS: suggest},
         on_file_deleted=partial(erase_upload, library),
+        erasers=(eraser(library),),
     )

@@ -1,14 +1,19 @@
 """What the library works with, and what it holds."""
 
-from collections.abc import Awaitable, Callable, Collection, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 
+from core.chat.request import Request, Result
+from core.chat.scope import Channel
+from core.evidence.sources import Excerpt
 from core.library.reading import DocumentReader
 from core.models.embedding import Embedder
 from core.store.database import Connection, Database
 
 SHELF_KIND = "document"
+MEMORY_SHELF_KIND = "memory"
+PASTED = "text/markdown; charset=utf-8"  # The media type of text that someone pasted.
 
 # One for each kind of thing that other features make from documents: see derived.py. It gets a
 # thing's channel and key, and the ids of the documents that the thing may no longer draw on.
@@ -21,6 +26,10 @@ class Library:
     reader: DocumentReader
     embedder: Embedder | None  # None for keywords only.
     erasers: Erasers = field(default_factory=dict)
+    # The facts that people gave the bot, for a question. Memory is a layer above.
+    remembered: Callable[[Connection, Channel, str], Awaitable[Sequence[Excerpt]]] | None = None
+    # For `unshare` of what is no document. Each gives None for a name that is not its own.
+    unsharers: Sequence[Callable[[Request, str], Awaitable[Result | None]]] = ()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -49,7 +49,13 @@ async def share(library: Library, request: Request, name: str, to: str) -> Resul
 async def unshare(library: Library, request: Request, name: str) -> Result:
     db, channel = request.db, request.channel
     await take_turn(db, channel.id)
-    chosen = await select_own(db, library.reader, channel, name)
+    try:
+        chosen = await select_own(db, library.reader, channel, name)
+    except Problem:
+        for unshare_other in library.unsharers:
+            if result := await unshare_other(request, name):
+                return result
+        raise
     await withdraw(db, channel.id, chosen.document_ids)
     await withdraw_derived(library.erasers, db, channel.id)
     if chosen.link_id:

@@ -31,8 +31,14 @@ class Blend:
 
 BLEND = Blend()
 STARTING_BLEND = Blend(
-    **{"similarity": 0.55, "keywords": 0.25, "importance": 0.10, "recency": 0.10},
-    **dict.fromkeys(("thread", "date", "speaker", "substance"), 0.0),
+    similarity=0.55,
+    keywords=0.25,
+    importance=0.10,
+    recency=0.10,
+    thread=0,
+    date=0,
+    speaker=0,
+    substance=0,
     neighbours=(),
 )
 

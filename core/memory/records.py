@@ -10,13 +10,16 @@ from core.chat.scope import Channel, Person
 from core.index.entries import add_entry
 from core.index.passages import Passage, Sentence
 from core.index.shelves import Audience, shelf_for
+from core.library.library import MEMORY_SHELF_KIND
 from core.store.database import Connection, Row, one, rows
 from core.text.sentences import sentence_spans
 
 Kind = Literal["fact", "preference", "conclusion", "event", "message"]
 
 # The kinds of shelf: semantic, episodic and working memory.
-FACTS, EVENTS, MESSAGES = "memory", "episode", "message"
+FACTS, EVENTS, MESSAGES = MEMORY_SHELF_KIND, "episode", "message"
+DERIVED = "memory"  # What the library calls a memory that draws on documents.
+
 _SHELVES = {
     "fact": FACTS,
     "preference": FACTS,
@@ -40,7 +43,9 @@ class Memory:
     thread: str | None
     turn: int | None
     importance: float  # From 0 to 1. A repeat raises it.
-    act: str  # Of an event or a conclusion: asked, verified, researched, saved, ignored, approved...
+    act: (
+        str  # Of an event or a conclusion: asked, verified, researched, saved, ignored, approved...
+    )
     topic: str  # What that was about.
     superseded_by: int | None  # Then it is history, and no longer true.
 

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from core.chat.erasure import Eraser
 from core.chat.feature import Feature
 from core.chat.message import Block, Message, Table, footnote, paragraph
 from core.chat.request import Request, Result, answer
@@ -9,7 +10,7 @@ from core.models.budget_command import show_budget
 from core.models.budgets import budgets_of
 from core.models.chat import ChatModels
 from core.models.commands import BUDGET, USAGE
-from core.models.replies import expire_replies
+from core.models.replies import erase_replies, expire_replies
 from core.models.usage import Spending, dollars, spending, tokens_today
 from core.text.plain import count
 
@@ -18,6 +19,7 @@ def feature(models: ChatModels) -> Feature:
     return Feature(
         commands={USAGE: partial(show_usage, models), BUDGET: partial(show_budget, models.budgets)},
         sweeps=(expire_replies,),
+        erasers=(Eraser(tables=("model_replies", "model_calls"), erase=erase_replies),),
     )
 
 

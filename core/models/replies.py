@@ -4,9 +4,11 @@ after a crash pays nothing.
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import timedelta
 
+from core.chat.erasure import Erasure
 from core.chat.scope import Channel
 from core.models.server import Prompt
 from core.models.usage import Payer
@@ -50,6 +52,12 @@ async def forget_run_replies(db: Connection, run_ids: list[int]) -> None:
 async def forget_replies(db: Connection, channel_id: int) -> None:
     """Replies may repeat a document's words, so they go when one of the channel's does."""
     await db.execute("DELETE FROM model_replies WHERE channel_id = %s", (channel_id,))
+
+
+async def erase_replies(erasure: Erasure) -> Sequence[str]:
+    """A reply to anyone may repeat the person's words. The calls stay, for the daily budgets."""
+    await erasure.run("DELETE FROM model_replies WHERE channel_id = ANY (%(channels)s)")
+    return ("How many tokens you used.",)
 
 
 async def expire_replies(db: Connection, jobs: Jobs, channel: Channel | None) -> None:

@@ -1,7 +1,9 @@
 """What research contributes to the bot."""
 
+from core.chat.erasure import Eraser
 from core.chat.feature import Action, Feature
 from core.research.commands import RESEARCH
+from core.research.erasure import erase_findings
 from core.research.research import Research
 
 
@@ -15,4 +17,5 @@ def feature(research: Research) -> Feature:
         },
         graphs=(research.graph, research.rework_graph),
         claims=(research.asked_to_rework,),
+        erasers=(Eraser(tables=(), erase=erase_findings),),
     )

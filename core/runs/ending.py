@@ -2,7 +2,10 @@
 
 from dataclasses import replace
 
+from core.chat.erasure import NOBODY
+from core.chat.exchanges import EndedRun, Exchange
 from core.chat.results import messages_of
+from core.chat.scope import Channel
 from core.errors import Problem
 from core.models.replies import forget_run_replies
 from core.runs.control import WIND_UP, cancel, resume
@@ -32,7 +35,7 @@ async def end(db: Connection, shift: Shift, status: Status, note: str | None = N
     record = await _close(db, shift, status)
     await _drop_buttons_of_questions(db, record)
     await prune(db, [record.id])
-    if record.parent_id:
+    if record.parent_id or record.cancelled_by == NOBODY:
         return
     # Notes with no message would be whispered, and a whisper cannot reach everyone this late.
     messages = [m if result.messages else replace(m, place="thread") for m in messages_of(result)]
@@ -76,7 +79,25 @@ async def _close(db: Connection, shift: Shift, status: Status) -> Record:
         if not woken:  # A cancelled parent winds up after its last child.
             await shift.jobs.defer(db, WIND_UP, run_id=record.parent_id)
     await show_progress(db, record.root_id)
+    if not record.parent_id:
+        await shift.observe(db, shift.jobs, _exchange(shift.channel, record))
     return record
+
+
+def _exchange(channel: Channel, record: Record) -> Exchange:
+    origin = record.origin
+    return Exchange(
+        channel=channel,
+        person=record.person,
+        name=record.graph,
+        result=record.result,
+        arguments=record.input,
+        thread=origin and (origin.thread or origin.message),
+        in_chat=origin is not None,
+        run=EndedRun(
+            id=record.id, title=record.title, status=record.status, cancelled_by=record.cancelled_by
+        ),
+    )
 
 
 async def _drop_buttons_of_questions(db: Connection, record: Record) -> None:

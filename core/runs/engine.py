@@ -10,6 +10,7 @@ from typing import Any
 import psycopg
 
 from core.chat.channels import channel_by_id
+from core.chat.exchanges import Observer, unobserved
 from core.chat.request import Progress
 from core.errors import Problem
 from core.models.budgets import Budgets, budgets_of
@@ -43,11 +44,13 @@ class Engine:
         graphs: Callable[[], Iterable[Any]],
         budgets: Budgets,
         report: Progress,
+        observe: Observer = unobserved,
     ) -> None:
         self._database = database
         self._graphs = graphs
         self._budgets = budgets
         self._report = report
+        self._observe = observe
         self._transactions = asyncio.Semaphore(_OPEN_TRANSACTIONS)
 
     async def wind_up(self, jobs: Jobs, *, run_id: int) -> None:
@@ -112,6 +115,7 @@ class Engine:
             database=self._database,
             transactions=self._transactions,
             report=self._report,
+            observe=self._observe,
             cancelled=row["cancelled_by"] is not None,
             line=row["progress_line"] or WORKING,
         )

@@ -9,6 +9,7 @@ from core.runs import handlers
 from core.runs.commands import CANCEL, RUNS, TRACE
 from core.runs.control import ADVANCE, WIND_UP
 from core.runs.engine import Engine
+from core.runs.erasure import ERASER
 from core.runs.replies import claim_reply
 from core.runs.showing import ANSWER_ACTION, CANCEL_ACTION, RETRY_ACTION
 from core.runs.sweeping import erase_old, revive
@@ -30,4 +31,5 @@ def feature(engine: Engine, commands: Sequence[Command]) -> Feature:
             "runs": partial(handlers.suggest_runs, only_open=False),
             "open_runs": partial(handlers.suggest_runs, only_open=True),
         },
+        erasers=(ERASER,),
     )

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from psycopg.types.json import Jsonb
 
+from core.chat.exchanges import Observer
 from core.chat.message import Block
 from core.chat.request import Progress
 from core.chat.scope import Channel
@@ -29,6 +30,7 @@ class Shift:
     database: Database
     transactions: asyncio.Semaphore
     report: Progress  # for runs with no thread
+    observe: Observer
     began: float = field(default_factory=time.monotonic)
     cancelled: bool = False
     stopping: bool = False

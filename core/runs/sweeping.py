@@ -57,6 +57,10 @@ async def erase_old(db: Connection, jobs: Jobs, only: Channel | None) -> None:
         [KEPT_FOR],
     )
     if old := [row["id"] for row in found]:
-        await prune(db, old)
-        for table in ("run_steps", "run_events", "run_steering", "run_messages"):
-            await db.execute(f"DELETE FROM {table} WHERE run_id = ANY(%s)", [old])
+        await empty(db, old)
+
+
+async def empty(db: Connection, run_ids: list[int]) -> None:
+    await prune(db, run_ids)
+    for table in ("run_steps", "run_events", "run_steering", "run_messages"):
+        await db.execute(f"DELETE FROM {table} WHERE run_id = ANY(%s)", [run_ids])

@@ -7,6 +7,7 @@ from core.actions.approvals.changes import EXECUTE
 from core.actions.approvals.desk import Approvals
 from core.actions.approvals.doing import do, graph_of
 from core.actions.approvals.editing import edit
+from core.actions.approvals.erasure import ERASER
 from core.actions.approvals.executing import execute
 from core.actions.approvals.governing import approvers
 from core.actions.approvals.listing import list_approvals, suggest_approvals
@@ -42,4 +43,5 @@ def feature(desk: Approvals) -> Feature:
             sweeping.revive,
         ),
         suggesters={"approvals": suggest_approvals},
+        erasers=(ERASER,),
     )

@@ -26,7 +26,8 @@ def fields_of(acted: Acted) -> dict[str, object]:
 
 def reply(approval: Approval) -> Result:
     """A press needs no answer but the change of its card."""
-    return Result(final=partial(_outcome, approval.id))
+    decided = {"decided": f"request {approval.id}, {approval.call.tool}"}
+    return Result(fields=decided, final=partial(_outcome, approval.id))
 
 
 async def spoken(handler: Handler, request: Request, **arguments: object) -> Result:

@@ -4,6 +4,7 @@ from functools import partial
 
 from core.actions.tools import auditing, commands, governing
 from core.actions.tools.catalog import Catalog
+from core.actions.tools.erasure import ERASER
 from core.chat.feature import Feature
 
 
@@ -18,5 +19,6 @@ def feature(catalog: Catalog) -> Feature:
             commands.REVOKE: governing.revoke,
             commands.AUDIT: auditing.show_audit,
             commands.AUDIT_ERASE: auditing.erase,
-        }
+        },
+        erasers=(ERASER,),
     )

@@ -52,3 +52,4 @@ class Ranked:
     unlike: str | None  # The same, of an ignored one.
     basis: Basis
     topic: str | None = None  # The part of the focus that it is on or near, if any.
+    recalls: str | None = None  # What the channel did that lifted it, such as: researched: “...”

@@ -54,8 +54,10 @@ async def look_up(library: Library, request: Request, question: str, about: str)
     card = _card(request.subject)
     before = [turn.question for turn in turns.values()][-2:]
     context = " ".join([about, card.title if card else "", *before])
+    db, channel = request.db, request.channel
+    facts = await library.remembered(db, channel, question) if library.remembered else ()
     gathered = await gather(
-        library, request.db, request.channel, question, context=context, card=card
+        library, db, channel, question, context=context, card=card, remembered=facts
     )
     not_told = _not_told(gathered, card)
     return Question(text=question, gathered=gathered, turns=turns, not_told=not_told)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from core.chat.commands import Command
+from core.chat.erasure import Eraser
 from core.chat.feature import Action, Feature
 from core.library.answers.ask import ask
 from core.library.answers.commands import ASK, VERIFY
@@ -12,6 +13,7 @@ from core.library.answers.conversation import ask_with_files, on_other_text
 from core.library.answers.desk import Desk
 from core.library.answers.replies import SHOW_SOURCES
 from core.library.answers.verify import OnWeb, verify, verify_subject
+from core.library.answers.withdrawal import erase_answers
 from core.library.library import Library
 from core.models.chat import ChatModels
 
@@ -29,4 +31,5 @@ def feature(
             "answers.verify_subject": Action(handler=partial(verify_subject, desk), slow=True),
         },
         on_other_text=partial(on_other_text, desk, commands),
+        erasers=(Eraser(tables=("answers",), erase=erase_answers),),
     )

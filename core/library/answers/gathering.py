@@ -38,6 +38,7 @@ async def gather(
     *,
     context: str = "",
     card: Excerpt | None = None,
+    remembered: Sequence[Excerpt] = (),
     signals: Signals = ALL_SIGNALS,
 ) -> Gathered:
     """`context` is what the question may lean on, such as the one before it."""
@@ -48,6 +49,8 @@ async def gather(
     notes = [note for each in found for note in each.notes]
     on_card = sentences_of(card) if card else []
     standings = dict.fromkeys(on_card, 1.0) | _standings(each.hits for each in found)
+    for rank, fact in enumerate(remembered):
+        standings |= dict.fromkeys(sentences_of(fact), 1 / (1 + rank / 2))
     wants_summary = analyse(question).wants_summary
     asked = (question, context) if signals.keywords else ("", "")
     candidates = as_found(standings) if wants_summary else by_terms(standings, *asked)

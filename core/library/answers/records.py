@@ -8,7 +8,7 @@ from core.chat.request import Request
 from core.evidence.citations import References
 from core.evidence.sources import Excerpt, Sentence
 from core.index.shelves import visible
-from core.library.library import SHELF_KIND
+from core.library.library import MEMORY_SHELF_KIND, SHELF_KIND
 from core.store.database import Connection, first, rows
 
 ANSWER = "answer"  # The kind of Subject that an answer outside any thread is.
@@ -38,6 +38,7 @@ def threads_of(request: Request) -> list[str]:
 
 async def has_documents(request: Request) -> bool:
     shelves = await visible(request.db, request.channel, SHELF_KIND)
+    shelves += await visible(request.db, request.channel, MEMORY_SHELF_KIND)
     query = "SELECT 1 FROM entries WHERE shelf_id = ANY (%s::bigint[]) LIMIT 1"
     return await first(request.db, query, [shelves]) is not None
 

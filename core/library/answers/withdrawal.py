@@ -1,10 +1,11 @@
 """When a document is taken away, the answers that drew on it go too."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from uuid import UUID
 
 from core.chat.channels import channel_by_id
+from core.chat.erasure import Erasure
 from core.chat.message import say
 from core.chat.outbox import revise
 from core.chat.scope import Channel
@@ -50,6 +51,22 @@ async def withdraw_answers(
         await _withdraw(
             db, [each.answer_id for each in found if not (each.current or each.succeeded)]
         )
+
+
+async def withdraw_citing(db: Connection, sources: Sequence[str], *, but_in: int = 0) -> None:
+    """The same for sources that are no documents, in every channel `but_in` one."""
+    citing = await rows(
+        db,
+        "SELECT id FROM answers JOIN citations ON answer_id = id"
+        " WHERE source = ANY (%s) AND document_id IS NULL AND channel_id <> %s",
+        [list(sources), but_in],
+    )
+    await _withdraw(db, [row["id"] for row in citing])
+
+
+async def erase_answers(erasure: Erasure) -> Sequence[str]:
+    await erasure.delete("answers")
+    return ()
 
 
 async def origins(
