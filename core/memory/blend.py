@@ -10,6 +10,7 @@ from core.memory.records import Memory
 from core.text.terms import words
 
 _HALF_LIFE_DAYS = 30
+_EVENT_SHARE = 0.5  # That a question was asked, in its very words, must not outrank its answer.
 _SPEAKER = re.compile(r"([^\W\d][\w .'-]{0,40}): ")  # as in a pasted conversation
 _LEAST_SPREAD = 0.25  # Of cosines, so that the best of a few poor matches does not look perfect.
 
@@ -66,7 +67,8 @@ def scores(candidates: Sequence[Candidate], asked: Asked, blend: Blend) -> dict[
     memories = [candidate.memory for candidate in candidates]
     around = _surroundings(memories, matches, blend)
     return {
-        memory.id: matches[memory.id] + around.get(memory.id, 0) + _standing(memory, asked, blend)
+        memory.id: (matches[memory.id] + around[memory.id] + _standing(memory, asked, blend))
+        * (_EVENT_SHARE if memory.kind == "event" and not asked.periods else 1)
         for memory in memories
     }
 
@@ -117,7 +119,5 @@ def _standing(memory: Memory, asked: Asked, blend: Blend) -> float:
 
 
 def _substance(memory: Memory) -> float:
-    if memory.kind == "event":
-        return 0.0  # That something was asked must not outrank its answer.
     told = min(len(memory.text) / 200, 1) if memory.thread else 1
     return told / 2 if memory.text.endswith("?") else told

@@ -30,6 +30,7 @@ _MOVE = re.compile(
 )
 _NEW_VALUE = re.compile(r"\b(?:has |have |was )?(?:been )?(?:changed|moved) to\b")
 _LINKS = frozenset(["on", "in", "at", "to", "with", "for", "from", "by"])
+_BEFORE_A_VALUE = _LINKS | {"is", "are", "use", "prefer"}
 _ARTICLES = frozenset(["the", "a", "an"])
 # One uses, has and likes many things at once, so these alone name no subject.
 _OF_MANY = frozenset(
@@ -89,7 +90,7 @@ def statement_in(text: str) -> Statement | None:
 
 
 def is_personal(text: str) -> bool:
-    """ "I work in Berlin" is another fact for each who says it."""
+    """Words such as "I work in Berlin" are another fact for each who says them."""
     return bool(_OWN.search(fold(text)))
 
 
@@ -116,7 +117,7 @@ def _one_value_differs(old: tuple[str, ...], new: tuple[str, ...], named: tuple[
         return set(was) <= set(named)
     subject = {*before, *after} - STOP_WORDS - _OF_MANY
     # In "Our staging site runs on Fly" and "We use Redis for queues", the subject is what differs.
-    is_object = not after or before[-1] in {*_LINKS, "is", "are", "use"} or after[0] in _LINKS
+    is_object = not after or before[-1] in _BEFORE_A_VALUE or _sort_of(was) == "figure"
     names_purpose = before[-1] == "for" and _sort_of(was) == "name"
     return bool(subject) and is_object and not names_purpose and _sort_of(was) == _sort_of(now)
 

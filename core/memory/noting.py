@@ -32,10 +32,10 @@ class Note:
     thread: str | None
     said: str
     replied: str
-    plain_words: bool  # It was no command, so it may state preferences and facts.
-    episode: Episode | None
-    answer_id: UUID | None
-    run_id: int | None
+    plain_words: bool = False  # It was no command, so it may state preferences and facts.
+    episode: Episode | None = None
+    answer_id: UUID | None = None
+    run_id: int | None = None
 
 
 STORED = Stored(Note)

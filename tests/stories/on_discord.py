@@ -73,6 +73,9 @@ class DiscordTeam(ChatTeam):
         await self.discord.say(user, text, where=self.channel, thread=root)
         await self._caught_up(user)
 
+    async def _tell(self, user, text):
+        await self._taken(await self.discord.say(user, text, where=self.discord.dm(user)))
+
     async def _press(self, user, post, label):
         await self._taken(await self.discord.press(user, post, label))
 

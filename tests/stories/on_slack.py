@@ -65,6 +65,9 @@ class SlackTeam(ChatTeam):
     async def _talk(self, user, text, root):
         self._taken(await self.slack.say(user, text, thread=root))
 
+    async def _tell(self, user, text):
+        self._taken(await self.slack.say(user, text, channel=self.slack.dm(user)))
+
     async def _press(self, user, post, label):
         self._taken(await self.slack.press(user, post, label))
 

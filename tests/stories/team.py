@@ -192,6 +192,10 @@ class ChatTeam(Team):
         """Words for other people."""
         return await self._after(self._talk(self.people[who], text, under and under.post))
 
+    async def tell(self, who, text):
+        """A direct message to the bot."""
+        return await self._after(self._tell(self.people[who], text))
+
     async def replay(self):
         """The platform delivers the latest act again."""
         return await self._after(self._replay())

@@ -1,0 +1,69 @@
+"""Memory in a team, on Slack and on Discord."""
+
+from core.store.database import rows
+from tests.memory.looking import holding
+
+
+async def test_every_table_with_an_author_has_an_eraser(bot):
+    async with bot.database.connection() as db:
+        found = await rows(
+            db,
+            "SELECT table_name FROM information_schema.columns JOIN pg_tables"
+            " ON (schemaname, tablename) = (table_schema, table_name)"
+            " WHERE table_schema = 'insightgap' AND column_name = 'author'",
+        )
+    erased = {table for eraser in bot.wired.table.erasers for table in eraser.tables}
+    assert {row["table_name"] for row in found} == erased
+
+
+async def test_forget_me_leaves_none_of_a_persons_words(crowd, feed):
+    await crowd.mention("mia", "We deploy on Quokkahost")
+    await crowd.mention("mia", "I prefer short answers")
+    for line in (
+        "docs add --text Quokkapaste backups run nightly.",
+        "focus quokkafocus databases",
+        "seed Customers keep asking for quokkaseed",
+        "verify quokkaclaim backups run weekly",
+        'do write_file {"path": "notes.md", "content": "quokkafile"}',
+    ):
+        await crowd.command("mia", line)
+    await crowd.mention("mia", "Do quokkaquestion indexes slow down a database?")
+    card = (await crowd.command("mia", f"digest {feed}")).cards[0]
+    await crowd.press("mia", card, "Save")
+    await crowd.talk("ben", "Only between us: wombattalk")
+    await crowd.command("ana", "remember The office is in Oslo")
+    answer = (await crowd.mention("ben", "Where do we deploy?")).one("Quokkahost")
+    await crowd.command("ben", "recall deploy")
+    assert "Only a manager" in (await crowd.mention("ben", "We now deploy on Fly")).text
+    for word in ("host", "paste", "focus", "seed", "claim", "file", "question"):
+        assert await holding(crowd.bot, f"quokka{word}")
+
+    warning = (await crowd.command("mia", "forget me")).one("cannot be undone")
+    assert await holding(crowd.bot, "quokka")
+    told = await crowd.press("mia", warning, "Erase my words")
+    assert all(words in told.one("What remains").text for words in ("Audit", "Backups", "posted"))
+    assert told.public.one("focus was erased") and "withdrawn" in answer.text
+    for words in ("quokka", "short answers", "wombattalk"):
+        assert not await holding(crowd.bot, words)
+    assert "Oslo" in (await crowd.command("ben", "recall office")).text
+    await crowd.press("ana", card, "Save")
+    assert "Saved by ana" in card.text
+
+
+async def test_a_fact_from_a_dm_never_appears_in_a_channel(crowd):
+    await crowd.restart(INSIGHTGAP_DISCORD_DMS="true")
+    await crowd.command("ana", "remember The office is in Oslo")
+    await crowd.tell("ben", "remember The office alarm code is 4471")
+    await crowd.tell("ben", "I prefer short answers")
+    assert "4471" in (await crowd.tell("ben", "What is the office alarm code?")).text
+    for line in ("recall office alarm code", "ask What is the office alarm code?", "profile"):
+        assert "4471" not in (await crowd.command("ben", line)).text
+
+
+async def test_a_conclusion_and_a_threads_quotes_go_with_their_document(crowd):
+    await crowd.command("ana", "docs add --name Logs --text Logs are kept in the Narwhal vault.")
+    await crowd.mention("ben", "Where are logs kept?")
+    assert "memories" in await holding(crowd.bot, "Narwhal")
+    await crowd.command("ana", "docs remove Logs")
+    assert not await holding(crowd.bot, "Narwhal")
+    assert "Asked “Where are logs kept?”" in (await crowd.command("ben", "profile")).text
