@@ -60,7 +60,7 @@ def _home(bot: Bot) -> Feature:
     from core.home.feature import feature
     from core.home.home import Home
 
-    return feature(Home(bot.approvals.people, lambda: bot.table), bot.approvals)
+    return feature(Home(bot.approvals.people, lambda: bot.table, bot.observe), bot.approvals)
 
 
 def _library(bot: Bot) -> Feature:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from core.chat.channels import channel_from
+from core.chat.exchanges import Observer
 from core.chat.grammar import parse_called
 from core.chat.layout.markdown import to_markdown
 from core.chat.message import Button, Message, paragraph, whisper
@@ -31,6 +32,7 @@ _MOST_BLOCKS_ON_A_TAB, _MOST_CHARS_ON_A_TAB = 20, 6000
 class Home:
     people: People
     table: Callable[[], Table]  # Home is itself part of it.
+    observe: Observer
 
     async def show(self, request: Request, *, section: str = "", page: int = 1) -> Result:
         return await self._show(request, View(section=section, page=page))
@@ -53,7 +55,9 @@ class Home:
                 there = await self._moved(request, viewer, channel_id)
                 route = self._route(action, arguments, answers)
                 require_role(there.person, route.role, f"use {route.name}")
-                said = await self._answers(there, view, await route.run(there))
+                result = await route.run(there)
+                await self.observe(there.db, there.jobs, route.exchange(there, result))
+                said = await self._answers(there, view, result)
         except Problem as problem:
             said = [problem_message(problem)]
         if said and not view.tab:

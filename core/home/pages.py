@@ -73,7 +73,8 @@ class Page:
         return paragraph(number and f"{number}. ", title, f"\n{shorten(about, 160)}")
 
     def _acting(self, entry: Entry, number: str = "") -> list[Button]:
-        numbered = (replace(each, label=f"{each.label} {number}".strip()) for each in entry.buttons)
+        tag = f" #{number}" if number else ""
+        numbered = (replace(each, label=each.label + tag) for each in entry.buttons)
         return [self._carry(each, entry.channel_id) for each in numbered]
 
 

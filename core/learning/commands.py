@@ -15,11 +15,10 @@ ROADMAP = Command(
         ),
     ),
     examples=("roadmap Postgres replication",),
-    free_text=True,
 )
 LIST = Command(name="roadmaps", help="List this channel's roadmaps, with your progress.")
 SHOW = Command(
-    name="roadmaps show",
+    name="roadmaps open",
     help="Show a roadmap with your progress, and attach a chart.",
     parameters=(_ID,),
     slow=True,

@@ -62,7 +62,11 @@ async def erase_person(erasure: Erasure) -> list[str]:
 
 async def _erase_stored_copies(db: Connection, roadmap: Roadmap) -> None:
     """A private message cannot be taken back, but the database need not keep it."""
-    await db.execute("UPDATE runs SET result = NULL WHERE id = ANY (%s)", [list(roadmap.runs)])
+    await db.execute(
+        "UPDATE runs SET result = NULL"
+        " WHERE id IN (SELECT unnest(ARRAY[id, root_id]) FROM runs WHERE id = ANY (%s))",
+        [list(roadmap.runs)],
+    )
     await db.execute(
         "UPDATE outbox SET message = NULL WHERE channel_id = %s AND private"
         " AND (starts_with(key, %s) OR starts_with(key, %s))",

@@ -24,11 +24,16 @@ _NOTHING_YET = "I have seen nothing of your learning in this channel yet. Start 
 
 async def diagnose(desk: Desk, request: Request) -> Result:
     record = await record_of(request.db, request.channel, request.person)
+    return await diagnosis_of(desk, Payer(request.channel, request.person), record)
+
+
+async def diagnosis_of(desk: Desk, payer: Payer, record: Record, name: str = "") -> Result:
+    """One with a `name` is posted once, however often it is made."""
     counted = _counted(record)
-    judged, notes = await _appraised(desk, request, record) if counted else ([], ())
+    judged, notes = await _appraised(desk, payer, record) if counted else ([], ())
     points = [*counted, *judged]
     result = Result(
-        messages=(_message(record, points) if points else whisper(_NOTHING_YET),),
+        messages=(_message(record, points, name) if points else whisper(_NOTHING_YET),),
         fields={
             "points": points,
             "roadmaps": list(map(described, record.roadmaps)),
@@ -56,23 +61,23 @@ def _counted(record: Record) -> list[Point]:
 
 
 async def _appraised(
-    desk: Desk, request: Request, record: Record
+    desk: Desk, payer: Payer, record: Record
 ) -> tuple[list[Point], tuple[str, ...]]:
     try:
-        points, cut = await appraise(desk.models, Payer(request.channel, request.person), record)
+        points, cut = await appraise(desk.models, payer, record)
     except Problem as problem:
         return [], (f"{problem.cause} So these are only the counts and the next step.",)
     note = f"Left out {count(cut, 'point')} of the model's that your record does not bear out."
     return points, (note,) * bool(cut)
 
 
-def _message(record: Record, points: Sequence[Point]) -> Message:
+def _message(record: Record, points: Sequence[Point], name: str) -> Message:
     blocks: list[Block] = [Title("How you are doing")]
     for kind, label in _LABELS.items():
         if pieces := [piece for each in points if each.kind == kind for piece in _written(each)]:
             blocks.append(Field(label, text(*pieces[:-1])))
     buttons = (button(each, f"Open {shorten(each.topic, 30)}", SHOW) for each in record.roadmaps)
-    return private(SEVERAL, blocks, buttons)
+    return private(SEVERAL, blocks, buttons, name)
 
 
 def _written(point: Point) -> tuple[str | Span, ...]:

@@ -44,8 +44,10 @@ def key_prefix(roadmap_id: int | str) -> str:
     return f"roadmap:{roadmap_id}:"
 
 
-def private(about: int | str, blocks: Iterable[Block], buttons: Iterable[Button]) -> Message:
-    key = key_prefix(about) + secrets.token_hex(8)
+def private(
+    about: int | str, blocks: Iterable[Block], buttons: Iterable[Button], name: str = ""
+) -> Message:
+    key = key_prefix(about) + (name or secrets.token_hex(8))
     return Message(blocks=tuple(blocks), buttons=tuple(buttons), place="private", key=key)
 
 
@@ -73,7 +75,7 @@ def own_roadmap(roadmap: Roadmap) -> Message:
         _untick_button(roadmap, step) if step.done_at else tick_button(roadmap, step)
         for step in roadmap.steps
     )
-    blocks = (_title(roadmap), paragraph(bar(roadmap)), *steps)
+    blocks: tuple[Block, ...] = (_title(roadmap), paragraph(bar(roadmap)), *steps)
     return private(roadmap.id, blocks, (*ticks, *_managing(roadmap)))
 
 

@@ -23,12 +23,11 @@ async def publish(desk: Desk, run: Run, state: object) -> None:
     assert plan
     async with run.transaction() as db:
         roadmap = await _stored_earlier(db, run) or await _store(db, run, wanted, plan.lessons)
-    if roadmap:
-        message = roadmap_message(roadmap, run.id)
-        fields = {"status": "done", "roadmap": described(roadmap)}
-    else:
-        message = _too_little(wanted, plan.lessons)
-        fields = {"status": "too_little", "roadmap": None}
+    message = roadmap_message(roadmap, run.id) if roadmap else _too_little(wanted, plan.lessons)
+    fields = {
+        "status": "done" if roadmap else "too_little",
+        "roadmap": roadmap and described(roadmap),
+    }
     await run.set_result(Result(messages=(message,), fields=fields, notes=plan.notes))
 
 

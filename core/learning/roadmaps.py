@@ -1,5 +1,6 @@
 """What people do with roadmaps: ask for one, list, tick, re-plan and delete."""
 
+import re
 from dataclasses import replace
 
 from core.chat.events import Role
@@ -19,8 +20,8 @@ from core.store.database import Connection
 from core.text.plain import count, one_line, shorten
 from core.text.terms import terms
 
-MOST_CHARS = 200
-
+_MOST_CHARS = 200
+_LEAD_IN = re.compile(r"^(?:(?:for|on|about|to)\s+(?:learn(?:ing)?\s+)?|:\s*)", re.IGNORECASE)
 _MOST_IN_CHAT, _MOST_AT_COMMAND_LINE = 20, 1000
 
 
@@ -32,6 +33,7 @@ async def create(graph: Graph, request: Request, *, topic: str) -> Result:
 
 
 def wanted_for(topic: str) -> Wanted:
+    topic = _LEAD_IN.sub("", topic.strip()).rstrip(" .!?")
     if not terms(topic):
         raise Problem("bad_usage", "That names no topic.", "Try: roadmap Postgres replication")
     return Wanted(topic=_short(topic, "topic"))
@@ -74,7 +76,7 @@ async def tick_by_number(request: Request, *, id: str, step: int, undo: bool = F
     steps = (await _find(request, id, lock=True)).steps
     if step > len(steps):
         cause = f"That roadmap has only {count(len(steps), 'step')}."
-        raise Problem("not_found", cause, f"See them with roadmaps show {id}.")
+        raise Problem("not_found", cause, f"See them with roadmaps open {id}.")
     return await tick(request, id=id, step=str(steps[step - 1].id), undo=undo)
 
 
@@ -82,7 +84,7 @@ async def tick(request: Request, *, id: str, step: str, undo: bool = False) -> R
     order = [each.id for each in (await _find(request, id, lock=True)).steps]
     if int(step) not in order:
         cause = "That step is no longer part of the roadmap."
-        raise Problem("not_found", cause, f"See the present plan with roadmaps show {id}.")
+        raise Problem("not_found", cause, f"See the present plan with roadmaps open {id}.")
     await request.db.execute(
         "DELETE FROM roadmap_ticks WHERE step_id = %s AND author = %s"
         if undo
@@ -125,6 +127,6 @@ async def _own(request: Request, id: str, to_do: str) -> Roadmap:
 
 
 def _short(words: str, what: str) -> str:
-    if len(words := one_line(words)) > MOST_CHARS:
-        raise Problem("too_long", f"A {what} may have {MOST_CHARS} characters.", "Shorten it.")
+    if len(words := one_line(words)) > _MOST_CHARS:
+        raise Problem("too_long", f"A {what} may have {_MOST_CHARS} characters.", "Shorten it.")
     return words

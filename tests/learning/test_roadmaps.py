@@ -49,7 +49,7 @@ async def test_a_failed_search_is_named_and_the_documents_still_give_a_roadmap(
     assert set(titles(made)) == set(HANDBOOK) and "A web search failed" in made["notes"][0]
     elsewhere = await bot.run("roadmap sharding", channel="other")
     assert elsewhere["status"] == "too_little" and "A web search failed" in elsewhere["notes"][0]
-    assert (await bot.run("roadmaps show 1", channel="other"))["error"]["code"] == "not_found"
+    assert (await bot.run("roadmaps open 1", channel="other"))["error"]["code"] == "not_found"
 
 
 async def test_malformed_steps_are_dropped_and_queries_never_see_a_document(
@@ -113,3 +113,14 @@ async def test_a_new_plan_with_too_little_leaves_the_old_one(bot, site):
     assert "stays as it was" in await bot.read("roadmaps replan 1")
     assert titles(await bot.run("roadmaps done 1 2")) == before
     assert "only 6 steps" in (await bot.run("roadmaps done 1 7"))["error"]["cause"]
+
+
+async def test_forget_me_takes_a_persons_roadmaps_and_ticks(bot):
+    await bot.read("roadmap for learning replication")
+    assert (await bot.run("roadmaps done 1 1"))["roadmap"]["topic"] == "replication"
+
+    await bot.read("forget me")
+
+    async with bot.database.connection() as db:
+        for table in ("roadmaps", "roadmap_steps", "roadmap_ticks"):
+            assert await rows(db, f"SELECT * FROM {table}") == []

@@ -130,3 +130,14 @@ async def test_the_tab_shows_nothing_old_when_slack_does_not_say_who_is_where(cr
     crowd.slack.scopes.add("groups:read")
     await crowd.press("mia", tab, "Refresh")
     assert "Zanzibar" in tab.text
+
+
+async def test_a_fact_is_on_its_tellers_home_alone_and_is_forgotten_from_there(crowd):
+    await crowd.command("mia", "remember the vault code is in the blue folder")
+    assert "blue folder" not in (await crowd.home("ana")).text
+    assert "blue folder" in (await crowd.home("mia")).text
+
+    page = await section(crowd, "mia", "memory")
+    await crowd.press("mia", page, "Forget #1")
+
+    assert "blue folder" not in (await crowd.home("mia")).text

@@ -42,7 +42,7 @@ async def test_ticks_are_each_persons_own_and_outlive_a_new_plan(crowd, site):
     await crowd.fill_in("mia", roadmap, "Re-plan", wish="cascading")
 
     assert "1. Advanced replication tuning" in roadmap.text and "Cascades" in roadmap.text
-    assert "1 of 7" in (await crowd.command("ben", "roadmaps show 1")).text
+    assert "1 of 7" in (await crowd.command("ben", "roadmaps open 1")).text
     assert "no longer part" in (await crowd.press("mia", before, "Done 2")).text
 
     assert "Only a manager" in (await crowd.press("ben", roadmap, "Delete")).text
