@@ -36,7 +36,6 @@ def _answers(bot: Bot) -> Feature:
     return feature(
         bot.library,
         bot.models,
-        COMMANDS,
         lambda request, claim: bot.research.verify(request, claim=claim),
     )
 
@@ -92,6 +91,21 @@ def _models(bot: Bot) -> Feature:
     return feature(bot.models)
 
 
+def _agent(bot: Bot) -> Feature:
+    from core.agent.desk import Desk
+    from core.agent.feature import feature
+
+    desk = Desk(
+        models=bot.models,
+        library=bot.library,
+        browser=bot.browser,
+        artifacts=bot.artifacts,
+        research=bot.research,
+        approvals=bot.approvals,
+    )
+    return feature(desk, COMMANDS)
+
+
 def _basics(bot: Bot) -> Feature:
     from core.chat.basics import basics
 
@@ -110,4 +124,5 @@ FEATURES: dict[tuple[Command, ...], Callable[[Bot], Feature]] = {
     approvals.COMMANDS: _approvals,
     models.COMMANDS: _models,
     builtin.COMMANDS: _basics,
+    (): _agent,  # It takes what is no command.
 }

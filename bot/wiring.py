@@ -108,6 +108,7 @@ class Bot:
 
     @cached_property
     def library(self) -> Library:
+        from core.agent import erasure as agent
         from core.artifacts.erasure import erase_documents
         from core.library.library import Library
         from core.research.erasure import DERIVED, erase_from_run
@@ -116,7 +117,11 @@ class Bot:
             database=self.database,
             reader=self.outside.documents,
             embedder=self.outside.embedder,
-            erasers={"artifact": erase_documents, DERIVED: erase_from_run},
+            erasers={
+                "artifact": erase_documents,
+                DERIVED: erase_from_run,
+                agent.DERIVED: agent.erase_from_run,
+            },
         )
 
     @cached_property

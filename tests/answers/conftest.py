@@ -4,6 +4,7 @@ import itertools
 from dataclasses import dataclass
 
 import pytest
+from aiohttp import web
 
 from core.chat.buttons import with_ids
 from core.chat.channels import named_channel
@@ -14,7 +15,7 @@ from core.chat.message import Message
 from core.chat.outbox import MESSAGE, post
 from core.store.database import one, rows
 from core.store.jobs import InlineJobs
-from tests.standins.model import ModelServer
+from tests.standins.model import ModelServer, prompt_of
 
 
 @dataclass(frozen=True)
@@ -130,9 +131,19 @@ class Team:
         return self.answers[-1] if self.answers else None
 
 
+class Answering(ModelServer):
+    """It sends every mention to the documents, apart from its script and its `requests`."""
+
+    async def _chat(self, request):
+        body = await request.json()
+        if "Split the request" not in prompt_of(body):
+            return await super()._chat(request)
+        return web.json_response(self._completion(body, {"steps": [{"agent": "documents"}]}))
+
+
 @pytest.fixture
 async def model():
-    async with ModelServer() as server:
+    async with Answering() as server:
         yield server
 
 

@@ -7,6 +7,7 @@ from tests.runs import graphs
 
 # Add to this, and never change or remove a line of a released version.
 RELEASED = {
+    ("agent", 1): "planner dispatcher agent gate evaluator response",
     ("research", 1): "plan confirm search extract assess read_documents recall adapt review"
     " outline write_section write_lead judge_claim publish",
     ("rework", 1): "rework",

@@ -1,7 +1,7 @@
 """`ask`: an answer from the channel's documents and the card under discussion."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from uuid import UUID
 
 from core.chat.message import Block, Subject, bold, footnote, paragraph
@@ -37,7 +37,6 @@ class Draft:
     statements: Sequence[tuple[str, Sequence[Sentence]]] = ()  # Each with what it cites.
     quotes: Sequence[Sentence] = ()  # In place of statements.
     notes: Sequence[str] = ()
-    refuted: bool = False  # The checker cut all that the model wrote.
 
 
 async def ask(desk: Desk, request: Request, question: str, about: str = "") -> Result:
@@ -70,8 +69,7 @@ async def draft_answer(models: ChatModels, payer: Payer, question: Question) -> 
     except Problem as problem:
         return _fall_back(gathered, str(problem))
     if written.cut and not written.statements:
-        quoted = _fall_back(gathered, "The sources did not bear out what the model wrote.")
-        return replace(quoted, refuted=True)
+        return _fall_back(gathered, "The sources did not bear out what the model wrote.")
     cut = f"Left out: {count(written.cut, 'sentence')} that the sources did not bear out."
     statements = [(statement.text, statement.cited) for statement in written.statements]
     return Draft(statements, notes=[cut] if written.cut else [])

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from uuid import UUID
 
+from core.chat.message import Message
 from core.chat.request import Request
 from core.evidence.citations import References
 from core.evidence.sources import Excerpt, Sentence
@@ -90,6 +91,13 @@ async def cited_in(db: Connection, answer_id: UUID) -> dict[int, Sentence]:
         )
         for row in found
     }
+
+
+async def documents_behind(request: Request, message: Message) -> tuple[int, ...]:
+    """The ids of all that an answer's message is withdrawn with."""
+    query = "SELECT document_id FROM answer_origins WHERE answer_id = %s"
+    found = await rows(request.db, query, [UUID(str(message.key).removeprefix("answer:"))])
+    return tuple(row["document_id"] for row in found)
 
 
 async def add_message(request: Request, answer_id: UUID, key: str) -> bool:

@@ -1,0 +1,1 @@
+"""Free text: planning it, having agents do the steps, and checking what they did."""

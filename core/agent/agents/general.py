@@ -1,0 +1,162 @@
+"""Other questions: from the web if they are about the present, else from what the model knows."""
+
+import asyncio
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pydantic import BaseModel
+
+from core.agent.answering import from_sources, unsourced
+from core.agent.hints import introduction
+from core.agent.job import Agent, Job
+from core.agent.plan import points_back
+from core.agent.work import Work, joined
+from core.browsing.browser import Page
+from core.chat.layout.tidy import words
+from core.errors import Problem
+from core.evidence.citations import References
+from core.evidence.sources import Evidence, Excerpt, sentences_of
+from core.index.query import analyse
+from core.library.answers.ask import Question
+from core.library.answers.gathering import Gathered
+from core.library.answers.records import Record, Turn
+from core.library.answers.relevance import as_found, best_quotes, by_terms
+from core.library.answers.replies import reply
+from core.research.queries import LINK, usable
+from core.research.thread import public_turns
+from core.text.plain import count, shorten
+
+OWN_KNOWLEDGE = "From the model's general knowledge, and not checked against any source."
+
+_INSTRUCTIONS = """
+Answer the request from what you know, briefly, in plain text and in the language of the request.
+Give no links, addresses, references or quotations. If you do not know, say so.
+You cannot send, save or change anything, so never say that you did.
+"""
+_SEARCH = r"(?:search|look up|google)\b(?! (?:in )?(?:our|the|my) (?:docs|documents))"
+_ORDER = re.compile(
+    rf"^(?:please )?{_SEARCH}(?: (?:on )?the (?:web|internet)| online)?(?: for)?", re.I
+)
+_PAGES = 3
+_PAGE_SECONDS = 15
+_PAGE_CHARS = 100_000
+_PROMPT_CHARS = 4000
+_EARLIER_CHARS = 600
+_QUOTES = 3
+
+
+class Answer(BaseModel):
+    answer: str
+
+
+async def _work(job: Job) -> Work:
+    if job.step.web or _ORDER.match(job.task):
+        return await _from_the_web(job)
+    if job.handed:
+        # What it was handed may be private, so the answer stays out of the thread's history.
+        question = _question(job, _excerpts(joined(job.handed)), "The results do not tell.")
+        return await from_sources(job, question, remembered=False)
+    if not job.desk.models.available:
+        opening = "With no chat model, I can only quote documents, or the web if you say “search”. "
+        return Work(status="empty", message=introduction(opening), remark=opening)
+    return await _from_knowledge(job)
+
+
+async def _from_knowledge(job: Job) -> Work:
+    async with job.request() as request:
+        earlier = [f"Earlier: {shorten(t, _EARLIER_CHARS)}" for t in await public_turns(request)]
+    material = "\n".join([*earlier, f"Request: {job.task}"])
+    work = unsourced(
+        job, (await job.ask_model(Answer, _INSTRUCTIONS, material)).answer, OWN_KNOWLEDGE
+    )
+    if work.fault or not work.message:
+        return work
+    record = Record(turn=Turn(job.task, work.text), references=References())
+    async with job.request() as request:
+        result = await reply(request, record, work.message.blocks, {}, ())
+    return replace(work, message=result.messages[0])
+
+
+async def _from_the_web(job: Job) -> Work:
+    browser, notes = job.desk.browser, list[str]()
+    urls, snippets = LINK.findall(job.task), list[Excerpt]()
+    if not (urls := [url for url in urls if url in LINK.findall(job.asked.words)]):
+        query = _query(job)
+        searched = await browser.search(job.run.channel.id, query, _PAGES)
+        await job.run.trace("search", query=query, results=len(searched.hits))
+        urls, notes = [hit.url for hit in searched.hits], list(searched.notes)
+        snippets = [
+            Excerpt(source=h.url, text=h.snippet, where="search result", title=h.title, url=h.url)
+            for h in searched.hits
+        ]
+    read = await asyncio.gather(*(_read(job, url) for url in urls[:_PAGES]))
+    pages = [each for each in read if isinstance(each, Page)]
+    problems = [each for each in read if isinstance(each, Problem)]
+    if problems and not pages and not snippets:
+        raise problems[0]
+    if problems:
+        notes.append(f"{count(len(problems), 'page')} could not be read. {problems[0].cause}")
+    excerpts = [excerpt for page in pages for excerpt in page.excerpts] or snippets
+    not_told = "The pages that I read do not tell." if urls else "The web search found nothing."
+    return await from_sources(
+        job, await asyncio.to_thread(_question, job, excerpts, not_told, notes)
+    )
+
+
+def _query(job: Job) -> str:
+    query, subject = _ORDER.sub("", job.step.task), job.run.subject
+    if points_back(query):
+        about = [subject.title] if subject and subject.kind == "card" else job.asked.earlier[-1:]
+        query = " ".join([query, *about])
+    if not (queries := usable([query])):
+        raise Problem("no_question", "I do not know what to search for.", "Name the subject.")
+    return queries[0]
+
+
+async def _read(job: Job, url: str) -> Page | Problem:
+    try:
+        async with asyncio.timeout(_PAGE_SECONDS):
+            return await job.desk.browser.read(job.run.channel.id, url)
+    except Problem as problem:
+        return problem
+    except TimeoutError:
+        return Problem("timeout", f"A page took over {_PAGE_SECONDS} seconds.", "Try again later.")
+
+
+def _excerpts(handed: Work) -> list[Excerpt]:
+    quoted = [
+        Excerpt(source=s.name, text=q.quote, where=q.where, url=s.url, origin=s.document_id)
+        for s in handed.sources
+        for q in s.quotes
+    ]
+    plain = (words(each.text) for each in handed.prose if not each.cites)
+    return [*quoted, *(Excerpt(source="an earlier step", text=each) for each in plain)]
+
+
+def _question(
+    job: Job, excerpts: Sequence[Excerpt], not_told: str, notes: Sequence[str] = ()
+) -> Question:
+    cut = (replace(each, text=each.text[:_PAGE_CHARS]) for each in excerpts)
+    in_order = {s: at for at, s in enumerate(s for each in cut for s in sentences_of(each))}
+    asked = LINK.sub(" ", job.step.task)
+    if analyse(asked).wants_summary or not usable([asked]):
+        ranked = as_found(in_order)
+    else:
+        ranked = by_terms(dict.fromkeys(in_order, 1.0), asked, "")
+    best = Evidence(tuple(each.sentence for each in ranked)).within(_PROMPT_CHARS).sentences
+    gathered = Gathered(
+        evidence=Evidence(tuple(sorted(best, key=in_order.__getitem__))),
+        closest=best_quotes(ranked, _QUOTES),
+        documents_searched=0,
+        notes=tuple(notes),
+    )
+    return Question(text=job.step.task, gathered=gathered, turns={}, not_told=not_told)
+
+
+AGENT = Agent(
+    name="general",
+    does="general knowledge, writing, a quick web search, or reading a link.",
+    opening=_SEARCH + r"|(?:read|open|fetch|summari[sz]e) https?://",
+    work=_work,
+)

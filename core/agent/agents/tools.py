@@ -1,0 +1,100 @@
+"""Calling tools. They are chosen from the person's words, and results are filled in by code."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from core.actions.approvals.acting import Proposal, act, begin
+from core.actions.tools.spec import Level, ToolSpec
+from core.agent.agents.artifacts import format_in
+from core.agent.calling.choosing import Choice, Unusable, choose
+from core.agent.calling.keywords import OPENING
+from core.agent.calling.reporting import work_from
+from core.agent.calling.vetting import filled, missing_from, wants_results
+from core.agent.job import Agent, Job
+from core.agent.work import Work, failed
+from core.chat.events import Role
+from core.errors import Problem
+from core.research.queries import LINK
+
+_MOST_QUESTIONS = 2
+_ATTACH = re.compile(r"\b(?:attach\w*|pdf|docx|the (?:report|file))\b", re.IGNORECASE)
+
+
+async def _work(job: Job) -> Work:
+    key = f"work:{job.step.n}:proposals"
+    if not (kept := await job.run.load(key, tuple[list[Proposal], tuple[int, ...]])):
+        try:
+            kept = await _propose(job)
+        except Unusable as unusable:
+            return failed(unusable, unusable.fault)
+        await job.run.save(key, kept)
+    (proposals, documents), approvals = kept, job.desk.approvals
+    keyed = {f"{job.step.n}:{at}": proposal for at, proposal in enumerate(proposals)}
+    outcomes = [await begin(approvals, job.run, *each) for each in keyed.items()]
+    if job.may_wait:
+        outcomes = [await act(approvals, job.run, *each) for each in keyed.items()]
+    return replace(work_from(outcomes), documents=documents)
+
+
+async def _propose(job: Job) -> tuple[list[Proposal], tuple[int, ...]]:
+    """With the documents that their arguments draw on."""
+    listing = await job.desk.approvals.toolbox.tools(job.run.channel)
+    tools = {spec.name: spec for spec in listing.tools}
+    choices, words = await _complete_choices(job, tools)
+    uses_results = job.handed or any(wants_results(each.arguments) for each in choices)
+    material = await job.material() if uses_results or _ATTACH.search(job.task) else Work()
+    proposals = [
+        Proposal(
+            tool=each.tool,
+            arguments=_arguments(job, tools[each.tool], each, material),
+            why=job.task,
+            urls=frozenset(LINK.findall(words)),
+        )
+        for each in choices
+    ]
+    return proposals, material.documents
+
+
+async def _complete_choices(
+    job: Job, tools: Mapping[str, ToolSpec]
+) -> tuple[Sequence[Choice], str]:
+    """Asks the person for a recipient or an address that they have not written."""
+    answers: list[str] = []
+    while True:
+        choices = await choose(job, tools, answers)
+        words = "\n".join([job.asked.words, *answers])
+        allowed = (each for each in choices if not _is_refused(job, tools[each.tool]))
+        gaps = (missing_from(tools[each.tool], each.arguments, words) for each in allowed)
+        if not (missing := next(filter(None, gaps), None)):
+            return choices, words
+        question = f"Which {missing} should I use? Reply with it, written out in full."
+        asking = len(answers) < _MOST_QUESTIONS
+        if not (answer := asking and await job.ask_person(str(len(answers)), question)):
+            cause = f"Your message does not give the {missing}, so I did nothing."
+            raise Problem("missing_address", cause, "Ask again, with it written out in full.")
+        answers.append(answer)
+
+
+def _is_refused(job: Job, spec: ToolSpec) -> bool:
+    may_not = spec.level >= Level.L2 and job.run.person.role < Role.MANAGER
+    return may_not or spec.level is Level.L4 or not spec.enabled
+
+
+def _arguments(job: Job, spec: ToolSpec, choice: Choice, material: Work) -> dict[str, object]:
+    if _is_refused(job, spec):
+        return {}  # The toolbox says why and audits it. Nothing that was not vetted goes there.
+    arguments = filled(spec, choice.arguments, material)
+    if spec.name == "send_email" and material.artifact and _ATTACH.search(job.task):
+        attached = {"artifact": material.artifact, "format": format_in(job.asked.text)}
+        arguments["attachments"] = [attached]
+    return arguments
+
+
+AGENT = Agent(
+    name="tools",
+    does="acts: sends mail, posts, opens an issue, submits a form, reads or writes the channel's"
+    " files, calculates, tells the time, or uses a connected service.",
+    opening=OPENING,
+    work=_work,
+)

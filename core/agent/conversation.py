@@ -1,0 +1,75 @@
+"""A message to the bot that is no command: files to add, a slip of the finger, or a request."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+from core.agent.desk import Desk
+from core.agent.hints import hint_for
+from core.agent.keywords import addressed_to
+from core.agent.plan import Asked
+from core.agent.responding import fields_of
+from core.agent.thread import earlier_requests
+from core.chat.commands import Command
+from core.chat.layout.tidy import plain as words_of
+from core.chat.request import Request, Result, Upload
+from core.errors import Problem
+from core.library.answers.commands import MAX_QUESTION_CHARS
+from core.library.answers.files import add_attached, both
+from core.library.answers.records import has_documents
+from core.models.images import MAX_IMAGES, data_url, image_type
+from core.runs.control import start
+from core.runs.graph import Graph
+from core.runs.values import plain
+
+_THANKS = re.compile(r"(?:thanks|thank you|thx|ok|okay|got it|great|nice)?\W*", re.I)
+
+
+async def on_other_text(
+    desk: Desk, graph: Graph, commands: Sequence[Command], request: Request, text: str
+) -> Result:
+    if len(text := text.strip()) > MAX_QUESTION_CHARS:
+        raise Problem(
+            "too_long",
+            f"A message to me may have {MAX_QUESTION_CHARS:,} characters at most.",
+            "Shorten it. To add the text as a document, attach it as a file.",
+        )
+    begin = partial(_begin, graph, request, text)
+    if request.uploads:
+        images = _images(request.uploads)
+        files = tuple(each for each in request.uploads if not image_type(each.content))
+        if not files:
+            return await begin(files, images)
+        added = await add_attached(desk.library, replace(request, uploads=files))
+        return both(added, await begin(files, images)) if text or images else added
+    if _THANKS.fullmatch(text):
+        return Result(fields=fields_of([], "done"))
+    if not addressed_to(text) and (hint := hint_for(commands, text)):
+        fields = {**fields_of([], "done"), "answer": words_of(hint.blocks[0])}
+        return Result(messages=(hint,), fields=fields)
+    return await begin((), ())
+
+
+async def _begin(
+    graph: Graph, request: Request, text: str, files: Sequence[Upload], images: Sequence[str]
+) -> Result:
+    asked = Asked(
+        text=text or "What does this show?",
+        earlier=await earlier_requests(request),
+        thread=request.thread,
+        has_documents=await has_documents(request),
+        has_card=bool(request.subject and request.subject.text),
+        files=" ".join(file.name for file in files),
+        images=len(images),
+    )
+    data = {"images": images} if images else None
+    return await start(request, graph, title=asked.text, input=plain(asked), data=data)
+
+
+def _images(uploads: Sequence[Upload]) -> list[str]:
+    images = [each for each in uploads if image_type(each.content)]
+    if len(images) > MAX_IMAGES:
+        cause = f"I look at {MAX_IMAGES} images at most in one message."
+        raise Problem("too_many", cause, "Send the rest in another.")
+    return [data_url(each.name, each.content) for each in images]

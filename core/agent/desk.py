@@ -1,0 +1,20 @@
+"""What the agents work with."""
+
+from dataclasses import dataclass
+
+from core.actions.approvals.desk import Approvals
+from core.artifacts.artifacts import Artifacts
+from core.browsing.browser import Browser
+from core.library.library import Library
+from core.models.chat import ChatModels
+from core.research.research import Research
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Desk:
+    models: ChatModels
+    library: Library
+    browser: Browser
+    artifacts: Artifacts
+    research: Research
+    approvals: Approvals

@@ -1,0 +1,54 @@
+"""Messages that need no plan: a greeting, or a slip of the finger."""
+
+import difflib
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from core.chat.commands import Command
+from core.chat.message import Message, Span, code, say
+
+_GREETING = re.compile(r"(?:hi|hello|hey|good morning|what can you do|who are you)\W*", re.I)
+_LONGEST_SLIP_WORDS = 5
+_LIKENESS = 0.8
+
+
+def hint_for(commands: Sequence[Command], text: str) -> Message | None:
+    if _GREETING.fullmatch(text):
+        return introduction(
+            "I post digests, answer from this channel's documents, research the web, "
+            "and use tools, with a person's approval for anything that goes out. "
+        )
+    if not (meant := _near_miss(commands, text)):
+        return None
+    example = meant.examples[0] if meant.examples else meant.name
+    if meant.free_text:
+        example = example.replace(meant.name, f"{meant.name}:", 1)
+    return _in_thread(
+        *("Did you mean ", code(meant.name), ", as in ", code(example), "? "),
+        *(code("help"), " lists the commands, and ", code("ask:"), " asks the documents."),
+    )
+
+
+def introduction(opening: str) -> Message:
+    return _in_thread(
+        *(opening, "A manager can add documents with ", code("docs add")),
+        *(", or by sending me files. ", code("help"), " lists all that I do."),
+    )
+
+
+def _near_miss(commands: Sequence[Command], text: str) -> Command | None:
+    words = text.lower().removeprefix("/").split() or [""]
+    if not words[0].endswith(":") and (len(words) > _LONGEST_SLIP_WORDS or "?" in words[-1][-1:]):
+        return None
+    by_name = {command.name: command for command in commands}
+    for typed in (" ".join(words[:2]), words[0].rstrip(":")):
+        names = [name for name in by_name if name.count(" ") == typed.count(" ")]
+        for name in difflib.get_close_matches(typed[:40], names, n=1, cutoff=_LIKENESS):
+            # "ask what we keep" lacks only its colon, and is answered as the question that it is.
+            return None if by_name[name].free_text and name == typed else by_name[name]
+    return None
+
+
+def _in_thread(*pieces: str | Span) -> Message:
+    return replace(say(*pieces), place="thread")

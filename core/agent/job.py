@@ -1,0 +1,95 @@
+"""What it takes to write an agent: an `Agent`, whose `work` turns a `Job` into `Work`."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+from core.agent.desk import Desk
+from core.agent.plan import Asked, Step, points_back
+from core.agent.thread import under_discussion
+from core.agent.work import Work, joined
+from core.chat.message import say
+from core.chat.request import Request
+from core.models.chat import Tier
+from core.models.reading import Shape
+from core.runs.run import Run
+
+MOST_RETRIES = 2
+
+
+class MustWait(Exception):
+    """The step needs a person, and is called again when nothing else is left to do."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Job:
+    desk: Desk
+    run: Run
+    asked: Asked
+    step: Step
+    alone: bool  # It is the only step.
+    handed: tuple[Work, ...]  # From the steps that it needs.
+    attempt: int  # Counts from 0.
+    advice: str  # What was wrong with the attempt before.
+    may_wait: bool
+
+    @property
+    def task(self) -> str:
+        """In the person's own words, where they are all about this step."""
+        return self.asked.text if self.alone else self.step.task
+
+    @asynccontextmanager
+    async def request(self) -> AsyncIterator[Request]:
+        """For calling a feature as a handler would. Ask no model inside."""
+        run = self.run
+        async with run.transaction() as db:
+            yield Request(
+                db=db,
+                jobs=run.jobs,
+                channel=run.channel,
+                person=run.person,
+                progress=run.progress,
+                thread=self.asked.thread,
+                subject=run.subject,
+            )
+
+    async def material(self) -> Work:
+        """What "it" stands for: the earlier steps' results, or else the thread's latest."""
+        if self.handed or not points_back(self.task):
+            return joined(self.handed)
+        async with self.request() as request:
+            return await under_discussion(request)
+
+    async def ask_model(
+        self,
+        shape: type[Shape],
+        instructions: str,
+        material: str,
+        tier: Tier = Tier.DEFAULT,
+        images: tuple[str, ...] = (),
+    ) -> Shape:
+        again = f"\n\nTry {self.attempt} failed. {self.advice}" if self.attempt else ""
+        return await self.desk.models.ask(
+            shape,
+            instructions=instructions,
+            material=material + again,
+            tier=tier,
+            payer=self.run.payer,
+            purpose=self.step.agent,
+            images=images,
+        )
+
+    async def ask_person(self, key: str, question: str) -> str | None:
+        """None at the command line, where nobody can be asked."""
+        if self.run.can_ask and not self.may_wait:
+            raise MustWait
+        answer = await self.run.ask(f"question:{self.step.n}:{key}", say(question))
+        return answer.text if answer else None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Agent:
+    name: str  # A stored format.
+    does: str  # One line, for the planner.
+    opening: str  # A pattern for how a request to it begins, for planning without a model.
+    work: Callable[[Job], Awaitable[Work]]  # It may raise Problem, and must be safe to repeat.

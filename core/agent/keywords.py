@@ -1,0 +1,72 @@
+"""A plan from the words alone, for when there is no model or its plan cannot be used."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from core.agent.plan import MOST_STEPS, Asked, Step, points_back
+from core.agent.roster import AGENTS
+from core.research.queries import LINK
+
+_COURTESY = r"(?:(?:please|also|then|and|now|first|finally|(?:can|could|would) you),?\s+)*"
+_JOINT = re.compile(r"(?:[,;.?!]\s+|\n+|\s+(?=(?:and|then)\s))" + _COURTESY, re.IGNORECASE)
+# What follows is to be sent or run, and is not meant for the bot.
+_DICTATION = re.compile(r"\bsaying\b|:\s|[\"“{]|```", re.IGNORECASE)
+_OURS = re.compile(r"\b(?:we|ours?|us|my|docs|documents?)\b", re.IGNORECASE)
+_CURRENT = re.compile(
+    r"\b(?:latest|newest|current(?:ly)?|today|yesterday|right now|news|weather"
+    r"|(?:this|last) (?:week|month|year))\b",
+    re.IGNORECASE,
+)
+_THE_WEB = re.compile(r"\b(?:the (?:web|internet)|online)\b", re.IGNORECASE)
+
+
+def keyword_plan(asked: Asked) -> list[Step]:
+    steps: list[Step] = []
+    for n, clause in enumerate(_clauses(asked.text), start=1):
+        follows = points_back(clause)
+        steps.append(
+            Step(
+                n=n,
+                agent=addressed_to(clause) or _for_a_question(asked, clause),
+                task=clause,
+                needs=with_theirs(steps, range(1, n) if follows else ()),
+                web=wants_the_web(clause),
+            )
+        )
+    return steps
+
+
+def addressed_to(clause: str) -> str | None:
+    for agent in AGENTS.values():
+        if re.match(rf"{_COURTESY}(?:{agent.opening})", clause, re.IGNORECASE | re.DOTALL):
+            return agent.name
+    return None
+
+
+def wants_the_web(clause: str) -> bool:
+    current = _CURRENT.search(clause) or _THE_WEB.search(clause)
+    return bool(LINK.search(clause) or (current and not _OURS.search(clause)))
+
+
+def with_theirs(earlier: Sequence[Step], needs: Iterable[int]) -> tuple[int, ...]:
+    """Only earlier steps count, so no plan has a loop."""
+    wanted = set(needs)
+    return tuple(sorted({n for s in earlier if s.n in wanted for n in (s.n, *s.needs)}))
+
+
+def _clauses(text: str) -> list[str]:
+    dictation = _DICTATION.search(text)
+    clauses, start = list[str](), 0
+    for joint in _JOINT.finditer(text, 0, dictation.start() if dictation else len(text)):
+        before = text[start : joint.start()].strip()
+        if before and len(clauses) < MOST_STEPS - 1 and addressed_to(text[joint.end() :]):
+            clauses += [] if re.fullmatch(_COURTESY, f"{before} ", re.IGNORECASE) else [before]
+            start = joint.end()
+    return [*clauses, text[start:].strip()]
+
+
+def _for_a_question(asked: Asked, clause: str) -> str:
+    if asked.images:
+        return "vision"
+    at_home = asked.has_documents or asked.has_card or _OURS.search(clause)
+    return "documents" if asked.files or (at_home and not wants_the_web(clause)) else "general"

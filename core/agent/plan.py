@@ -1,0 +1,55 @@
+"""What was asked, and the steps that it takes. Both are a stored format."""
+
+import re
+from dataclasses import dataclass
+
+from core.runs.run import Run
+from core.runs.values import typed
+
+GRAPH = "agent"
+MOST_STEPS = 6
+
+_POINTS_BACK = re.compile(
+    r"\b(?:it|them|those|these|(?:this|that)(?=\W*$| (?:to|as|against|with|into|in|up|for)\b)"
+    r"|(?:the|an?|your) (?:summary|results?|answer|findings|report|output|file|pdf|verdict))\b",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Asked:
+    """A run's input."""
+
+    text: str
+    earlier: tuple[str, ...] = ()  # The same person's requests in this thread, oldest first.
+    thread: str | None = None
+    has_documents: bool = False
+    has_card: bool = False
+    files: str = ""  # The names of the documents that came with it.
+    images: int = 0
+
+    @property
+    def words(self) -> str:
+        """All that may choose an agent, a tool, a recipient, an address or a web query."""
+        return "\n".join((*self.earlier, self.text))
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Step:
+    n: int  # Counts from 1.
+    agent: str
+    task: str  # Written from `Asked.words` alone, so it may go to a search engine.
+    needs: tuple[int, ...] = ()  # Earlier steps, with all that they need in turn.
+    web: bool = False
+
+
+def asked_of(run: Run) -> Asked:
+    return typed(Asked, run.input)
+
+
+async def plan_of(run: Run) -> list[Step]:
+    return await run.load("plan", list[Step]) or []
+
+
+def points_back(words: str) -> bool:
+    return bool(_POINTS_BACK.search(words))

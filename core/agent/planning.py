@@ -1,0 +1,100 @@
+"""The planner. It sees the person's words and nothing that a document, card or page has said."""
+
+from dataclasses import replace
+
+from pydantic import BaseModel, Field
+
+from core.agent.desk import Desk
+from core.agent.keywords import keyword_plan, wants_the_web, with_theirs
+from core.agent.plan import MOST_STEPS, Asked, Step, asked_of, points_back
+from core.agent.roster import AGENTS
+from core.errors import Problem
+from core.evidence.checker import invention, shared_terms
+from core.models.chat import Tier
+from core.runs.run import Run
+from core.text.plain import one_line, shorten
+
+_MENU = "\n".join(f"{agent.name}: {agent.does}" for agent in AGENTS.values())
+_INSTRUCTIONS = f"""
+Split the request into as few steps as possible. Most requests are one step. Do not answer it.
+agent: who does the step. One of:
+{_MENU}
+task: the part of the request for this step, in the request's own words.
+needs: the numbers of earlier steps whose results it uses, or [].
+web: true only if the answer depends on recent events or on a web page.
+
+Example, for "When does our shop open?":
+{{"steps": [{{"agent": "documents", "task": "When does our shop open?", "needs": [], "web": false}}]}}
+Example, for "Research hat prices and mail the summary to Bo":
+{{"steps": [{{"agent": "research", "task": "Research hat prices", "needs": [], "web": true}},
+{{"agent": "tools", "task": "mail the summary to Bo", "needs": [1], "web": false}}]}}
+"""
+_EARLIER_CHARS = 300
+_LEAST_OWN_WORDS = 0.6
+
+
+class Planned(BaseModel):
+    agent: str = Field(json_schema_extra={"enum": list(AGENTS)})
+    task: str = ""
+    needs: list[int] = []
+    web: bool = False
+
+
+class Plan(BaseModel):
+    steps: list[Planned] = Field(default=[], json_schema_extra={"maxItems": MOST_STEPS})
+
+
+async def make_plan(desk: Desk, run: Run) -> tuple[list[Step], str]:
+    """The steps, and how they were arrived at."""
+    asked = asked_of(run)
+    by_keywords = keyword_plan(asked)
+    about_what_came_with_it = len(by_keywords) == 1 and (asked.images or asked.files)
+    if about_what_came_with_it and by_keywords[0].agent in ("documents", "vision"):
+        agent = "vision" if asked.images else "documents"
+        return [replace(by_keywords[0], agent=agent)], "by its attachments"
+    if not desk.models.available:
+        return by_keywords, "by keywords"
+    try:
+        plan = await desk.models.ask(
+            Plan,
+            instructions=_INSTRUCTIONS,
+            material=_material(asked),
+            tier=Tier.FAST,
+            payer=run.payer,
+            purpose="plan",
+        )
+    except Problem as problem:
+        await run.save("note:plan", f"I went by keywords to plan this. {problem}")
+        return by_keywords, "by keywords: the model failed"
+    if steps := _vetted(plan, asked):
+        return steps, "by the model"
+    return by_keywords, "by keywords: the model's plan was unusable"
+
+
+def _material(asked: Asked) -> str:
+    facts = {
+        "The team has documents.": asked.has_documents,
+        "The team has no documents.": not asked.has_documents,
+        "The request is about a news card, which the documents agent reads.": asked.has_card,
+        "An image is attached.": asked.images,
+    }
+    earlier = [f"Earlier request, done: {shorten(each, _EARLIER_CHARS)}" for each in asked.earlier]
+    return "\n".join(
+        [*(f for f, holds in facts.items() if holds), *earlier, "Request:", asked.text]
+    )
+
+
+def _vetted(plan: Plan, asked: Asked) -> list[Step] | None:
+    steps: list[Step] = []
+    for n, planned in enumerate(plan.steps, start=1):
+        agent, task = planned.agent.strip().lower(), one_line(planned.task)
+        if n > MOST_STEPS or agent not in AGENTS or (agent == "vision" and not asked.images):
+            return None
+        if invention(task, asked.words) or shared_terms(task, asked.words) < _LEAST_OWN_WORDS:
+            if len(plan.steps) > 1:
+                return None
+            task = asked.text
+        needs = with_theirs(steps, planned.needs or (range(1, n) if points_back(task) else ()))
+        web = planned.web or wants_the_web(task)
+        steps.append(Step(n=n, agent=agent, task=task, needs=needs, web=web))
+    return steps

@@ -1,0 +1,90 @@
+"""What went before in a thread."""
+
+from core.agent.plan import GRAPH
+from core.agent.work import Work, cited_by
+from core.artifacts import records
+from core.artifacts.document import Heading, Paragraph, Quote, Statement, sources_of, statement
+from core.artifacts.erasure import documents_in
+from core.artifacts.messages import ARTIFACT
+from core.chat.request import Request
+from core.evidence.citations import References
+from core.library.answers.records import cited_in, threads_of
+from core.research.copies import runs_of_words
+from core.store.database import Row, first, rows
+
+_MOST_EARLIER = 3
+
+
+async def earlier_requests(request: Request) -> tuple[str, ...]:
+    """This person's, oldest first, without any that repeats a passage quoted in the thread."""
+    where = {"channel": request.channel.id, "threads": threads_of(request)}
+    found = await rows(
+        request.db,
+        "SELECT input ->> 'text' AS text FROM runs WHERE channel_id = %(channel)s"
+        " AND thread = ANY (%(threads)s) AND graph = %(graph)s AND author = %(author)s"
+        " AND input ? 'text' ORDER BY id DESC LIMIT %(most)s",
+        {**where, "graph": GRAPH, "author": request.person.key, "most": _MOST_EARLIER},
+    )
+    passages = await rows(
+        request.db,
+        "SELECT DISTINCT snapshot FROM citations JOIN answers ON id = answer_id"
+        " WHERE channel_id = %(channel)s AND thread = ANY (%(threads)s)",
+        where,
+    )
+    quoted = {run for row in passages for run in runs_of_words(row["snapshot"])}
+    return tuple(r["text"] for r in reversed(found) if quoted.isdisjoint(runs_of_words(r["text"])))
+
+
+async def under_discussion(request: Request) -> Work:
+    """The artifact replied to, or the thread's latest answer or artifact, or else its card."""
+    subject = request.subject
+    if subject and subject.kind == ARTIFACT:
+        return gist_of(await records.find(request.db, request.channel.id, int(subject.id)))
+    latest = await first(
+        request.db,
+        """
+        SELECT id AS answer_id, NULL AS artifact_id, answer, created_at,
+            ARRAY(SELECT document_id FROM answer_origins WHERE answer_id = id) AS documents
+        FROM answers WHERE channel_id = %(channel)s AND thread = ANY (%(threads)s)
+        UNION ALL SELECT NULL, artifacts.id, NULL, started_at, NULL
+        FROM artifacts JOIN runs ON runs.id::text = run
+        WHERE runs.channel_id = %(channel)s AND thread = ANY (%(threads)s)
+        ORDER BY created_at DESC LIMIT 1
+        """,
+        {"channel": request.channel.id, "threads": threads_of(request)},
+    )
+    if latest and latest["artifact_id"]:
+        return gist_of(await records.find(request.db, request.channel.id, latest["artifact_id"]))
+    if latest:
+        return await _answer(request, latest)
+    card = (subject.title, subject.text, subject.url) if subject else ()
+    return Work(prose=tuple(statement(part) for part in card if part))
+
+
+def gist_of(artifact: records.Artifact) -> Work:
+    """What stands under its first heading."""
+    document = artifact.document
+    cited, prose = document.cited(), list[Statement]()
+    for block in document.blocks:
+        if isinstance(block, Heading) and prose:
+            break
+        if isinstance(block, Paragraph) and block.look != "note":
+            prose += block.prose
+        elif isinstance(block, Quote) and not cited[block.n][0].removed:
+            prose.append(statement(f"“{cited[block.n][1].quote}”", cites=[block.n]))
+    return Work(
+        prose=tuple(prose),
+        sources=cited_by(prose, document.sources),
+        documents=tuple(documents_in(document)),
+        artifact=artifact.id,
+    )
+
+
+async def _answer(request: Request, row: Row) -> Work:
+    references = References()
+    references.cite((await cited_in(request.db, row["answer_id"])).values())
+    return Work(
+        prose=(statement(row["answer"], cites=references.numbers.values()),),
+        sources=tuple(sources_of(references)),
+        documents=tuple(row["documents"]),
+    )

@@ -1,0 +1,101 @@
+"""What a step comes to, and what it hands on."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+from core.artifacts.document import Source, Statement
+from core.chat.layout.tidy import words
+from core.chat.message import Message
+from core.errors import Problem
+from core.evidence.citations import Citation
+from core.runs.run import Run
+
+# partial: there is a result, with something missing. empty: it looked, and found nothing.
+# stopped: a person said no, or a step that it needs gave nothing.
+Status = Literal["done", "partial", "empty", "stopped", "failed", "waiting"]
+
+
+@dataclass(frozen=True, slots=True)
+class Requested:
+    id: str
+    tool: str
+    status: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Work:
+    """Stored as JSON. It may hold the words of documents and pages, so it is only ever data."""
+
+    status: Status = "done"
+    message: Message | None = None
+    prose: tuple[Statement, ...] = ()  # For later steps, and for `answer`.
+    sources: tuple[Source, ...] = ()
+    remark: str = ""  # For `answer`, where there is no prose.
+    documents: tuple[int, ...] = ()  # All that it drew on. It is erased with any of them.
+    artifact: int | None = None
+    approvals: tuple[Requested, ...] = ()
+    fields: dict[str, Any] = field(default_factory=dict)  # Further ones for --json.
+    notes: tuple[str, ...] = ()
+    error: tuple[str, str, str] | None = None
+    fault: str = ""  # The check that it failed, where another try might pass.
+
+    @property
+    def usable(self) -> bool:
+        return self.status in ("done", "partial")
+
+    @property
+    def text(self) -> str:
+        lines = (
+            f"{words(each.text)} {''.join(f'[{n}]' for n in each.cites)}".strip()
+            for each in self.prose
+        )
+        return "\n".join(lines) or self.remark
+
+    @property
+    def citations(self) -> list[Citation]:
+        found = (Citation(q.n, s.name, q.where, q.quote) for s in self.sources for q in s.quotes)
+        return sorted(found, key=lambda citation: citation.n)
+
+
+def failed(problem: Problem, fault: str = "") -> Work:
+    error = (problem.code, problem.cause, problem.remedy)
+    return Work(status="failed", error=error, remark=problem.cause, fault=fault)
+
+
+SOURCE_GONE = failed(
+    Problem("source_changed", "A document that I had read was removed or replaced.", "Ask again.")
+)
+
+
+def work_key(n: int) -> str:
+    return f"work:{n}"
+
+
+async def work_of(run: Run, n: int) -> Work:
+    return await run.load(work_key(n), Work) or SOURCE_GONE
+
+
+def joined(works: Iterable[Work]) -> Work:
+    """Their prose in one, with the citations numbered through."""
+    whole = Work()
+    for work in works:
+        offset = max((each.n for each in whole.citations), default=0)
+        prose = [replace(s, cites=tuple(n + offset for n in s.cites)) for s in work.prose]
+        sources = [
+            replace(source, quotes=tuple(replace(q, n=q.n + offset) for q in source.quotes))
+            for source in work.sources
+        ]
+        whole = Work(
+            prose=(*whole.prose, *prose),
+            sources=(*whole.sources, *sources),
+            documents=tuple(sorted({*whole.documents, *work.documents})),
+            artifact=work.artifact or whole.artifact,
+        )
+    return whole
+
+
+def cited_by(prose: Sequence[Statement], sources: Iterable[Source]) -> tuple[Source, ...]:
+    numbers = {n for each in prose for n in each.cites}
+    cut = (replace(s, quotes=tuple(q for q in s.quotes if q.n in numbers)) for s in sources)
+    return tuple(source for source in cut if source.quotes and not source.removed)
