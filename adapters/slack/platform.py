@@ -44,7 +44,7 @@ class SlackPlatform:
             # Refused when the command was typed in a DM between people, which the bot is not in.
             with suppress(Refused):
                 return await self._post(to, part, key)
-        if not part.files and await self._whisper(to, to.only_for, part):
+        if _may_be_whispered(to, part) and await self._whisper(to, to.only_for, part):
             return EPHEMERAL + key
         direct = await self._direct(to, to.only_for)
         return _ref_elsewhere(direct, await self._post(direct, part, key))
@@ -55,7 +55,7 @@ class SlackPlatform:
         if _is_direct(to):
             with suppress(Refused):
                 return await self._look_up(to, part, key, since)
-        if not part.files:
+        if _may_be_whispered(to, part):
             raise Unfindable
         direct = await self._direct(to, to.only_for)
         return await self._look_up(direct, part, key, since)
@@ -139,6 +139,10 @@ class SlackPlatform:
             if keys.carries(post, key) or any(files.shares(post, file) for file in part.files):
                 return str(FILE + post["files"][0]["id"] if post.get("files") else post["ts"])
         return None
+
+
+def _may_be_whispered(to: Destination, part: Part) -> bool:
+    return not (part.files or to.as_direct_message)
 
 
 def _is_direct(to: Destination) -> bool:

@@ -13,7 +13,8 @@ from uuid import UUID
 import psycopg
 
 from core.chat.buttons import with_ids
-from core.chat.outbox import MESSAGE, Origin, post
+from core.chat.message import whisper
+from core.chat.outbox import MESSAGE, REMAINS, Origin, post
 from core.chat.platform import (
     Destination,
     NotSent,
@@ -32,6 +33,8 @@ log = logging.getLogger(__name__)
 _MAX_FAILURES = 30  # about two hours
 _MAX_SQUEEZE = 3
 _FILE = "file:"
+_UNSURE = "unsure"  # In place of a hash, while an edit may or may not have landed.
+_DOUBT = "doubt:"
 
 
 class LeaseLost(Exception):
@@ -53,6 +56,7 @@ class Delivery:
             under=row["under"],
             only_for=row["asker"].partition(":")[2] if row["private"] and row["asker"] else None,
             ticket=row["ticket"],
+            as_direct_message=row["key"].startswith(_DOUBT),
         )
 
     async def advance(self) -> None:
@@ -66,7 +70,7 @@ class Delivery:
         except Undeliverable as refusal:
             await self._give_up(refusal, channel_closed=refusal.channel_closed)
         except Unfindable:
-            await self._update("state = 'unknown', ticket = NULL")
+            await self._leave_in_doubt()
         except (psycopg.Error, LeaseLost):
             raise
         except Exception as error:
@@ -92,6 +96,7 @@ class Delivery:
         if len(self._refs) == len(parts):
             await self._update(
                 "state = CASE version WHEN %(version)s THEN 'sent' ELSE 'waiting' END,"
+                f" message = CASE version WHEN %(version)s THEN {REMAINS} ELSE message END,"
                 " posted_at = coalesce(posted_at, now()), ticket = NULL, failures = 0, error = NULL",
                 version=self._row["version"],
             )
@@ -110,6 +115,9 @@ class Delivery:
             if not wanted or wanted.startswith(_FILE) or shown.startswith(_FILE):
                 await self._delete_from(at)  # A posted file cannot be edited.
                 return
+            # Otherwise a change that is undone before its edit is confirmed would show for ever.
+            self._hashes[at] = _UNSURE
+            await self._update()
             await self._platform.edit(self._to, ref, parts[at], self._key(at))
             self._hashes[at] = wanted
             await self._update()
@@ -159,13 +167,32 @@ class Delivery:
         pause = timedelta(seconds=min(300, 2 ** (failures + 1)))
         await self._update("failures = failures + 1, due_at = now() + %(pause)s", pause=pause)
 
+    async def _leave_in_doubt(self) -> None:
+        """Sending it again might answer twice. So the asker is told, in a way that can be checked."""
+        row = self._row
+        log.warning("Post %s was not confirmed and cannot be looked up.", row["id"])
+        where = f" in #{row['channel_name']}" if row["channel_name"] else ""
+        note = whisper(
+            f"My answer to your request{where} may not have reached you: it was never confirmed."
+            " If you do not see it there, please ask again."
+        )
+        async with self._database.transaction() as db:
+            await db.execute(
+                f"UPDATE outbox SET state = 'unknown', ticket = NULL, message = {REMAINS}"
+                " WHERE id = %s",
+                [row["id"]],
+            )
+            if row["asker"] and not self._to.as_direct_message:
+                note = replace(note, key=f"{_DOUBT}{row['id']}")
+                await post(db, row["channel_id"], note, Origin(asker=row["asker"]))
+
     async def _give_up(self, problem: Problem, *, channel_closed: bool = False) -> None:
         row = self._row
         log.warning("Post %s was given up: %s", row["id"], problem.cause)
         async with self._database.transaction() as db:
             await db.execute(
-                """
-                UPDATE outbox SET error = %(cause)s, ticket = NULL,
+                f"""
+                UPDATE outbox SET error = %(cause)s, ticket = NULL, message = {REMAINS},
                     state = CASE WHEN sending_since IS NULL THEN 'failed' ELSE 'unknown' END
                 WHERE channel_id = %(channel_id)s AND state = 'waiting' AND (id = %(id)s
                     -- What was written in the same transaction would fail in the same way.

@@ -27,6 +27,7 @@ class Destination:
     under: str | None = None  # With no `thread`: a message whose thread is to be used or started.
     only_for: str | None = None  # A user id. The message is private, by whatever way is open.
     ticket: str | None = None  # From the event being answered. It may have expired.
+    as_direct_message: bool = False  # With `only_for`. Unlike the other ways, it can be looked up.
 
 
 class Undeliverable(Problem):

@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 
 _CHANNELS_AT_ONCE = 50
 _POLL_SECONDS = 0.2  # for posts that wait for their time; new ones wake the sender at once
+_IDLE_SECONDS = 5
 _LEASE = timedelta(seconds=10)
 _RENEW_SECONDS = 2
 # A holder that cannot renew stops this long after its last renewal. The rest of the lease lets a
@@ -40,14 +41,17 @@ class Sender:
             group.create_task(self._listen())
             while True:
                 self._wake.clear()
+                pause = _POLL_SECONDS
                 with suppress(psycopg.OperationalError):  # The tick reports a lost database.
                     holder = uuid4()
                     for channel_id in await self._lease(holder):
                         task = group.create_task(self._serve(channel_id, holder))
                         self._active.add(task)
                         task.add_done_callback(self._active.discard)
+                    if not (self._active or self._wake.is_set() or await self._has_waiting()):
+                        pause = _IDLE_SECONDS
                 with suppress(TimeoutError):
-                    async with asyncio.timeout(_POLL_SECONDS):
+                    async with asyncio.timeout(pause):
                         await self._wake.wait()
 
     async def drained(self) -> None:
@@ -74,6 +78,7 @@ class Sender:
             with suppress(psycopg.OperationalError):
                 async with await connect(self._database.url) as db:
                     await db.execute(f"LISTEN {WAKE_SENDERS}")
+                    self._wake.set()  # Whatever was announced until now went unheard.
                     async for _ in db.notifies():
                         self._wake.set()
             await asyncio.sleep(1)
@@ -134,7 +139,8 @@ class Sender:
             row = await first(
                 db,
                 """
-                SELECT outbox.*, platform, workspace, channels.ref AS channel_ref
+                SELECT outbox.*, platform, workspace, channels.ref AS channel_ref,
+                       channels.name AS channel_name
                 FROM outbox JOIN channels ON channels.id = channel_id
                 WHERE outbox.id = (SELECT min(id) FROM outbox_due WHERE channel_id = %s)
                 """,

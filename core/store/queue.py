@@ -8,11 +8,13 @@ from datetime import timedelta
 import procrastinate
 
 from core.store.database import Connection, Database, one
+from core.store.job_manager import JobManager
 from core.store.jobs import Job, JobHandlers
 
 log = logging.getLogger(__name__)
 
 _SLOTS = {"short": 6, "long": 6}
+_POLL_SECONDS = 1  # for retries and for the jobs of a dead worker. Others are announced.
 _HEARTBEAT_SECONDS = 2
 _STALLED_AFTER = timedelta(seconds=10)
 _DRAIN_SECONDS = 20
@@ -24,6 +26,7 @@ class Queue:
     def __init__(self, database_url: str, handlers: JobHandlers) -> None:
         self._url = database_url
         self._app = procrastinate.App(connector=procrastinate.PsycopgConnector())
+        self._app.job_manager = JobManager(self._app.connector)
         for job, handler in handlers.items():
             self._register(job, handler)
 
@@ -52,8 +55,7 @@ class Queue:
                 await self._app.run_worker_async(
                     queues=[name],
                     concurrency=_SLOTS[name],
-                    # A job that waited behind a lock is announced by nothing, only found by polling.
-                    fetch_job_polling_interval=0.25 if name == "long" else 0.1,
+                    fetch_job_polling_interval=_POLL_SECONDS,
                     update_heartbeat_interval=_HEARTBEAT_SECONDS,
                     stalled_worker_timeout=3600,
                     shutdown_graceful_timeout=_DRAIN_SECONDS,

@@ -45,6 +45,13 @@ class DiscordTeam(ChatTeam):
         self.discord.publish(self.channel, self.discord.bot, seen.post.body, ())
         return self.messages[-1]
 
+    def fail_next(self, call, fault, times=1):
+        calls = {"post": "POST /channels", "edit": "PATCH /channels", "whisper": "POST /webhooks"}
+        self.discord.faults.once(fault, calls[call], times=times)
+
+    def mend(self):
+        self.discord.faults.clear()
+
     async def _add(self, name, role):
         user = self.discord.add_user(name, admin=role == "admin")
         if role == "manager":

@@ -42,6 +42,13 @@ class SlackTeam(ChatTeam):
         self.slack.workspace.post(self.slack.channel, post.user, post.content)
         return self.messages[-1]
 
+    def fail_next(self, call, fault, times=1):
+        methods = {"post": "chat.postMessage", "edit": "chat.update", "whisper": "response_url"}
+        self.slack.faults.fail(methods[call], fault, times=times)
+
+    def mend(self):
+        self.slack.faults.calm()
+
     async def _add(self, name, role):
         return self.slack.add_user(name, admin=role == "admin", guest=role == "member")
 
@@ -49,7 +56,9 @@ class SlackTeam(ChatTeam):
         self._taken(await self.slack.command(user, line))
 
     async def _mention(self, user, text, root, files):
-        self._taken(await self.slack.say(user, text, mention=True, thread=root, files=files))
+        act = await self.slack.say(user, text, mention=True, thread=root, files=files)
+        await self.slack.courier.settle()
+        self._taken(act)
 
     async def _talk(self, user, text, root):
         self._taken(await self.slack.say(user, text, thread=root))

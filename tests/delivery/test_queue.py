@@ -1,0 +1,44 @@
+import asyncio
+
+import procrastinate
+
+from bot.tasks import running
+from core.store.jobs import Job
+from core.store.queue import Queue
+from tests.harness import eventually
+
+STEP = Job("test.step", "short")
+
+
+async def run_in_turn(database, count):
+    done = []
+
+    async def step(jobs, *, number):
+        await asyncio.sleep(0.05)
+        done.append(number)
+
+    queue = Queue(database.url, {STEP: step})
+    async with database.transaction() as db:
+        for number in range(count):
+            await queue.defer(db, STEP, lock="ana", number=number)
+    async with running(queue.work()):
+        await eventually(lambda: len(done) == count, seconds=20)
+    return done
+
+
+async def test_a_job_behind_a_lock_does_not_wait_for_the_next_poll(database, monkeypatch):
+    monkeypatch.setattr("core.store.queue._POLL_SECONDS", 600)
+    assert await run_in_turn(database, 5) == [0, 1, 2, 3, 4]
+
+
+async def test_a_job_that_ends_while_postgres_restarts_frees_its_lock(database, monkeypatch):
+    failures = [procrastinate.exceptions.ConnectorException()]
+    finish = procrastinate.manager.JobManager.finish_job_by_id_async
+
+    async def cut_off(*arguments, **options):
+        if failures:
+            raise failures.pop()
+        await finish(*arguments, **options)
+
+    monkeypatch.setattr(procrastinate.manager.JobManager, "finish_job_by_id_async", cut_off)
+    assert await run_in_turn(database, 2) == [0, 1] and not failures
