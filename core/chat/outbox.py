@@ -2,6 +2,7 @@
 
 import secrets
 from dataclasses import dataclass
+from typing import Final
 
 from core.chat import buttons
 from core.chat.events import Event, Pressed, Said
@@ -11,6 +12,11 @@ from core.store.stored import Stored
 
 MESSAGE = Stored(Message)
 WAKE_SENDERS = "insightgap_outbox"
+# What a row keeps of its message once that is sent or given up. A message with no key of its own
+# cannot be found again, so words of a document in it would outlive the document.
+REMAINS: Final = """CASE key
+    WHEN token THEN jsonb_build_object('blocks', '[]'::jsonb, 'subject', message -> 'subject')
+    ELSE message - 'files' END"""
 _SUBJECT = Stored(Subject)
 
 
