@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import signal
+import sys
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
@@ -18,11 +19,14 @@ from bot.wiring import Bot
 from core.chat.inbox import Inbox
 from core.chat.platform import Platform
 from core.chat.sender import Sender
+from core.store.database import FastLane
 from core.store.queue import Queue, requeue_stalled
 
 log = logging.getLogger(__name__)
 
 _LAST_POSTS_SECONDS = 5
+# While a thread parses or ranks, the event loop waits this long after each system call.
+_SWITCH_SECONDS = 0.0002
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +36,7 @@ class Service:
 
 
 async def serve(bot: Bot, *, listen: bool) -> None:
+    sys.setswitchinterval(_SWITCH_SECONDS)
     stop = asyncio.Event()
     for each in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(each, stop.set)
@@ -51,7 +56,8 @@ async def serving(bot: Bot, *, listen: bool = True) -> AsyncIterator[Service]:
         connected = await stack.enter_async_context(open_platforms(bot.settings))
         platforms = {name: each.platform for name, each in connected.items()}
         queue = Queue(bot.database.url, bot.handlers(platforms))
-        inbox = Inbox(bot.database, bot.table, queue, bot.settings.insightgap_workspaces)
+        intake = await stack.enter_async_context(FastLane(ahead_of=bot.database))
+        inbox = Inbox(intake, bot.table, queue, bot.settings.insightgap_workspaces)
         listening = {name: each.listen(inbox) for name, each in connected.items() if listen}
         port = None
         if listen:
