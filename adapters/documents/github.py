@@ -76,7 +76,8 @@ class GitHub:
             except Problem as problem:
                 yield Refused(name=file.url, problem=problem)
 
-    async def _listing(self, place: GitHubPath) -> tuple[GitHubPath, dict[str, Any]]:
+    async def _listing(self, asked: GitHubPath) -> tuple[GitHubPath, dict[str, Any]]:
+        place = asked
         for _ in range(3):
             tree = f"{place.repository}/git/trees/{quote(place.ref, safe='')}?recursive=1"
             reply = await self._get(f"{self._api_url}/repos/{tree}", place.url)
@@ -86,7 +87,12 @@ class GitHub:
             more, _slash, path = place.path.partition("/")
             place = replace(place, ref=f"{place.ref}/{more}", path=path)
         if reply.status == 404:
-            raise links.gone(place.url, "Check it. A private repository needs GITHUB_TOKEN.")
+            # Not taken for a deletion: a token that has lost its access gets the same answer.
+            raise Problem(
+                "not_visible",
+                f"GitHub shows no repository or branch for {asked.url}.",
+                "Check the address. A private repository needs a GITHUB_TOKEN that may read it.",
+            )
         reply.require_success("GitHub")
         listing = reply.json()
         if not isinstance(listing, dict) or not isinstance(listing.get("tree"), list):
