@@ -23,6 +23,7 @@ _LONGEST_RECORD_BYTES = 5_000_000
 _ZIP_FAULTS = (BadZipFile, zlib.error, EOFError, ValueError, OSError, NotImplementedError)
 _DOCUMENT_PARTS = {"[Content_Types].xml", "mimetype", "Index/Document.iwa"}
 _NOTION_ID = re.compile(r"^Export-[0-9a-f-]{36}[^/]*/| [0-9a-f]{32}(?=(_all)?(\.\w+)?$|/)")
+_WHOLE = re.compile(r" [0-9a-f]{32}_all\.csv$")
 _PAGE_ASSET = re.compile(r"\.(png|jpe?g|gif|svg|webp|ico|css|woff2?|ttf)$", re.I)
 
 
@@ -50,10 +51,7 @@ class _Unpacking:
         if archive is None:
             yield from _records(file)
             return
-        members = [(m, _path(m)) for m in archive.infolist() if not m.is_dir()]
-        members = [(member, path) for member, path in members if not is_clutter(path)]
-        if any(path.endswith((".html", ".md")) for _, path in members):
-            members = [(member, path) for member, path in members if not _PAGE_ASSET.search(path)]
+        members = _documents_in(archive)
         if not members:
             yield Refused(name=file.name, problem=refusals.empty(file.name))
         for member, path in members:
@@ -103,10 +101,27 @@ class _Unpacking:
         return candidate
 
 
-def _path(member: ZipInfo) -> str:
-    path = member.filename
-    if not member.flag_bits & 0x800:  # Not marked as UTF-8, so it was read as DOS's encoding.
-        path = decode(path.encode("cp437", "replace")) or path
+def _documents_in(archive: ZipFile) -> list[tuple[ZipInfo, str]]:
+    files = [member for member in archive.infolist() if not member.is_dir()]
+    written = _legacy_names(files)
+    paths = {member: _path(written.get(member, member.filename)) for member in files}
+    # Notion exports a database twice: as its current view, and whole under this name.
+    views = {path.replace("_all.csv", ".csv") for path in paths.values() if _WHOLE.search(path)}
+    members = [(m, path) for m, path in paths.items() if not is_clutter(path) and path not in views]
+    if any(path.endswith((".html", ".md")) for _, path in members):
+        return [(member, path) for member, path in members if not _PAGE_ASSET.search(path)]
+    return members
+
+
+def _legacy_names(members: list[ZipInfo]) -> dict[ZipInfo, str]:
+    """Names not marked as UTF-8 are decoded together, since one is too short to tell by."""
+    unmarked = [member for member in members if not member.flag_bits & 0x800]
+    listing = "\n".join(member.orig_filename.replace("\n", " ") for member in unmarked)
+    names = (decode(listing.encode("cp437", "replace")) or listing).split("\n")
+    return dict(zip(unmarked, names, strict=True)) if len(names) == len(unmarked) else {}
+
+
+def _path(path: str) -> str:
     parts = unicodedata.normalize("NFC", one_line(path)).replace("\\", "/").split("/")
     return "/".join(part for part in parts if part not in ("", ".", ".."))
 

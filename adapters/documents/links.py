@@ -14,7 +14,9 @@ _SIGN_IN_PATH = re.compile(r"/(log-?in|sign[-_]?in|servicelogin|sso|saml2?|autho
 # An escaped delimiter, such as %2F, means something else than the delimiter.
 _ESCAPED_DELIMITER = re.compile(r"(%(?:2[356BF]|3[BDF]))", re.I)
 _TRACKING = re.compile(r"utm_\w+=|fbclid=|gclid=")
-_GOOGLE = re.compile(r"https://docs\.google\.com/(document|spreadsheets|presentation)/d/[\w-]{20,}")
+_GOOGLE = re.compile(
+    r"(https://docs\.google\.com/(document|spreadsheets|presentation))(?:/u/\d+)?(/d/[\w-]{20,})"
+)
 _GOOGLE_FORMATS = {"document": "docx", "spreadsheets": "xlsx", "presentation": "pptx"}
 
 
@@ -33,7 +35,7 @@ def one_spelling(written: str) -> str | None:
         host += f":{port}"
     query = "&".join(pair for pair in query.split("&") if not _TRACKING.match(pair))
     link = urlunsplit((address.scheme, host, path or "/", query, ""))
-    return google[0] if (google := _GOOGLE.match(link)) else link
+    return google[1] + google[3] if (google := _GOOGLE.match(link)) else link
 
 
 def _escaped(text: str) -> str:
@@ -46,7 +48,7 @@ def _escaped(text: str) -> str:
 async def download(fetcher: Fetcher, link: str) -> AsyncIterator[Original]:
     google = _GOOGLE.match(link)  # Its page is an editor; the text is in its export.
     reply = await fetch(
-        fetcher, f"{link}/export?format={_GOOGLE_FORMATS[google[1]]}" if google else link, link
+        fetcher, f"{link}/export?format={_GOOGLE_FORMATS[google[2]]}" if google else link, link
     )
     led_to_sign_in = _SIGN_IN_PATH.search(urlsplit(reply.url).path) and not _SIGN_IN_PATH.search(
         link

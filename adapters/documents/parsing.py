@@ -32,9 +32,8 @@ class Limits:
 class Parsers:
     """Starts children on demand and keeps them between the files of a batch."""
 
-    def __init__(self, limits: Limits, ocr_languages: str) -> None:
+    def __init__(self, limits: Limits) -> None:
         self._limits = limits
-        self._ocr_languages = ocr_languages
         self._turns = asyncio.Semaphore(_PROCESSES)
         self._idle: dict[_Child, asyncio.TimerHandle] = {}
 
@@ -43,7 +42,6 @@ class Parsers:
             "name": name,
             "size": len(content),
             "media_type": media_type,
-            "ocr_languages": self._ocr_languages,
             "ocr_seconds": self._limits.ocr_seconds,
             "seconds": self._limits.seconds,
         }

@@ -22,12 +22,11 @@ class Documents:
         *,
         github_api_url: str = "https://api.github.com",
         github_raw_url: str = "https://raw.githubusercontent.com",
-        ocr_languages: str = "eng",
         limits: Limits | None = None,
     ) -> None:
         self._fetcher = fetcher
         self._github = GitHub(fetcher, github_token, github_api_url, github_raw_url)
-        self._parsers = Parsers(limits or Limits(), ocr_languages)
+        self._parsers = Parsers(limits or Limits())
 
     async def parse(self, name: str, content: bytes, media_type: str = "") -> Parsed:
         if len(content) > MAX_FILE_BYTES:

@@ -91,7 +91,11 @@ def _guess(content: bytes) -> str:
 
     from charset_normalizer import from_bytes
 
-    best = from_bytes(sample, cp_isolation=_OTHER_SCRIPTS.split()).best()
+    candidates = _OTHER_SCRIPTS.split()
+    # Japanese also decodes as cp949, but into the rare syllables that the older EUC-KR lacks.
+    if sample.decode("euc_kr", "replace").count("\ufffd") > sum(runs) / 10:
+        candidates.remove("cp949")
+    best = from_bytes(sample, cp_isolation=candidates).best()
     return best.encoding if best else latin
 
 

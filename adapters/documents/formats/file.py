@@ -10,7 +10,6 @@ class File:
     name: str
     content: bytes
     media_type: str = ""
-    ocr_languages: str = "eng"
     ocr_seconds: float = 0
 
     @property

@@ -10,7 +10,7 @@ from adapters.documents.formats.outline import Outline
 
 def read(file: File, text: str, outline: Outline) -> None:
     message = message_from_bytes(file.content, policy=policy.default)
-    body = message.get_body() if "MIME-Version" in message else None
+    body = message.get_body(("html", "plain")) if "MIME-Version" in message else None
     content = body.get_payload(decode=True) if body else None
     if body is None or not isinstance(content, bytes):
         prose.read(file, text, outline)

@@ -11,6 +11,8 @@ from adapters.documents.formats.page import add_html
 
 _RENDERER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 _FRONT_MATTER = re.compile(r"---\n((?:[\w-]+:.*\n)(?:.*\n){0,60}?)---\n")
+_PARAGRAPH = re.compile(r"^<p>((?:(?!</?p>).)*+)</p>$", re.M | re.S)
+_PROPERTY = re.compile(r"(?:<strong>)?\w[\w /-]{0,30}(?:</strong>)?:(?:</strong>)? \S")
 _TAG = re.compile(r"</?([A-Za-z][\w-]*)[^<>]*>")
 _HTML_TAGS = """a abbr aside b blockquote br caption center code dd del details div dl dt em
 figcaption figure font h1 h2 h3 h4 h5 h6 hr i img ins kbd li mark ol p picture pre s script section
@@ -30,7 +32,16 @@ def read(file: File, text: str, outline: Outline) -> None:
 def add_markdown(text: str, outline: Outline) -> None:
     # Without this, a one-word footnote would be taken for a link's definition and vanish.
     text = re.sub(r"^\[\^([^\]\s]+)\]:", r"\n\\[^\1]:", text, flags=re.M)
-    add_html(_TAG.sub(_keep_placeholder, _RENDERER.render(text)), outline)
+    rendered = _PARAGRAPH.sub(_keep_properties_apart, _RENDERER.render(text))
+    add_html(_TAG.sub(_keep_placeholder, rendered), outline)
+
+
+def _keep_properties_apart(paragraph: re.Match[str]) -> str:
+    """Notion writes "Owner: Ana" and "Status: Done" on adjacent lines, which would run together."""
+    lines = paragraph[1].split("\n")
+    if all(map(_PROPERTY.match, lines)):
+        return "".join(f"<p>{line}</p>" for line in lines)
+    return paragraph[0]
 
 
 def _keep_placeholder(tag: re.Match[str]) -> str:

@@ -6,11 +6,16 @@ from contextlib import suppress
 from datetime import date
 
 from adapters.documents import refusals
+from core.evidence.labels import find_labels
 from core.library.reading import Parsed, Segment, SegmentKind
 from core.text.plain import clean, one_line, shorten
 
 MAX_CHARACTERS = 20_000_000
 _LONGEST_HEADING = 200
+_OPENING_SEGMENTS = 8
+_DATE_LINE = re.compile(
+    r"(?:date|(?:last )?(?:updated|revised|edited)|effective)(?: date| on| from)?:? (.{8,30})", re.I
+)
 # Ligatures, soft hyphens and zero-width spaces look like nothing, but hide a word from search.
 _TYPESETTING = str.maketrans(
     {chr(code): unicodedata.normalize("NFKC", chr(code)) for code in range(0xFB00, 0xFB07)}
@@ -68,9 +73,20 @@ class Outline:
         return Parsed(
             title=shorten(tidy(self.title) or opening, _LONGEST_HEADING),
             segments=tuple(self._segments),
-            dated=self.dated,
+            dated=_stated_date(self._segments[:_OPENING_SEGMENTS]) or self.dated,
             notes=tuple(map(one_line, self.notes)),
         )
+
+
+def _stated_date(opening: list[Segment]) -> date | None:
+    """A line such as "Last updated: 3 May 2024" says more than the day that a file was saved."""
+    for line in filter(None, (_DATE_LINE.fullmatch(segment.text) for segment in opening)):
+        for label in find_labels(line[1])[0]:
+            match label.kind, label.readings:
+                case "date", [(int(year), int(month), int(day))]:
+                    with suppress(ValueError):
+                        return date(year, month, day)
+    return None
 
 
 def tidy(text: str) -> str:

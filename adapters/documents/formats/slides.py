@@ -70,6 +70,8 @@ def _add_chart(chart: Any, where: str, outline: Outline) -> None:
     try:
         series = [(plot.categories, each) for plot in chart.plots for each in plot.series]
     except (NotImplementedError, ValueError):  # Three-dimensional, stock and surface charts.
+        series = []
+    if not series or not all(categories for categories, _ in series):  # Scatter charts have none.
         outline.notes.append(f"In {outline.name}, the figures of {where} were not read.")
         return
     for categories, each in series:

@@ -80,7 +80,7 @@ def _recognise(file: File, document: Any, pages: list[list[Run]], scanned: list[
     unread = []
     for number in scanned:
         in_time = time.monotonic() < deadline
-        if in_time and (runs := ocr.recognise(document[number - 1], file.ocr_languages)):
+        if in_time and (runs := ocr.recognise(document[number - 1])):
             pages[number - 1] = runs
         else:
             unread.append(number)
