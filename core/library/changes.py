@@ -20,12 +20,9 @@ async def take_turn(db: Connection, channel_id: int) -> None:
 
 
 async def erase(db: Connection, document_ids: Collection[int]) -> None:
-    ids = [list(document_ids)]
     await _forget(db, document_ids)
-    query = "SELECT * FROM document_copies WHERE document_id = ANY (%s::bigint[])"
-    for copy in await rows(db, query, ids):
-        await revise(db, copy["channel_id"], copy["message_key"], None)
-    await db.execute("DELETE FROM entries WHERE id = ANY (%s::bigint[])", ids)
+    await _delete_copies(db, document_ids)
+    await db.execute("DELETE FROM entries WHERE id = ANY (%s::bigint[])", [list(document_ids)])
 
 
 async def drop_names(db: Connection, name_ids: Collection[int]) -> None:
@@ -61,9 +58,24 @@ async def wider(db: Connection, channel_id: int, shelf_id: int, audience: Audien
 
 async def withdraw(db: Connection, channel_id: int, document_ids: Collection[int]) -> None:
     await _forget(db, document_ids)
+    await _delete_copies(db, document_ids, except_in=channel_id)
     await move_entries(
         db, list(document_ids), await shelf_for(db, channel_id, SHELF_KIND, Audience())
     )
+
+
+async def _delete_copies(
+    db: Connection, document_ids: Collection[int], *, except_in: int | None = None
+) -> None:
+    """The files that `docs get` posted."""
+    copies = await rows(
+        db,
+        "DELETE FROM document_copies WHERE document_id = ANY (%s::bigint[])"
+        " AND channel_id IS DISTINCT FROM %s RETURNING *",
+        (list(document_ids), except_in),
+    )
+    for copy in copies:
+        await revise(db, copy["channel_id"], copy["message_key"], None)
 
 
 async def _forget(db: Connection, document_ids: Collection[int]) -> None:

@@ -25,7 +25,7 @@ class SlackTeam(ChatTeam):
         return self.slack.messages()
 
     def files_of(self, post):
-        return {file.name: file.content for file in post.files}
+        return {file.name: file.content for file in post.files if not file.deleted}
 
     def reader_of(self, post):
         return self.name_of(post.private_to or self.slack.workspace.channels[post.channel].user)

@@ -28,7 +28,7 @@ async def test_nothing_of_a_removed_document_stays_in_the_database(crowd):
 
     assert await tables_holding(crowd.bot, "Zanzibar") == set()
     assert "was removed" in answer.text
-    assert not any(seen.files for seen in crowd.messages)
+    assert [name for seen in crowd.messages for name in seen.files] == []
 
 
 async def test_nothing_of_pasted_text_stays_either(crowd):
@@ -55,3 +55,18 @@ async def test_a_pdf_is_cited_by_page_in_its_own_channel_only(crowd):
 
     assert "Zanzibar" not in seen.text
     assert "runbook" not in (await crowd.command("ana", "docs list")).text
+
+
+async def test_unsharing_withdraws_what_another_channel_was_told(crowd):
+    await crowd.mention("ana", "docs add --share workspace", files=POLICY)
+    owner = crowd.key
+    crowd.move_to("sales")
+    answer = await use_in_every_way(crowd)
+    assert "did not work" in (await crowd.command("ana", "docs remove policy.md")).text
+
+    await crowd.bot.read("unshare policy.md", channel=owner)
+    await crowd.settle()
+
+    assert "was removed" in answer.text
+    assert "Zanzibar" not in (await crowd.command("ana", "docs search vault")).text
+    assert [name for seen in crowd.messages for name in seen.files] == []
