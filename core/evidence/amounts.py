@@ -69,7 +69,14 @@ _LONE_WORDS: dict[str, tuple[float, Unit | None]] = {
 }
 
 # "For a year" is a length of time, where "$10 a year" is a rate.
-_ONE_PERIOD = rf"(?:half |(?(bound)|(?:(?<=for )|(?<=in )|(?<=after )|(?<=is ))))an?(?= {_PERIOD}\b)"
+_ONE_PERIOD = (
+    rf"(?:half |(?(bound)|(?:(?<=for )|(?<=in )|(?<=after )|(?<=is ))))an?(?= {_PERIOD}\b)"
+)
+# As in "25 vacation days", and unlike "in 2020 several days" or "3 outages days later".
+_KIND_OF_TIME = (
+    rf"(?<![0-9]{{4}} )(?!(?:{any_of(STOP_WORDS)}|per|{UNIT}) )[a-z]+(?<!s)"
+    r"(?= (?:hours|days|weeks|months)\b)"
+)
 _AMOUNT = re.compile(
     rf"(?:(?<![A-Za-z])(?P<bound>(?i:{any_of(_BOUNDS)})) ?)?"
     rf"(?P<minus>(?<![^\s(=:])[-−])?(?:(?<![A-Za-z])(?P<currency>{CURRENCY}) ?)?"
@@ -77,7 +84,7 @@ _AMOUNT = re.compile(
     rf"|{_ONE_PERIOD})"
     rf"(?P<scale>{SCALE}|(?(currency)[mb]\b|m(?= [a-z]+s\b)))?(?P<plus>\+(?![0-9]))?"
     rf"(?:st\b|nd\b|rd\b|th\b)?(?P<half> and a half)?"
-    rf"(?:[ -]?(?:(?:business|working|calendar|consecutive|full|more) )?"
+    rf"(?:[ -]?(?:(?:business|working|calendar|consecutive|full|more|{_KIND_OF_TIME}) )?"
     rf"(?P<unit>{UNIT})(?![A-Za-z]))?(?P<after> or more| or less)?"
 )
 _PER = re.compile(

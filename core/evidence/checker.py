@@ -11,12 +11,13 @@ from dataclasses import dataclass
 from typing import Literal
 
 from core.evidence.comparison import figures, unstated_figures
+from core.evidence.negation import reverses
 from core.evidence.sources import Evidence, Sentence
 from core.text.plain import one_line
 from core.text.sentences import sentences
 from core.text.terms import fold, terms, words
 
-Fault = Literal["uncited", "address", "figure", "quote", "name", "off_topic"]
+Fault = Literal["uncited", "address", "figure", "quote", "name", "reversed", "off_topic"]
 
 # The share of a sentence's terms that must come from what it cites.
 _LEAST_SHARED = 0.3
@@ -109,6 +110,8 @@ def _stated(cited: Sequence[Sentence]) -> str:
 def _stray(sentence: str, cited: Sequence[Sentence], known: str, question: str) -> Fault | None:
     if not cited:
         return "uncited"
+    if all(reverses(sentence, each.text) for each in cited):
+        return "reversed"
     in_place = " ".join([known, *(each.excerpt.where for each in cited)])
     anchored = figures(sentence) or any(shared_terms(sentence, each.text) for each in cited)
     if not anchored or shared_terms(sentence, in_place) < _LEAST_SHARED:

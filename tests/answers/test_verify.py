@@ -44,7 +44,7 @@ async def test_a_true_claim_is_supported_with_its_quote(team, model, period):
     [
         (judges("supported", LOGS), "Contradicted"),
         (judges("contradicted", against=[LOGS]), "Contradicted"),
-        (judges("not_stated"), "Not found"),
+        (judges("not_stated"), "Contradicted"),
         (Fault(401), "Not judged"),
     ],
 )
@@ -284,3 +284,26 @@ async def test_discuss_may_cite_the_card_and_its_thread_goes_on(team, model, car
     assert "https://news.example/logs" in reply.text
     assert "policy.md" in reply.text
     assert "Earlier question: How do our logs compare?" in model.prompts[1]
+
+
+@pytest.mark.parametrize(
+    ("claim", "verdict"),
+    [
+        ("We keep logs for 9 months.", "contradicted"),
+        ("we keep debug logs for 270 days", "not_found"),
+        ("we do not keep logs for 270 days", "not_found"),
+    ],
+)
+async def test_a_differing_figure_that_the_model_missed_is_shown(team, model, claim, verdict):
+    model.script(judges("not_stated"))
+
+    result = await verify(team, claim)
+
+    assert (result["verdict"], result["citations"][0]["quote"]) == (verdict, LOGS)
+    assert "180 days" in result["parts"][0]["remarks"][0]
+
+
+async def test_a_quote_does_not_support_its_own_denial(team, model):
+    model.script(judges("supported", "Backups"))
+
+    assert (await verify(team, "backups are not encrypted at rest"))["verdict"] == "contradicted"

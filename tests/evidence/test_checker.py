@@ -100,3 +100,18 @@ def test_an_opinion_uses_its_own_words_and_the_context_but_invents_no_figure():
     assert passes("Try one in the lab.")
     assert passes("With 8 GB it could suit your kiosks under $200.")
     assert not passes("It could cut your costs by 73.19%.")
+
+
+@pytest.mark.parametrize(
+    ("text", "quote", "cut"),
+    [
+        ("We don't keep logs for 180 days.", "We keep logs for 180 days.", True),
+        ("Guests may bring dogs.", "Guests may not bring dogs.", True),
+        ("Guests may never bring dogs.", "Guests may not bring dogs.", False),
+        ("No: guests may bring dogs.", "Guests may bring dogs.", False),
+        ("Logs stay no more than 30 days.", "Logs stay at most 30 days.", False),
+    ],
+)
+def test_a_sentence_that_adds_or_drops_a_not_is_cut(text, quote, cut):
+    checked = check(text, [1], Evidence.of(Excerpt(source="rules.md", text=quote)))
+    assert checked.faults == (("reversed",) if cut else ())

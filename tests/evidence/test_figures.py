@@ -29,6 +29,8 @@ SAME = [
     ("a fortnight", "14 days"),
     ("two weeks", "a 14-day period"),
     ("5 business days", "five days"),
+    ("25 vacation days a year", "25 days of paid vacation per year"),
+    ("10 days", "ten sick days"),
     ("two and a half hours", "150 minutes"),
     ("1.5 s", "1500ms"),
     ("1 GB", "1024 MB"),

@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 from core.evidence.amounts import Amount
 from core.evidence.checker import invention
 from core.evidence.comparison import figures, unstated_figures
+from core.evidence.negation import NEGATION
 from core.models.chat import ChatModels, Payer, Tier
 from core.text.plain import one_line
 from core.text.sentences import sentences
@@ -28,9 +29,6 @@ _OPENS_CLAUSE = re.compile(r"(?:we|it|they|you|he|she|there|I)\b")
 _VERB = r"\b(?:is|are|was|were|has|have|had|will|must|can|cannot|do|does|did)\b"
 _SUBJECT_AND_VERB = re.compile(rf"(?:(?!(?:that|which|who)\b|{_VERB})[\w'’-]+ ){{1,4}}{_VERB}")
 _LEANS_BACK = re.compile(r"(?:it|its|they|their|he|his|she|her|this|that|these|those)\b", re.I)
-_NEGATION = re.compile(
-    r"\b(?:not|no|never|cannot|neither|nor|none|nicht|kein\w*|pas)\b|n['’]t\b", re.I
-)
 _COURTESY = re.compile(
     r"(?:please|thanks|thank you|dear|hi|hello|let['’]s|I hope)\b", re.IGNORECASE
 )
@@ -49,7 +47,7 @@ class Claim:
 
     @property
     def negated(self) -> bool:
-        return bool(_NEGATION.search(self.text))
+        return bool(NEGATION.search(self.text))
 
 
 class Facts(BaseModel):
@@ -104,7 +102,7 @@ async def facts(models: ChatModels, payer: Payer, claim: Claim) -> list[Claim]:
 def _faithful(parts: str, whole: str) -> bool:
     return (
         set(terms(parts)) == set(terms(_JOINT.sub(" ", whole)))
-        and len(_NEGATION.findall(parts)) == len(_NEGATION.findall(whole))
+        and len(NEGATION.findall(parts)) == len(NEGATION.findall(whole))
         and not invention(parts, whole)
         and not unstated_figures(whole, parts)
     )

@@ -4,12 +4,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from core.evidence.amounts import Amount
 from core.evidence.checker import shared_terms
-from core.evidence.comparison import Mismatch, mismatches
+from core.evidence.comparison import Mismatch, figures, mismatches
+from core.evidence.negation import reverses
 from core.evidence.sources import Sentence
 from core.library.answers.claims import Claim
 from core.text.plain import one_line
-from core.text.terms import terms
+from core.text.terms import terms, words
 
 Verdict = Literal["supported", "contradicted", "mixed", "not_found", "unjudged"]
 
@@ -52,14 +54,33 @@ def unjudged(claim: Claim, closest: Sequence[Sentence]) -> Finding:
 
 
 def unsettled(claim: Claim, closest: Sequence[Sentence]) -> Finding:
-    """The model found nothing. A close sentence with another figure is shown all the same."""
-    for sentence in closest[:1]:
-        differences = _rivals(claim, [sentence])
-        if differences and shared_terms(claim.text, _in_place([sentence])) >= _LEAST_SHARED:
-            return Finding(
-                claim=claim, verdict="not_found", closest=(sentence,), differences=differences
-            )
-    return Finding(claim=claim, verdict="not_found")
+    """The model found nothing. Close sentences with another figure are shown all the same."""
+    near = [s for s in closest if shared_terms(claim.text, _in_place([s])) >= _LEAST_SHARED]
+    differing = [sentence for sentence in near if _rivals(claim, [sentence])]
+    if not differing:
+        return Finding(claim=claim, verdict="not_found")
+    agreeing = [sentence for sentence in near if not _mismatches(claim, [sentence])]
+    opposing = [sentence for sentence in differing if _only_figure_differs(claim, sentence)]
+    if opposing and not agreeing:
+        return weigh(claim, (), opposing, (), wholly=False)
+    return Finding(
+        claim=claim,
+        verdict="not_found",
+        closest=(differing[0], *agreeing),
+        differences=_rivals(claim, differing[:1]),
+    )
+
+
+def _only_figure_differs(claim: Claim, sentence: Sentence) -> bool:
+    """Any other word, or another year or name, might make it a fact about something else."""
+    if claim.negated or Claim(sentence.text).negated:
+        return False
+    difference, *others = _mismatches(claim, [sentence])
+    if others or len(difference.stated) != 1:
+        return False
+    measures = any(isinstance(each, Amount) and each.unit for each in figures(difference.claimed))
+    rest = words(claim.text.replace(difference.claimed, ""))
+    return measures and rest == words(sentence.text.replace(difference.stated[0], ""))
 
 
 def bearing_on(claim: Claim, sentences: Sequence[Sentence]) -> list[Sentence]:
@@ -77,6 +98,8 @@ def weigh(
     wholly: bool,
 ) -> Finding:
     """The verdict that the picked sentences allow, once their figures are compared."""
+    opposing = [*opposing, *(each for each in supporting if reverses(claim.text, each.text))]
+    supporting = [each for each in supporting if not reverses(claim.text, each.text)]
     differing = [s for group in _by_source(supporting) if _rivals(claim, group) for s in group]
     agreeing = [sentence for sentence in supporting if sentence not in differing]
     if claim.negated and differing:

@@ -15,7 +15,7 @@ _MOST_RIVALS = 3
 
 
 def remarks(finding: Finding) -> list[str]:
-    found = [_difference(mismatch) for mismatch in finding.differences]
+    found = [_difference(mismatch, len(finding.quoted)) for mismatch in finding.differences]
     if finding.verdict != "mixed":
         return found
     if not finding.opposing:
@@ -36,8 +36,9 @@ def described(finding: Finding, references: References) -> dict[str, object]:
     }
 
 
-def _difference(mismatch: Mismatch) -> str:
+def _difference(mismatch: Mismatch, quotes: int) -> str:
     if not mismatch.stated:
         return f"No quote gives {mismatch.claimed}."
     stated = " and ".join(mismatch.stated[:_MOST_RIVALS])
-    return f"The claim says {mismatch.claimed}, but the quote says {stated}."
+    which = "a quote" if quotes > 1 else "the quote"
+    return f"The claim says {mismatch.claimed}, but {which} says {stated}."
