@@ -137,6 +137,7 @@ async def _write_down(
     await Notebook(run).set_leads(round, aspect, leads)
     listed = [
         {"finding": shorten(each.claim or each.quoted, 200), "source": each.source.source}
+        | {"confidence": f"{each.confidence:.1f}"}
         for each in findings
     ]
     await run.trace("found", findings=listed)

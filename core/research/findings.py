@@ -13,7 +13,7 @@ from core.store.database import rows
 from core.store.stored import Stored
 from core.text.terms import terms
 
-_REUSED_FOR_DAYS = 180
+_KEPT_FOR_DAYS = 180
 _MOST_CANDIDATES = 50
 
 
@@ -79,19 +79,23 @@ async def earlier_findings(run: Run, question: str, least_share: float) -> list[
     """The channel's own, with at least this share of the question's terms. Closest first."""
     wanted = sorted(set(terms(question)))
     async with run.transaction() as db:
+        await db.execute(
+            "DELETE FROM findings WHERE channel_id = %s AND found_on < current_date - %s",
+            [run.channel.id, _KEPT_FOR_DAYS],
+        )
         found = await rows(
             db,
             """
             SELECT finding, found_on FROM findings,
                 LATERAL (SELECT count(*) FROM unnest(terms) term WHERE term = ANY (%(terms)s)) shared
             WHERE channel_id = %(channel)s AND run_id <> %(run)s AND terms && %(terms)s::text[]
-                AND shared.count >= %(least)s AND found_on > current_date - %(days)s
+                AND shared.count >= %(least)s
                 AND (document_id IS NULL OR EXISTS (
                     SELECT FROM entries WHERE id = document_id AND shelf_id = ANY (%(shelves)s)))
             ORDER BY shared.count DESC, run_id DESC, batch, position LIMIT %(most)s
             """,
             {"channel": run.channel.id, "run": run.id, "terms": wanted, "most": _MOST_CANDIDATES}
-            | {"least": max(2, least_share * len(wanted)), "days": _REUSED_FOR_DAYS}
+            | {"least": max(2, least_share * len(wanted))}
             | {"shelves": await visible(db, run.channel, SHELF_KIND)},
         )
     return [replace(_FINDING.load(row["finding"]), found_on=str(row["found_on"])) for row in found]

@@ -40,6 +40,7 @@ def language_of(text: str) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Headings:
+    code: str  # ISO 639
     answer: str
     findings: str
     disagreements: str
@@ -50,19 +51,19 @@ class Headings:
 
 
 _HEADINGS = {
-    "English": "Answer|Findings|Where sources disagree|Risks|Next actions"
+    "English": "en|Answer|Findings|Where sources disagree|Risks|Next actions"
     "|What could not be found|Sources",
-    "German": "Antwort|Ergebnisse|Wo sich Quellen widersprechen|Risiken|Nächste Schritte"
+    "German": "de|Antwort|Ergebnisse|Wo sich Quellen widersprechen|Risiken|Nächste Schritte"
     "|Was nicht zu finden war|Quellen",
-    "French": "Réponse|Constats|Désaccords entre les sources|Risques|Prochaines étapes"
+    "French": "fr|Réponse|Constats|Désaccords entre les sources|Risques|Prochaines étapes"
     "|Ce qui reste introuvable|Sources",
-    "Spanish": "Respuesta|Hallazgos|Discrepancias entre fuentes|Riesgos|Próximos pasos"
+    "Spanish": "es|Respuesta|Hallazgos|Discrepancias entre fuentes|Riesgos|Próximos pasos"
     "|Lo que no se encontró|Fuentes",
-    "Portuguese": "Resposta|Resultados|Divergências entre fontes|Riscos|Próximos passos"
+    "Portuguese": "pt|Resposta|Resultados|Divergências entre fontes|Riscos|Próximos passos"
     "|O que não foi encontrado|Fontes",
-    "Chinese": "结论|发现|来源之间的分歧|风险|下一步|未能找到的内容|来源",
-    "Japanese": "結論|調査結果|情報源の相違|リスク|次のアクション|見つからなかったこと|情報源",
-    "Korean": "결론|조사 결과|출처 간 불일치|위험|다음 단계|찾지 못한 내용|출처",
+    "Chinese": "zh|结论|发现|来源之间的分歧|风险|下一步|未能找到的内容|来源",
+    "Japanese": "ja|結論|調査結果|情報源の相違|リスク|次のアクション|見つからなかったこと|情報源",
+    "Korean": "ko|결론|조사 결과|출처 간 불일치|위험|다음 단계|찾지 못한 내용|출처",
 }
 
 

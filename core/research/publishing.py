@@ -10,7 +10,7 @@ from core.artifacts.output import Output
 from core.artifacts.records import Artifact
 from core.chat.message import Button, Message, footnote, say
 from core.chat.request import Result, answer
-from core.evidence.citations import Citation
+from core.evidence.citations import Citation, citations
 from core.library.answers.wording import described
 from core.library.derived import track
 from core.research.desk import Desk, State
@@ -20,6 +20,7 @@ from core.research.extraction import quote_instead
 from core.research.layout import opening
 from core.research.notebook import Notebook
 from core.research.report import Report, Written
+from core.research.statements import cut_note
 from core.research.verdict import verdict_of
 from core.research.writing import Lead, sections_of
 from core.runs.run import Run
@@ -29,34 +30,14 @@ REPORT = "report"
 REWORK_ACTION = "research.rework"
 REWORKS = ("product plan", "decision memo")
 
+_TOO_LATE = "A reply came after the last round of searching, and was not followed."
 _NO_MODEL = "No chat model is set up, so sources are quoted and not weighed."
 
 
 async def publish(desk: Desk, run: Run, state: State) -> None:
-    dossier = await dossier_of(run)
-    task, noted = dossier.task, await Notebook(run).notes()
-    verdict = await verdict_of(run, dossier) if task.is_claim else None
-    sections, lead = await sections_of(run, dossier), await run.load("written:lead", Lead)
-    report = Report(dossier, Written(sections=sections, lead=lead, verdict=verdict))
-    notes = [each.text for each in noted] + [_NO_MODEL] * (not desk.models.available)
-    if report.cut:
-        notes.append(f"The checker cut {count(report.cut, 'sentence')} that no source bears out.")
-    document = report.document(notes, closing=f"Run {run.id} · {await run.usage()}")
-    if dossier.findings or task.output:
-        points = len(report.disagreements)
-        remarks = [f"sources disagree on {count(points, 'point')}"] * bool(points)
-        result = await hand_out(desk, run, document, REPORT, task.output, remarks)
-    else:
-        result = answer(Message(blocks=tuple(opening(document))), report=to_markdown(document))
-    status = "partial" if any(each.partial for each in noted) else "done"
-    fields = {
-        "citations": [],
-        **result.fields,
-        "status": status if dossier.findings else "no_evidence",
-    }
-    if verdict:
-        fields |= {"verdict": verdict.verdict, "parts": [described(verdict, report.references)]}
-    await run.set_result(replace(result, fields=fields, notes=(*notes, *result.notes)))
+    if len(await run.steering()) > state.get("steers_heard", 0):
+        await Notebook(run).note(_TOO_LATE, partial=False)
+    await _publish(desk, run)
 
 
 async def keep_what_it_has(desk: Desk, run: Run) -> None:
@@ -73,7 +54,36 @@ async def keep_what_it_has(desk: Desk, run: Run) -> None:
         return
     cancelled = "The run was cancelled, and this is what it had."
     await notebook.note(cancelled if run.cancelled else (await run.budget()).note)
-    await publish(desk, run, {})
+    await _publish(desk, run)
+
+
+async def _publish(desk: Desk, run: Run) -> None:
+    dossier, noted = await dossier_of(run), await Notebook(run).notes()
+    verdict = await verdict_of(run, dossier) if dossier.task.is_claim else None
+    sections, lead = await sections_of(run, dossier), await run.load("written:lead", Lead)
+    report = Report(dossier, Written(sections=sections, lead=lead, verdict=verdict))
+    notes = [*(each.text for each in noted), *cut_note(report.cut)]
+    if not desk.models.available:
+        notes.append(_NO_MODEL)
+    document = report.document(notes, await closing(run))
+    if dossier.findings or dossier.task.output:
+        points = len(report.disagreements)
+        remarks = [f"sources disagree on {count(points, 'point')}"] if points else []
+        result = await hand_out(desk, run, document, REPORT, dossier.task.output, remarks)
+    else:
+        nothing = Message(blocks=tuple(opening(document)))
+        result = answer(nothing, report=to_markdown(document), citations=())
+    status = "partial" if any(each.partial for each in noted) else "done"
+    fields = {**result.fields, "status": status if dossier.findings else "no_evidence"}
+    if verdict:
+        # Its quotes open the report, so they have the same numbers in both.
+        fields |= {"verdict": verdict.verdict, "citations": citations(verdict.quoted)}
+        fields["parts"] = [described(verdict, report.references)]
+    await run.set_result(replace(result, fields=fields, notes=(*notes, *result.notes)))
+
+
+async def closing(run: Run) -> str:
+    return f"Run {run.id} · {await run.usage()}"
 
 
 async def hand_out(
@@ -87,12 +97,13 @@ async def hand_out(
     """In chat the file is attached. The command line writes one only where it is told to."""
     if not output and run.can_ask and not run.is_child:
         output = Output("md")
+    small_print = [*remarks, str(await run.usage())]
     async with run.transaction() as db:
         saved = await desk.artifacts.save(
             db, run.channel, document, kind=kind, author=run.person.key, run=str(run.id)
         )
         await track(DERIVED, db, run.channel, str(run.id), documents_in(saved.document))
-        message = _message(run, saved, remarks, attached=output is not None)
+        message = _message(run, saved, small_print, attached=output is not None)
         presented = await desk.artifacts.present(db, saved, message, output)
     fields = {
         "report": to_markdown(saved.document),
@@ -109,7 +120,7 @@ def _citations(document: Document) -> list[Citation]:
 
 def _message(run: Run, saved: Artifact, remarks: Sequence[str], *, attached: bool) -> Message:
     document = saved.document
-    facts = [document.subtitle.partition(" · ")[2], *remarks, document.closing.partition(" · ")[2]]
+    facts = [document.subtitle, *remarks]
     whole = [] if attached else [footnote(f"For the whole {saved.kind}: artifacts get {saved.id}")]
     buttons = tuple(
         Button(
@@ -121,7 +132,7 @@ def _message(run: Run, saved: Artifact, remarks: Sequence[str], *, attached: boo
         if saved.kind == REPORT and document.sources
     )
     return Message(
-        blocks=(*opening(document), footnote(" · ".join(filter(None, facts))), *whole),
+        blocks=(*opening(document), footnote(" · ".join(facts)), *whole),
         buttons=buttons,
         key=f"report:{run.id}",
     )

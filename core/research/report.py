@@ -79,6 +79,7 @@ class Report:
             sources=sources,
             sources_heading=headings.sources,
             closing=closing,
+            language=headings.code,
         )
 
     def _answer(self) -> Iterator[Block]:

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from pydantic import Field
 
-from core.artifacts.document import Block, Document, Heading, Table, sources_of
+from core.artifacts.document import Block, Cited, Document, Heading, Source, Table, sources_of
 from core.artifacts.records import find
 from core.errors import Problem
 from core.evidence.sources import Evidence, Excerpt, Sentence
@@ -14,11 +14,10 @@ from core.models.chat import Tier
 from core.research.desk import Desk, State
 from core.research.layout import Setter, note
 from core.research.model import Model
-from core.research.publishing import hand_out
+from core.research.publishing import closing, hand_out
 from core.research.shapes import Reply
-from core.research.statements import HOW_TO_STATE, Checker, Draft, Statement
+from core.research.statements import HOW_TO_STATE, Checker, Draft, Statement, cut_note
 from core.runs.run import Run
-from core.text.plain import count
 
 _PROPOSALS = "What you propose must hold no figure, date or address that the sentences lack."
 _PLAN = f"""
@@ -58,67 +57,64 @@ class DecisionMemo(Reply):
 
 
 async def rework(desk: Desk, run: Run, state: State) -> None:
-    kind, model, setter = run.input["kind"], Model(desk, run), Setter()
+    kind, number, setter = run.input["kind"], run.input["artifact"], Setter()
     async with run.transaction() as db:
-        report = (await find(db, run.channel.id, run.input["artifact"])).document
+        report = (await find(db, run.channel.id, number)).document
     evidence = _evidence(report)
     await run.progress(f"Writing the {kind}…")
     checker = Checker(evidence, report.title)
     material = f"{evidence.listing()}\n\nQuestion: {report.title}"
-    blocks: list[Block] = []
-    if kind == "product plan":
-        if plan := await model.ask(ProductPlan, _PLAN, material, Tier.STRATEGIC):
-            blocks += _plan(plan, checker, setter)
-    elif memo := await model.ask(DecisionMemo, _MEMO, material, Tier.STRATEGIC):
-        blocks += _memo(memo, checker, setter)
-    if model.problem:
-        raise model.problem
-    written = bool(setter.references.numbers)
-    notes = [f"The checker cut {count(checker.cut, 'sentence')} that no source bears out."] * bool(
-        checker.cut
-    )
-    if not written:
-        why = (
-            "Nothing that the model wrote rests on a source"
-            if blocks
-            else "No chat model is set up"
-        )
+    blocks = await _write(Model(desk, run), kind, material, checker, setter)
+    notes, founded = cut_note(checker.cut), bool(setter.references.numbers)
+    if not founded:
+        why = "Nothing that the model wrote cites a source" if blocks else "No chat model is set up"
         notes.append(f"{why}, so this is only the evidence for a {kind}.")
-        quoted = [Statement("", (each,)) for each in evidence.sentences]
-        blocks = setter.listed("Evidence", quoted)
-    sources = sources_of(setter.references, {each.name: each.remark for each in report.sources})
+        blocks = setter.listed("Evidence", [Statement("", (each,)) for each in evidence.sentences])
     document = Document(
         title=f"{kind.capitalize()}: {report.title}",
-        subtitle=f"{datetime.now(UTC).date()} · {kind} from report {run.input['artifact']}",
-        blocks=(blocks[0], *map(note, notes), *blocks[1:]),
-        sources=tuple(sources),
-        closing=f"Run {run.id} · {await run.usage()}",
+        subtitle=f"{datetime.now(UTC).date()} · {kind} from report {number}",
+        blocks=(*blocks, *map(note, notes)),
+        sources=tuple(sources_of(setter.references, {s.name: s.remark for s in report.sources})),
+        closing=await closing(run),
     )
     result = await hand_out(desk, run, document, kind, None)
-    fields = {**result.fields, "status": "done" if written else "partial"}
+    fields = {**result.fields, "status": "done" if founded else "partial"}
     await run.set_result(replace(result, fields=fields, notes=(*notes, *result.notes)))
 
 
+async def _write(
+    model: Model, kind: str, material: str, checker: Checker, setter: Setter
+) -> list[Block]:
+    """Empty when no model is set up. One that fails is worth a Retry, since nothing is lost."""
+    if kind == "product plan":
+        if plan := await model.ask(ProductPlan, _PLAN, material, Tier.STRATEGIC):
+            return list(_plan(plan, checker, setter))
+    elif memo := await model.ask(DecisionMemo, _MEMO, material, Tier.STRATEGIC):
+        return list(_memo(memo, checker, setter))
+    if model.problem:
+        raise model.problem
+    return []
+
+
 def _evidence(report: Document) -> Evidence:
-    sentences = [
-        Sentence(excerpt, 0, len(cited.quote))
-        for _, (source, cited) in sorted(report.cited().items())
-        if not source.removed
-        for excerpt in [
-            Excerpt(
-                source=source.name,
-                text=cited.quote,
-                where=cited.where,
-                title=source.title,
-                url=source.url,
-                dated=source.dated,
-                origin=source.document_id,
-            )
-        ]
-    ]
+    quotes = (pair for _, pair in sorted(report.cited().items()))
+    sentences = tuple(_sentence(source, cited) for source, cited in quotes if not source.removed)
     if not sentences:
         raise Problem("no_evidence", "That report has no evidence left.", "Research it again.")
-    return Evidence(tuple(sentences)).within(_EVIDENCE_CHARS)
+    return Evidence(sentences).within(_EVIDENCE_CHARS)
+
+
+def _sentence(source: Source, cited: Cited) -> Sentence:
+    excerpt = Excerpt(
+        source=source.name,
+        text=cited.quote,
+        where=cited.where,
+        title=source.title,
+        url=source.url,
+        dated=source.dated,
+        origin=source.document_id,
+    )
+    return Sentence(excerpt, 0, len(cited.quote))
 
 
 def _plan(plan: ProductPlan, checker: Checker, setter: Setter) -> Iterator[Block]:

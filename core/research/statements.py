@@ -9,7 +9,7 @@ from core.evidence.picking import MOST_PICKED, Picked
 from core.evidence.sources import Evidence, Sentence
 from core.research.language import language_of
 from core.research.shapes import Reply
-from core.text.plain import shorten
+from core.text.plain import count, shorten
 from core.text.terms import terms
 
 HOW_TO_STATE = """\
@@ -81,6 +81,10 @@ class Checker:
         original = check(draft.original, numbers, self._evidence, question=self._question)
         cited = " ".join(sentence.text for sentence in original.cited)
         return bool(cited) and not original.faults and language_of(draft.text) != language_of(cited)
+
+
+def cut_note(cut: int) -> list[str]:
+    return [f"The checker cut {count(cut, 'sentence')} that no source bears out."] if cut else []
 
 
 def plan_line(text: str, known: str, limit_chars: int = 200) -> str:

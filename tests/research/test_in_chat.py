@@ -90,14 +90,14 @@ async def test_on_discord_a_card_becomes_a_report_and_then_a_memo(start_bot, set
 
 
 async def test_a_vague_question_gets_one_question_back(slack, bot, ana, model):
-    model.script({"clarify": "Which board do you mean?"}, {"clarify": "And which one now?"})
+    model.script({"clarify": "Which board do you mean?"})
     async with bot.serving():
         root = (await slack.say(ana, "research: is it any good?")).message
         await slack.wait_for("Which board do you mean?", thread=root)
         await slack.say(ana, "the Kestrel, for its memory", mention=True, thread=root)
         await slack.wait_for("pages read", thread=root)
     assert "the Kestrel, for its memory" in model.prompts[1]
-    assert not slack.messages(containing="which one now")
+    assert "clarify" in model.prompts[0] and "clarify" not in model.prompts[1]
 
 
 async def test_a_deep_plan_waits_and_can_be_changed_or_cancelled(slack, bot, ana, web, model):
@@ -129,6 +129,14 @@ async def test_a_reply_steers_the_next_round(slack, bot, ana, web):
         go.set()
         (file,) = await eventually(lambda: [f for m in slack.messages() for f in m.files])
     assert WARRANTY in file.content.decode()
+
+
+async def test_with_no_model_a_plan_is_only_its_evidence_and_says_so(slack, start_bot, ana, web):
+    bot = await start_bot(**slack.settings(), SEARXNG_URL=web.site.url())
+    async with bot.serving():
+        root = (await slack.say(ana, f"research: {QUESTION}")).message
+        await slack.press(ana, await slack.wait_for("pages read", thread=root), "Product plan")
+        await slack.wait_for("only the evidence for a product plan", thread=root)
 
 
 async def test_cancel_hangs_up_on_the_model_and_keeps_what_was_read(slack, bot, ana, model):
