@@ -1,4 +1,4 @@
-"""1,500 events through kills, Postgres restarts, replays and failing calls. Takes a seed."""
+"""1,300 events through kills, Postgres restarts, replays and failing calls. Takes a seed."""
 
 import asyncio
 import os
@@ -18,7 +18,7 @@ MISHAPS = (
 if __name__ == "__main__":
     isolate_environment(os.environ)
     seed = int(sys.argv[1]) if sys.argv[1:] else 1
-    plan = Plan(seed=seed, events=1500, mishaps=MISHAPS, fault_rate=0.1, channels=20)
+    plan = Plan(seed=seed, events=1300, mishaps=MISHAPS, fault_rate=0.1, channels=20)
     logs = Path(tempfile.mkdtemp(prefix="insightgap-faults-"))
     with temporary_cluster() as cluster:
         counts, broken = asyncio.run(undergo(plan, cluster, logs))

@@ -3,7 +3,7 @@
 import asyncio
 import random
 import signal
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 
 from core.store.database import connect, one, rows
@@ -52,8 +52,8 @@ async def undergo(plan, cluster, folder):
             place.fail(plan.seed, plan.fault_rate)
         fate = Fate(plan, processes, cluster, (slack.faults, discord.faults))
         async with asyncio.TaskGroup() as group:
-            group.create_task(fate.strike())
-            group.create_task(crowd.act())
+            group.create_task(fate.strike(crowd.deeds))
+            group.create_task(crowd.act(processes["serve"]))
         await asyncio.gather(*(place.finish() for place in places))
         async with await connect(cluster.url) as db:
             await _settled(db)
@@ -96,12 +96,15 @@ class Crowd:
 
         await asyncio.gather(*(digest_in(p, one) for p in self._places for one in p.channels))
 
-    async def act(self):
+    async def act(self, serve):
+        """Few act while `serve` is down, or a slow start would use up all the events."""
         async with asyncio.TaskGroup() as group:
             for number in range(self._plan.events):
                 dice = random.Random(self._dice.random())
                 group.create_task(self._do(f"word{number:05}", dice))
                 await asyncio.sleep(self._dice.expovariate(self._plan.events_per_second))
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(serve.working.wait(), 1)
 
     async def _do(self, word, dice):
         place, who = dice.choice(self._places), dice.choice(PEOPLE)
@@ -143,12 +146,13 @@ class Fate:
         for each in faults:
             each.draw = self._watching(each.draw)
 
-    async def strike(self):
+    async def strike(self, deeds):
         """Each mishap comes at a random point of its own share of the run."""
-        plan, loop = self._plan, asyncio.get_running_loop()
-        share, start = plan.events / plan.events_per_second / len(plan.mishaps), loop.time()
+        plan = self._plan
+        share = plan.events / len(plan.mishaps)
         for at, mishap in enumerate(self._dice.sample(plan.mishaps, len(plan.mishaps))):
-            await asyncio.sleep(start + share * (at + self._dice.random() * 0.7) - loop.time())
+            due = share * (at + self._dice.random() * 0.7)
+            await eventually(lambda due=due: len(deeds) >= due, seconds=120)
             how, what = mishap.split()
             if what == "postgres":
                 mode = "immediate" if how == "crash" else "fast"

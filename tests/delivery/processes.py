@@ -11,6 +11,7 @@ class Process:
         self._command = command
         self._settings = settings
         self._log = log
+        self.working = asyncio.Event()
 
     @property
     def pid(self):
@@ -39,10 +40,13 @@ class Process:
             while b"Working for" not in (said := self._log.read_bytes()[start:]):
                 assert self.alive, said.decode()
                 await asyncio.sleep(0.05)
+        self.working.set()
 
     def signal(self, number):
         self._process.send_signal(number)
 
     async def ended(self):
         """The exit code."""
-        return await asyncio.wait_for(self._process.wait(), 60)
+        code = await asyncio.wait_for(self._process.wait(), 60)
+        self.working.clear()
+        return code
