@@ -25,18 +25,22 @@ def role_of(permissions: Permissions) -> Role:
 
 
 async def profile(api: Api, server_id: str, user: str) -> Profile:
+    if not user.isdigit():  # INSIGHTGAP_ADMINS may name people of Slack too.
+        raise _no_member()
     with _reaching_discord(), explained(about_channel=False):
         try:
             member = await api.get(MEMBER, guild_id=server_id, user_id=user)
         except Refused as refusal:
             if refusal.code not in (Code.UNKNOWN_MEMBER, Code.UNKNOWN_USER):
                 raise
-            raise Problem(
-                "not_found", "That person is not in this server.", "Pick one of its members."
-            ) from refusal
+            raise _no_member() from refusal
         server = await api.get(SERVER, guild_id=server_id)
     name = member.get("nick") or member["user"].get("global_name") or member["user"]["username"]
     return Profile(name=name, role=role_of(_in_server(server, member)))
+
+
+def _no_member() -> Problem:
+    return Problem("not_found", "That person is not in this server.", "Pick one of its members.")
 
 
 async def room(api: Api, server_id: str, channel_id: str) -> Room:

@@ -20,6 +20,9 @@ async def profile(api: Api, user_id: str) -> Profile:
     try:
         user = (await api.call(api.web.users_info(user=user_id)))["user"]
     except Refused as refused:
+        if refused.error == "user_not_found":
+            cause = "That person is not in this workspace."
+            raise Problem("not_found", cause, "Pick one of its members.") from refused
         if refused.error != "user_not_visible":
             raise
         return Profile(name=user_id, role=Role.MEMBER, guest=True)

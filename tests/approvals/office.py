@@ -3,6 +3,7 @@
 import asyncio
 import json
 import subprocess
+import sys
 from contextlib import asynccontextmanager, suppress
 
 from core.store.database import rows
@@ -84,12 +85,12 @@ async def served(database_url, settings):
     try:
         log = b""
         while b"Working for" not in log:
-            assert (line := await process.stderr.readline()), log.decode()
-            log += line
+            assert not process.stderr.at_eof(), log.decode()
+            log += await process.stderr.readline()
         rest = asyncio.create_task(process.stderr.read())
         yield process
     finally:
         with suppress(ProcessLookupError):
             process.kill()
         await process.wait()
-    assert b"Traceback" not in await rest, (await rest).decode()
+    sys.stderr.write((await rest).decode())

@@ -4,6 +4,7 @@ import asyncio
 from datetime import timedelta
 
 import psycopg
+import pytest
 
 from tests.approvals.office import MAIL, ask, column, id_of, pass_time, sending
 from tests.harness import eventually
@@ -121,6 +122,14 @@ async def test_long_arguments_come_whole_in_a_file_that_outlasts_the_receipt(tea
     card = (await team.fill_in("mia", card, "Edit", subject="Rates")).offering("Approve")
     await team.press("max", card, "Approve")
     assert mail.received[0].body.strip() == body and holder in team.messages
+
+
+@pytest.mark.parametrize("alone", ["slack"], indirect=True)
+async def test_a_request_whose_file_could_not_be_posted_cannot_be_approved(team, mail):
+    team.slack.scopes.remove("files:write")
+    card = await ask(team, body="word " * 500)
+    assert "could not be posted" in (await team.press("max", card, "Approve")).text
+    assert not mail.received
 
 
 async def test_a_phones_quotes_and_links_are_undone_and_text_pings_nobody(team, mail):

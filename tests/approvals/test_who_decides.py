@@ -15,6 +15,7 @@ from tests.approvals.office import (
 
 
 async def test_a_sole_manager_approves_their_own_until_there_is_another(alone, mail):
+    await alone.restart(INSIGHTGAP_ADMINS="U0ELSEWHERE,123456789012345678")
     await alone.add("ben", "member")
     await alone.press("ana", await ask(alone, "ana"), "Approve")
     assert len(mail.received) == 1

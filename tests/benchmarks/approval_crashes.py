@@ -97,7 +97,7 @@ class Trials:
         line = f"do send_email {json.dumps(MAIL | {'subject': channel})}"
         await self.until_taken(await self.slack.command(self.people["mia"], line, channel=channel))
         (card, *_) = await self.until(lambda: self.cards(channel))
-        await asyncio.sleep(chance.uniform(0, 2))
+        await asyncio.sleep(chance.uniform(0.5, 3))
         early = self.mail.count(channel)
         acts = await self.press(card, chance.sample(race, len(race)))
         await self.slack.replay(chance.choice(acts))
@@ -140,7 +140,7 @@ class Trials:
 
     async def until(self, look):
         async with asyncio.timeout(PATIENCE_SECONDS):
-            while not (found := look()):  # noqa: ASYNC110
+            while not (found := look()):
                 await asyncio.sleep(0.2)
         return found
 
@@ -177,7 +177,7 @@ class Trials:
                     if await self.has_reached(stage):
                         return
                     process.send_signal(signal.SIGCONT)
-                await asyncio.sleep(0.005)
+                await asyncio.sleep(0.02)
 
     async def note_kill(self):
         self.at_last_kill = await self.stages()
@@ -209,16 +209,21 @@ class Trials:
         return "two decisions" if decisions != 1 or len(self.cards(channel)) != 1 else None
 
 
-async def trials(database_url, *, stages=STAGES, per_kill=24, seed=0):
+async def trials(database_url, *, stages=STAGES, per_kill=22, seed=0):
     async with Database(database_url) as database, Slack() as slack, SlowMail() as mail:
         slack.echoes = False
         settings = {**slack.settings(), **mail.settings(), "INSIGHTGAP_EMBEDDING_MODEL": "off"}
         settings["INSIGHTGAP_REQUESTS_PER_MINUTE"] = 100_000
         played = Trials(database, slack, mail, seed)
+        twice_killed, once_killed = [], []
         for stage in stages:
             async with served(database_url, settings) as process:
+                # Without a rest a backlog grows, and a run that is cut short five times gives up.
+                await asyncio.gather(*twice_killed, return_exceptions=True)
                 await played.freeze_at(stage, process, per_kill)
             await played.note_kill()
+            twice_killed, once_killed = once_killed, list(played.started.values())
+            print(f"{time.strftime('%T')} Killed at {stage}, {len(played.started)} trials in.")
         async with served(database_url, settings):
             await played.judge()
         return played.report
@@ -230,7 +235,8 @@ def main():
         report = asyncio.run(trials(url, seed=int(sys.argv[1]) if sys.argv[1:] else 0))
     faults = Counter(report.faults.values())
     print(
-        f"{report.endings.total()} trials ended in {time.monotonic() - started:.0f} s: {dict(report.endings)}"
+        f"{report.endings.total()} trials ended in {time.monotonic() - started:.0f} s",
+        dict(report.endings),
     )
     print(f"{len(report.killed)} were under way at one of {len(STAGES)} kills (target: over 200)")
     for stage in STAGES:

@@ -87,7 +87,9 @@ def _forwarding(approval: Approval, destination: str) -> list[Block]:
 def _approvers(approval: Approval) -> list[Block]:
     if approval.status != "waiting" or approval.requester.operator:
         return []
-    return [Field("Who decides", text(*named_approvers(approval) or [deciders(approval.rule)]))]
+    return [
+        Field("Who decides", text(*named_approvers(approval) or [Span(deciders(approval.rule))]))
+    ]
 
 
 def _receipt(approval: Approval) -> list[Block]:

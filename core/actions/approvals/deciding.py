@@ -10,6 +10,7 @@ from core.actions.approvals.executing import noticed
 from core.actions.approvals.records import (
     Approval,
     Choice,
+    Status,
     find_approval,
     locked,
     record_decision,
@@ -17,7 +18,7 @@ from core.actions.approvals.records import (
 )
 from core.actions.approvals.replies import reply, too_late
 from core.actions.approvals.rules import Rule, rule_for
-from core.actions.approvals.showing import show, show_files
+from core.actions.approvals.showing import require_files_posted, show, show_files
 from core.chat.channels import channel_by_id
 from core.chat.request import Request, Result
 from core.errors import Problem
@@ -36,6 +37,8 @@ async def approve(
     person, rule = request.person, approval.rule
     if approval.undecided:
         rule = await _require_approver(desk, request, approval)
+        if not person.operator:
+            await require_files_posted(request.db, approval)
         if person.key == approval.requester.key:
             await rights.require_self_approval(desk.people, request.channel, rule, person)
     approval = await current(desk, request, approval)
@@ -154,5 +157,5 @@ async def _end(
 ) -> Result:
     db, reason = request.db, shorten(reason, _REASON_CHARS)
     approval = await record_decision(db, approval, request.person, choice, reason)
-    ending = "withdrawn" if choice == "withdraw" else "rejected"
+    ending: Status = "withdrawn" if choice == "withdraw" else "rejected"
     return reply(await drop(desk, db, request.jobs, approval, ending))

@@ -8,9 +8,10 @@ from core.actions.approvals.wording import state_of, story_of
 from core.chat.channels import channel_by_id
 from core.chat.message import File, Message, Span, code, paragraph, say
 from core.chat.outbox import Origin, post
+from core.errors import Problem
 from core.runs.records import record_of
-from core.runs.showing import deliver
-from core.store.database import Connection
+from core.runs.showing import deliver, outbox_key
+from core.store.database import Connection, first
 
 
 async def show(db: Connection, approval: Approval) -> None:
@@ -27,6 +28,19 @@ async def show_files(db: Connection, approval: Approval, files: tuple[File, ...]
         message = Message(blocks=(paragraph(f"Part of request {approval.id}:"),), files=files)
         send = _to_approvers if approval.confirmed else _to_requester
         await send(db, approval, "files", message)
+
+
+async def require_files_posted(db: Connection, approval: Approval) -> None:
+    """Nobody approves what they could not read."""
+    key = _key(approval, "files")
+    failed = await first(
+        db,
+        "SELECT error FROM outbox WHERE channel_id = %s AND key = %s AND state = 'failed'",
+        [approval.decided_in, key if approval.forwarded else outbox_key(approval.run_id, key)],
+    )
+    if failed:
+        cause = f"A file of request {approval.id} could not be posted. {failed['error']}"
+        raise Problem("undeliverable", cause, "Reject it, and have it asked for again.")
 
 
 async def tell_requester(db: Connection, approval: Approval) -> None:
@@ -47,6 +61,10 @@ async def remind_approvers(db: Connection, approval: Approval) -> None:
     await _to_approvers(db, approval, f"reminder:{approval.attempts}", message)
 
 
+def _key(approval: Approval, part: str) -> str:
+    return f"approval:{approval.id}:{part}"
+
+
 def _named(approval: Approval) -> tuple[str | Span, ...]:
     return (f"Request {approval.id}, ", code(approval.call.tool), ": ")
 
@@ -55,12 +73,12 @@ async def _to_requester(db: Connection, approval: Approval, key: str, message: M
     run = await record_of(db, approval.run_id)
     channel = await channel_by_id(db, approval.channel_id)
     placed = replace(message, place="thread" if run.origin else "channel")
-    await deliver(db, channel, run, f"approval:{approval.id}:{key}", placed)
+    await deliver(db, channel, run, _key(approval, key), placed)
 
 
 async def _to_approvers(db: Connection, approval: Approval, key: str, message: Message) -> None:
     if not approval.forwarded:
         await _to_requester(db, approval, key, message)
         return
-    placed = replace(message, place="channel", key=f"approval:{approval.id}:{key}")
+    placed = replace(message, place="channel", key=_key(approval, key))
     await post(db, approval.decided_in, placed, Origin(asker=approval.requester.key))
