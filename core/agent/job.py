@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from core.agent.desk import Desk
-from core.agent.plan import Asked, Step, points_back
+from core.agent.plan import Asked, Step, plan_of, points_back
 from core.agent.thread import under_discussion
 from core.agent.work import Work, joined
 from core.chat.message import say
@@ -37,6 +37,17 @@ class Job:
     def task(self) -> str:
         """In the person's own words, where they are all about this step."""
         return self.asked.text if self.alone else self.step.task
+
+    @property
+    def topic(self) -> str:
+        """What "it" may stand for in a web query: the card's title, or an earlier request."""
+        subject = self.run.subject
+        return subject.title if subject and subject.kind == "card" else self.asked.topic
+
+    async def title(self) -> str:
+        """For what is made of `material`."""
+        needs = self.step.needs
+        return (await plan_of(self.run))[needs[0] - 1].task if needs else self.topic or "Summary"
 
     @asynccontextmanager
     async def request(self) -> AsyncIterator[Request]:

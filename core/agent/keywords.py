@@ -59,7 +59,11 @@ def _clauses(text: str) -> list[str]:
     clauses, start = list[str](), 0
     for joint in _JOINT.finditer(text, 0, dictation.start() if dictation else len(text)):
         before = text[start : joint.start()].strip()
-        if before and len(clauses) < MOST_STEPS - 1 and addressed_to(text[joint.end() :]):
+        if (
+            before
+            and len(clauses) < MOST_STEPS - 1
+            and addressed_to(text[joint.end() :].lstrip("`"))
+        ):
             clauses += [] if re.fullmatch(_COURTESY, f"{before} ", re.IGNORECASE) else [before]
             start = joint.end()
     return [*clauses, text[start:].strip()]

@@ -11,7 +11,8 @@ MOST_STEPS = 6
 
 _POINTS_BACK = re.compile(
     r"\b(?:it|them|those|these|(?:this|that)(?=\W*$| (?:to|as|against|with|into|in|up|for)\b)"
-    r"|(?:the|an?|your) (?:summary|results?|answer|findings|report|output|file|pdf|verdict))\b",
+    r"|(?:the|an?|your) (?:summary|results?|answer|findings|report|output|file|pdf|verdict))\b"
+    r"|^\w+ (?:against|as|to) ",
     re.IGNORECASE,
 )
 
@@ -32,6 +33,11 @@ class Asked:
     def words(self) -> str:
         """All that may choose an agent, a tool, a recipient, an address or a web query."""
         return "\n".join((*self.earlier, self.text))
+
+    @property
+    def topic(self) -> str:
+        """The latest earlier request that names its subject."""
+        return next((each for each in reversed(self.earlier) if not points_back(each)), "")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -58,8 +58,8 @@ async def set_result(run: Run, status: str) -> None:
             result = replace(result, messages=(works[0].message,))
         if len(steps) == 1 or not run.can_ask:  # Else they stand under each step's message.
             result = replace(result, notes=(*notes, *(n for work in works for n in work.notes)))
-        if status == "failed" and (error := works[0].error):
-            result = replace(result, problem=Problem(*error))
+            if status == "failed" and (error := works[0].error):
+                result = replace(result, problem=Problem(*error))
         await run.set_result(result)
 
 

@@ -4,7 +4,6 @@ import re
 from dataclasses import replace
 
 from core.agent.job import Agent, Job
-from core.agent.plan import plan_of
 from core.agent.work import Work
 from core.artifacts import records
 from core.artifacts.document import Document, Paragraph
@@ -70,11 +69,9 @@ async def _kept(job: Job, material: Work) -> records.Artifact:
 
 
 async def _document(job: Job, material: Work) -> Document:
-    first = (await plan_of(job.run))[job.step.needs[0] - 1].task if job.handed else ""
-    title = first or next(iter(job.asked.earlier[-1:]), "Note")
     prose = (replace(each, drew_on=material.documents) for each in material.prose)
     return Document(
-        title=shorten(title, _TITLE_CHARS),
+        title=shorten(await job.title(), _TITLE_CHARS),
         blocks=tuple(Paragraph((each,)) for each in prose),
         sources=material.sources,
     )

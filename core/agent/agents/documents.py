@@ -18,6 +18,7 @@ from core.library.answers.claims import Claim, claims_in, clauses, factual
 from core.library.answers.gathering import Gathered, gather
 from core.library.answers.judging import judge
 from core.library.answers.records import documents_behind
+from core.library.answers.replies import SHOW_SOURCES
 from core.library.answers.verdicts import Finding, unjudged
 from core.library.answers.verify import report
 from core.library.answers.wording import LABELS
@@ -73,6 +74,9 @@ async def _verify(job: Job, claims: Sequence[Claim], drew_on: Sequence[int] = ()
         if result.problem:
             return failed(result.problem)
         documents = await documents_behind(request, result.messages[0])
+    if drew_on:  # Such claims are not offered to a search engine.
+        kept = tuple(each for each in result.messages[0].buttons if each.action == SHOW_SOURCES)
+        result = replace(result, messages=(replace(result.messages[0], buttons=kept),))
     work = _work_of(findings, str(result.fields["verdict"]))
     return shown(replace(work, documents=(*documents, *drew_on)), result)
 

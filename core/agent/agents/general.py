@@ -11,7 +11,7 @@ from core.agent.answering import from_sources, unsourced
 from core.agent.hints import introduction
 from core.agent.job import Agent, Job
 from core.agent.plan import points_back
-from core.agent.work import Work, joined
+from core.agent.work import Work
 from core.browsing.browser import Page
 from core.chat.layout.tidy import words
 from core.errors import Problem
@@ -53,10 +53,11 @@ class Answer(BaseModel):
 async def _work(job: Job) -> Work:
     if job.step.web or _ORDER.match(job.task):
         return await _from_the_web(job)
-    if job.handed:
-        # What it was handed may be private, so the answer stays out of the thread's history.
-        question = _question(job, _excerpts(joined(job.handed)), "The results do not tell.")
-        return await from_sources(job, question, remembered=False)
+    if (material := await job.material()).documents or job.handed:
+        # The material may be private, so the answer stays out of the thread's history.
+        question = _question(job, _excerpts(material), "The earlier results do not tell.")
+        work = await from_sources(job, question, remembered=False)
+        return replace(work, documents=(*work.documents, *material.documents))
     if not job.desk.models.available:
         opening = "With no chat model, I can only quote documents, or the web if you say “search”. "
         return Work(status="empty", message=introduction(opening), remark=opening)
@@ -105,10 +106,8 @@ async def _from_the_web(job: Job) -> Work:
 
 
 def _query(job: Job) -> str:
-    query, subject = _ORDER.sub("", job.step.task), job.run.subject
-    if points_back(query):
-        about = [subject.title] if subject and subject.kind == "card" else job.asked.earlier[-1:]
-        query = " ".join([query, *about])
+    query = _ORDER.sub("", job.step.task)
+    query = f"{query} {job.topic}" if points_back(query) else query
     if not (queries := usable([query])):
         raise Problem("no_question", "I do not know what to search for.", "Name the subject.")
     return queries[0]

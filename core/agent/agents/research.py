@@ -55,13 +55,9 @@ async def _work(job: Job) -> Work:
 
 async def _question(job: Job) -> str:
     """Never from an earlier step's result, since it goes to search engines."""
-    question, subject = _WHAT.sub("", job.step.task).strip(" :"), job.run.subject
-    if not _UNNAMED.fullmatch(question):
-        return question
-    if subject and subject.kind == "card":
-        return subject.title
-    if job.asked.earlier:
-        return job.asked.earlier[-1]
+    question = _WHAT.sub("", job.step.task).strip(" :")
+    if named := job.topic if _UNNAMED.fullmatch(question) else question:
+        return named
     if answer := await job.ask_person("subject", "What should I research?"):
         return answer
     raise Problem("no_question", "I do not know what to research.", "Name the subject.")

@@ -18,6 +18,7 @@ from core.errors import Problem
 from core.research.queries import LINK
 
 _MOST_QUESTIONS = 2
+_FROM_DOCUMENTS = "(This draws on the channel's documents.)"
 _ATTACH = re.compile(r"\b(?:attach\w*|pdf|docx|the (?:report|file))\b", re.IGNORECASE)
 
 
@@ -48,7 +49,7 @@ async def _propose(job: Job) -> tuple[list[Proposal], tuple[int, ...]]:
         Proposal(
             tool=each.tool,
             arguments=_arguments(job, tools[each.tool], each, material),
-            why=job.task,
+            why=f"{_FROM_DOCUMENTS} {job.task}" if material.documents else job.task,
             urls=frozenset(LINK.findall(words)),
         )
         for each in choices

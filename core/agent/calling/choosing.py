@@ -13,7 +13,6 @@ from core.actions.tools.spec import Json, ToolSpec
 from core.agent.calling.keywords import spelled_out
 from core.agent.calling.vetting import RESULTS, missing_from
 from core.agent.job import Job
-from core.agent.plan import plan_of
 from core.errors import Problem
 from core.text.plain import shorten
 from core.text.terms import terms
@@ -62,7 +61,7 @@ class Unusable(Problem):
 
 
 async def choose(job: Job, tools: Mapping[str, ToolSpec], answers: Sequence[str]) -> list[Choice]:
-    spelled = spelled_out(job.task, " ".join(answers[-1:]), await _topic(job), tools)
+    spelled = spelled_out(job.task, " ".join(answers[-1:]), await job.title(), tools)
     by_keywords = [Choice(*spelled)] if spelled else []
     try:
         reply = await job.ask_model(Calls, _INSTRUCTIONS, _material(job, tools, answers))
@@ -80,15 +79,6 @@ async def choose(job: Job, tools: Mapping[str, ToolSpec], answers: Sequence[str]
     if not (choices := choices or by_keywords):
         raise Unusable("")
     return [each for at, each in enumerate(choices) if each not in choices[:at]]
-
-
-async def _topic(job: Job) -> str:
-    subject = job.run.subject
-    if subject and subject.kind == "card":
-        return subject.title
-    if job.step.needs:
-        return (await plan_of(job.run))[job.step.needs[0] - 1].task
-    return next(iter(job.asked.earlier[-1:]), "Summary")
 
 
 def _checked(chosen: Chosen, tools: Mapping[str, ToolSpec], words: str) -> Choice:

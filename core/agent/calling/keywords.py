@@ -18,14 +18,25 @@ _TIME = (
     r"what(?: time|(?:'s|’s| is) the (?:time|date)| day)(?: is it)?(?: now| today)?"
     r"(?: in (?P<zone>\w+/\w+|UTC))?\W*$"
 )
-_MAIL = r"(?:e-?)?mail (?!server|is\b)|(?:send|forward) "
+_MAIL = r"(?:e-?)?mail (?!server|is\b)|(?:send|forward) (?!(?:me|us)\b)"
 _POST = r"post\b.*?\b(?:to|in) "
 _ISSUE = r"(?:open|create|file) an? (?:github )?issue\b"
 _FILES = r"(?:list|show) (?:the |our |my )?files\W*$"
 _FILE = r"(?P<verb>read|delete) (?:the )?file (?P<path>\S*\w)"
 _BY_NAME = r"(?:use|call) (?:the )?(?:tool )?(?P<tool>\w+_\w+)"
 OPENING = "|".join(
-    [_SUM, _TIME, _MAIL, _POST, _ISSUE, _FILES, _FILE, _BY_NAME, "calculate ", "submit "]
+    [
+        _SUM,
+        _TIME,
+        _MAIL,
+        _POST,
+        _ISSUE,
+        _FILES,
+        _FILE,
+        _BY_NAME,
+        r"calculate [^?]*\d",
+        r"submit\b.*\b(?:form|webhook|https?)\b",
+    ]
 )
 
 _COURTESY = re.compile(r"^(?:(?:please|also|then|and|now|(?:can|could|would) you),?\s+)*", re.I)

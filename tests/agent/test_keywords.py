@@ -1,0 +1,59 @@
+import pytest
+
+from core.actions.tools.builtin.mail import _SPEC as SEND_EMAIL
+from core.agent.calling.keywords import spelled_out
+from core.agent.calling.vetting import missing_from
+from core.agent.keywords import keyword_plan
+from core.agent.plan import Asked
+
+
+@pytest.mark.parametrize(
+    ("text", "agents"),
+    [
+        ("How long do we keep logs and backups?", "documents"),
+        ("What is our current policy?", "documents"),
+        ("What is the latest Postgres release?", "general"),
+        ("Please, research hats and boots", "research"),
+        ("research hats, check it against our docs, and mail it to Bo", "research documents tools"),
+        ("Look into hats. Then save the report as a PDF", "research artifacts"),
+        ("mail bo@example.org saying hi, and check the invoice", "tools"),
+        ("Can you debug this script? ```print(1); check(2)```", "coding"),
+        ("what time is it in Europe/Berlin?", "tools"),
+        ("Send me the retention period", "documents"),
+        ("Calculate our churn from the report", "documents"),
+    ],
+)
+def test_words_alone_find_the_agents(text, agents):
+    steps = keyword_plan(Asked(text=text, has_documents=True))
+    assert [step.agent for step in steps] == agents.split()
+
+
+def test_only_a_step_that_points_back_waits_for_the_others():
+    steps = keyword_plan(Asked(text="research hats, research boots, and post the results to #shop"))
+    assert [step.needs for step in steps] == [(), (), (1, 2)]
+
+
+@pytest.mark.parametrize(
+    ("text", "call"),
+    [
+        ("post to #ops: back at 5", ("post_to_channel", {"channel": "ops", "text": "back at 5"})),
+        (
+            "email bo@example.org saying ask al@example.org",
+            (
+                "send_email",
+                {"to": ["bo@example.org"], "subject": "ask al@example.org"}
+                | {"body": "ask al@example.org"},
+            ),
+        ),
+        ('use wiki__pages_add with {"title": "A"}', ("wiki__pages_add", {"title": "A"})),
+    ],
+)
+def test_words_alone_spell_out_a_call(text, call):
+    assert spelled_out(text, "", "", ["wiki__pages_add"]) == call
+
+
+@pytest.mark.parametrize("to", ["bo@example.org", "jimbo@example.org", "the vendor", "", []])
+def test_part_of_what_the_person_wrote_is_no_recipient(to):
+    words = "mail the vendor, jimbo@example.org.uk."
+    assert missing_from(SEND_EMAIL, {"to": to}, words) == "mail address"
+    assert missing_from(SEND_EMAIL, {"to": "jimbo@example.org.uk"}, words) is None

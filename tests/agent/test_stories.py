@@ -1,0 +1,137 @@
+"""The agent in a team's chat."""
+
+import base64
+from datetime import timedelta
+
+import pytest
+
+from tests.agent.script import SPECS, VENDOR, calls, in_turn, mailing, plan
+from tests.approvals.office import column, pass_time, served
+from tests.harness import eventually
+from tests.research.world import MEMORY, QUESTION, stating
+
+on_slack = pytest.mark.parametrize("team", ["slack"], indirect=True)
+PNG = b"\x89PNG\r\n\x1a\n" + bytes(40)
+
+
+async def test_research_check_and_mail_outlives_a_killed_bot(team, model, mail, web, database_url):
+    team._serving = lambda: served(database_url, team.settings)
+    await team.restart()
+    await team.mention("mia", "", files={"specs.md": SPECS.encode()})
+    model.steps["steps"] = plan(
+        ("research", "research this"),
+        ("documents", "check it against our docs", 1),
+        ("tools", f"mail the summary to {VENDOR}", 2),
+    )
+    model.steps["calls"] = calls(mailing())
+    model.steps["supporting"] = lambda body: {
+        "supporting": [],
+        "contradicting": stating(body, "4 GB")[0]["sentences"],
+        "verdict": "contradicted",
+    }
+
+    request = f"research this, check it against our docs, and mail the summary to {VENDOR}"
+    asked = await team.mention("mia", request)
+    assert asked.one("What should I research?")
+    so_far = await answer(team, asked)
+    card = so_far.offering("Approve")
+    assert so_far.index(so_far.one("Contradicted")) < so_far.index(card)
+    assert any(name.endswith(".md") for seen in so_far for name in seen.files)
+    assert "draws on the channel's documents" in card.text
+    assert VENDOR in card.text and MEMORY in card.text and not mail.received
+
+    await team.restart()  # kill -9
+    await pass_time(team.bot.database, timedelta(days=2))
+    paid = len(model.requests)
+    after = await team.press("ana", card, "Approve")
+
+    (sent,) = mail.received
+    assert sent.recipients == [VENDOR] and MEMORY in sent.body and "contradicted" in sent.body
+    assert "Approved by ana" in card.text and "It ran." in card.text
+    assert after.one("All done.")
+    assert len(model.requests) == paid + 1  # The evaluator's.
+    for words in (*web.queries, *model.asked_for("steps", "aspects", "gaps", "calls")):
+        assert "Bluefinch" not in words
+
+
+async def answer(team, asked, text=QUESTION, who="mia"):
+    return await team.reply(who, asked[-1], text)
+
+
+async def test_of_two_actions_only_the_approved_one_runs(team, model, mail):
+    model.steps["calls"] = calls(mailing("a@example.org", "Hi"), mailing("b@example.org", "Hi"))
+    posted = await team.mention("mia", "mail a@example.org and b@example.org a greeting each")
+    first, second = (seen for seen in posted if "Approve" in seen.buttons)
+
+    await team.fill_in("ana", second, "Reject", reason="Not them.")
+    assert "Herbert" in (await team.reply("mia", first, "Who wrote Dune?")).text
+    after = await team.press("ana", first, "Approve")
+
+    assert [each.recipients for each in mail.received] == [["a@example.org"]]
+    assert "Not them." in after.one("was rejected by ana").text
+
+
+async def test_the_person_is_asked_who_the_vendor_is(team, model, mail):
+    model.steps["calls"] = in_turn(
+        calls(mailing("sales@guessed.example", "Hi")), calls(mailing(body="Hi"))
+    )
+    asked = await team.mention("mia", "mail the vendor saying Hi")
+    assert "Which mail address" in asked.text and "guessed" not in asked.text
+
+    await team.press("ana", (await answer(team, asked, VENDOR)).offering("Approve"), "Approve")
+
+    assert [each.recipients for each in mail.received] == [[VENDOR]]
+
+
+@on_slack
+async def test_a_member_cannot_request_a_mail(team):
+    posted = await team.mention("ben", "mail the vendor saying Hi")
+
+    assert "Your role may not use send_email" in posted.one().text
+    assert await column(team.bot.database, "SELECT id FROM approvals") == []
+
+
+@on_slack
+async def test_a_plain_answer_is_one_message_and_can_be_sent_on(team, model, web):
+    await team.mention("mia", "", files={"specs.md": SPECS.encode()})
+    answered = (await team.mention("mia", "How much memory does our Kestrel have?")).one()
+
+    card = (await team.reply("mia", answered, f"mail that to {VENDOR}")).one("Who decides")
+    await team.reply("mia", answered, "search the web for it")
+
+    assert "4 GB" in answered.text and "4 GB" in card.text
+    assert "Kestrel" in web.queries[0]
+    assert "Bluefinch" not in " ".join([*web.queries, *model.asked_for("steps", "calls")])
+
+
+@on_slack
+async def test_removing_a_document_stops_the_run_that_would_mail_it(team, mail):
+    await team.mention("mia", "", files={"specs.md": SPECS.encode()})
+    request = f"How much memory does our Kestrel have? Then mail the answer to {VENDOR}"
+    card = (await team.mention("mia", request)).one("Who decides")
+
+    await team.command("mia", "docs remove specs.md")
+    await team.expect("a document that this drew on was removed")
+    await eventually(lambda: "Approve" not in card.buttons)
+
+    for table in ("runs", "run_data", "run_events", "run_steps", "model_replies", "answers"):
+        kept = await column(team.bot.database, f"SELECT t::text FROM {table} t")
+        assert "Bluefinch" not in str(kept), table
+    assert not mail.received
+
+
+@on_slack
+async def test_an_image_goes_to_the_vision_model_within_limits(team, model):
+    await team.restart(INSIGHTGAP_MODEL_VISION="eyes")
+    model.steps["own words"] = {"answer": "A falling line."}
+
+    seen = await team.mention("ben", "What is the trend?", files={"chart.png": PNG})
+    large = await team.mention("ben", "And here?", files={"big.png": PNG + bytes(5_000_000)})
+
+    (request,) = model.requests
+    assert request["model"] == "eyes"
+    url = request["messages"][1]["content"][1]["image_url"]["url"]
+    assert url == f"data:image/png;base64,{base64.b64encode(PNG).decode()}"
+    assert "A falling line." in seen.text and "nothing has checked" in seen.text
+    assert "limit of 5 MB" in large.text
+    assert await column(team.bot.database, "SELECT key FROM run_data") == []
