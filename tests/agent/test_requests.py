@@ -149,6 +149,7 @@ async def test_a_program_is_corrected_from_its_traceback(bot, model):
 
     result = await chat(bot, "Write a Python program that adds the numbers up to 10")
     given = await chat(bot, "run this: ```print(6 * 7)```")
+    assert (await chat(bot, "run this: print(6 * 7)"))["answer"] == "42"
 
     assert (result["status"], result["answer"], given["answer"]) == ("done", "55", "42")
     assert "NameError" in model.asked_for("code")[1]

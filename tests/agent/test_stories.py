@@ -1,5 +1,6 @@
 """The agent in a team's chat."""
 
+import asyncio
 import base64
 from datetime import timedelta
 
@@ -8,7 +9,9 @@ import pytest
 from tests.agent.script import SPECS, VENDOR, calls, in_turn, mailing, plan
 from tests.approvals.office import column, pass_time, served
 from tests.harness import eventually
-from tests.research.world import MEMORY, QUESTION, stating
+from tests.research.world import MEMORY, QUESTION, REVIEW, stating
+from tests.standins.model import HANG
+from tests.standins.web import rss
 
 on_slack = pytest.mark.parametrize("team", ["slack"], indirect=True)
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(40)
@@ -135,3 +138,32 @@ async def test_an_image_goes_to_the_vision_model_within_limits(team, model):
     assert "A falling line." in seen.text and "nothing has checked" in seen.text
     assert "limit of 5 MB" in large.text
     assert await column(team.bot.database, "SELECT key FROM run_data") == []
+
+
+@on_slack
+async def test_a_reply_steers_the_research_and_starts_nothing_new(team, model, web):
+    asked = await team.mention("mia", "research this")
+    model.steps["aspects"] = HANG
+    working = asyncio.create_task(answer(team, asked))
+    await model.hanging.wait()
+
+    await team.slack.say(team.people["mia"], "focus on prices", mention=True, thread=asked[-1].post)
+    await team.expect("Noted.")
+    await team.reply("mia", asked[-1], "stop")
+    await working
+
+    found = await column(team.bot.database, "SELECT graph || ' ' || status FROM runs ORDER BY id")
+    assert found == ["agent cancelled", "research cancelled"]
+
+
+async def test_a_question_under_a_card_is_answered_from_it(team, web):
+    await team.restart(INSIGHTGAP_MODEL="", INSIGHTGAP_MODEL_FAST="")
+    item = {"title": "Kestrel ships", "link": web.site.url("/review"), "description": REVIEW}
+    feed = web.site.serve("/feed", rss([item]))
+    (card,) = (await team.command("mia", f"digest {feed}")).cards
+
+    answered = await team.reply("ben", card, "How much memory does it have?")
+    researched = await team.reply("ben", card, "research this")
+
+    assert MEMORY in answered.text
+    assert "Kestrel ships" in researched.offering("PDF").text and "Kestrel" in web.queries[0]

@@ -69,6 +69,8 @@ class DiscordTeam(ChatTeam):
 
     async def _mention(self, user, text, root, files):
         where = {"where": self.channel, "thread": root}
+        if root and root.thread:  # Discord has no thread within a thread.
+            where = {"where": root.channel}
         await self._taken(await self.discord.say(user, text, mention=True, files=files, **where))
 
     async def _talk(self, user, text, root):

@@ -34,7 +34,10 @@ Answer the request from what you know, briefly, in plain text and in the languag
 Give no links, addresses, references or quotations. If you do not know, say so.
 You cannot send, save or change anything, so never say that you did.
 """
-_SEARCH = r"(?:search|look up|google)\b(?! (?:in )?(?:our|the|my) (?:docs|documents))"
+_SEARCH = (
+    r"(?:search|look up|google)\b"
+    r"(?:(?=.*\b(?:web|internet|online)\b)|(?!.*\b(?:we|our|my|docs|documents)\b))"
+)
 _ORDER = re.compile(
     rf"^(?:please )?{_SEARCH}(?: (?:on )?the (?:web|internet)| online)?(?: for)?", re.I
 )

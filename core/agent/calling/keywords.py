@@ -18,8 +18,8 @@ _TIME = (
     r"what(?: time|(?:'s|’s| is) the (?:time|date)| day)(?: is it)?(?: now| today)?"
     r"(?: in (?P<zone>\w+/\w+|UTC))?\W*$"
 )
-_MAIL = r"(?:e-?)?mail (?!server|is\b)|(?:send|forward) (?!(?:me|us)\b)"
-_POST = r"post\b.*?\b(?:to|in) "
+_MAIL = r"(?:(?:e-?)?mail|send|forward) (?=(?:it|that|this|them|the|an?)\b|\S*@|to |.*? to \S*[@#])"
+_POST = r"post (?!mortem).*?\b(?:to|in) "
 _ISSUE = r"(?:open|create|file) an? (?:github )?issue\b"
 _FILES = r"(?:list|show) (?:the |our |my )?files\W*$"
 _FILE = r"(?P<verb>read|delete) (?:the )?file (?P<path>\S*\w)"
