@@ -4,7 +4,7 @@ import re
 from tests.news import DATABASES, FOOTBALL, GARDENS, items
 from tests.standins.web import Page, rss
 
-BUTTONS = ["Save", "Ignore", "Details", "Discuss", "Verify"]
+BUTTONS = ["Save", "Ignore", "Research", "Details", "Discuss", "Verify"]
 
 
 def title_of(card):
