@@ -5,8 +5,12 @@ import json
 
 from bot import commands
 from bot.command_line import Invocation, read_argv
+from bot.oneshot import run_lines, run_once
 from bot.output import emit, set_up_logging
+from bot.own_worker import OwnWorker
+from bot.postgres import embedded
 from bot.settings import Settings, load_settings
+from bot.wiring import open_bot
 from core.chat.message import say
 from core.chat.request import Result, answer
 
@@ -25,22 +29,35 @@ def carry_out(invocation: Invocation | None) -> int:
         from bot.doctor import examine
 
         return emit(asyncio.run(examine(settings)), as_json=invocation.as_json)
+    if command is commands.SERVE:
+        return asyncio.run(_serve(settings, OwnWorker(lambda: asyncio.run(_work(settings)))))
+    if command is commands.WORKER:
+        return asyncio.run(_work(settings))
     return asyncio.run(_with_bot(settings, invocation))
 
 
-async def _with_bot(settings: Settings, invocation: Invocation) -> int:
-    from bot.oneshot import run_lines, run_once
-    from bot.wiring import open_bot
+async def _serve(settings: Settings, worker: OwnWorker) -> int:
+    from bot.serve import serve
 
+    async with open_bot(settings) as bot:
+        await serve(bot, worker)
+    return 0
+
+
+async def _work(settings: Settings) -> int:
+    from bot.serve import work
+
+    async with open_bot(settings) as bot:
+        await work(bot)
+    return 0
+
+
+async def _with_bot(settings: Settings, invocation: Invocation) -> int:
     call = invocation.call
     async with open_bot(settings) as bot:
-        if call.command in (commands.SERVE, commands.WORKER):
-            from bot.serve import serve
-
-            await serve(bot, listen=call.command is commands.SERVE)
-        elif call.command is not commands.CHAT or call.arguments:
+        if call.command is not commands.CHAT or call.arguments:
             return emit(await run_once(bot, invocation), as_json=invocation.as_json)
-        elif invocation.as_json:
+        if invocation.as_json:
             await run_lines(bot, invocation.channel)
         else:
             from bot.terminal import chat
@@ -68,8 +85,6 @@ def _manifest(settings: Settings, invocation: Invocation) -> int:
 
 
 def _stop_database(settings: Settings) -> Result:
-    from bot.postgres import embedded
-
     if not (cluster := embedded(settings)):
         return answer(say("DATABASE_URL is set, so there is no embedded database."), stopped=False)
     stopped = cluster.stop()

@@ -1,4 +1,4 @@
-"""`serve` and `worker`. Both do the work; only `serve` also listens."""
+"""`serve` and `worker`. The one listens, the other does the work, and `serve` brings one along."""
 
 import asyncio
 import logging
@@ -12,6 +12,7 @@ from functools import partial
 import psycopg
 
 from bot.health import http_port
+from bot.own_worker import OwnWorker
 from bot.platforms import open_platforms
 from bot.tasks import running
 from bot.tick import keep_ticking, sweep
@@ -19,7 +20,7 @@ from bot.wiring import Bot
 from core.chat.inbox import Inbox
 from core.chat.platform import Platform
 from core.chat.sender import Sender
-from core.store.database import FastLane
+from core.errors import Problem
 from core.store.queue import Queue, requeue_stalled
 
 log = logging.getLogger(__name__)
@@ -35,40 +36,55 @@ class Service:
     port: int | None
 
 
-async def serve(bot: Bot, *, listen: bool) -> None:
+async def serve(bot: Bot, worker: OwnWorker) -> None:
+    stop = _stop_signal()
+    async with serving(bot, work=False) as service:
+        names = " and ".join(service.platforms) or "no platform"
+        log.info("Listening to %s, with /readyz on port %s.", names, service.port)
+        worker.start(on_exit=stop.set)
+        await stop.wait()
+    if not await worker.stop():
+        cause = "The worker process ended unexpectedly, perhaps for lack of memory."
+        raise Problem("worker_died", cause, "Start serve again. Nothing that was stored is lost.")
+
+
+async def work(bot: Bot) -> None:
     sys.setswitchinterval(_SWITCH_SECONDS)
-    stop = asyncio.Event()
-    for each in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(each, stop.set)
-    async with serving(bot, listen=listen) as service:
+    stop = _stop_signal()
+    async with serving(bot, listen=False) as service:
         if not service.platforms:
             log.warning("Neither SLACK_BOT_TOKEN nor DISCORD_TOKEN is set, so nothing is posted.")
-        port = f", with /readyz on port {service.port}" if listen else ""
-        log.info("Working for %s%s.", " and ".join(service.platforms) or "no platform", port)
+        log.info("Working for %s.", " and ".join(service.platforms) or "no platform")
         await stop.wait()
         log.info("Finishing what is under way.")
 
 
+def _stop_signal() -> asyncio.Event:
+    stop = asyncio.Event()
+    for each in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(each, stop.set)
+    return stop
+
+
 @asynccontextmanager
-async def serving(bot: Bot, *, listen: bool = True) -> AsyncIterator[Service]:
+async def serving(bot: Bot, *, listen: bool = True, work: bool = True) -> AsyncIterator[Service]:
     """Things stop in the opposite order: no new events, then the running jobs, then their posts."""
     async with AsyncExitStack() as stack:
         connected = await stack.enter_async_context(open_platforms(bot.settings))
         platforms = {name: each.platform for name, each in connected.items()}
         queue = Queue(bot.database.url, bot.handlers(platforms))
-        intake = await stack.enter_async_context(FastLane(ahead_of=bot.database))
-        inbox = Inbox(intake, bot.table, queue, bot.settings.insightgap_workspaces)
+        inbox = Inbox(bot.database, bot.table, queue, bot.settings.insightgap_workspaces)
         listening = {name: each.listen(inbox) for name, each in connected.items() if listen}
         port = None
         if listen:
             address = bot.settings.insightgap_listen
             port = await stack.enter_async_context(http_port(address, bot.database, listening))
-
-        sender = Sender(bot.database, platforms)
-        await stack.enter_async_context(running(sender.run()))
-        stack.push_async_callback(_post_last_answers, sender)
-        await stack.enter_async_context(running(queue.work()))
-        await stack.enter_async_context(running(keep_ticking(partial(_tick, bot, queue))))
+        if work:
+            sender = Sender(bot.database, platforms)
+            await stack.enter_async_context(running(sender.run()))
+            stack.push_async_callback(_post_last_answers, sender)
+            await stack.enter_async_context(running(queue.work()))
+            await stack.enter_async_context(running(keep_ticking(partial(_tick, bot, queue))))
         for each in listening.values():
             stack.push_async_callback(each.listener.stop)
             await each.listener.start()

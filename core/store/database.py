@@ -1,10 +1,9 @@
 """Connections to Postgres. Rows are dictionaries, and every table is in the schema `insightgap`."""
 
-import asyncio
 import select
 import time
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
-from contextlib import asynccontextmanager, contextmanager, suppress
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
 from typing import Any, LiteralString
 from weakref import WeakKeyDictionary
 
@@ -21,7 +20,6 @@ Parameters = Sequence[Any] | Mapping[str, Any] | None
 _SESSION = "SET search_path = insightgap, public, extensions; SET TIME ZONE 'UTC'; SET jit = off"
 _OPTIONS: dict[str, Any] = {"row_factory": dict_row, "connect_timeout": 10}
 _TRUSTED_SECONDS = 2
-_GIVING_WAY_SECONDS = 0.25  # at most, so that a flood slows the work and does not stop it
 
 
 async def _prepare(db: psycopg.AsyncConnection[Any]) -> None:
@@ -40,9 +38,6 @@ async def connect(url: str) -> Connection:
 class Database:
     def __init__(self, url: str, *, max_connections: int = 20) -> None:
         self.url = url
-        self._urgent_users = 0
-        self._way_is_clear = asyncio.Event()
-        self._way_is_clear.set()
         self._trusted_until = WeakKeyDictionary[Connection, float]()
         self.pool: AsyncConnectionPool[Connection] = AsyncConnectionPool(
             url,
@@ -77,9 +72,6 @@ class Database:
     @asynccontextmanager
     async def connection(self) -> AsyncIterator[Connection]:
         """Each statement commits by itself."""
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_GIVING_WAY_SECONDS):
-                await self._way_is_clear.wait()
         async with self.pool.connection() as db:
             yield db
 
@@ -87,33 +79,6 @@ class Database:
     async def transaction(self) -> AsyncIterator[Connection]:
         async with self.connection() as db, db.transaction():
             yield db
-
-    @contextmanager
-    def held_back(self) -> Iterator[None]:
-        """Meanwhile, whoever asks for a connection waits a moment."""
-        self._urgent_users += 1
-        self._way_is_clear.clear()
-        try:
-            yield
-        finally:
-            self._urgent_users -= 1
-            if not self._urgent_users:
-                self._way_is_clear.set()
-
-
-class FastLane(Database):
-    """Connections for what has a deadline. They never queue behind the other work, which also
-    gives way to them: in a crowded event loop each round trip takes many times as long."""
-
-    def __init__(self, ahead_of: Database) -> None:
-        super().__init__(ahead_of.url, max_connections=8)
-        self._other = ahead_of
-
-    @asynccontextmanager
-    async def connection(self) -> AsyncIterator[Connection]:
-        with self._other.held_back():
-            async with self.pool.connection() as db:
-                yield db
 
 
 def _has_hung_up(db: Connection) -> bool:

@@ -16,6 +16,8 @@ import time
 from collections import Counter
 from dataclasses import dataclass, field, replace
 
+import psutil
+
 from core.store.database import Database, rows
 from tests.approvals.office import MAIL, column, served
 from tests.benchmarks.script import fresh_database
@@ -165,6 +167,7 @@ class Trials:
 
     async def freeze_at(self, stage, process, at_least):
         """Start trials until there are enough, and one is caught at the stage."""
+        (worker,) = psutil.Process(process.pid).children()
         enough, next_at = len(self.started) + at_least, 0
         async with asyncio.timeout(PATIENCE_SECONDS):
             while True:
@@ -172,11 +175,12 @@ class Trials:
                     self.start_one()
                     next_at = time.monotonic() + (0.2 if len(self.started) < enough else 1)
                 if len(self.started) >= enough and await self.has_reached(stage):
-                    process.send_signal(signal.SIGSTOP)
+                    worker.send_signal(signal.SIGSTOP)
                     await asyncio.sleep(0.05)  # What it had sent already lands.
                     if await self.has_reached(stage):
+                        worker.kill()
                         return
-                    process.send_signal(signal.SIGCONT)
+                    worker.send_signal(signal.SIGCONT)
                 await asyncio.sleep(0.02)
 
     async def note_kill(self):

@@ -10,6 +10,8 @@ import time
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 
+import psutil
+
 from core.store.database import connect, one, rows
 from tests.benchmarks.script import fresh_database
 from tests.delivery.processes import Process
@@ -42,7 +44,8 @@ def cpu_seconds(pids):
 
 async def idle_cost(serve, db):
     backends = await rows(db, "SELECT pid FROM pg_stat_activity WHERE datname IS NOT NULL")
-    groups = {"serve": [serve.pid], "Postgres": [row["pid"] for row in backends]}
+    family = [serve.pid, *(child.pid for child in psutil.Process(serve.pid).children())]
+    groups = {"serve": family, "Postgres": [row["pid"] for row in backends]}
     before = {name: cpu_seconds(pids) for name, pids in groups.items()}
     await asyncio.sleep(IDLE_SECONDS)
     for name, pids in groups.items():

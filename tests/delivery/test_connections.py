@@ -1,6 +1,4 @@
-import asyncio
-
-from core.store.database import Database, FastLane, connect, one
+from core.store.database import Database, connect, one
 
 
 async def backend_of(database):
@@ -14,13 +12,3 @@ async def test_a_connection_that_postgres_just_closed_is_not_handed_out(database
         async with await connect(database_url) as other:
             await other.execute("SELECT pg_terminate_backend(%s, 5000)", [closed])
         assert await backend_of(database) != closed
-
-
-async def test_work_gives_way_to_the_fast_lane_but_not_for_ever(database, monkeypatch):
-    async with FastLane(ahead_of=database) as lane:
-        async with lane.connection():
-            assert await backend_of(database)
-            monkeypatch.setattr("core.store.database._GIVING_WAY_SECONDS", 600)
-            work = asyncio.create_task(backend_of(database))
-            assert not (await asyncio.wait([work], timeout=0.2))[0]
-        assert await work

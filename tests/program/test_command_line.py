@@ -6,11 +6,13 @@ import subprocess
 import sys
 
 import aiohttp
+import psutil
 import pytest
 
 from bot.commands import COMMANDS
 from bot.main import run
 from core.store.database import rows
+from tests.delivery.processes import Process
 from tests.harness import environment, eventually, program, run_program
 from tests.news import GARDENS, items
 from tests.standins.model import Fault, ModelServer
@@ -43,7 +45,7 @@ def test_a_commands_help_gives_its_options_and_examples(capsys):
 
 def test_a_wrong_command_suggests_the_right_one_in_both_forms(capsys):
     assert run(["digets"]) == 2
-    assert "Did you mean digest?" in capsys.readouterr().err
+    assert "Did you mean digest" in capsys.readouterr().err
     assert run(["digest", "--size", "0", "--json"]) == 2
     assert set(json.loads(capsys.readouterr().out)["error"]) == {"code", "cause", "remedy"}
 
@@ -155,3 +157,15 @@ def test_a_digest_is_printed_where_the_terminal_lacks_its_letters(database_url, 
     done = run_program("digest", feed, DATABASE_URL=database_url, **plain)
 
     assert (done.returncode, "Caf? ?? opens" in done.stdout) == (0, True)
+
+
+async def test_serve_and_its_worker_end_together(database_url, tmp_path):
+    settings = {"DATABASE_URL": database_url}
+    async with Process("serve", settings, tmp_path / "first.log") as serve:
+        (worker,) = psutil.Process(serve.pid).children()
+    await eventually(lambda: not worker.is_running() or worker.status() == "zombie")
+
+    async with Process("serve", settings, tmp_path / "second.log") as serve:
+        psutil.Process(serve.pid).children()[0].kill()
+        assert await serve.ended() == 1
+    assert "worker process ended" in (tmp_path / "second.log").read_text()

@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 
+import psutil
 import pytest
 
 from tests.harness import environment, eventually
@@ -39,13 +40,14 @@ async def test_another_worker_goes_on_and_pays_nothing_again(
     root = (await slack.say(ana, "play slow", mention=True)).message
     await stage.until_marked("linger")
     await slack.wait_for("I have begun", thread=root)
-    first.send_signal(blow)
+    struck = first if blow == signal.SIGKILL else psutil.Process(first.pid).children()[0]
+    struck.send_signal(blow)
 
     async with (await start_bot(**slack.settings(), **model.settings)).serving():
         await stage.until_marked("linger", times=2)
         await stage.go()
         await stage.until("done")
-        first.send_signal(signal.SIGCONT)
+        struck.send_signal(signal.SIGCONT)
         first.terminate()
         await eventually(lambda: first.poll() is not None, seconds=60)
         await slack.wait_for("Finished: gather, linger.", thread=root, seconds=60)
