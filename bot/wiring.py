@@ -119,6 +119,7 @@ class Bot:
 
     @cached_property
     def library(self) -> Library:
+        from core.agent import erasure as agent
         from core.artifacts.erasure import erase_documents
         from core.learning import copies
         from core.library.library import Library
@@ -133,6 +134,7 @@ class Bot:
             erasers={
                 "artifact": erase_documents,
                 DERIVED: erase_from_run,
+                agent.DERIVED: agent.erase_from_run,
                 records.DERIVED: forgetting.erase_derived,
                 copies.DERIVED: copies.erase_documents,
             },

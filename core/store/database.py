@@ -1,8 +1,11 @@
 """Connections to Postgres. Rows are dictionaries, and every table is in the schema `insightgap`."""
 
+import select
+import time
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from typing import Any, LiteralString
+from weakref import WeakKeyDictionary
 
 import psycopg
 from psycopg.rows import DictRow, dict_row
@@ -16,6 +19,7 @@ Parameters = Sequence[Any] | Mapping[str, Any] | None
 # than any of these queries takes.
 _SESSION = "SET search_path = insightgap, public, extensions; SET TIME ZONE 'UTC'; SET jit = off"
 _OPTIONS: dict[str, Any] = {"row_factory": dict_row, "connect_timeout": 10}
+_TRUSTED_SECONDS = 2
 
 
 async def _prepare(db: psycopg.AsyncConnection[Any]) -> None:
@@ -34,6 +38,7 @@ async def connect(url: str) -> Connection:
 class Database:
     def __init__(self, url: str, *, max_connections: int = 20) -> None:
         self.url = url
+        self._trusted_until = WeakKeyDictionary[Connection, float]()
         self.pool: AsyncConnectionPool[Connection] = AsyncConnectionPool(
             url,
             kwargs=_OPTIONS,
@@ -52,6 +57,10 @@ class Database:
         await self.pool.close()
 
     async def _check(self, db: Connection) -> None:
+        # Asking each time would nearly double the round trips of a busy process.
+        if time.monotonic() < self._trusted_until.get(db, 0) and not _has_hung_up(db):
+            return
+        self._trusted_until[db] = time.monotonic() + _TRUSTED_SECONDS
         try:
             await AsyncConnectionPool.check_connection(db)
         except psycopg.OperationalError:
@@ -68,8 +77,17 @@ class Database:
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[Connection]:
-        async with self.pool.connection() as db, db.transaction():
+        async with self.connection() as db, db.transaction():
             yield db
+
+
+def _has_hung_up(db: Connection) -> bool:
+    """Postgres says nothing on an idle connection, unless it is ending it."""
+    if db.closed:
+        return True
+    waiting = select.poll()
+    waiting.register(db.fileno(), select.POLLIN)
+    return bool(waiting.poll(0))
 
 
 async def rows(db: Connection, query: LiteralString, parameters: Parameters = None) -> list[Row]:

@@ -50,6 +50,13 @@ class DiscordTeam(ChatTeam):
         self.discord.publish(self.channel, self.discord.bot, seen.post.body, ())
         return self.messages[-1]
 
+    def fail_next(self, call, fault, times=1):
+        calls = {"post": "POST /channels", "edit": "PATCH /channels", "whisper": "POST /webhooks"}
+        self.discord.faults.once(fault, calls[call], times=times)
+
+    def mend(self):
+        self.discord.faults.clear()
+
     async def _add(self, name, role):
         user = self.discord.add_user(name, admin=role == "admin")
         if role == "manager":
@@ -67,6 +74,8 @@ class DiscordTeam(ChatTeam):
 
     async def _mention(self, user, text, root, files):
         where = {"where": self.channel, "thread": root}
+        if root and root.thread:  # Discord has no thread within a thread.
+            where = {"where": root.channel}
         await self._taken(await self.discord.say(user, text, mention=True, files=files, **where))
 
     async def _talk(self, user, text, root):
