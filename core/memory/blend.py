@@ -1,17 +1,14 @@
 """How the signs that a memory is the one asked for add up to its score."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 from core.memory.dates import Period
 from core.memory.records import Memory
-from core.text.terms import words
 
 _HALF_LIFE_DAYS = 30
 _EVENT_SHARE = 0.5  # That a question was asked, in its very words, must not outrank its answer.
-_SPEAKER = re.compile(r"([^\W\d][\w .'-]{0,40}): ")  # as in a pasted conversation
 _LEAST_SPREAD = 0.25  # Of cosines, so that the best of a few poor matches does not look perfect.
 
 
@@ -23,11 +20,10 @@ class Blend:
     recency: float = 0.02
     # Shares of the match of the turns around it, by their distance. An answer seldom repeats the
     # words of the question before it.
-    neighbours: tuple[tuple[int, float], ...] = ((-2, 0.2), (-1, 0.3), (1, 0.15), (2, 0.1))
-    thread: float = 0.3  # of the best match in its thread
-    date: float = 0.6  # when it was said on the days that the question names
-    speaker: float = 0.25  # when it was said by someone whom the question names
-    substance: float = 0.15  # for telling something, as against a greeting or a question
+    neighbours: tuple[tuple[int, float], ...] = ((-2, 0.2), (-1, 0.45), (1, 0.15), (2, 0.1))
+    thread: float = 0.6  # of the best match in its thread
+    date: float = 0.8  # when it was said on the days that the question names
+    substance: float = 0.35  # for telling something, as against a greeting or a question
 
 
 BLEND = Blend()
@@ -38,7 +34,6 @@ STARTING_BLEND = Blend(
     recency=0.10,
     thread=0,
     date=0,
-    speaker=0,
     substance=0,
     neighbours=(),
 )
@@ -53,7 +48,6 @@ class Candidate:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Asked:
-    words: frozenset[str]
     periods: Sequence[Period]
     now: datetime
 
@@ -107,13 +101,10 @@ def _surroundings(
 
 def _standing(memory: Memory, asked: Asked, blend: Blend) -> float:
     age_days = max((asked.now - memory.said_at).total_seconds() / 86_400, 0)
-    label = _SPEAKER.match(memory.text)
-    speaker = words(label[1] if label else memory.name)[:1]
     return float(
         blend.importance * memory.importance
         + blend.recency * 0.5 ** (age_days / _HALF_LIFE_DAYS)
         + blend.date * asked.on_the_day(memory)
-        + blend.speaker * bool(asked.words.intersection(speaker))
         + blend.substance * _substance(memory)
     )
 

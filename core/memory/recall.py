@@ -16,7 +16,6 @@ from core.memory.dates import Period, periods_in
 from core.memory.mind import Mind
 from core.memory.records import EVENTS, FACTS, Memory, memory_from
 from core.store.database import Connection, Row, one
-from core.text.terms import words
 
 if TYPE_CHECKING:
     from core.index.bm25 import KeywordScores
@@ -104,7 +103,7 @@ async def _asked(db: Connection, channel: Channel, text: str) -> Asked:
     if periods and (latest := (await one(db, query, [channel.id]))["max"]):
         # Only an imported conversation lies wholly in the past.
         periods = list({*periods, *periods_in(text, now.date(), latest.date())})
-    return Asked(words=frozenset(words(text)), periods=periods, now=now)
+    return Asked(periods=periods, now=now)
 
 
 async def _nearest(
@@ -146,7 +145,9 @@ async def _read(
             SELECT near.* FROM found JOIN memories near USING (channel_id, thread, kind)
             WHERE found.passage_id = ANY (%(best)s::bigint[])
                 AND near.turn BETWEEN found.turn - %(reach)s AND found.turn + %(reach)s)
-        SELECT DISTINCT ON (id) * FROM (TABLE found UNION ALL TABLE beside) memory
+        SELECT DISTINCT ON (id) id, passage_id, channel_id, kind, text, author, name, from_bot,
+            said_at, thread, turn, importance, act, topic, superseded_by
+        FROM (TABLE found UNION ALL TABLE beside) memory
         WHERE (SELECT shelf_id FROM entries WHERE id = memory.id) = ANY (%(shelves)s::bigint[])
         """,
         {

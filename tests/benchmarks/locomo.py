@@ -10,7 +10,6 @@ import argparse
 import asyncio
 import json
 import tempfile
-import time
 from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
@@ -81,10 +80,8 @@ async def methods(bot, name, turns, ids):
 
 
 async def measure(bot, name, conversation):
-    start = time.perf_counter()
     ids = await remember(bot, name, conversation["turns"])
-    each_ms = (time.perf_counter() - start) * 1000 / len(ids)
-    print(f"{name}: {len(ids)} turns, {len(set(ids.values()))} memories, {each_ms:.0f} ms each")
+    print(f"{name}: {len(ids)} turns, {len(set(ids.values()))} memories", flush=True)
     shares = {}
     for label, method in (await methods(bot, name, conversation["turns"], ids)).items():
         for question in conversation["questions"]:
@@ -99,7 +96,7 @@ async def main(cache):
         async with started(url) as bot:
             mind = bot.wired.mind
             bot.wired.mind = replace(mind, embedder=CachedEmbedder(mind.embedder, cache))
-            results = [await measure(bot, name, each) for name, each in conversations().items()]
+            results = await asyncio.gather(*(measure(bot, *each) for each in conversations().items()))
     parts = {"tuned on": results[:TUNED_ON], "held out": results[TUNED_ON:], "all": results}
     print(f"{'recall@10':<22}" + "".join(f"{part:>10}" for part in parts))
     for label in results[0]:
