@@ -144,7 +144,7 @@ class Bot:
 
     @cached_property
     def mind(self) -> Mind:
-        from core.feed.slots import zone_named
+        from core.chat.slots import zone_named
         from core.memory.mind import Mind
 
         return Mind(

@@ -12,11 +12,11 @@ from core.chat.message import Message, bold, code, footnote, paragraph, say, whi
 from core.chat.outbox import Origin, post
 from core.chat.request import Request, Result, answer
 from core.chat.scope import LOCAL, Channel
+from core.chat.slots import next_slot, parse_timetable, zone_named
 from core.feed.digest import make_digest
 from core.feed.edition import Order, lock_digests
 from core.feed.feeds import Feeds
 from core.feed.interests import focus_of
-from core.feed.slots import next_slot, parse_timetable, zone_named
 from core.memory.preferences import zone_of
 from core.models.chat import Payer
 from core.store.database import Connection, Row, first, one, rows

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from bot.tick import sweep
 from core.chat.channels import named_channel
+from core.chat.slots import Timetable, next_slot, parse_timetable
 from core.errors import Problem
-from core.feed.slots import Timetable, next_slot, parse_timetable
 from core.store.database import rows
 from core.store.jobs import InlineJobs
 from tests.standins.web import Page, rss

@@ -2,7 +2,7 @@ from datetime import date
 
 import pytest
 
-from core.feed.slots import zone_named
+from core.chat.slots import zone_named
 from core.memory.corrections import statement_in
 from core.memory.dates import periods_in
 from core.memory.hearing import hear
