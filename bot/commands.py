@@ -15,6 +15,7 @@ from core.memory import commands as memory
 from core.models import commands as models
 from core.research import commands as research
 from core.runs import commands as runs
+from core.skills import commands as skills
 
 SECTIONS = {
     "Digests": feed.COMMANDS,
@@ -22,6 +23,7 @@ SECTIONS = {
     "Research": research.COMMANDS,
     "Artifacts and the web": (*artifacts.COMMANDS, *browsing.COMMANDS),
     "Learning": learning.COMMANDS,
+    "Skills": skills.COMMANDS,
     "Home": home.COMMANDS,
     "Memory": memory.COMMANDS,
     "Runs": runs.COMMANDS,

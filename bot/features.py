@@ -22,6 +22,7 @@ from core.memory import commands as memory
 from core.models import commands as models
 from core.research import commands as research
 from core.runs import commands as runs
+from core.skills import commands as skills
 
 if TYPE_CHECKING:
     from bot.wiring import Bot
@@ -116,19 +117,16 @@ def _models(bot: Bot) -> Feature:
     return feature(bot.models)
 
 
+def _skills(bot: Bot) -> Feature:
+    from core.skills.feature import feature
+
+    return feature(bot.skills)
+
+
 def _agent(bot: Bot) -> Feature:
-    from core.agent.desk import Desk
     from core.agent.feature import feature
 
-    desk = Desk(
-        models=bot.models,
-        library=bot.library,
-        browser=bot.browser,
-        artifacts=bot.artifacts,
-        research=bot.research,
-        approvals=bot.approvals,
-    )
-    return feature(desk, COMMANDS)
+    return feature(bot.agent, COMMANDS)
 
 
 def _basics(bot: Bot) -> Feature:
@@ -143,6 +141,7 @@ FEATURES: dict[tuple[Command, ...], Callable[[Bot], Feature]] = {
     library.COMMANDS: _library,
     research.COMMANDS: _research,
     learning.COMMANDS: _learning,
+    skills.COMMANDS: _skills,
     home.COMMANDS: _home,
     runs.COMMANDS: _runs,
     memory.COMMANDS: _memory,

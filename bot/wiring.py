@@ -27,8 +27,10 @@ from core.store.jobs import JobHandlers, Jobs
 if TYPE_CHECKING:
     from core.actions.approvals.desk import Approvals
     from core.actions.tools.toolbox import Toolbox
+    from core.agent.desk import Desk as Agent
     from core.artifacts.artifacts import Artifacts
     from core.browsing.browser import Browser
+    from core.chat.request import Request, Result
     from core.feed.feeds import Feeds
     from core.learning.desk import Desk as Learning
     from core.library.library import Library
@@ -36,6 +38,8 @@ if TYPE_CHECKING:
     from core.models.budgets import Budgets
     from core.models.chat import ChatModels
     from core.research.research import Research
+    from core.skills.desk import Desk as Skills
+    from core.skills.desk import Errand
 
 
 class Bot:
@@ -126,6 +130,7 @@ class Bot:
         from core.memory import forgetting, records
         from core.memory.knowledge import facts_about
         from core.research.erasure import DERIVED, erase_from_run
+        from core.skills.sharing import unshare as unshare_skill
 
         return Library(
             database=self.database,
@@ -139,7 +144,7 @@ class Bot:
                 copies.DERIVED: copies.erase_documents,
             },
             remembered=lambda db, channel, query: facts_about(self.mind, db, channel, query),
-            unsharers=(forgetting.unshare,),
+            unsharers=(forgetting.unshare, unshare_skill),
         )
 
     @cached_property
@@ -185,6 +190,41 @@ class Bot:
 
         return Desk(
             models=self.models, browser=self.browser, library=self.library, charts=TypstCharts()
+        )
+
+    @cached_property
+    def skills(self) -> Skills:
+        from adapters.documents.front_matter import read_front_matter
+        from core.chat.people import People
+        from core.skills.desk import Desk
+
+        async def start(request: Request, errand: Errand) -> Result:
+            from core.agent.feature import graph_of
+            from core.agent.skills import start_errand
+
+            return await start_errand(graph_of(self.agent), request, errand)
+
+        return Desk(
+            library=self.library,
+            models=self.models,
+            people=People(self.database, self._platforms, self.settings.insightgap_admins),
+            start=start,
+            read_file=read_front_matter,
+        )
+
+    @cached_property
+    def agent(self) -> Agent:
+        from core.agent.desk import Desk
+
+        return Desk(
+            models=self.models,
+            library=self.library,
+            browser=self.browser,
+            artifacts=self.artifacts,
+            research=self.research,
+            approvals=self.approvals,
+            skills=self.skills,
+            learning=self.learning,
         )
 
     @cached_property

@@ -22,6 +22,7 @@ from core.models.images import MAX_IMAGES, data_url, image_type
 from core.runs.control import start
 from core.runs.graph import Graph
 from core.runs.values import plain
+from core.skills.hearing import hear
 
 _THANKS = re.compile(r"(?:thanks|thank you|thx|ok|okay|got it|great|nice)?\W*", re.I)
 
@@ -45,6 +46,8 @@ async def on_other_text(
         return both(added, await begin(files, images)) if text or images else added
     if _THANKS.fullmatch(text):
         return Result(fields=fields_of([], "done"))
+    if by_skill := await hear(desk.skills, request, text):
+        return by_skill
     if not addressed_to(text) and (hint := hint_for(commands, text)):
         fields = {**fields_of([], "done"), "answer": words_of(hint.blocks[0])}
         return Result(messages=(hint,), fields=fields)

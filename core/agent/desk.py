@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from core.actions.approvals.desk import Approvals
 from core.artifacts.artifacts import Artifacts
 from core.browsing.browser import Browser
+from core.learning.desk import Desk as Learning
 from core.library.library import Library
 from core.models.chat import ChatModels
 from core.research.research import Research
+from core.skills.desk import Desk as Skills
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -18,3 +20,5 @@ class Desk:
     artifacts: Artifacts
     research: Research
     approvals: Approvals
+    skills: Skills
+    learning: Learning

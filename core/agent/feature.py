@@ -13,9 +13,13 @@ from core.runs.graph import Graph
 from core.runs.run import Run
 
 
+def graph_of(desk: Desk) -> Graph:
+    return Graph(name=GRAPH, version=1, build=partial(_build, desk), on_stop=partial(_stop, desk))
+
+
 def feature(desk: Desk, commands: Sequence[Command]) -> Feature:
     """`commands` are all that the bot has, for telling a mistyped one from a request."""
-    graph = Graph(name=GRAPH, version=1, build=partial(_build, desk), on_stop=partial(_stop, desk))
+    graph = graph_of(desk)
     return Feature(graphs=(graph,), on_other_text=partial(on_other_text, desk, graph, commands))
 
 

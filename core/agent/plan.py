@@ -3,11 +3,13 @@
 import re
 from dataclasses import dataclass
 
+from core.errors import Problem
 from core.runs.run import Run
 from core.runs.values import typed
 
 GRAPH = "agent"
 MOST_STEPS = 6
+SKILL_PLAN = "skill:plan"  # The key under which a run finds the steps that a skill gave it.
 
 _POINTS_BACK = re.compile(
     r"\b(?:it|them|those|these|(?:this|that)(?=\W*$| (?:to|as|against|with|into|in|up|for)\b)"
@@ -28,6 +30,7 @@ class Asked:
     has_card: bool = False
     files: str = ""  # The names of the documents that came with it.
     images: int = 0
+    may_run_code: bool = True  # An imported skill may not.
 
     @property
     def words(self) -> str:
@@ -38,6 +41,11 @@ class Asked:
     def topic(self) -> str:
         """The latest earlier request that names its subject."""
         return next((each for each in reversed(self.earlier) if not points_back(each)), "")
+
+    def require_code_allowed(self) -> None:
+        if not self.may_run_code:
+            cause = "An imported skill runs no code."
+            raise Problem("not_allowed", cause, "Ask for the program in a message of your own.")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

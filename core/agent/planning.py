@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 
 from core.agent.desk import Desk
 from core.agent.keywords import keyword_plan, wants_the_web, with_theirs
-from core.agent.plan import MOST_STEPS, Asked, Step, asked_of, points_back
+from core.agent.plan import MOST_STEPS, SKILL_PLAN, Asked, Step, asked_of, points_back
 from core.agent.roster import AGENTS
 from core.errors import Problem
 from core.evidence.checker import invention, shared_terms
@@ -46,6 +46,8 @@ class Plan(BaseModel):
 
 async def make_plan(desk: Desk, run: Run) -> tuple[list[Step], str]:
     """The steps, and how they were arrived at."""
+    if given := await run.load(SKILL_PLAN, list[Step]):
+        return given, "by a skill"
     asked = asked_of(run)
     by_keywords = keyword_plan(asked)
     about_what_came_with_it = len(by_keywords) == 1 and (asked.images or asked.files)

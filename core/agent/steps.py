@@ -40,7 +40,9 @@ async def planner(desk: Desk, run: Run, state: State) -> State:
     steps, how = await make_plan(desk, run)
     await run.save("plan", steps)
     for step in steps:
-        await run.trace("plan", step=step.n, agent=step.agent, task=step.task, needs=step.needs)
+        await run.trace(
+            "plan", step=step.n, agent=step.agent, task=step.task, needs=step.needs, web=step.web
+        )
     await run.verdict(how)
     return {"agents": [step.agent for step in steps]}
 

@@ -2,7 +2,7 @@
 
 from core.errors import Problem
 from core.home.section import Section
-from core.home.sections import approvals, artifacts, memory, roadmaps, runs, saved, settings
+from core.home.sections import approvals, artifacts, memory, roadmaps, runs, saved, settings, skills
 from core.text.plain import shorten
 
 SECTIONS = (
@@ -11,6 +11,7 @@ SECTIONS = (
     saved.SECTION,
     artifacts.SECTION,
     roadmaps.SECTION,
+    skills.SECTION,
     memory.SECTION,
     settings.SECTION,
 )

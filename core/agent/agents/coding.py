@@ -29,6 +29,7 @@ class Program(BaseModel):
 
 
 async def _work(job: Job) -> Work:
+    job.asked.require_code_allowed()
     spec = (await job.desk.approvals.toolbox.catalog.find(job.run.channel.id, "run_python")).spec
     if spec.off:
         raise Problem("tool_off", "I cannot run Python here.", spec.off)

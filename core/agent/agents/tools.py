@@ -43,6 +43,8 @@ async def _propose(job: Job) -> tuple[list[Proposal], tuple[int, ...]]:
     listing = await job.desk.approvals.toolbox.tools(job.run.channel)
     tools = {spec.name: spec for spec in listing.tools}
     choices, words = await _complete_choices(job, tools)
+    if any(each.tool == "run_python" for each in choices):
+        job.asked.require_code_allowed()
     uses_results = job.handed or any(wants_results(each.arguments) for each in choices)
     material = await job.material() if uses_results or _ATTACH.search(job.task) else Work()
     proposals = [

@@ -1,0 +1,185 @@
+"""Scheduled skills. A slot is a row, and starting its run clears it in the same transaction."""
+
+import re
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from psycopg.types.json import Jsonb
+
+from core.chat.channels import channel_by_id
+from core.chat.events import Role
+from core.chat.identity import operator
+from core.chat.message import Message, bold, footnote, paragraph, say
+from core.chat.outbox import Origin, post
+from core.chat.platform import Undeliverable
+from core.chat.request import Request, Result, answer
+from core.chat.scope import LOCAL, Channel, Person
+from core.chat.slots import next_slot, parse_timetable, zone_named
+from core.errors import Problem
+from core.skills.desk import Desk
+from core.skills.records import Skill, find, seen_in, take_turn
+from core.skills.running import arguments_from, run
+from core.store.database import Connection, Row, first, one, rows
+from core.store.jobs import Job, Jobs
+
+SCHEDULED = Job("skills.scheduled")
+
+_MOST_SCHEDULES = 20
+_USUAL_TIME = "9:00"
+_LEAST_PAUSE = timedelta(hours=1)
+_DEFER_AGAIN_AFTER = timedelta(minutes=15)
+
+
+async def schedule(request: Request, *, name: str, when: str, arguments: str = "") -> Result:
+    skill = await find(request.db, request.channel, name, drafts=False)
+    if when.lower() not in ("off", "never", "none"):
+        return await put_on(request, skill, arguments_from(skill, arguments), when)
+    await _take_off(request, skill, arguments_from(skill, arguments) if arguments else None)
+    return answer(say(bold(skill.name), " is off the schedule."), schedule=None, next=[])
+
+
+async def put_on(request: Request, skill: Skill, arguments: Mapping[str, str], when: str) -> Result:
+    """In place of any schedule for the same arguments. A draft's waits until it is accepted."""
+    request.require(Role.MANAGER, "schedule a skill")
+    db, channel = request.db, request.channel
+    when = when if re.search(r"\d|noon|midnight", when, re.I) else f"{when} {_USUAL_TIME}"
+    timetable = parse_timetable(when)
+    known_zone = timetable.zone or request.person.zone
+    zone = zone_named(known_zone or "UTC")
+    slots = _next_slots(timetable.cron, zone)
+    await take_turn(db, channel.id)
+    await _take_off(request, skill, arguments)
+    held = await one(db, "SELECT count(*) FROM skill_schedules WHERE channel_id = %s", [channel.id])
+    if held["count"] >= _MOST_SCHEDULES:
+        cause = f"A channel has at most {_MOST_SCHEDULES} schedules of skills."
+        raise Problem("too_many", cause, "Make room with: skills schedule NAME off")
+    await db.execute(
+        "INSERT INTO skill_schedules"
+        " (channel_id, skill_id, version_id, arguments, written, cron, zone, author, next_at)"
+        " VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s)",
+        [
+            *(channel.id, skill.id, None if skill.channel_id == channel.id else skill.version_id),
+            *(Jsonb(dict(arguments)), when, timetable.cron, zone, request.person.key, slots[0]),
+        ],
+    )
+    upcoming = ", ".join(f"{slot:%a} {slot.day} {slot:%b %H:%M}" for slot in slots[:3])
+    blocks = (
+        paragraph("The skill ", bold(skill.name), " is scheduled: ", bold(when)),
+        footnote(f"Next, in {zone}: {upcoming}. To stop it: skills schedule {skill.name} off"),
+    )
+    notes = ["I do not know your time zone, so this is UTC."] * (not known_zone)
+    notes += ["It runs while this channel's terminal chat is open."] * (channel.platform == LOCAL)
+    fields = {"skill": skill.name, "schedule": when, "zone": zone, "next": slots}
+    return Result(messages=(Message(blocks=blocks),), fields=fields, notes=tuple(notes))
+
+
+async def count_from_now(db: Connection, skill: Skill) -> None:
+    """Slots that went by while it was only a draft are not owed."""
+    query = "SELECT * FROM skill_schedules WHERE skill_id = %s AND %s = 1 AND next_at < now()"
+    for row in await rows(db, query, [skill.id, skill.version]):
+        await db.execute(
+            "UPDATE skill_schedules SET next_at = %s WHERE id = %s",
+            [next_slot(row["cron"], row["zone"], datetime.now(UTC)), row["id"]],
+        )
+
+
+async def sweep_schedules(db: Connection, jobs: Jobs, only: Channel | None) -> None:
+    due = await rows(
+        db,
+        """
+        SELECT due.*, now() FROM skill_schedules due JOIN channels ON channels.id = channel_id
+        WHERE (next_at <= now() OR deferred_at < now() - %(again)s) AND closed IS NULL
+            AND CASE WHEN %(only)s::bigint IS NULL THEN platform <> 'local'
+                ELSE channel_id = %(only)s END
+            AND EXISTS (SELECT FROM skill_versions
+                        WHERE skill_id = due.skill_id AND accepted_at IS NOT NULL)
+        LIMIT 200 FOR UPDATE OF due SKIP LOCKED
+        """,
+        {"again": _DEFER_AGAIN_AFTER, "only": only and only.id},
+    )
+    for row in due:
+        # The next slot is counted from now, so any number of missed ones make one run.
+        await db.execute(
+            "UPDATE skill_schedules SET deferred_at = now(), next_at = %s WHERE id = %s",
+            [next_slot(row["cron"], row["zone"], row["now"]), row["id"]],
+        )
+        await jobs.defer(db, SCHEDULED, schedule_id=row["id"])
+
+
+async def run_scheduled(desk: Desk, jobs: Jobs, *, schedule_id: int) -> None:
+    database = desk.library.database
+    async with database.connection() as db:
+        query = "SELECT * FROM skill_schedules WHERE id = %s AND deferred_at IS NOT NULL"
+        if not (owed := await first(db, query, [schedule_id])):
+            return
+        channel = await channel_by_id(db, owed["channel_id"])
+    try:
+        channel, person = await _as_they_are_now(desk, channel, owed)
+    except Undeliverable:
+        person = None
+    except Problem:
+        return  # The platform did not say. The slot stays owed, and the tick tries again.
+    async with database.transaction() as db:
+        query = "UPDATE skill_schedules SET deferred_at = NULL WHERE id = %s AND deferred_at IS NOT NULL"
+        if (await db.execute(query, [schedule_id])).rowcount:
+            for message in await _started(desk, db, jobs, channel, person, owed):
+                await post(db, channel.id, message, Origin(asker=owed["author"]))
+
+
+async def _as_they_are_now(
+    desk: Desk, channel: Channel, owed: Row
+) -> tuple[Channel, Person | None]:
+    platform, _, user = owed["author"].partition(":")
+    if channel.platform != LOCAL:
+        channel = await desk.people.as_it_is_now(channel)
+    if platform == LOCAL:
+        return channel, operator(owed["zone"])
+    ref = channel.key.rpartition(":")[2]
+    if ref not in await desk.people.channels_of(channel, user, [ref]):
+        return channel, None
+    person = await desk.people.person(channel, user)
+    return channel, person if person.role > Role.BLOCKED else None
+
+
+async def _started(
+    desk: Desk, db: Connection, jobs: Jobs, channel: Channel, person: Person | None, owed: Row
+) -> tuple[Message, ...]:
+    found = await seen_in(db, channel, skill=owed["skill_id"], version_id=owed["version_id"])
+    if not found:
+        why = "Its skill is no longer shared with this channel."
+    elif not person:
+        why = f"Whoever scheduled {found[0].name} can no longer use me here."
+    else:
+        origin = Origin(asker=person.key)
+        request = Request(
+            db=db, jobs=jobs, channel=channel, person=person, progress=_unreported, origin=origin
+        )
+        try:
+            return (await run(desk, request, found[0], owed["arguments"])).messages
+        except Problem as problem:
+            why = str(problem)
+    await db.execute("DELETE FROM skill_schedules WHERE id = %s", [owed["id"]])
+    return (say("I have stopped the schedule ", bold(owed["written"]), f". {why}"),)
+
+
+def _next_slots(cron: str, zone: str) -> list[datetime]:
+    slots = [next_slot(cron, zone, datetime.now(UTC))]
+    while len(slots) < 5:
+        slots.append(next_slot(cron, zone, slots[-1]))
+        if slots[-1] - slots[-2] < _LEAST_PAUSE:
+            cause = "A skill is scheduled once an hour at most."
+            raise Problem("bad_schedule", cause, "Name the days of the week, and one time.")
+    return [slot.astimezone(ZoneInfo(zone)) for slot in slots]
+
+
+async def _take_off(request: Request, skill: Skill, arguments: Mapping[str, str] | None) -> None:
+    await request.db.execute(
+        "DELETE FROM skill_schedules"
+        " WHERE channel_id = %s AND skill_id = %s AND arguments = coalesce(%s::jsonb, arguments)",
+        [request.channel.id, skill.id, None if arguments is None else Jsonb(dict(arguments))],
+    )
+
+
+async def _unreported(line: str) -> None:
+    """Nobody is waiting for a scheduled run to start."""

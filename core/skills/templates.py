@@ -1,0 +1,157 @@
+"""From several requests to their common wording, and from a new request to its arguments."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+
+from core.skills.recipe import SLOT, slots_in
+from core.text.terms import terms
+
+_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
+_TOKEN = re.compile(
+    rf"https?://\S*[^\s.,;:!?)]|[{_UNSPACED}]|['’]s\b"
+    rf"|[^\W{_UNSPACED}]+(?:[.@+/-][^\W{_UNSPACED}]+)*[+#]*|\S"
+)
+_COURTESY = re.compile(
+    r"^(?:(?:please|(?:can|could|would) you),?\s+)+|(?:,? please)?[\s.?!]*$", re.I
+)
+_NAME = re.compile(r"(?<=\w )(?:https?://\S*[^\s.,;:!?)]|[A-Z]\w*[a-z]\w*(?: [A-Z]\w+)*)(?![\w@])")
+_NAMES_BY_LOOK = {"link": r"https?://\S+", "recipient": r"\S+@\S+", "number": r"[\d.,]+"}
+# Such an argument would swallow a further wish, or turn the request round.
+_MORE_THAN_A_VALUE = re.compile(r"[,;] |\b(?:and|then|but|not|never|without|don['’]t)\b", re.I)
+_SAY_NOTHING = frozenset(terms("research quick deep please"))
+_MOST_GAPS = 3
+_MOST_VALUE_WORDS = 6
+_MOST_TOKENS = 120
+_LEAST_TERMS = 2
+_LEAST_SHARE = 0.4  # Of each request's terms, for the requests to be of one kind.
+
+
+@dataclass(frozen=True, slots=True)
+class Template:
+    text: str
+    example: dict[str, str]  # The arguments of the first request.
+
+    def applied_to(self, task: str) -> str:
+        """A step of the first request, with parameters where its arguments stood."""
+        names = {value.lower(): name for name, value in self.example.items()}
+        if not names:
+            return task
+        values = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+        whole = rf"(?<![a-z0-9])(?:{values})(?![a-z0-9])"
+        return re.sub(whole, lambda v: f"{{{names.get(v[0].lower(), '')}}}", task, flags=re.I)
+
+
+def bare(request: str) -> str:
+    return _COURTESY.sub("", " ".join(request.split()))
+
+
+def fixed_terms(template: str) -> set[str]:
+    return set(terms(SLOT.sub(" ", template))) - _SAY_NOTHING
+
+
+def in_common(requests: Sequence[str]) -> Template | None:
+    """What differs becomes a parameter. None if the requests are not of one kind."""
+    texts = [bare(each) for each in requests]
+    tokens = [list(_TOKEN.finditer(text)) for text in texts]
+    if max(map(len, tokens)) > _MOST_TOKENS:
+        return None
+    text, names, example = "", dict[tuple[str, ...], str](), dict[str, str]()
+    starts = [0] * len(texts)
+    for spans in [*_anchors(tokens), [(len(each), len(each)) for each in texts]]:
+        gaps = [each[at : span[0]] for each, at, span in zip(texts, starts, spans, strict=True)]
+        values, piece = tuple(gap.strip().lower() for gap in gaps), gaps[0]
+        # Words that only some have, such as "the", are no parameter.
+        if all(map(terms, values)) and len(set(values)) > 1:
+            name = names.setdefault(values, _name_for(values[0], list(names.values())))
+            example[name] = piece.strip()
+            piece = piece.replace(piece.strip(), f"{{{name}}}")
+        elif any(map(fixed_terms, values)) and len(set(values)) > 1:
+            piece = min(gaps, key=len)
+        text += piece + texts[0][slice(*spans[0])]
+        starts = [span[1] for span in spans]
+    fixed = fixed_terms(text)
+    alike = all(len(fixed) >= _LEAST_SHARE * len(fixed_terms(each)) for each in texts)
+    usable = alike and len(fixed) >= _LEAST_TERMS and len(names) <= _MOST_GAPS
+    return Template(text, example) if usable else None
+
+
+def guessed_from(request: str) -> Template:
+    """With only one request to go by, its first name or link is taken for the subject."""
+    text = bare(request)
+    found = _NAME.search(text)
+    template = Template("", {_name_for(found[0], []): found[0]} if found else {})
+    return Template(template.applied_to(text), template.example)
+
+
+def arguments_for(template: str, request: str) -> dict[str, str] | None:
+    """None unless the request asks for this, and for nothing else."""
+    text, template = bare(request), bare(template)
+    tokens = list(_TOKEN.finditer(text))
+    if not fixed_terms(template) or len(tokens) > _MOST_TOKENS:
+        return None
+    arguments = _word_for_word(template, text)
+    if arguments is None:
+        arguments = _in_any_order(template, text, tokens)
+    return arguments if arguments is not None and all(map(_is_value, arguments.values())) else None
+
+
+def _anchors(tokens: Sequence[Sequence[re.Match[str]]]) -> list[list[tuple[int, int]]]:
+    """For each token that all requests have in the same order, where it is in each."""
+    spelled = [[token[0].lower() for token in each] for each in tokens]
+    places = []
+    for other in spelled:
+        blocks = SequenceMatcher(None, spelled[0], other, autojunk=False).get_matching_blocks()
+        places.append({a + n: b + n for a, b, size in blocks for n in range(size)})
+    return [
+        [each[place[at]].span() for each, place in zip(tokens, places, strict=True)]
+        for at in range(len(spelled[0]))
+        if all(at in place for place in places)
+    ]
+
+
+def _name_for(value: str, taken: Sequence[str]) -> str:
+    looks = (name for name, look in _NAMES_BY_LOOK.items() if re.fullmatch(look, value))
+    name = next(looks, "subject")
+    same = sum(each.startswith(name) for each in taken)
+    return f"{name}{same + 1}" if same else name
+
+
+def _word_for_word(template: str, text: str) -> dict[str, str] | None:
+    """Each parameter ends where the next fixed words first come, so the time is linear."""
+    opening, *rest = SLOT.split(template)
+    if not (found := re.match(re.escape(opening), text, re.I)):
+        return None
+    arguments, text = dict[str, str](), text[found.end() :]
+    for at in range(0, len(rest), 2):
+        end = r"\Z" * (at + 2 == len(rest))
+        if not (found := re.compile(re.escape(rest[at + 1]) + end, re.I).search(text, 1)):
+            return None
+        value, text = text[: found.start()].strip(), text[found.end() :]
+        if arguments.setdefault(rest[at], value).lower() != value.lower():
+            return None
+    return None if text else arguments
+
+
+def _in_any_order(
+    template: str, text: str, tokens: Sequence[re.Match[str]]
+) -> dict[str, str] | None:
+    """All the template's terms, and besides them one run of words for its one parameter."""
+    wanted, slots = set(terms(SLOT.sub(" ", template))), slots_in(template)
+    telling = [token for token in tokens if terms(token[0])]
+    spare = [at for at, token in enumerate(telling) if not wanted >= set(terms(token[0]))]
+    negated = re.search(r"\b(?:not?|never)\b", text, re.I)
+    if negated or not wanted <= set(terms(text)) or len(slots) != bool(spare):
+        return None
+    if not spare:
+        return {}
+    together = spare[-1] - spare[0] + 1 == len(spare)
+    value = text[telling[spare[0]].start() : telling[spare[-1]].end()]
+    return {slots[0]: value} if together else None
+
+
+def _is_value(value: str) -> bool:
+    """A word such as "it" points back into the thread, which a skill does not read."""
+    short = len(value.split()) <= _MOST_VALUE_WORDS
+    return short and bool(terms(value)) and not _MORE_THAN_A_VALUE.search(value)
