@@ -1,9 +1,19 @@
 """The agents. Without a model, a request goes to the first whose opening it has."""
 
-from core.agent.agents import artifacts, coding, documents, general, research, tools, vision
+from core.agent.agents import (
+    artifacts,
+    coding,
+    documents,
+    general,
+    learning,
+    research,
+    tools,
+    vision,
+)
 
 _AGENTS = (
     research.AGENT,
+    learning.AGENT,
     coding.AGENT,
     tools.AGENT,
     artifacts.AGENT,

@@ -49,3 +49,15 @@ async def test_ticks_are_each_persons_own_and_outlive_a_new_plan(crowd, site):
     sure = (await crowd.press("mia", roadmap, "Delete")).one()
     await crowd.press("mia", sure, "Delete for good")
     assert roadmap.text == "This roadmap was deleted." and not roadmap.buttons
+
+
+async def test_plain_words_make_a_roadmap_and_a_diagnosis_that_only_the_asker_sees(crowd, site):
+    publish(site)
+    await crowd.restart(SEARXNG_URL=site.url())
+
+    made = await crowd.mention("ben", "Please make me a roadmap for replication.")
+    await crowd.press("ben", made.offering("Done 1"), "Done 1")
+    diagnosis = await crowd.mention("ben", "how am I doing?")
+
+    assert diagnosis.one("1 of 6 steps").private_to == "ben" and chart_in(diagnosis)
+    assert "1 of 6" not in crowd.messages.public.text
