@@ -1,5 +1,6 @@
 """Connections to Postgres. Rows are dictionaries, and every table is in the schema `insightgap`."""
 
+import asyncio
 import select
 import time
 from collections.abc import AsyncIterator, Mapping, Sequence
@@ -35,11 +36,24 @@ async def connect(url: str) -> Connection:
     return db
 
 
+class _Pool(AsyncConnectionPool[Connection]):
+    async def getconn(self, timeout: float | None = None) -> Connection:  # noqa: ASYNC109
+        """The pool takes a cancellation during its health check for a bad connection, and goes on."""
+        task = asyncio.current_task()
+        assert task
+        cancellations = task.cancelling()
+        db = await super().getconn(timeout)
+        if task.cancelling() > cancellations:
+            await self.putconn(db)
+            raise asyncio.CancelledError
+        return db
+
+
 class Database:
     def __init__(self, url: str, *, max_connections: int = 20) -> None:
         self.url = url
         self._trusted_until = WeakKeyDictionary[Connection, float]()
-        self.pool: AsyncConnectionPool[Connection] = AsyncConnectionPool(
+        self.pool = _Pool(
             url,
             kwargs=_OPTIONS,
             min_size=1,

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from bot.command_line import read_argv
+from bot.command_line import help_wanted, read_argv
 from bot.settings import Settings
 from scripts.reference import reference
 from tests.harness import environment, program
@@ -30,7 +30,8 @@ def test_a_pages_links_and_commands_are_real(page):
     for target in re.findall(r"\]\((?!http)([^)#]+)", text):
         assert (page.parent / target).exists()
     for line in re.findall(r"^\./run (.+)$", text, re.MULTILINE):
-        assert read_argv(shlex.split(line, comments=True) or ["chat"]).call
+        words = shlex.split(line, comments=True) or ["chat"]
+        assert help_wanted(words) or read_argv(words).call
 
 
 def test_the_console_examples_print_what_the_docs_say(database_url):
