@@ -52,8 +52,8 @@ def episode_of(exchange: Exchange) -> Episode | None:
         verdict = _VERDICTS.get(str(fields["verdict"]))
         kind: Literal["event", "conclusion"] = "conclusion" if verdict else "event"
         return Episode("verified", topic, verdict or "There was no verdict.", kind)
-    if exchange.name == "research" and run:
+    if run and (exchange.name == "research" or "report" in fields):
         if artifact := fields.get("artifact"):
             return Episode("researched", topic, f"The report is artifact {artifact}.", "conclusion")
         return Episode("researched", topic, "Nothing came of it.")
-    return Episode("asked", topic) if "answer" in fields else None
+    return Episode("asked", topic) if "answer" in fields and exchange.name else None

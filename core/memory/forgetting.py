@@ -16,7 +16,9 @@ from core.index.shelves import Audience, shelf_for
 from core.library.answers.withdrawal import withdraw_citing
 from core.memory.mind import Mind
 from core.memory.records import FACTS, Memory, memory_from, take_turn
+from core.memory.threads import thread_key
 from core.models.replies import forget_replies
+from core.runs.erasure import erase_ended
 from core.store.database import Connection, first, rows
 from core.store.jobs import Jobs
 from core.text.plain import shorten
@@ -43,11 +45,11 @@ async def forget(mind: Mind, request: Request, *, id: str) -> Result:
         raise Problem("not_found", cause, "The command recall shows their ids.")
     if memory.author != request.person.key:
         request.require(Role.MANAGER, "erase what someone else said")
-    await withdraw_citing(db, [memory.source])
+    await _withdraw(db, channel.workspace, [memory.source])
     await db.execute(
         "DELETE FROM memories WHERE id = %s"
         " OR (channel_id = %s AND thread = %s AND kind = 'message' AND strpos(text, %s) > 0)",
-        [memory.id, channel.id, "direct" if channel.direct else memory.thread, memory.text],
+        [memory.id, channel.id, thread_key(channel, memory.thread), memory.text],
     )
     await forget_replies(db, channel.id)
     return answer(whisper("Erased ", code(memory.source), "."), forgotten=str(memory.id))
@@ -78,7 +80,7 @@ async def unshare(request: Request, name: str) -> Result | None:
     if not memory or memory.kind != "fact":
         return None
     await move_entries(db, [memory.id], await shelf_for(db, channel.id, FACTS, Audience()))
-    await withdraw_citing(db, [memory.source], but_in=channel.id)
+    await _withdraw(db, channel.workspace, [memory.source], but_in=channel.id)
     told = say("Only this channel sees ", code(memory.source), " now.")
     return answer(told, unshared=[memory.source])
 
@@ -113,12 +115,33 @@ async def _erase_memories(erasure: Erasure) -> Sequence[str]:
     )
     erased = await erasure.run(f"DELETE FROM memories WHERE {THEIRS} RETURNING *")
     facts = [memory_from(row).source for row in erased if row["kind"] == "fact"]
-    await withdraw_citing(erasure.db, facts)
+    await _withdraw(erasure.db, erasure.workspace, facts)
     await erasure.delete("unnoted_exchanges")
     await erasure.run(
         "DELETE FROM preferences WHERE author = %(author)s AND workspace = %(workspace)s"
     )
     return ()
+
+
+async def _withdraw(
+    db: Connection, workspace: str, sources: Sequence[str], but_in: int = 0
+) -> None:
+    """The answers that cite these memories, and the runs whose result or trace names one."""
+    if not sources:
+        return
+    await withdraw_citing(db, sources, but_in=but_in)
+    naming = await rows(
+        db,
+        r"""
+        SELECT DISTINCT coalesce(root_id, runs.id) AS id
+        FROM runs JOIN channels ON channels.id = channel_id, LATERAL (
+            SELECT result::text UNION ALL SELECT details::text FROM run_events WHERE run_id = runs.id
+        ) stored (text), regexp_matches(stored.text, '\mmemory \d+', 'g') named
+        WHERE workspace = %s AND channel_id <> %s AND NOT erased AND named[1] = ANY (%s)
+        """,
+        [workspace, but_in, list(sources)],
+    )
+    await erase_ended(db, [row["id"] for row in naming])
 
 
 async def _find(db: Connection, channel: Channel, written: str) -> Memory | None:

@@ -28,7 +28,7 @@ class Interest:
 async def facts_about(mind: Mind, db: Connection, channel: Channel, question: str) -> list[Excerpt]:
     """Best first. What was corrected is given only to a question about the past."""
     found = await recall(mind, db, channel, question, _MOST_FACTS, kinds=(FACTS,))
-    facts = [each.memory for each in found.memories if each.memory.kind == "fact"]
+    facts = [each.memory for each in found.memories]
     return [_excerpt(f) for f in facts if not f.superseded_by or _OF_THE_PAST.search(question)]
 
 

@@ -16,13 +16,13 @@ from core.text.sentences import sentence_spans
 
 Kind = Literal["fact", "preference", "conclusion", "event", "message"]
 
-# The kinds of shelf: semantic, episodic and working memory.
+# The kinds of shelf. Only what is on the first counts as the team's knowledge in an answer.
 FACTS, EVENTS, MESSAGES = MEMORY_SHELF_KIND, "episode", "message"
 DERIVED = "memory"  # What the library calls a memory that draws on documents.
 
 _SHELVES = {
     "fact": FACTS,
-    "preference": FACTS,
+    "preference": EVENTS,
     "conclusion": EVENTS,
     "event": EVENTS,
     "message": MESSAGES,

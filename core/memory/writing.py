@@ -64,10 +64,13 @@ async def _store_derived(db: Connection, channel: Channel, note: Note, draft: Dr
     if note.run_id is None:
         return
     family = [str(each) for each in await family_of(db, note.run_id)]
-    query = "SELECT document_id FROM derivations WHERE kind = 'research' AND key = ANY (%s)"
+    query = (
+        "SELECT document_id FROM derivations"
+        " WHERE kind IN ('research', 'agent') AND split_part(key, ' ', 1) = ANY (%s)"
+    )
     documents = [row["document_id"] for row in await rows(db, query, [family])]
     # A run's result is cleared when a document goes, which may have been a moment ago.
-    query = "SELECT FROM runs WHERE id = ANY (%s::bigint[]) AND status = 'done' AND result IS NULL"
-    cleared = await first(db, query, [[note.run_id]]) is not None
+    query = "SELECT FROM runs WHERE id = %s AND result IS NULL"
+    cleared = await first(db, query, [note.run_id]) is not None
     if cleared or await track(DERIVED, db, channel, str(memory.id), documents):
         await db.execute("DELETE FROM memories WHERE id = %s", [memory.id])

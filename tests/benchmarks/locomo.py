@@ -96,7 +96,9 @@ async def main(cache):
         async with started(url) as bot:
             mind = bot.wired.mind
             bot.wired.mind = replace(mind, embedder=CachedEmbedder(mind.embedder, cache))
-            results = await asyncio.gather(*(measure(bot, *each) for each in conversations().items()))
+            results = await asyncio.gather(
+                *(measure(bot, *each) for each in conversations().items())
+            )
     parts = {"tuned on": results[:TUNED_ON], "held out": results[TUNED_ON:], "all": results}
     print(f"{'recall@10':<22}" + "".join(f"{part:>10}" for part in parts))
     for label in results[0]:

@@ -147,7 +147,11 @@ async def test_preferences_follow_a_person_and_the_zone_reaches_the_schedule(bot
     ("said", "stated", "facts"),
     [
         ("Please always answer me in French.", {"language": "French"}, 0),
-        ("I’m a beginner and I prefer detailed answers", {"level": "beginner", "length": "long"}, 0),
+        (
+            "I’m a beginner and I prefer detailed answers",
+            {"level": "beginner", "length": "long"},
+            0,
+        ),
         ("We chose Fly because it is cheaper.", {}, 1),
         ("Answer in French", {}, 0),
         ("Ana prefers short answers", {}, 0),

@@ -1,7 +1,10 @@
 """Memory in a team, on Slack and on Discord."""
 
 from core.store.database import rows
+from tests.approvals.office import sending
 from tests.memory.looking import holding
+from tests.standins.smtp import MailServer
+from tests.stories.conftest import team_on
 
 
 async def test_every_table_with_an_author_has_an_eraser(bot):
@@ -27,8 +30,8 @@ async def test_forget_me_leaves_none_of_a_persons_words(crowd, feed):
         'do write_file {"path": "notes.md", "content": "quokkafile"}',
     ):
         await crowd.command("mia", line)
-    await crowd.mention("mia", "Do quokkaquestion indexes slow down a database?")
-    card = (await crowd.command("mia", f"digest {feed}")).cards[0]
+    await crowd.mention("mia", "Why are quokkaquestion indexes slow?")
+    card = (await crowd.command("mia", f"digest {feed}")).cards.containing("Postgres")[0]
     await crowd.press("mia", card, "Save")
     await crowd.talk("ben", "Only between us: wombattalk")
     await crowd.command("ana", "remember The office is in Oslo")
@@ -67,3 +70,20 @@ async def test_a_conclusion_and_a_threads_quotes_go_with_their_document(crowd):
     await crowd.command("ana", "docs remove Logs")
     assert not await holding(crowd.bot, "Narwhal")
     assert "Asked “Where are logs kept?”" in (await crowd.command("ben", "profile")).text
+
+
+async def test_forget_me_withdraws_a_waiting_request_and_erases_its_run(database_url, tmp_path):
+    async with (
+        MailServer() as mail,
+        team_on("slack", database_url, tmp_path, **mail.settings()) as team,
+    ):
+        await team.add("mia", "manager")
+        refused = (await team.command("ana", sending(body="Hello"))).offering("Approve")
+        await team.fill_in("mia", refused, "Reject", reason="quokkareason")
+        assert "Why: quokkareason" in (await team.command("mia", "profile")).text
+        await team.command("mia", sending(body="quokkabody"))
+        assert "approvals" in await holding(team.bot, "quokkabody")
+
+        warning = (await team.command("mia", "forget me")).one()
+        assert "stopping" in (await team.press("mia", warning, "Erase my words")).text
+        assert not await holding(team.bot, "quokka") and not mail.received

@@ -47,7 +47,8 @@ async def _work(job: Job) -> Work:
         return await _verify(job, [part for each in claims for part in clauses(each)])
     async with job.request() as request:
         question = await look_up(job.desk.library, request, job.task, job.asked.files)
-    if not question.gathered.documents_searched and not job.asked.has_card:
+    gathered = question.gathered
+    if not (gathered.documents_searched or gathered.evidence.sentences or job.asked.has_card):
         return Work(status="empty", message=introduction(_NO_DOCUMENTS), remark=_NO_DOCUMENTS)
     return await from_sources(job, question)
 
