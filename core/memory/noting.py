@@ -82,7 +82,7 @@ def _note_of(exchange: Exchange) -> Note | None:
         person=exchange.person,
         at=datetime.now(UTC),
         thread=exchange.thread,
-        said=clean(str(said))[:MAX_MEMORY_CHARS] if in_thread or plain_words else "",
+        said=clean(str(said)).strip()[:MAX_MEMORY_CHARS] if in_thread or plain_words else "",
         replied=_words_of(shown, with_quotes=bool(keys)) if in_thread else "",
         plain_words=bool(plain_words),
         episode=episode,

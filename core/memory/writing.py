@@ -1,5 +1,6 @@
 """Turning a note into working, episodic and semantic memory."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from core.chat.channels import channel_by_id
@@ -13,7 +14,7 @@ from core.memory.remembering import take_in
 from core.memory.summaries import SUMMARIZE, is_behind
 from core.memory.threads import thread_key
 from core.runs.records import family_of
-from core.store.database import Connection, first, rows
+from core.store.database import Connection, first, one
 from core.store.jobs import Jobs
 
 
@@ -36,41 +37,52 @@ async def write_noted(mind: Mind, jobs: Jobs, *, exchange_id: int) -> None:
 
 async def write(mind: Mind, db: Connection, channel: Channel, note: Note) -> None:
     await take_turn(db, channel.id)
-    thread = thread_key(channel, note.thread)
-    message = Draft(kind="message", text=note.said, said_at=note.at, thread=thread)
-    if thread and note.said:
-        await store(db, channel, note.person, message)
-    if thread and note.replied:
-        await _store_derived(db, channel, note, replace(message, text=note.replied, from_bot=True))
     if note.plain_words:
         heard = hear(note.said, mind.zone_named)
         await take_in(db, channel, note.person, heard, note.at, note.thread)
-    if episode := note.episode:
-        draft = replace(
-            message, kind=episode.kind, text=episode.text, act=episode.act, topic=episode.topic
-        )
-        if episode.kind == "conclusion" and episode.act == "verified":
-            await _store_derived(db, channel, note, draft)
-        else:
-            await store(db, channel, note.person, draft)
-
-
-async def _store_derived(db: Connection, channel: Channel, note: Note, draft: Draft) -> None:
-    """It goes with its answer, or with any document that its run drew on."""
     query = "SELECT FROM answers WHERE id = %s FOR KEY SHARE"
     if note.answer_id and await first(db, query, [note.answer_id]) is None:
-        return
-    memory = await store(db, channel, note.person, replace(draft, answer_id=note.answer_id))
-    if note.run_id is None:
-        return
-    family = [str(each) for each in await family_of(db, note.run_id)]
-    query = (
-        "SELECT document_id FROM derivations"
-        " WHERE kind IN ('research', 'agent') AND split_part(key, ' ', 1) = ANY (%s)"
+        return  # It was withdrawn a moment ago.
+    stored = [await store(db, channel, note.person, draft) for draft in _drafts(channel, note)]
+    if note.run_id:
+        await _tie_to_documents(db, channel, note, [memory.id for memory in stored])
+
+
+def _drafts(channel: Channel, note: Note) -> Iterator[Draft]:
+    """All go with the answer, since a question or a claim may quote its document too."""
+    thread = thread_key(channel, note.thread)
+    said = Draft(
+        kind="message", text=note.said, said_at=note.at, thread=thread, answer_id=note.answer_id
     )
-    documents = [row["document_id"] for row in await rows(db, query, [family])]
-    # A run's result is cleared when a document goes, which may have been a moment ago.
-    query = "SELECT FROM runs WHERE id = %s AND result IS NULL"
-    cleared = await first(db, query, [note.run_id]) is not None
-    if cleared or await track(DERIVED, db, channel, str(memory.id), documents):
-        await db.execute("DELETE FROM memories WHERE id = %s", [memory.id])
+    if thread and note.said:
+        yield said
+    if thread and note.replied:
+        yield replace(said, text=note.replied, from_bot=True)
+    if episode := note.episode:
+        yield replace(
+            said, kind=episode.kind, text=episode.text, act=episode.act, topic=episode.topic
+        )
+
+
+async def _tie_to_documents(db: Connection, channel: Channel, note: Note, ids: list[int]) -> None:
+    """What a run left behind, and the message that began it, go with any document that it read."""
+    run = await one(
+        db,
+        """
+        SELECT result IS NULL AND status = 'done' AS cleared, ARRAY(
+            SELECT document_id FROM derivations WHERE kind IN ('research', 'agent')
+                AND split_part(key, ' ', 1) = ANY (%(family)s)) AS documents, ARRAY(
+            SELECT id FROM memories WHERE channel_id = runs.channel_id AND thread = %(thread)s
+                AND kind = 'message' AND author = runs.author AND text = input ->> 'text') AS began
+        FROM runs WHERE id = %(run)s
+        """,
+        {
+            "run": note.run_id,
+            "family": [str(each) for each in await family_of(db, note.run_id or 0)],
+            "thread": thread_key(channel, note.thread),
+        },
+    )
+    for memory_id in (*ids, *run["began"]):
+        # A run's result is cleared when a document goes, which may have been a moment ago.
+        if run["cleared"] or await track(DERIVED, db, channel, str(memory_id), run["documents"]):
+            await db.execute("DELETE FROM memories WHERE id = %s", [memory_id])

@@ -63,13 +63,14 @@ async def test_a_fact_from_a_dm_never_appears_in_a_channel(crowd):
         assert "4471" not in (await crowd.command("ben", line)).text
 
 
-async def test_a_conclusion_and_a_threads_quotes_go_with_their_document(crowd):
+async def test_a_question_and_its_answer_go_with_their_document(crowd):
     await crowd.command("ana", "docs add --name Logs --text Logs are kept in the Narwhal vault.")
     await crowd.mention("ben", "Where are logs kept?")
     assert "memories" in await holding(crowd.bot, "Narwhal")
+    assert "Asked “Where are logs kept?”" in (await crowd.command("ben", "profile")).text
     await crowd.command("ana", "docs remove Logs")
     assert not await holding(crowd.bot, "Narwhal")
-    assert "Asked “Where are logs kept?”" in (await crowd.command("ben", "profile")).text
+    assert "memories" not in await holding(crowd.bot, "logs kept")
 
 
 async def test_forget_me_withdraws_a_waiting_request_and_erases_its_run(database_url, tmp_path):
