@@ -57,7 +57,7 @@ async def card(
             }
         ),
         *[footnote(_IMPORTED)] * recipe.imported,
-        footnote(standing(skill), *[" · ", code(how_to_run(skill))] * skill.accepted),
+        footnote(standing(skill), *text(" · ", code(how_to_run(skill))) * skill.accepted),
     ]
     return Message(
         blocks=tuple(blocks),
@@ -100,7 +100,8 @@ def run_button(skill: Skill) -> Button:
 async def schedules_of(db: Connection, channel: Channel, skill: Skill) -> list[Row]:
     return await rows(
         db,
-        "SELECT written, zone, arguments, next_at AS next FROM skill_schedules"
+        "SELECT written, zone, arguments, next_at AS next,"
+        " (SELECT version FROM skill_versions WHERE id = version_id) FROM skill_schedules"
         " WHERE channel_id = %s AND skill_id = %s ORDER BY id",
         [channel.id, skill.id],
     )
@@ -128,7 +129,8 @@ def _fields(values: dict[str, str]) -> list[Field]:
 
 def _schedule(row: Row) -> str:
     given = ", ".join(row["arguments"].values())
-    return f"{row['written']} ({row['zone']}){f' for {given}' if given else ''}"
+    kept = f", in version {row['version']}" if row["version"] else ""
+    return f"{row['written']} ({row['zone']}){f' for {given}' if given else ''}{kept}"
 
 
 def _edit_form(skill: Skill) -> Form:

@@ -51,11 +51,11 @@ async def export(request: Request, *, name: str, version: int | None = None) -> 
 async def _from_run(request: Request, number: str, polisher: Desk | None) -> records.Skill:
     db, channel = request.db, request.channel
     run_id = (await find_run(db, channel, number)).id if number else await _run_meant(request)
-    run, *earlier = await successes(db, channel.id, run_id) or [None]
-    if not run or run.id != run_id:
+    past = await successes(db, channel.id, run_id)
+    if not past or past[0].id != run_id:
         cause = f"Run {run_id} is no research or request that has succeeded, or is a skill's own."
         raise Problem("bad_skill", cause, "Save one that is done. The command runs lists them.")
-    others = [each for each in earlier if each]
+    run, *others = past
     kind = kind_of(run, others, 3) or kind_of(run, others, 2)
     if not kind or not kind.template.example:
         kind = Kind(guessed_from(run.request), (run,))

@@ -3,15 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from core.skills.recipe import Step
+from core.skills.recipe import AGENTS, Step
 from core.store.database import Connection, Row, rows
 
 _MOST_COMPARED = 50
 _EFFORTS = {"quick": "quick ", "deep": "deep "}
 
-# The agent is done also when a step found nothing, which is no success.
-SUCCEEDED = """(runs.status = 'done' AND coalesce(result #>> '{json,status}', '') = 'done'
-    AND NOT EXISTS (SELECT FROM run_steps WHERE run_id = runs.id AND verdict ~ ': empty$'))"""
+# The agent is "done" also when a step found nothing, and "partial" when it quotes for lack of a model.
+SUCCEEDED = """(runs.status = 'done' AND CASE result #>> '{json,status}'
+    WHEN 'done' THEN NOT EXISTS (
+        SELECT FROM run_steps WHERE run_id = runs.id AND verdict ~ ': empty$')
+    WHEN 'partial' THEN graph = 'agent' AND result #> '{json,citations,0}' IS NOT NULL AND NOT EXISTS (
+        SELECT FROM run_steps WHERE run_id = runs.id AND verdict ~ ': (empty|failed|stopped)$')
+    ELSE false END)"""
 REPEATABLE = "(graph IN ('research', 'agent') AND root_id IS NULL AND NOT erased)"
 
 
@@ -60,10 +64,11 @@ def _past(row: Row) -> Past:
         id=row["id"],
         author=row["author"],
         request=request,
-        steps=tuple(step for step in steps if step.agent != "vision"),
+        steps=tuple(steps),
         stands_alone=not leans,
     )
 
 
 def _agent(planned: Row) -> str:
-    return "web" if planned["agent"] == "general" and planned.get("web") else str(planned["agent"])
+    agent = "web" if planned["agent"] == "general" and planned.get("web") else planned["agent"]
+    return agent if agent in AGENTS else ""

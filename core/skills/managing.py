@@ -16,7 +16,7 @@ from core.skills.quotes import refuse_quotes
 from core.skills.recipe import checked, items_in, name_from, step_from
 from core.skills.records import Skill
 from core.skills.running import run
-from core.skills.schedules import count_from_now
+from core.skills.schedules import before_accepting
 from core.skills.sharing import widen
 from core.store.database import Connection
 from core.text.plain import one_line, shorten
@@ -61,7 +61,6 @@ async def accept(
     if skill.accepted:
         return await show(request, skill, "This is accepted already.")
     await _accept(desk, request, skill)
-    await count_from_now(request.db, skill)
     return await show(request, skill, f"Accepted {skill.label}.")
 
 
@@ -116,6 +115,7 @@ async def suggest(db: Connection, channel: Channel, typed: str) -> list[tuple[st
 
 async def _accept(desk: Desk, request: Request, skill: Skill) -> None:
     await refuse_quotes(desk.library, request, skill)
+    await before_accepting(request, skill)
     query = "UPDATE skill_versions SET accepted_at = now() WHERE id = %s"
     await request.db.execute(query, [skill.version_id])
 

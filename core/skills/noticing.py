@@ -19,6 +19,7 @@ from core.store.jobs import Job, Jobs
 OFFER = Job("skills.offer")
 
 _TIMES = 3
+_SMALL_TALK = ("general", "")  # Shapes of one step that reads nothing and does nothing.
 _MOST_UNDECIDED = 3  # A channel that leaves so many drafts alone is offered no more.
 
 
@@ -85,7 +86,7 @@ async def _new_kind(db: Connection, channel: Channel, run_id: int) -> Kind | Non
     # A run that was started earlier may end later, so any of the channel's count.
     past = await successes(db, channel.id)
     run = next((each for each in past if each.id == run_id), None)
-    if not run or not run.stands_alone or run.shape == "general":
+    if not run or not run.stands_alone or run.shape in _SMALL_TALK:
         return None
     kind = kind_of(run, [each for each in past if each is not run], _TIMES)
     if not kind or await was_drafted(db, channel, kind):

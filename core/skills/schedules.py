@@ -43,7 +43,7 @@ async def put_on(request: Request, skill: Skill, arguments: Mapping[str, str], w
     """In place of any schedule for the same arguments. A draft's waits until it is accepted."""
     request.require(Role.MANAGER, "schedule a skill")
     db, channel = request.db, request.channel
-    when = when if re.search(r"\d|noon|midnight", when, re.I) else f"{when} {_USUAL_TIME}"
+    when = when if re.search(r"[\d*]|noon|midnight", when, re.I) else f"{when} {_USUAL_TIME}"
     timetable = parse_timetable(when)
     known_zone = timetable.zone or request.person.zone
     zone = zone_named(known_zone or "UTC")
@@ -74,14 +74,24 @@ async def put_on(request: Request, skill: Skill, arguments: Mapping[str, str], w
     return Result(messages=(Message(blocks=blocks),), fields=fields, notes=tuple(notes))
 
 
-async def count_from_now(db: Connection, skill: Skill) -> None:
-    """Slots that went by while it was only a draft are not owed."""
-    query = "SELECT * FROM skill_schedules WHERE skill_id = %s AND %s = 1 AND next_at < now()"
-    for row in await rows(db, query, [skill.id, skill.version]):
-        await db.execute(
-            "UPDATE skill_schedules SET next_at = %s WHERE id = %s",
-            [next_slot(row["cron"], row["zone"], datetime.now(UTC)), row["id"]],
-        )
+async def before_accepting(request: Request, draft: Skill) -> None:
+    """Nobody's words come to run in another's name.
+
+    A new skill's schedule begins now, as that of whoever accepts it. Others' schedules of an older
+    skill keep the version that they have.
+    """
+    db, author = request.db, request.person.key
+    query = "SELECT * FROM skill_schedules WHERE skill_id = %s AND version_id IS NULL"
+    current = await seen_in(db, request.channel, skill=draft.id)
+    for row in await rows(db, query, [draft.id]):
+        if not current:
+            await db.execute(
+                "UPDATE skill_schedules SET next_at = %s, author = %s WHERE id = %s",
+                [next_slot(row["cron"], row["zone"], datetime.now(UTC)), author, row["id"]],
+            )
+        elif row["author"] != author:
+            query = "UPDATE skill_schedules SET version_id = %s WHERE id = %s"
+            await db.execute(query, [current[0].version_id, row["id"]])
 
 
 async def sweep_schedules(db: Connection, jobs: Jobs, only: Channel | None) -> None:

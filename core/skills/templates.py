@@ -20,7 +20,8 @@ _NAME = re.compile(r"(?<=\w )(?:https?://\S*[^\s.,;:!?)]|[A-Z]\w*[a-z]\w*(?: [A-
 _NAMES_BY_LOOK = {"link": r"https?://\S+", "recipient": r"\S+@\S+", "number": r"[\d.,]+"}
 # Such an argument would swallow a further wish, or turn the request round.
 _MORE_THAN_A_VALUE = re.compile(r"[,;] |\b(?:and|then|but|not|never|without|don['’]t)\b", re.I)
-_SAY_NOTHING = frozenset(terms("research quick deep please"))
+_EFFORTS = frozenset({"quick", "deep"})
+_SAY_NOTHING = _EFFORTS | {"research"}
 _MOST_GAPS = 3
 _MOST_VALUE_WORDS = 6
 _MOST_TOKENS = 120
@@ -142,7 +143,7 @@ def _in_any_order(
     telling = [token for token in tokens if terms(token[0])]
     spare = [at for at, token in enumerate(telling) if not wanted >= set(terms(token[0]))]
     negated = re.search(r"\b(?:not?|never)\b", text, re.I)
-    if negated or not wanted <= set(terms(text)) or len(slots) != bool(spare):
+    if negated or not wanted - _EFFORTS <= set(terms(text)) or len(slots) != bool(spare):
         return None
     if not spare:
         return {}

@@ -1,4 +1,5 @@
 from adapters.discord.public import MENTION_HINT
+from adapters.discord.slash import BARE_NAME
 from core.chat.grammar import parse_line
 from core.store.database import first
 from tests.harness import eventually
@@ -69,7 +70,10 @@ class DiscordTeam(ChatTeam):
             name: " ".join(value) if isinstance(value, list) else value
             for name, value in call.arguments.items()
         }
-        command = self.discord.command(user, call.command.name, where=self.channel, **options)
+        name = call.command.name
+        if any(each.name.startswith(f"{name} ") for each in self.bot.wired.table.commands):
+            name += f" {BARE_NAME}"
+        command = self.discord.command(user, name, where=self.channel, **options)
         await self._taken(await command)
 
     async def _mention(self, user, text, root, files):
