@@ -124,7 +124,8 @@ async def _of_the_days(
             SELECT passage_id FROM unnest(%s::date[], %s::date[]) period (first, until), LATERAL (
                 SELECT passage_id FROM memories
                 WHERE channel_id = %s AND kind IN ('fact', 'conclusion', 'event')
-                    AND said_at >= first AND said_at < until LIMIT %s) said) AS passages
+                    AND said_at >= first AND said_at < until
+                ORDER BY kind, said_at LIMIT %s) said) AS passages
         """,
         [[d.first for d in days], [d.told_until for d in days], channel.id, _MOST_OF_A_PERIOD],
     )
@@ -140,11 +141,15 @@ async def _read(
         """
         WITH RECURSIVE found AS (
             SELECT * FROM memories WHERE passage_id = ANY (%(listed)s::bigint[])
-            UNION SELECT later.* FROM found JOIN memories later ON later.id = found.superseded_by
+            UNION SELECT later.* FROM found, LATERAL (
+                SELECT * FROM memories WHERE id = found.superseded_by LIMIT 1) later
         ), beside AS (
-            SELECT near.* FROM found JOIN memories near USING (channel_id, thread, kind)
-            WHERE found.passage_id = ANY (%(best)s::bigint[])
-                AND near.turn BETWEEN found.turn - %(reach)s AND found.turn + %(reach)s)
+            SELECT near.* FROM found, LATERAL (
+                SELECT * FROM memories
+                WHERE (channel_id, thread, kind) = (found.channel_id, found.thread, found.kind)
+                    AND turn BETWEEN found.turn - %(reach)s AND found.turn + %(reach)s
+                ORDER BY turn) near  -- Written as a join, it may be planned as a scan of them all.
+            WHERE found.passage_id = ANY (%(best)s::bigint[]))
         SELECT DISTINCT ON (id) id, passage_id, channel_id, kind, text, author, name, from_bot,
             said_at, thread, turn, importance, act, topic, superseded_by
         FROM (TABLE found UNION ALL TABLE beside) memory
