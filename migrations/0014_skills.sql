@@ -21,7 +21,8 @@ CREATE TABLE skill_versions (
 -- A run of a skill, from its start, and any other run once it has ended and been looked at.
 CREATE TABLE skill_runs (
     run_id bigint PRIMARY KEY REFERENCES runs ON DELETE CASCADE,
-    skill_id bigint REFERENCES skills ON DELETE CASCADE,
+    skill_id bigint REFERENCES skills ON DELETE SET NULL,
+    by_skill boolean NOT NULL DEFAULT false,  -- It stays, so that a deleted skill is not drafted anew.
     succeeded boolean  -- null until then
 );
 CREATE INDEX ON skill_runs (skill_id) WHERE skill_id IS NOT NULL;

@@ -42,7 +42,7 @@ async def successes(db: Connection, channel_id: int, up_to: int | None = None) -
             ORDER BY id) AS plan
         FROM runs WHERE channel_id = %(channel)s AND id <= coalesce(%(up_to)s::bigint, id)
             AND {REPEATABLE} AND {SUCCEEDED} AND input ?| '{{text,question}}'
-            AND NOT EXISTS (SELECT FROM skill_runs WHERE run_id = runs.id AND skill_id IS NOT NULL)
+            AND NOT EXISTS (SELECT FROM skill_runs WHERE run_id = runs.id AND by_skill)
         ORDER BY id DESC LIMIT %(most)s
         """,
         {"channel": channel_id, "up_to": up_to, "most": _MOST_COMPARED},

@@ -46,9 +46,9 @@ async def count_runs(db: Connection, only: Channel | None) -> list[dict[str, int
         counted AS (
             INSERT INTO skill_runs (run_id, succeeded) SELECT id, succeeded FROM ended
             ON CONFLICT (run_id) DO UPDATE SET succeeded = excluded.succeeded
-            WHERE skill_runs.succeeded IS NULL RETURNING run_id, skill_id)
+            WHERE skill_runs.succeeded IS NULL RETURNING run_id, by_skill)
         SELECT id, channel_id FROM ended JOIN counted ON run_id = id
-        WHERE succeeded AND skill_id IS NULL ORDER BY id
+        WHERE succeeded AND NOT by_skill ORDER BY id
         """,
         # Every tick looks at all channels, so it does not look far back.
         {"only": only and only.id, "within": "1 year" if only else "1 day"},

@@ -36,7 +36,7 @@ async def run(desk: Desk, request: Request, skill: Skill, arguments: Mapping[str
     )
     started = await desk.start(request, errand)
     await request.db.execute(
-        "INSERT INTO skill_runs VALUES (%s, %s)", [int(str(started.fields["run"])), skill.id]
+        "INSERT INTO skill_runs VALUES (%s, %s, true)", [int(str(started.fields["run"])), skill.id]
     )
     return _naming(skill, started)
 

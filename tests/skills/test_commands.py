@@ -31,6 +31,15 @@ async def test_runs_that_found_nothing_yield_no_draft(bot):
     assert (await bot.run("skill 1"))["error"]["code"] == "bad_skill"
 
 
+async def test_a_deleted_skill_is_not_drafted_from_its_own_runs(bot, adopt):
+    await adopt(skill_file(LOOK_UP))
+    for vendor in ("Neon", "Turso", "Xata"):
+        await bot.read(["skills", "run", "prices", vendor])
+    assert (await bot.run("skills"))["skills"][0]["successes"] == 3
+    await bot.read("skills discard prices")
+    assert (await bot.run("skills"))["skills"] == []
+
+
 async def test_an_edit_is_a_new_version_and_a_new_import_waits(bot, adopt, site):
     await adopt(skill_file(LOOK_UP))
     await bot.read(

@@ -51,7 +51,8 @@ async def test_three_similar_runs_yield_a_draft_that_then_runs_on_a_new_subject(
     answered = await crowd.mention("ben", "Please research the pricing plans of Nile")
     assert "15 dollars" in answered.text and any("Nile" in each for each in queries(site))
     assert "Used the skill pricing-plans, version 1." in answered.text
-    assert "1 use, 1 succeeded" in (await crowd.command("ben", "skills")).text
+    assert "Used the skill" in (await crowd.mention("ben", "research: Xata pricing plans")).text
+    assert "2 uses, 2 succeeded" in (await crowd.command("ben", "skills")).text
     assert "pricing-plans" in (await crowd.command("ben", "home skills")).text
 
 
