@@ -5,7 +5,7 @@ Everything is built and imported on first use, so that a one-shot command loads 
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from core.learning.desk import Desk as Learning
     from core.library.library import Library
     from core.memory.mind import Mind
+    from core.memory.records import Memory
     from core.models.budgets import Budgets
     from core.models.chat import ChatModels
     from core.research.research import Research
@@ -129,6 +130,7 @@ class Bot:
         from core.library.library import Library
         from core.memory import forgetting, records
         from core.memory.knowledge import facts_about
+        from core.memory.preferences import style_for
         from core.research.erasure import DERIVED, erase_from_run
         from core.skills.sharing import unshare as unshare_skill
 
@@ -144,7 +146,11 @@ class Bot:
                 copies.DERIVED: copies.erase_documents,
             },
             remembered=lambda db, channel, query: facts_about(self.mind, db, channel, query),
-            unsharers=(forgetting.unshare, unshare_skill),
+            style_for=style_for,
+            unsharers=(
+                lambda request, name: forgetting.unshare(self.mind, request, name),
+                unshare_skill,
+            ),
         )
 
     @cached_property
@@ -158,6 +164,7 @@ class Bot:
             models=self.models,
             zone_named=zone_named,
             erasers=lambda: self.table.erasers,
+            untrace=_untrace,
         )
 
     @cached_property
@@ -219,6 +226,7 @@ class Bot:
         return Desk(
             models=self.models,
             library=self.library,
+            mind=self.mind,
             browser=self.browser,
             artifacts=self.artifacts,
             research=self.research,
@@ -266,3 +274,9 @@ def _local_zone() -> str | None:
         return get_localzone_name()
     except (LookupError, ValueError):
         return None
+
+
+async def _untrace(db: Connection, memories: Sequence[Memory], but_in: int) -> None:
+    from core.agent.erasure import erase_memories  # `remember` should not wait for it to load.
+
+    await erase_memories(db, memories, but_in)

@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 
+from core.agent.context.context import Context
 from core.agent.job import Job
 from core.agent.work import Work, failed
 from core.artifacts.document import sources_of, statement
@@ -10,8 +11,8 @@ from core.chat.message import Message, footnote, paragraph
 from core.chat.request import Result
 from core.errors import Problem
 from core.evidence.checker import invention
-from core.library.answers.ask import Question, draft_answer, present, record_of
-from core.library.answers.records import documents_behind
+from core.library.answers.ask import draft_answer, present, record_of
+from core.library.answers.records import documents_behind, memories_behind
 from core.text.plain import clean, one_line
 from core.text.sentences import sentences
 
@@ -31,16 +32,19 @@ _SOURCE_MARKER = re.compile(r"(?<![\w\]])\[\d+\]")
 _LONGEST_TERM_CHARS = 20  # Anything longer in quotation marks reads as somebody's words.
 
 
-async def from_sources(job: Job, question: Question, *, remembered: bool = True) -> Work:
+async def from_sources(job: Job, context: Context, *, remembered: bool = True) -> Work:
     """Written over numbered sentences and checked, as `ask` does it."""
+    question = context.question
+    assert question, "Only a view with evidence can be answered from."
     draft = await draft_answer(job.desk.models, job.run.payer, question)
-    record = record_of(question, draft)
+    record = context.marked(record_of(question, draft))
     async with job.request() as request:
         kept = record if remembered else replace(record, turn=None)
         result = await present(request, question, draft, kept)
         if result.problem:
             return failed(result.problem)
         documents = await documents_behind(request, result.messages[0])
+        memories = await memories_behind(request, result.messages[0])
     numbers = record.references.numbers
     said = [*draft.statements, *((f"“{one_line(each.text)}”", [each]) for each in draft.quotes)]
     work = Work(
@@ -49,6 +53,7 @@ async def from_sources(job: Job, question: Question, *, remembered: bool = True)
         sources=tuple(sources_of(record.references)),
         remark=question.not_told,
         documents=documents,
+        memories=tuple(memories),
     )
     return shown(work, result)
 

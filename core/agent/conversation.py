@@ -7,7 +7,8 @@ from functools import partial
 
 from core.agent.desk import Desk
 from core.agent.hints import hint_for
-from core.agent.keywords import addressed_to
+from core.agent.keywords import addressed_to, keyword_plan
+from core.agent.memories import about_memory
 from core.agent.plan import Asked
 from core.agent.responding import fields_of
 from core.agent.thread import earlier_requests
@@ -46,12 +47,25 @@ async def on_other_text(
         return both(added, await begin(files, images)) if text or images else added
     if _THANKS.fullmatch(text):
         return Result(fields=fields_of([], "done"))
+    if of_memory := await _only_of_memory(desk, request, text):
+        return of_memory
     if by_skill := await hear(desk.skills, request, text):
         return by_skill
     if not addressed_to(text) and (hint := hint_for(commands, text)):
         fields = {**fields_of([], "done"), "answer": words_of(hint.blocks[0])}
         return Result(messages=(hint,), fields=fields)
     return await begin((), ())
+
+
+async def _only_of_memory(desk: Desk, request: Request, text: str) -> Result | None:
+    """With no run, whose trace would keep the very words that are to be forgotten."""
+    if len(keyword_plan(Asked(text=text))) > 1:
+        return None
+    if not (result := await about_memory(desk.mind, request, text, may_erase=True)):
+        return None
+    answer = "\n".join(words_of(block) for each in result.messages for block in each.blocks)
+    fields = {**fields_of([], "done"), "answer": answer, "memories": [], **result.fields}
+    return replace(result, fields=fields)
 
 
 async def _begin(

@@ -7,6 +7,7 @@ from core.artifacts.artifacts import Artifacts
 from core.browsing.browser import Browser
 from core.learning.desk import Desk as Learning
 from core.library.library import Library
+from core.memory.mind import Mind
 from core.models.chat import ChatModels
 from core.research.research import Research
 from core.skills.desk import Desk as Skills
@@ -16,6 +17,7 @@ from core.skills.desk import Desk as Skills
 class Desk:
     models: ChatModels
     library: Library
+    mind: Mind
     browser: Browser
     artifacts: Artifacts
     research: Research

@@ -1,15 +1,20 @@
 """What it takes to write an agent: an `Agent`, whose `work` turns a `Job` into `Work`."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 
+from core.agent.context.builder import build
+from core.agent.context.context import Context
+from core.agent.context.views import View
 from core.agent.desk import Desk
+from core.agent.erasure import note_memories
 from core.agent.plan import Asked, Step, plan_of, points_back
-from core.agent.thread import under_discussion
+from core.agent.thread import request_in, under_discussion
 from core.agent.work import Work, joined
 from core.chat.message import say
 from core.chat.request import Request
+from core.library.answers.ask import Question
 from core.models.chat import Tier
 from core.models.reading import Shape
 from core.runs.run import Run
@@ -49,27 +54,20 @@ class Job:
         needs = self.step.needs
         return (await plan_of(self.run))[needs[0] - 1].task if needs else self.topic or "Summary"
 
-    @asynccontextmanager
-    async def request(self) -> AsyncIterator[Request]:
-        """For calling a feature as a handler would. Ask no model inside."""
-        run = self.run
-        async with run.transaction() as db:
-            yield Request(
-                db=db,
-                jobs=run.jobs,
-                channel=run.channel,
-                person=run.person,
-                progress=run.progress,
-                thread=self.asked.thread,
-                subject=run.subject,
-            )
+    def request(self) -> AbstractAsyncContextManager[Request]:
+        return request_in(self.run)
+
+    async def context(self, view: View, question: Question | None = None) -> Context:
+        return await build(self.desk, self.run, view, self.task, question)
 
     async def material(self) -> Work:
         """What "it" stands for: the earlier steps' results, or else the thread's latest."""
         if self.handed or not points_back(self.task):
             return joined(self.handed)
         async with self.request() as request:
-            return await under_discussion(request)
+            material = await under_discussion(request)
+        await note_memories(self.run, material.memories)
+        return material
 
     async def ask_model(
         self,

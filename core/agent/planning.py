@@ -4,6 +4,9 @@ from dataclasses import replace
 
 from pydantic import BaseModel, Field
 
+from core.agent.context.builder import build
+from core.agent.context.context import Context
+from core.agent.context.views import View
 from core.agent.desk import Desk
 from core.agent.keywords import keyword_plan, wants_the_web, with_theirs
 from core.agent.plan import MOST_STEPS, SKILL_PLAN, Asked, Step, asked_of, points_back
@@ -12,7 +15,7 @@ from core.errors import Problem
 from core.evidence.checker import invention, shared_terms
 from core.models.chat import Tier
 from core.runs.run import Run
-from core.text.plain import one_line, shorten
+from core.text.plain import one_line
 
 _MENU = "\n".join(f"{agent.name}: {agent.does}" for agent in AGENTS.values())
 _INSTRUCTIONS = f"""
@@ -29,7 +32,6 @@ Example, for "Research hat prices and mail the summary to Bo":
 {{"steps": [{{"agent": "research", "task": "Research hat prices", "needs": [], "web": true}},
 {{"agent": "tools", "task": "mail the summary to Bo", "needs": [1], "web": false}}]}}
 """
-_EARLIER_CHARS = 300
 _LEAST_OWN_WORDS = 0.6
 
 
@@ -60,7 +62,7 @@ async def make_plan(desk: Desk, run: Run) -> tuple[list[Step], str]:
         plan = await desk.models.ask(
             Plan,
             instructions=_INSTRUCTIONS,
-            material=_material(asked),
+            material=_material(asked, await build(desk, run, View.ACTING, asked.text)),
             tier=Tier.FAST,
             payer=run.payer,
             purpose="plan",
@@ -73,16 +75,15 @@ async def make_plan(desk: Desk, run: Run) -> tuple[list[Step], str]:
     return by_keywords, "by keywords: the model's plan was unusable"
 
 
-def _material(asked: Asked) -> str:
+def _material(asked: Asked, context: Context) -> str:
     facts = {
         "The team has documents.": asked.has_documents,
         "The team has no documents.": not asked.has_documents,
         "The request is about a news card, which the documents agent reads.": asked.has_card,
         "An image is attached.": asked.images,
     }
-    earlier = [f"Earlier request, done: {shorten(each, _EARLIER_CHARS)}" for each in asked.earlier]
     return "\n".join(
-        [*(f for f, holds in facts.items() if holds), *earlier, "Request:", asked.text]
+        [*(f for f, holds in facts.items() if holds), f"{context.background}Request:", asked.text]
     )
 
 

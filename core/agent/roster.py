@@ -6,6 +6,7 @@ from core.agent.agents import (
     documents,
     general,
     learning,
+    memory,
     research,
     tools,
     vision,
@@ -14,6 +15,7 @@ from core.agent.agents import (
 _AGENTS = (
     research.AGENT,
     learning.AGENT,
+    memory.AGENT,
     coding.AGENT,
     tools.AGENT,
     artifacts.AGENT,

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Annotated, Literal, TypedDict
 
 from core.agent.desk import Desk
-from core.agent.erasure import unless_removed
+from core.agent.erasure import note_memories, unless_removed
 from core.agent.job import Job, MustWait
 from core.agent.plan import Step, asked_of, plan_of
 from core.agent.planning import make_plan
@@ -86,6 +86,7 @@ async def agent(desk: Desk, run: Run, turn: Turn) -> Turn:
         may_wait=turn["may_wait"],
     )
     async with unless_removed(run, _labelled(job, await _attempt(job))) as (work,):
+        await note_memories(run, work.memories)
         await run.save(work_key(step.n), work)
         await run.trace("work", step=step.n, task=step.task, result=work.text, fault=work.fault)
     await run.verdict(f"{step.agent}: {work.status}")

@@ -1,6 +1,9 @@
 """What went before in a thread."""
 
-from core.agent.plan import GRAPH
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from core.agent.plan import GRAPH, asked_of
 from core.agent.work import Work, cited_by
 from core.artifacts import records
 from core.artifacts.document import Heading, Paragraph, Quote, Statement, sources_of, statement
@@ -10,9 +13,25 @@ from core.chat.request import Request
 from core.evidence.citations import References
 from core.library.answers.records import cited_in, threads_of
 from core.research.copies import runs_of_words
+from core.runs.run import Run
 from core.store.database import Row, first, rows
 
 _MOST_EARLIER = 3
+
+
+@asynccontextmanager
+async def request_in(run: Run) -> AsyncIterator[Request]:
+    """For calling a feature as a handler would. Ask no model inside."""
+    async with run.transaction() as db:
+        yield Request(
+            db=db,
+            jobs=run.jobs,
+            channel=run.channel,
+            person=run.person,
+            progress=run.progress,
+            thread=asked_of(run).thread,
+            subject=run.subject,
+        )
 
 
 async def earlier_requests(request: Request) -> tuple[str, ...]:
@@ -43,10 +62,10 @@ async def under_discussion(request: Request) -> Work:
     latest = await first(
         request.db,
         """
-        SELECT id AS answer_id, NULL AS artifact_id, answer, created_at,
+        SELECT id AS answer_id, NULL AS artifact_id, answer, memories, created_at,
             ARRAY(SELECT document_id FROM answer_origins WHERE answer_id = id) AS documents
         FROM answers WHERE channel_id = %(channel)s AND thread = ANY (%(threads)s)
-        UNION ALL SELECT NULL, artifacts.id, NULL, started_at, NULL
+        UNION ALL SELECT NULL, artifacts.id, NULL, NULL, started_at, NULL
         FROM artifacts JOIN runs ON runs.id::text = run
         WHERE runs.channel_id = %(channel)s AND thread = ANY (%(threads)s)
         ORDER BY created_at DESC LIMIT 1
@@ -87,4 +106,5 @@ async def _answer(request: Request, row: Row) -> Work:
         prose=(statement(row["answer"], cites=references.numbers.values()),),
         sources=tuple(sources_of(references)),
         documents=tuple(row["documents"]),
+        memories=tuple(row["memories"]),
     )

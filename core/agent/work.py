@@ -33,6 +33,7 @@ class Work:
     sources: tuple[Source, ...] = ()
     remark: str = ""  # For `answer`, where there is no prose.
     documents: tuple[int, ...] = ()  # All that it drew on. It is erased with any of them.
+    memories: tuple[str, ...] = ()  # The same, by their sources.
     artifact: int | None = None
     approvals: tuple[Requested, ...] = ()
     fields: dict[str, Any] = field(default_factory=dict)  # Further ones for --json.
@@ -90,6 +91,7 @@ def joined(works: Iterable[Work]) -> Work:
             prose=(*whole.prose, *prose),
             sources=(*whole.sources, *sources),
             documents=tuple(sorted({*whole.documents, *work.documents})),
+            memories=(*whole.memories, *work.memories),
             artifact=work.artifact or whole.artifact,
         )
     return whole

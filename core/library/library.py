@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import date
 
 from core.chat.request import Request, Result
-from core.chat.scope import Channel
+from core.chat.scope import Channel, Person
 from core.evidence.sources import Excerpt
 from core.library.reading import DocumentReader
 from core.models.embedding import Embedder
@@ -28,6 +28,8 @@ class Library:
     erasers: Erasers = field(default_factory=dict)
     # The facts that people gave the bot, for a question. Memory is a layer above.
     remembered: Callable[[Connection, Channel, str], Awaitable[Sequence[Excerpt]]] | None = None
+    # How a person likes to be answered, as instructions for a model.
+    style_for: Callable[[Connection, Channel, Person], Awaitable[str]] | None = None
     # For `unshare` of what is no document. Each gives None for a name that is not its own.
     unsharers: Sequence[Callable[[Request, str], Awaitable[Result | None]]] = ()
 

@@ -18,7 +18,6 @@ from core.memory.mind import Mind
 from core.memory.records import FACTS, Memory, memory_from, take_turn
 from core.memory.threads import thread_key
 from core.models.replies import forget_replies
-from core.runs.erasure import erase_ended
 from core.store.database import Connection, first, rows
 from core.store.jobs import Jobs
 from core.text.plain import shorten
@@ -45,12 +44,18 @@ async def forget(mind: Mind, request: Request, *, id: str) -> Result:
         raise Problem("not_found", cause, "The command recall shows their ids.")
     if memory.author != request.person.key:
         request.require(Role.MANAGER, "erase what someone else said")
-    await _withdraw(db, channel.workspace, [memory.source])
-    await db.execute(
+    erased = await rows(
+        db,
         "DELETE FROM memories WHERE id = %s"
-        " OR (channel_id = %s AND thread = %s AND kind = 'message' AND strpos(text, %s) > 0)",
-        [memory.id, channel.id, thread_key(channel, memory.thread), memory.text],
+        " OR (channel_id = %s AND thread = %s AND kind = 'message' AND strpos(text, %s) > 0)"
+        " OR (channel_id = %s AND author = %s AND kind = 'event' AND strpos(text, %s) > 0)"
+        " RETURNING *",
+        [
+            *(memory.id, channel.id, thread_key(channel, memory.thread), memory.text),
+            *(channel.id, memory.author, memory.text),
+        ],
     )
+    await _withdraw(mind, db, list(map(memory_from, erased)))
     await forget_replies(db, channel.id)
     return answer(whisper("Erased ", code(memory.source), "."), forgotten=str(memory.id))
 
@@ -73,14 +78,14 @@ async def forget_again(mind: Mind, jobs: Jobs, *, channel_id: int, author: str) 
         await _erase_person(mind, db, jobs, await channel_by_id(db, channel_id), author)
 
 
-async def unshare(request: Request, name: str) -> Result | None:
+async def unshare(mind: Mind, request: Request, name: str) -> Result | None:
     """None if `name` is no fact of this channel."""
     db, channel = request.db, request.channel
     memory = await _find(db, channel, name)
     if not memory or memory.kind != "fact":
         return None
     await move_entries(db, [memory.id], await shelf_for(db, channel.id, FACTS, Audience()))
-    await _withdraw(db, channel.workspace, [memory.source], but_in=channel.id)
+    await _withdraw(mind, db, [memory], but_in=channel.id)
     told = say("Only this channel sees ", code(memory.source), " now.")
     return answer(told, unshared=[memory.source])
 
@@ -98,7 +103,9 @@ async def _erase_person(
     query = "SELECT id FROM channels WHERE workspace = %s ORDER BY id"
     ids = [row["id"] for row in await rows(db, query, [channel.workspace])]
     erasure = Erasure(db=db, jobs=jobs, workspace=channel.workspace, channel_ids=ids, author=author)
+    theirs = await erasure.run(f"SELECT * FROM memories WHERE {THEIRS}")
     remains = [phrase for eraser in mind.erasers() for phrase in await eraser.erase(erasure)]
+    await _withdraw(mind, db, list(map(memory_from, theirs)))
     return [*dict.fromkeys(remains), "Backups of the database, until the operator deletes them."]
 
 
@@ -113,10 +120,7 @@ async def _erase_memories(erasure: Erasure) -> Sequence[str]:
         "DELETE FROM memories WHERE from_bot AND (channel_id, thread) IN"
         f" (SELECT channel_id, thread FROM memories WHERE {THEIRS})"
     )
-    erased = await erasure.run(f"DELETE FROM memories WHERE {THEIRS} RETURNING *")
-    facts = [memory_from(row).source for row in erased if row["kind"] == "fact"]
-    await _withdraw(erasure.db, erasure.workspace, facts)
-    await erasure.delete("unnoted_exchanges")
+    await erasure.delete("memories", "unnoted_exchanges")
     await erasure.run(
         "DELETE FROM preferences WHERE author = %(author)s AND workspace = %(workspace)s"
     )
@@ -124,24 +128,12 @@ async def _erase_memories(erasure: Erasure) -> Sequence[str]:
 
 
 async def _withdraw(
-    db: Connection, workspace: str, sources: Sequence[str], but_in: int = 0
+    mind: Mind, db: Connection, memories: Sequence[Memory], but_in: int = 0
 ) -> None:
-    """The answers that cite these memories, and the runs whose result or trace names one."""
-    if not sources:
-        return
-    await withdraw_citing(db, sources, but_in=but_in)
-    naming = await rows(
-        db,
-        r"""
-        SELECT DISTINCT coalesce(root_id, runs.id) AS id
-        FROM runs JOIN channels ON channels.id = channel_id, LATERAL (
-            SELECT result::text UNION ALL SELECT details::text FROM run_events WHERE run_id = runs.id
-        ) stored (text), regexp_matches(stored.text, '\mmemory \d+', 'g') named
-        WHERE workspace = %s AND channel_id <> %s AND NOT erased AND named[1] = ANY (%s)
-        """,
-        [workspace, but_in, list(sources)],
-    )
-    await erase_ended(db, [row["id"] for row in naming])
+    """The answers and the runs that drew on these, in every channel `but_in` one."""
+    if memories:
+        await withdraw_citing(db, [memory.source for memory in memories], but_in=but_in)
+        await mind.untrace(db, memories, but_in)
 
 
 async def _find(db: Connection, channel: Channel, written: str) -> Memory | None:

@@ -22,6 +22,7 @@ NOTE = Job("memory.note", "short")
 FORGET_AGAIN = Job("memory.forget_again")
 
 _OWN_COMMANDS = frozenset(command.name for command in COMMANDS)
+_OWN_FIELDS = frozenset({"preferences", "memories"})  # in plain words
 _ANSWER_KEY = "answer:"
 
 
@@ -62,7 +63,7 @@ async def observe(mind: Callable[[], Mind], db: Connection, jobs: Jobs, exchange
 
 def _note_of(exchange: Exchange) -> Note | None:
     # What these say is a memory already, and a copy would outlive `forget`.
-    if exchange.name in _OWN_COMMANDS or "preferences" in exchange.result.fields:
+    if exchange.name in _OWN_COMMANDS or _OWN_FIELDS & set(exchange.result.fields):
         return None
     # A run's progress is no reply. Its result comes as an exchange of its own.
     starts_run = "run" in exchange.result.fields and not exchange.run

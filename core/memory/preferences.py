@@ -30,7 +30,7 @@ class Preferences:
     @property
     def instructions(self) -> str:
         """For a model that writes to this person. Empty when there is nothing to say."""
-        language = self.language and f"Write in {self.language}."
+        language = self.language and f"Write in {self.language}, whatever else is said of language."
         lines = (language, _LENGTHS.get(self.length or ""), _LEVELS.get(self.level or ""))
         return " ".join(filter(None, lines))
 
@@ -39,6 +39,10 @@ async def preferences_of(db: Connection, channel: Channel, person: Person) -> Pr
     query = "SELECT name, value FROM preferences WHERE workspace = %s AND author = %s"
     found = await rows(db, query, [channel.workspace, person.key])
     return Preferences(**{row["name"]: row["value"] for row in found})
+
+
+async def style_for(db: Connection, channel: Channel, person: Person) -> str:
+    return (await preferences_of(db, channel, person)).instructions
 
 
 async def zone_of(db: Connection, channel: Channel, person: Person) -> str | None:

@@ -13,6 +13,7 @@ from core.chat.request import Result, answer
 from core.evidence.citations import Citation, citations
 from core.library.answers.wording import described
 from core.library.derived import track
+from core.memory.preferences import preferences_of
 from core.research.desk import Desk, State
 from core.research.dossier import dossier_of
 from core.research.erasure import DERIVED
@@ -61,7 +62,10 @@ async def _publish(desk: Desk, run: Run) -> None:
     dossier, noted = await dossier_of(run), await Notebook(run).notes()
     verdict = await verdict_of(run, dossier) if dossier.task.is_claim else None
     sections, lead = await sections_of(run, dossier), await run.load("written:lead", Lead)
-    report = Report(dossier, Written(sections=sections, lead=lead, verdict=verdict))
+    async with run.transaction() as db:
+        language = (await preferences_of(db, run.channel, run.person)).language if lead else None
+    written = Written(sections=sections, lead=lead, verdict=verdict, language=language)
+    report = Report(dossier, written)
     notes = [*(each.text for each in noted), *cut_note(report.cut)]
     if not desk.models.available:
         notes.append(_NO_MODEL)

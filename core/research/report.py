@@ -43,6 +43,7 @@ class Written:
     sections: Mapping[int, Section]
     lead: Lead | None
     verdict: Verdict | None
+    language: str | None = None  # The one that the asker prefers, if a model wrote in it.
 
 
 class Report:
@@ -52,7 +53,7 @@ class Report:
         self._verdict = written.verdict
         self._has_lead = written.lead is not None
         self._lead = written.lead or Lead()
-        self._headings = headings_for(dossier.task.question)
+        self._headings = headings_for(dossier.task.question, written.language)
         self._setter = Setter()
         self.references = self._setter.references
         self.disagreements = self._disagreements()

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from core.evidence.checker import Checked, check
 from core.evidence.picking import MOST_PICKED, Picked
 from core.evidence.sources import Evidence, Sentence
-from core.research.language import language_of
 from core.research.shapes import Reply
+from core.text.language import language_of
 from core.text.plain import count, shorten
 from core.text.terms import terms
 

@@ -9,15 +9,15 @@ _MOST_TURNS = 4
 
 
 async def public_turns(request: Request) -> tuple[str, ...]:
-    """Oldest first. An answer that drew on documents is left out, as is a question that quotes one."""
+    """Oldest first. No answer that drew on documents or memories, nor a question that quotes one."""
     found = await rows(
         request.db,
         """
         SELECT question, created_at,
-            CASE WHEN NOT EXISTS (SELECT FROM answer_origins WHERE answer_id = id) THEN answer END
-                AS answer,
-            ARRAY(SELECT snapshot FROM citations WHERE answer_id = id AND document_id IS NOT NULL)
-                AS passages
+            CASE WHEN NOT private AND NOT EXISTS (SELECT FROM answer_origins WHERE answer_id = id)
+                THEN answer END AS answer,
+            ARRAY(SELECT snapshot FROM citations WHERE answer_id = id
+                AND (document_id IS NOT NULL OR source = ANY (memories))) AS passages
         FROM answers WHERE channel_id = %(channel)s AND thread = ANY (%(threads)s)
         UNION ALL SELECT title, started_at, NULL, '{}' FROM runs
         WHERE channel_id = %(channel)s AND thread = ANY (%(threads)s) AND graph = 'research'

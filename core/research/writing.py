@@ -7,6 +7,7 @@ from itertools import zip_longest
 from pydantic import Field
 
 from core.evidence.sources import Evidence, Sentence
+from core.memory.preferences import style_for
 from core.models.chat import Tier
 from core.research.contradictions import Pair, plausible
 from core.research.desk import Desk, State
@@ -76,7 +77,8 @@ async def write_section(desk: Desk, run: Run, state: State) -> None:
     aspect, wanted = dossier.aspects[number], asking(dossier.task, dossier.wishes)
     evidence = evidence_of(dossier, (s for each in dossier.about(number) for s in each.cited))
     material = f"{evidence.listing()}\n\n{wanted}\nSection: {aspect.title}"
-    if not (draft := await model.ask(SectionDraft, _SECTION, material, Tier.DEFAULT)):
+    instructions = await _as_preferred(run, _SECTION)
+    if not (draft := await model.ask(SectionDraft, instructions, material, Tier.DEFAULT)):
         await model.note_failure(f"“{aspect.title}” lists its findings, as it was not written up.")
         return
     checker = Checker(evidence, wanted)
@@ -99,7 +101,10 @@ async def write_lead(desk: Desk, run: Run, state: State) -> None:
         dossier, (s for turn in turns for each in turn if each for s in each.cited)
     )
     wanted = asking(dossier.task, dossier.wishes)
-    draft = await model.ask(LeadDraft, _LEAD, f"{evidence.listing()}\n\n{wanted}", Tier.DEFAULT)
+    instructions = await _as_preferred(run, _LEAD)
+    draft = await model.ask(
+        LeadDraft, instructions, f"{evidence.listing()}\n\n{wanted}", Tier.DEFAULT
+    )
     if not draft:
         await model.note_failure("The best findings stand in for an answer, as none was written.")
         return
@@ -114,6 +119,11 @@ async def write_lead(desk: Desk, run: Run, state: State) -> None:
     )
     await run.save("written:lead", lead)
     await run.verdict(f"{checker.cut} cut by the checker")
+
+
+async def _as_preferred(run: Run, instructions: str) -> str:
+    async with run.transaction() as db:
+        return instructions + await style_for(db, run.channel, run.person)
 
 
 async def sections_of(run: Run, dossier: Dossier) -> dict[int, Section]:

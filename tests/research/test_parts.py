@@ -13,10 +13,10 @@ from core.evidence.sources import Evidence, Excerpt
 from core.research.contradictions import evident
 from core.research.copies import original_of, sketch
 from core.research.credibility import by_rule
-from core.research.language import language_of
 from core.runs.control import start
 from core.runs.graph import Graph, node
 from core.store.jobs import InlineJobs
+from core.text.language import language_of
 from tests.research.world import MEMORY, QUESTION, REVIEW
 
 

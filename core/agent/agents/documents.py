@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from core.agent.answering import from_sources, shown
+from core.agent.context.views import View
 from core.agent.hints import introduction
 from core.agent.job import Agent, Job
 from core.agent.work import Work, failed
@@ -13,7 +14,7 @@ from core.artifacts.document import sources_of, statement
 from core.chat.layout.tidy import words
 from core.errors import Problem
 from core.evidence.citations import References
-from core.library.answers.ask import look_up
+from core.library.answers.ask import Question
 from core.library.answers.claims import Claim, claims_in, clauses, factual
 from core.library.answers.gathering import Gathered, gather
 from core.library.answers.judging import judge
@@ -45,12 +46,10 @@ async def _work(job: Job) -> Work:
             return await _verify(job, _claims_of(material), material.documents)
     elif claim and not _A_QUESTION.match(claim) and (claims := claims_in(claim)):
         return await _verify(job, [part for each in claims for part in clauses(each)])
-    async with job.request() as request:
-        question = await look_up(job.desk.library, request, job.task, job.asked.files)
-    gathered = question.gathered
-    if not (gathered.documents_searched or gathered.evidence.sentences or job.asked.has_card):
+    context = await job.context(View.CITING)
+    if not context.has_sources and not job.asked.has_card:
         return Work(status="empty", message=introduction(_NO_DOCUMENTS), remark=_NO_DOCUMENTS)
-    return await from_sources(job, question)
+    return await from_sources(job, context)
 
 
 def _claims_of(material: Work) -> list[Claim]:
@@ -84,9 +83,11 @@ async def _verify(job: Job, claims: Sequence[Claim], drew_on: Sequence[int] = ()
 
 async def _gather(job: Job, claim: Claim) -> Gathered:
     async with job.request() as request:
-        return await gather(
+        gathered = await gather(
             job.desk.library, request.db, request.channel, claim.text, context=claim.context
         )
+    question = Question(text=claim.text, gathered=gathered, turns={}, not_told="")
+    return ((await job.context(View.JUDGING, question)).question or question).gathered
 
 
 async def _judge(job: Job, claim: Claim, gathered: Gathered, notes: list[str]) -> Finding:

@@ -3,6 +3,8 @@
 import re
 from dataclasses import replace
 
+from core.agent.context.pieces import Kind
+from core.agent.context.views import View
 from core.agent.job import Agent, Job
 from core.agent.thread import gist_of
 from core.agent.work import Work, failed
@@ -12,7 +14,6 @@ from core.chat.message import Message, bold, paragraph, say
 from core.errors import Problem
 from core.research.layout import opening
 from core.research.queries import LINK
-from core.research.thread import public_turns
 
 _OPENING = (
     r"(?:do (?:some |a )?)?(?:(?:quick|deep)(?:ly)? )?(?:research|investigate|(?:look|dig) into)\b"
@@ -24,8 +25,7 @@ _EFFORTS = {"quick": r"\bquick(?:ly)?\b", "deep": r"\b(?:deep research|deeply|in
 
 async def _work(job: Job) -> Work:
     question = await _question(job)
-    async with job.request() as request:
-        thread = await public_turns(request)
+    thread = (await job.context(View.SEARCHING)).texts(Kind.PUBLIC_TURN)
     effort = next((e for e, cue in _EFFORTS.items() if re.search(cue, job.task, re.I)), "thorough")
     links = tuple(
         link for link in LINK.findall(job.asked.words) if link in f"{question} {job.task}"

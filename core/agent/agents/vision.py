@@ -3,6 +3,7 @@
 from pydantic import BaseModel
 
 from core.agent.answering import unsourced
+from core.agent.context.views import View
 from core.agent.job import Agent, Job
 from core.agent.work import Work
 from core.errors import Problem
@@ -24,8 +25,10 @@ class Answer(BaseModel):
 async def _work(job: Job) -> Work:
     if not (images := await job.run.load("images", tuple[str, ...])):
         raise Problem("no_image", "No image came with this message.", "Attach it, and ask again.")
+    context = await job.context(View.MAKING)
+    instructions, material = _INSTRUCTIONS + context.style, context.background + job.task
     try:
-        seen = await job.ask_model(Answer, _INSTRUCTIONS, job.task, Tier.VISION, images)
+        seen = await job.ask_model(Answer, instructions, material, Tier.VISION, images)
     except Problem as problem:
         if problem.code in ("no_model", "model_refused"):
             raise Problem(problem.code, problem.cause, _REMEDY) from problem

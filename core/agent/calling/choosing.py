@@ -12,6 +12,8 @@ from core.actions.tools.servers import squeezed
 from core.actions.tools.spec import Json, ToolSpec
 from core.agent.calling.keywords import spelled_out
 from core.agent.calling.vetting import RESULTS, missing_from
+from core.agent.context.context import Context
+from core.agent.context.views import View
 from core.agent.job import Job
 from core.errors import Problem
 from core.text.plain import shorten
@@ -63,8 +65,9 @@ class Unusable(Problem):
 async def choose(job: Job, tools: Mapping[str, ToolSpec], answers: Sequence[str]) -> list[Choice]:
     spelled = spelled_out(job.task, " ".join(answers[-1:]), await job.title(), tools)
     by_keywords = [Choice(*spelled)] if spelled else []
+    material = _material(job, await job.context(View.ACTING), tools, answers)
     try:
-        reply = await job.ask_model(Calls, _INSTRUCTIONS, _material(job, tools, answers))
+        reply = await job.ask_model(Calls, _INSTRUCTIONS, material)
     except Problem as problem:
         if by_keywords:
             return by_keywords
@@ -94,14 +97,21 @@ def _checked(chosen: Chosen, tools: Mapping[str, ToolSpec], words: str) -> Choic
     return Choice(named[0].name, arguments)
 
 
-def _material(job: Job, tools: Mapping[str, ToolSpec], answers: Sequence[str]) -> str:
+def _material(
+    job: Job, context: Context, tools: Mapping[str, ToolSpec], answers: Sequence[str]
+) -> str:
     wanted = set(terms(job.task))
 
     def distance(spec: ToolSpec) -> int:
         return -len(wanted & set(terms(f"{spec.name.replace('_', ' ')} {spec.description}")))
 
     listed = sorted(tools.values(), key=distance)[:_MOST_LISTED]
-    lines = ["Tools:", *map(_described, listed), "", f"Request: {job.asked.text}"]
+    lines = [
+        "Tools:",
+        *map(_described, listed),
+        "",
+        f"{context.background}Request: {job.asked.text}",
+    ]
     if job.step.task != job.asked.text:
         lines.append(f"Do only this part of it: {job.step.task}")
     return "\n".join([*lines, *(f"The person added: {answer}" for answer in answers)])

@@ -11,6 +11,7 @@ from core.evidence.picking import Picked
 from core.evidence.sources import Evidence
 from core.library.answers.records import Turn
 from core.models.chat import ChatModels, Payer, Tier
+from core.text.language import language_of
 from core.text.plain import one_line, shorten
 
 _INSTRUCTIONS = """
@@ -23,6 +24,9 @@ If the sentences do not answer the question, give no statements.
 
 Example, for "[1] The shop is on Elm Road. [2] It opens at noon." and "When does the shop open?":
 {"statements": [{"text": "The shop opens at noon.", "sentences": [2]}]}
+"""
+_TRANSLATING = """
+If you write in another language than the sentences, repeat each statement in theirs as "original".
 """
 _MOST_STATEMENTS = 8
 _EARLIER_CHARS = 400
@@ -39,6 +43,14 @@ class Answer(BaseModel):
     statements: list[Statement] = Field(max_length=_MOST_STATEMENTS)
 
 
+class Translatable(Statement):
+    original: str = ""
+
+
+class StyledAnswer(BaseModel):
+    statements: list[Translatable] = Field(max_length=_MOST_STATEMENTS)
+
+
 @dataclass(frozen=True, slots=True)
 class Written:
     statements: tuple[Checked, ...]  # Those that passed.
@@ -46,29 +58,46 @@ class Written:
 
 
 async def write_answer(
-    models: ChatModels, payer: Payer, question: str, evidence: Evidence, earlier: Sequence[Turn]
+    models: ChatModels,
+    payer: Payer,
+    question: str,
+    evidence: Evidence,
+    earlier: Sequence[Turn],
+    style: str = "",
+    background: str | None = None,
 ) -> Written:
     """Raises Problem when there is no model, or it fails."""
+    before = _turns(earlier) if background is None else background
+    shape: type[Answer | StyledAnswer] = StyledAnswer if style else Answer
     answer = await models.ask(
-        Answer,
-        instructions=_INSTRUCTIONS,
-        material=_material(question, evidence, earlier),
+        shape,
+        instructions=_INSTRUCTIONS + (style and f"{style}{_TRANSLATING}"),
+        material=f"{evidence.listing()}\n\n{before}Question: {one_line(question)}",
         tier=Tier.DEFAULT,
         payer=payer,
         purpose="ask",
     )
     asked = " ".join([question, *(turn.question for turn in earlier)])
-    checked = [
-        check(_YES_OR_NO.sub(r"\1: ", each.text), each.sentences, evidence, question=asked)
-        for each in answer.statements
-    ]
+    checked = [_checked(each, evidence, asked) for each in answer.statements]
     passed = {statement.text: statement for statement in checked if statement.text}
     return Written(tuple(passed.values()), sum(len(statement.faults) for statement in checked))
 
 
-def _material(question: str, evidence: Evidence, earlier: Sequence[Turn]) -> str:
-    lines = [evidence.listing(), ""]
+def _checked(statement: Statement, evidence: Evidence, asked: str) -> Checked:
+    text, numbers = _YES_OR_NO.sub(r"\1: ", statement.text), statement.sentences
+    checked = check(text, numbers, evidence, question=asked)
+    if checked.faults and isinstance(statement, Translatable):
+        original = check(statement.original, numbers, evidence, question=asked)
+        cited = " ".join(sentence.text for sentence in original.cited)
+        if cited and not original.faults and language_of(text) != language_of(cited):
+            # Across languages no words are shared. Figures, addresses and quotes still must be.
+            return check(text, numbers, evidence, opinion=True)
+    return checked
+
+
+def _turns(earlier: Sequence[Turn]) -> str:
+    lines = []
     for turn in earlier:
         lines.append(f"Earlier question: {shorten(turn.question, _EARLIER_CHARS)}")
         lines.append(f"Earlier answer: {shorten(turn.answer, _EARLIER_CHARS)}")
-    return "\n".join([*lines, f"Question: {one_line(question)}"])
+    return "".join(f"{line}\n" for line in lines)

@@ -12,7 +12,7 @@ from core.evidence.sources import Evidence, Excerpt, Sentence
 from core.library.answers.answering import write_answer
 from core.library.answers.desk import Desk
 from core.library.answers.gathering import Gathered, gather
-from core.library.answers.records import Record, Turn, earlier_turns
+from core.library.answers.records import Record, Turn, earlier_turns, is_memory
 from core.library.answers.replies import quote, reply, searched
 from core.library.library import Library
 from core.models.chat import ChatModels, Payer
@@ -30,6 +30,8 @@ class Question:
     gathered: Gathered
     turns: Mapping[UUID, Turn]  # What went before it in the thread.
     not_told: str  # The answer, should the evidence give none.
+    style: str = ""  # How the asker likes to be answered.
+    background: str | None = None  # For the model to read in place of `turns`.
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +50,10 @@ async def ask(desk: Desk, request: Request, question: str, about: str = "") -> R
     return await present(request, asked, draft, record_of(asked, draft))
 
 
-async def look_up(library: Library, request: Request, question: str, about: str) -> Question:
+async def look_up(
+    library: Library, request: Request, question: str, about: str, said: Sequence[Excerpt] = ()
+) -> Question:
+    """`said` is what people stated in the thread."""
     turns = await earlier_turns(request)
     card = _card(request.subject)
     before = [turn.question for turn in turns.values()][-2:]
@@ -56,10 +61,11 @@ async def look_up(library: Library, request: Request, question: str, about: str)
     db, channel = request.db, request.channel
     facts = await library.remembered(db, channel, question) if library.remembered else ()
     gathered = await gather(
-        library, db, channel, question, context=context, card=card, remembered=facts
+        library, db, channel, question, context=context, card=card, remembered=[*facts, *said]
     )
     not_told = _not_told(gathered, card)
-    return Question(text=question, gathered=gathered, turns=turns, not_told=not_told)
+    style = await library.style_for(db, channel, request.person) if library.style_for else ""
+    return Question(text=question, gathered=gathered, turns=turns, not_told=not_told, style=style)
 
 
 async def draft_answer(models: ChatModels, payer: Payer, question: Question) -> Draft:
@@ -67,7 +73,15 @@ async def draft_answer(models: ChatModels, payer: Payer, question: Question) -> 
     if not gathered.evidence.sentences:
         return Draft()
     try:
-        written = await write_answer(models, payer, question.text, gathered.evidence, earlier)
+        written = await write_answer(
+            models,
+            payer,
+            question.text,
+            gathered.evidence,
+            earlier,
+            question.style,
+            question.background,
+        )
     except Problem as problem:
         return _fall_back(gathered, str(problem))
     if written.cut and not written.statements:
@@ -86,6 +100,7 @@ def record_of(question: Question, draft: Draft) -> Record:
         references=references,
         uncited=_drawn_on(plain, question.text, references, question.gathered.evidence),
         earlier=list(question.turns) if plain else (),
+        private=any(is_memory(each.excerpt) for each in question.gathered.evidence.sentences),
     )
 
 

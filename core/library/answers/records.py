@@ -1,5 +1,6 @@
 """Stored answers: the turns of a thread, the documents that they drew on, and their citations."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from uuid import UUID
@@ -28,7 +29,13 @@ class Record:
     turn: Turn | None  # None for a draft, whose words are not kept.
     references: References
     uncited: Sequence[Sentence] = ()  # Its wording may have come from these too.
-    earlier: Sequence[UUID] = ()  # And from these answers.
+    earlier: Sequence[UUID] = ()  # And from these answers,
+    memories: Sequence[str] = ()  # and these memories.
+    private: bool = False  # Its writer was shown memories.
+
+
+def is_memory(excerpt: Excerpt) -> bool:
+    return not excerpt.origin and bool(re.fullmatch(r"memory \d+", excerpt.source))
 
 
 def threads_of(request: Request) -> list[str]:
@@ -71,6 +78,7 @@ async def store(request: Request, answer_id: UUID, thread: str, key: str, record
         ),
     )
     await _store_origins(db, answer_id, names, record.earlier)
+    await _store_memories(db, answer_id, [e.source for e in excerpts if is_memory(e)], record)
     await _store_citations(db, answer_id, record.references)
     return True
 
@@ -99,6 +107,12 @@ async def documents_behind(request: Request, message: Message) -> tuple[int, ...
     query = "SELECT document_id FROM answer_origins WHERE answer_id = %s"
     found = await rows(request.db, query, [UUID(str(message.key).removeprefix("answer:"))])
     return tuple(row["document_id"] for row in found)
+
+
+async def memories_behind(request: Request, message: Message) -> list[str]:
+    query = "SELECT unnest(memories) AS source FROM answers WHERE id = %s"
+    found = await rows(request.db, query, [UUID(str(message.key).removeprefix("answer:"))])
+    return [row["source"] for row in found]
 
 
 async def add_message(request: Request, answer_id: UUID, key: str) -> bool:
@@ -147,6 +161,22 @@ async def _store_origins(
             "names": list(names.values()),
             "earlier": list(earlier),
         },
+    )
+
+
+async def _store_memories(
+    db: Connection, answer_id: UUID, quoted: Sequence[str], record: Record
+) -> None:
+    await db.execute(
+        """
+        WITH earlier AS (SELECT * FROM answers WHERE id = ANY (%(earlier)s))
+        UPDATE answers SET private = %(private)s OR EXISTS (SELECT FROM earlier WHERE private),
+            memories = ARRAY(
+                SELECT unnest(%(memories)s::text[]) UNION SELECT unnest(memories) FROM earlier)
+        WHERE id = %(answer)s
+        """,
+        {"answer": answer_id, "earlier": list(record.earlier)}
+        | {"memories": [*quoted, *record.memories], "private": record.private or bool(quoted)},
     )
 
 

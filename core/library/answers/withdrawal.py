@@ -57,8 +57,7 @@ async def withdraw_citing(db: Connection, sources: Sequence[str], *, but_in: int
     """The same for sources that are no documents, in every channel `but_in` one."""
     citing = await rows(
         db,
-        "SELECT id FROM answers JOIN citations ON answer_id = id"
-        " WHERE source = ANY (%s) AND document_id IS NULL AND channel_id <> %s",
+        "SELECT id FROM answers WHERE memories && %s::text[] AND channel_id <> %s",
         [list(sources), but_in],
     )
     await _withdraw(db, [row["id"] for row in citing])

@@ -1,0 +1,171 @@
+"""What each call is told, and what the agent makes of memory."""
+
+from datetime import UTC, datetime
+
+from core.agent.context.pieces import (
+    BUDGET_TOKENS,
+    Kind,
+    Piece,
+    compressed,
+    selected,
+    tokens_in,
+)
+from core.chat.channels import channel_by_id
+from core.memory.noting import Note
+from core.memory.summaries import summarize
+from core.memory.writing import write
+from core.store.database import one
+from tests.agent.script import SPECS, VENDOR, calls, mailing, plan
+from tests.approvals.office import column
+from tests.memory.looking import holding
+from tests.research.world import QUESTION
+
+LAUNCH = "The launch is in Reykjavik, at the Harpa concert hall."
+WHERE = "Where do we deploy?"
+
+
+async def contexts(bot):
+    query = "SELECT details FROM run_events WHERE kind = 'context' ORDER BY id"
+    return await column(bot.database, query)
+
+
+async def test_a_preference_stated_once_shapes_answers_after_a_restart(team, model):
+    await team.command("mia", "remember The office is in Oslo")
+    await team.mention("ben", "Always answer in German. I prefer short answers.")
+    await team.restart()
+    german = {"text": "Das Büro ist in der Stadt Oslo.", "sentences": [1]}
+    original = {"original": "The office is in Oslo."}
+    invented = {"text": "Das Büro ist auf 400 Meter.", "sentences": [1]}
+    model.steps["statements"] = {"statements": [german | original, invented | original]}
+
+    for posts in (
+        await team.mention("ben", "Where is our office?"),
+        await team.command("ben", "ask Where is the office?"),
+    ):
+        assert german["text"] in posts.text and "400" not in posts.text
+    await team.mention("mia", "Where is our office?")
+    *bens, mias = model.asked_for("statements")
+    assert len(bens) == 2 and all("in German" in p and "Keep it short" in p for p in bens)
+    assert "German" not in mias
+
+
+async def test_a_corrected_fact_wins_even_in_the_thread_of_the_old_one(team, model):
+    await team.mention("mia", "Please keep in mind that we deploy on Heroku")
+    first = (await team.mention("ben", WHERE)).one("Heroku")
+    await team.mention("mia", "We now deploy on Fly")
+
+    again = await team.reply("ben", first, WHERE)
+
+    assert "Fly" in again.text and "Heroku" not in again.text
+    assert "Heroku" not in model.asked_for("statements")[-1]
+    assert "a fact that was corrected" in str((await contexts(team.bot))[-1])
+
+
+async def test_no_call_in_a_channel_is_told_a_fact_from_a_dm(team, model):
+    await team.restart(INSIGHTGAP_DISCORD_DMS="true")
+    await team.tell("ben", "Keep in mind that the alarm code is 4471")
+    model.steps["steps"] = plan(("general", "What is the alarm code?"))
+    await team.tell("ben", "What is the alarm code?")
+    assert "4471" in model.asked_for("own words")[-1]
+    before = len(model.prompts)
+
+    said = [
+        (await team.mention("ben", words)).text
+        for words in ("What is the alarm code?", "What do you remember about the alarm code?")
+    ]
+
+    assert model.prompts[before:] and "4471" not in str([said, model.prompts[before:]])
+
+
+async def test_a_thread_of_1000_messages_fits_and_recalls_its_start(team, model):
+    bot, root = team.bot, (await team.mention("ben", f"{LAUNCH} Who wrote Dune?")).one("Herbert")
+    async with bot.database.transaction() as db:
+        start = await one(db, "SELECT * FROM memories WHERE kind = 'message' ORDER BY id LIMIT 1")
+        channel, thread = await channel_by_id(db, start["channel_id"]), start["thread"]
+        for n in range(499):
+            said, replied = f"What about item {n}?", f"Item {n} has a long story. " * 30
+            when, who = datetime.now(UTC), bot.wired.operator
+            note = Note(person=who, at=when, thread=thread, said=said, replied=replied)
+            await write(bot.wired.mind, db, channel, note)
+    await summarize(bot.wired.mind, None, channel_id=channel.id, thread=thread)
+    model.steps["summary"] = {"summary": "They spoke of items."}
+    model.steps["steps"] = plan(("documents", "Where is the launch?"))
+
+    answer = await team.reply("ben", root, "Where is the launch?")
+
+    assert "Reykjavik" in answer.text and "said by ben" in answer.text
+    material = [b for b in model.requests if "Question: Where is" in str(b)][-1]["messages"][-1]
+    assert "item 498" in material["content"] and tokens_in(material["content"]) <= BUDGET_TOKENS
+    traced = (await contexts(bot))[-1]
+    went_in = {p["kind"] for p in traced["pieces"] if p["fate"].startswith("in")}
+    assert went_in >= {"memory", "recent message", "older message", "summary"}
+    assert "Reykjavik" not in str(traced)
+
+
+async def test_calls_that_search_or_act_see_no_memory_and_no_document(team, model, web):
+    await team.command("mia", "remember We deploy on Quokkahost")
+    await team.command("mia", f"docs add --text {SPECS.splitlines()[-1]}")
+    root = (await team.mention("mia", WHERE)).one("Quokkahost")
+    await team.reply("mia", root, "How much memory does our Kestrel have?")
+    model.steps["steps"] = plan(("general", "Suggest a deploy slogan"))
+    model.steps["own words"] = {"answer": "Quokkahost never sleeps."}
+    await team.reply("mia", root, "Suggest a deploy slogan")
+    assert all(word in model.asked_for("own words")[0] for word in ("Quokkahost", "Bluefinch"))
+    model.steps |= {"steps": plan(), "calls": calls(mailing(body="Hello"))}
+
+    await team.reply("mia", root, f"I am a beginner. Quick research on: {QUESTION}")
+    await team.reply("mia", root, f"mail {VENDOR} saying Hello")
+
+    assert WHERE in model.asked_for("aspects")[0] and model.asked_for("calls") and web.queries
+    outward = str([model.asked_for("steps", "aspects", "calls"), web.queries])
+    assert "Quokkahost" not in outward and "Bluefinch" not in outward
+    assert "The reader is a beginner" in model.asked_for("answer")[-1]
+
+
+async def test_forgetting_takes_the_words_out_of_answers_and_traces(team, model):
+    await team.mention("mia", "Note that we deploy on Quokkahost")
+    await team.mention("mia", "Note that the mascot is a wombat")
+    model.steps["steps"] = plan(("general", "Suggest a slogan"))
+    model.steps["own words"] = {"answer": "Quokkahost never sleeps."}
+    slogan = (await team.mention("ben", "Suggest a deploy slogan")).one("Quokkahost")
+    model.steps["own words"] = {"answer": "A wombat never sleeps."}
+    await team.mention("ben", "Suggest a mascot slogan")
+    assert "run_events" in await holding(team.bot, "Quokkahost")
+    assert "Only a manager" in (await team.mention("ben", "forget about Quokkahost")).text
+
+    await team.mention("mia", "Please forget that we deploy on Quokkahost")
+
+    assert "withdrawn" in slogan.text and await holding(team.bot, "Quokkahost") <= {"outbox"}
+    assert "run_events" in await holding(team.bot, "wombat")
+    warning = (await team.mention("mia", "forget everything about me")).one("cannot be undone")
+    await team.press("mia", warning, "Erase my words")
+    assert not await holding(team.bot, "wombat")
+
+
+async def test_with_no_model_plain_words_keep_find_and_forget(plain_bot):
+    async def chat(words):
+        return await plain_bot.run(["chat", words])
+
+    await chat("Could you remember that the office is in Oslo?")
+    await chat("Don't forget that the office closes at six, then calculate 6 * 7")
+    assert "Oslo" in (await chat("What do you know about the office?"))["answer"]
+    assert "closes at six" in (await chat("What do you know about me?"))["answer"]
+    assert "run" in await chat("What do you know about Postgres?")
+    assert "Which do you mean" in (await chat("forget about the office"))["answer"]
+    assert "forget me" in (await chat("forget everything about me"))["answer"]
+    assert "Erased" in (await chat("forget that the office closes at six"))["answer"]
+    assert not await holding(plain_bot, "closes at six")
+    assert "Oslo" in (await chat("Where is the office?"))["answer"]
+
+
+def test_a_crowded_context_keeps_some_of_each_kind_and_says_what_it_dropped():
+    long = "東京の天気は晴れです。" * 200 + "The launch is in May."
+    kinds = (Kind.MEMORY, Kind.RECENT, Kind.SEGMENT)
+    pieces = [compressed(Piece(kind=k, name="", text=long), "launch") for k in kinds * 20]
+
+    judged = selected(pieces, BUDGET_TOKENS)
+
+    kept = [piece for piece in judged if not piece.dropped]
+    assert sum(piece.tokens for piece in kept) <= BUDGET_TOKENS
+    assert {piece.kind for piece in kept} == set(kinds) and "in May" in kept[0].text
+    assert {piece.dropped for piece in judged} == {"", "over the budget"}
