@@ -38,7 +38,7 @@ async def connect(url: str) -> Connection:
 
 class _Pool(AsyncConnectionPool[Connection]):
     async def getconn(self, timeout: float | None = None) -> Connection:  # noqa: ASYNC109
-        """The pool takes a cancellation during its health check for a bad connection, and goes on."""
+        """Python 3.11's wait_for drops a cancellation that comes together with the connection."""
         task = asyncio.current_task()
         assert task
         cancellations = task.cancelling()

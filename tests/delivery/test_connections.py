@@ -1,8 +1,5 @@
 import asyncio
 
-import pytest
-from psycopg_pool import AsyncConnectionPool
-
 from core.store.database import Database, connect, one
 
 
@@ -19,18 +16,18 @@ async def test_a_connection_that_postgres_just_closed_is_not_handed_out(database
         assert await backend_of(database) != closed
 
 
-async def test_a_task_that_is_cancelled_during_a_health_check_ends(database, monkeypatch):
-    checking = asyncio.Event()
+async def test_a_task_that_is_cancelled_just_as_it_gets_a_connection_ends(database_url):
+    async def work(database):
+        await backend_of(database)
+        await asyncio.Event().wait()
 
-    async def hang_once(_):
-        if not checking.is_set():
-            checking.set()
-            await asyncio.Event().wait()
-
-    monkeypatch.setattr(AsyncConnectionPool, "check_connection", hang_once)
-    work = asyncio.create_task(backend_of(database))
-    await checking.wait()
-    work.cancel()
-    with pytest.raises(asyncio.CancelledError):
-        await work
-    assert await backend_of(database)
+    async with Database(database_url, max_connections=1) as database:
+        for loop_turns in range(6):
+            async with database.connection():
+                waiting = asyncio.create_task(work(database))
+                await asyncio.sleep(0.01)
+            for _ in range(loop_turns):
+                await asyncio.sleep(0)
+            waiting.cancel()
+            await asyncio.wait([waiting], timeout=5)
+            assert waiting.cancelled()
