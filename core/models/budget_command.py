@@ -1,11 +1,12 @@
-"""`budget`: anyone may look, and admins may change it for their workspace."""
+"""`budget`: anyone may look, and admins may lower it for their workspace."""
 
 from dataclasses import fields
 
 from core.chat.events import Role
 from core.chat.message import Message, Table, code, footnote
 from core.chat.request import Request, Result, answer
-from core.models.budgets import Budgets, budgets_of, workspace_tokens_today
+from core.errors import Problem
+from core.models.budgets import CAPPED, Budgets, budgets_of, workspace_tokens_today
 
 _CHANGE = """
     INSERT INTO budgets VALUES (%(workspace)s, %(run_tokens)s, %(run_minutes)s, %(person_tokens)s,
@@ -28,6 +29,7 @@ async def show_budget(
     if reset:
         await db.execute("DELETE FROM budgets WHERE workspace = %s", [workspace])
     if given:
+        _require_within(defaults, given)
         changes = {field.name: given.get(field.name) for field in fields(Budgets)}
         await db.execute(_CHANGE, {"workspace": workspace, **changes})
     budgets = await budgets_of(db, workspace, defaults)
@@ -40,8 +42,15 @@ async def show_budget(
         ("Of those, kept for digests", f"{budgets.digest_percent}%"),
     )
     hint = footnote(
-        f"The workspace has used {today:,} today. An admin changes a budget as in ",
+        f"The workspace has used {today:,} today. An admin lowers a budget as in ",
         code("budget --run-tokens 100000"),
     )
     message = Message(blocks=(Table(("Budget", "Limit"), lines), hint), place="private")
     return answer(message, budgets=budgets, workspace_tokens_today=today)
+
+
+def _require_within(operators: Budgets, given: dict[str, int]) -> None:
+    for name in CAPPED:
+        if given.get(name, 0) > (most := getattr(operators, name)):
+            cause = f"The bot's operator allows --{name.replace('_', '-')} up to {most:,.10g}."
+            raise Problem("not_allowed", cause, "Choose less, or ask them to raise the setting.")

@@ -9,8 +9,11 @@ from core.models.usage import Payer, tokens_today
 from core.store.database import Connection, first, one
 
 _LOW_SHARE = 0.25
-_TOMORROW = "The budget starts again at midnight UTC. An admin can raise it with budget."
-_RAISE = "An admin can raise it with budget."
+_RAISE = "The bot's operator can raise it, or an admin who has lowered it with budget."
+_TOMORROW = f"The budget starts again at midnight UTC. {_RAISE}"
+
+# The operator pays, so no workspace gets more of these than the settings give.
+CAPPED = ("run_tokens", "run_minutes", "person_tokens", "workspace_tokens")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -50,7 +53,8 @@ class _Limit:
 async def budgets_of(db: Connection, workspace: str, defaults: Budgets) -> Budgets:
     row = await first(db, "SELECT * FROM budgets WHERE workspace = %s", [workspace]) or {}
     chosen = {name: v for name, v in row.items() if v is not None and name != "workspace"}
-    return replace(defaults, **chosen)
+    capped = {name: min(v, getattr(defaults, name)) for name, v in chosen.items() if name in CAPPED}
+    return replace(defaults, **chosen | capped)
 
 
 async def allowance_of(db: Connection, payer: Payer, budgets: Budgets) -> Allowance:

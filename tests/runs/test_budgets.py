@@ -78,3 +78,14 @@ async def test_only_an_admin_changes_budgets_and_only_for_that_workspace(slack, 
 async def test_a_price_that_cannot_be_read_is_named(start_bot):
     with pytest.raises(Problem, match=r"INSIGHTGAP_MODEL_PRICES .* MODEL=IN/OUT"):
         await start_bot(INSIGHTGAP_MODEL_PRICES="small=2")
+
+
+async def test_the_operators_settings_are_the_ceiling_even_when_lowered_later(bot, start_bot):
+    for option in ("run-tokens", "run-minutes", "person-tokens", "workspace-tokens"):
+        error = (await bot.run(f"budget --{option} {60 if 'minutes' in option else 10**7}"))[
+            "error"
+        ]
+        assert f"operator allows --{option} up to" in error["cause"]
+    await bot.run("budget --run-tokens 300000 --digest-percent 50")
+    budgets = (await (await start_bot(INSIGHTGAP_RUN_TOKENS="9000")).run("budget"))["budgets"]
+    assert (budgets["run_tokens"], budgets["digest_percent"]) == (9000, 50)
