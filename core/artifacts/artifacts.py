@@ -79,8 +79,9 @@ class Artifacts:
     ) -> Presented:
         """Add the file, a button for each format and, unless it has them, a key and a subject.
 
-        Save or find the artifact, call this, and post the message, all in one transaction. The
-        message may then quote the artifact, since it is withdrawn when a quoted document is.
+        Save or find the artifact, call this, and post the message, all in one transaction (or
+        keep the message where your own eraser finds it). The message may then quote the artifact,
+        since it is withdrawn when a quoted document is.
         With no `output` there is no file, and with a path the file is written there.
         """
         message = replace(

@@ -9,13 +9,14 @@ from core.artifacts.markdown import to_markdown
 from core.artifacts.output import Output
 from core.artifacts.records import Artifact
 from core.chat.message import Button, Message, footnote, say
-from core.chat.request import Result, answer
+from core.chat.request import Result
+from core.errors import Problem
 from core.evidence.citations import Citation, citations
 from core.library.answers.wording import described
 from core.library.derived import track
 from core.research.desk import Desk, State
 from core.research.dossier import dossier_of
-from core.research.erasure import DERIVED
+from core.research.erasure import DERIVED, message_key, result_key
 from core.research.extraction import quote_instead
 from core.research.layout import opening
 from core.research.notebook import Notebook
@@ -24,6 +25,7 @@ from core.research.statements import cut_note
 from core.research.verdict import verdict_of
 from core.research.writing import Lead, sections_of
 from core.runs.run import Run
+from core.store.database import Connection
 from core.text.plain import count
 
 REPORT = "report"
@@ -66,20 +68,21 @@ async def _publish(desk: Desk, run: Run) -> None:
     if not desk.models.available:
         notes.append(_NO_MODEL)
     document = report.document(notes, await closing(run))
-    if dossier.findings or dossier.task.output:
-        points = len(report.disagreements)
-        remarks = [f"sources disagree on {count(points, 'point')}"] if points else []
-        result = await hand_out(desk, run, document, REPORT, dossier.task.output, remarks)
-    else:
-        nothing = Message(blocks=tuple(opening(document)))
-        result = answer(nothing, report=to_markdown(document), citations=())
     status = "partial" if any(each.partial for each in noted) else "done"
-    fields = {**result.fields, "status": status if dossier.findings else "no_evidence"}
+    fields: dict[str, object] = {"status": status if dossier.findings else "no_evidence"}
     if verdict:
         # Its quotes open the report, so they have the same numbers in both.
         fields |= {"verdict": verdict.verdict, "citations": citations(verdict.quoted)}
         fields["parts"] = [described(verdict, report.references)]
-    await run.set_result(replace(result, fields=fields, notes=(*notes, *result.notes)))
+    outcome = Result(fields=fields, notes=tuple(notes))
+    if dossier.findings or dossier.task.output:
+        points = len(report.disagreements)
+        remarks = [f"sources disagree on {count(points, 'point')}"] if points else []
+        await hand_out(desk, run, document, REPORT, outcome, dossier.task.output, remarks)
+    else:
+        nothing = Message(blocks=tuple(opening(document)))
+        fields = {"report": to_markdown(document), "citations": (), **fields}
+        await run.set_result(replace(outcome, messages=(nothing,), fields=fields))
 
 
 async def closing(run: Run) -> str:
@@ -91,26 +94,52 @@ async def hand_out(
     run: Run,
     document: Document,
     kind: str,
-    output: Output | None,
+    outcome: Result,
+    output: Output | None = None,
     remarks: Sequence[str] = (),
-) -> Result:
-    """In chat the file is attached. The command line writes one only where it is told to."""
-    if not output and run.can_ask and not run.is_child:
-        output = Output("md")
+) -> None:
+    """Save it and make it the run's result, all at once, so that a removal finds both or neither.
+
+    `outcome` has the other fields, and the notes.
+    """
     small_print = [*remarks, str(await run.usage())]
     async with run.transaction() as db:
         saved = await desk.artifacts.save(
             db, run.channel, document, kind=kind, author=run.person.key, run=str(run.id)
         )
-        await track(DERIVED, db, run.channel, str(run.id), documents_in(saved.document))
-        message = _message(run, saved, small_print, attached=output is not None)
-        presented = await desk.artifacts.present(db, saved, message, output)
-    fields = {
-        "report": to_markdown(saved.document),
-        "citations": _citations(saved.document),
-        "artifact": str(saved.id),
-    }
-    return Result(messages=(presented.message,), fields=fields, notes=presented.notes)
+        gone = await track(DERIVED, db, run.channel, result_key(run.id), documents_in(document))
+        shown = await _present(desk, run, db, saved, small_print, output)
+        fields = {
+            "report": to_markdown(saved.document),
+            "citations": _citations(saved.document),
+            "artifact": str(saved.id),
+            **shown.fields,
+            **({"status": "partial"} if gone else outcome.fields),  # A verdict's would quote it.
+        }
+        await run.set_result(replace(shown, fields=fields, notes=outcome.notes + shown.notes), db)
+
+
+async def _present(
+    desk: Desk,
+    run: Run,
+    db: Connection,
+    saved: Artifact,
+    remarks: Sequence[str],
+    output: Output | None,
+) -> Result:
+    """In chat a file is attached. The command line writes one only where it is told to."""
+    usual = Output("md") if run.can_ask and not run.is_child else None
+    message = _message(run, saved, remarks, attached=bool(output or usual))
+    try:
+        presented = await desk.artifacts.present(db, saved, message, output or usual)
+    except Problem as problem:
+        if not output:
+            raise
+        remedy = f"{problem.remedy} The {saved.kind} is kept: artifacts get {saved.id}"
+        without_the_file = await _present(desk, run, db, saved, remarks, None)
+        return replace(without_the_file, problem=Problem(problem.code, problem.cause, remedy))
+    written = {"files": [output.path]} if output and output.path else {}
+    return Result(messages=(presented.message,), fields=written, notes=presented.notes)
 
 
 def _citations(document: Document) -> list[Citation]:
@@ -134,5 +163,5 @@ def _message(run: Run, saved: Artifact, remarks: Sequence[str], *, attached: boo
     return Message(
         blocks=(*opening(document), footnote(" · ".join(facts)), *whole),
         buttons=buttons,
-        key=f"report:{run.id}",
+        key=message_key(run.id),
     )

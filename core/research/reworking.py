@@ -1,13 +1,13 @@
 """A product plan or a decision memo, written from the quotes of a report and nothing else."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from datetime import UTC, datetime
 
 from pydantic import Field
 
 from core.artifacts.document import Block, Cited, Document, Heading, Source, Table, sources_of
 from core.artifacts.records import find
+from core.chat.request import Result
 from core.errors import Problem
 from core.evidence.sources import Evidence, Excerpt, Sentence
 from core.models.chat import Tier
@@ -77,9 +77,8 @@ async def rework(desk: Desk, run: Run, state: State) -> None:
         sources=tuple(sources_of(setter.references, {s.name: s.remark for s in report.sources})),
         closing=await closing(run),
     )
-    result = await hand_out(desk, run, document, kind, None)
-    fields = {**result.fields, "status": "done" if founded else "partial"}
-    await run.set_result(replace(result, fields=fields, notes=(*notes, *result.notes)))
+    outcome = Result(fields={"status": "done" if founded else "partial"}, notes=tuple(notes))
+    await hand_out(desk, run, document, kind, outcome)
 
 
 async def _write(

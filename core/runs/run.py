@@ -127,13 +127,14 @@ class Run:
         record = self._shift.record
         await self._hold.atomically(lambda db: deliver(db, self.channel, record, key, message))
 
-    async def set_result(self, result: Result) -> None:
+    async def set_result(self, result: Result, db: Connection | None = None) -> None:
         """What the run has so far. The last one is posted when it ends, or goes to its parent.
 
-        The command line prints it, also when the run pauses.
+        The command line prints it, also when the run pauses. With `db`, it is part of that
+        `transaction`.
         """
         query = "UPDATE runs SET result = %s WHERE id = %s"
-        await self._hold.query(query, [dump_result(result), self.id])
+        await (db.execute if db else self._hold.query)(query, [dump_result(result), self.id])
 
     async def steering(self) -> list[str]:
         """All replies that have steered this run, oldest first."""

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from core.research import publishing
 from core.store.database import rows
 from tests.research.world import MEMORY, QUESTION, step_of
 from tests.standins.model import prompt_of
@@ -80,3 +81,21 @@ async def test_earlier_findings_come_back_with_their_date_in_their_own_channel(p
         again = await plain_bot.run(["research", question])
         assert f"Found on {row['found_on']}: “{MEMORY}”" in again["report"]
     assert MEMORY not in (await plain_bot.run(["research", question], channel="other"))["report"]
+
+
+@pytest.mark.parametrize("command", [["research", QUESTION], ["verify", SECRET[:22], "--web"]])
+@pytest.mark.parametrize("after", ["closing", "hand_out"])
+async def test_a_document_removed_while_the_report_is_handed_out_is_in_no_result(
+    plain_bot, pilot, monkeypatch, command, after
+):
+    step = getattr(publishing, after)
+
+    async def then_remove(*arguments):
+        outcome = await step(*arguments)
+        assert "error" not in await plain_bot.run("docs remove pilot.md")
+        return outcome
+
+    monkeypatch.setattr(publishing, after, then_remove)
+    result = await plain_bot.run(command)
+    assert (result["status"], result["artifact"]) == ("partial", "1")
+    assert "zanzibar" not in f"{result} {await everything_stored(plain_bot)}".lower()
