@@ -11,7 +11,7 @@ from core.runs.control import ADVANCE, WIND_UP
 from core.runs.engine import Engine
 from core.runs.replies import claim_reply
 from core.runs.showing import ANSWER_ACTION, CANCEL_ACTION, RETRY_ACTION
-from core.runs.sweeping import erase_old, revive
+from core.runs.sweeping import erase_old, give_up_asking, revive
 
 
 def feature(engine: Engine, commands: Sequence[Command]) -> Feature:
@@ -25,7 +25,7 @@ def feature(engine: Engine, commands: Sequence[Command]) -> Feature:
         },
         jobs={ADVANCE: engine.advance, WIND_UP: engine.wind_up},
         claims=(partial(claim_reply, commands),),
-        sweeps=(revive, erase_old),
+        sweeps=(revive, give_up_asking, erase_old),
         suggesters={
             "runs": partial(handlers.suggest_runs, only_open=False),
             "open_runs": partial(handlers.suggest_runs, only_open=True),

@@ -1,15 +1,20 @@
-"""Finding runs that nobody works on, and erasing those that ended long ago."""
+"""Finding runs that nobody works on or answers, and erasing those that ended long ago."""
 
+from dataclasses import replace
 from datetime import timedelta
 
+from core.chat.message import say
+from core.chat.outbox import post
 from core.chat.scope import Channel
-from core.runs.control import advance
+from core.runs.control import advance, cancel
 from core.runs.ending import prune
 from core.runs.holding import LOCKS, STALLED_AFTER, end_stalled_holders
+from core.runs.records import record_from
 from core.store.database import Connection, rows
 from core.store.jobs import Jobs
 
 KEPT_FOR = timedelta(days=30)
+_ANSWERED_WITHIN = timedelta(days=3)  # A question of Friday evening is still open on Monday.
 # A command line has no row in the queue, so one that is still getting to its run looks the same.
 _FORGOTTEN_AFTER = timedelta(minutes=1)
 
@@ -38,6 +43,26 @@ async def revive(db: Connection, jobs: Jobs, only: Channel | None) -> None:
     )
     for row in orphans:
         await advance(db, jobs, row["id"])
+
+
+async def give_up_asking(db: Connection, jobs: Jobs, only: Channel | None) -> None:
+    """Else a forgotten question would take some later message for its answer."""
+    found = await rows(
+        db,
+        """
+        SELECT * FROM runs
+        WHERE ended_at IS NULL AND status = 'waiting' AND changed_at < now() - %s
+          AND channel_id = coalesce(%s, channel_id)
+          AND EXISTS (
+              SELECT FROM run_waits WHERE run_id = runs.id AND takes_reply AND answer IS NULL)
+        LIMIT 100 FOR NO KEY UPDATE SKIP LOCKED
+        """,
+        [_ANSWERED_WITHIN, only and only.id],
+    )
+    words = f"Nobody answered in {_ANSWERED_WITHIN.days} days, so I stopped. Ask again to go on."
+    for record in map(record_from, found):
+        if await cancel(db, jobs, record.id, record.person.key):
+            await post(db, record.channel_id, replace(say(words), place="thread"), record.origin)
 
 
 async def erase_old(db: Connection, jobs: Jobs, only: Channel | None) -> None:

@@ -211,3 +211,30 @@ async def test_after_a_kill_the_run_goes_on_and_pays_for_nothing_again(
     repeated = {prompt for prompt in model.prompts if model.prompts.count(prompt) > 1}
     assert ["Aspect: Power" in prompt for prompt in repeated] == [True]
     assert len(web.site.visits) == visits
+
+
+async def test_a_plan_that_nobody_starts_expires_and_can_be_asked_for_again(slack, bot, ana, web):
+    async def three_days_pass():
+        async with bot.database.connection() as db:
+            query = "UPDATE runs SET changed_at = now() - interval '73 h' WHERE status = 'waiting'"
+            return (await db.execute(query)).rowcount
+
+    async with bot.serving():
+        root = (await slack.say(ana, f"research: {QUESTION} --effort deep")).message
+        await eventually(three_days_pass)
+        await slack.wait_for("Nobody answered in 3 days", thread=root)
+        await slack.wait_for("Cancelled.", thread=root)
+        await eventually(lambda: not any(each.buttons for each in slack.messages()))
+        root = (await slack.say(ana, f"research: {QUESTION} --effort deep")).message
+        await slack.wait_for("The plan", thread=root)
+    assert not web.queries
+
+
+async def test_a_pdf_that_fails_leaves_the_answer_and_its_markdown(slack, bot, ana, monkeypatch):
+    monkeypatch.setattr("adapters.exports.pdf._content", lambda document: {})
+    async with bot.serving():
+        root = (await slack.say(ana, f"research: {QUESTION} --out kestrel.pdf")).message
+        await slack.wait_for("could not be typeset", thread=root)
+        await slack.wait_for(ANSWER, thread=root)
+        (file,) = await eventually(lambda: [f for m in slack.messages() for f in m.files])
+    assert file.content.decode().startswith(f"# {QUESTION}")
