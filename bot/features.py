@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from bot.commands import COMMANDS
@@ -57,8 +57,14 @@ def _runs(bot: Bot) -> Feature:
     from core.runs.engine import Engine
     from core.runs.feature import feature
 
-    engine = Engine(bot.database, lambda: bot.table.graphs, bot.budgets, report_progress)
+    engine = Engine(bot.database, lambda: _graphs(bot), bot.budgets, report_progress)
     return feature(engine, COMMANDS)
+
+
+def _graphs(bot: Bot) -> Iterator[object]:
+    """Research comes first, so that a one-shot `research` loads no other feature."""
+    yield from bot.table_for(research.RESEARCH).graphs
+    yield from bot.table.graphs
 
 
 def _artifacts(bot: Bot) -> Feature:

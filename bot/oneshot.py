@@ -1,8 +1,11 @@
 """Running a command from the command line: the same handler as in chat, but inline."""
 
+import asyncio
 import shlex
 import sys
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import psycopg
 
@@ -18,19 +21,28 @@ from core.chat.results import unexpected
 from core.chat.scope import LOCAL
 from core.chat.table import Route
 from core.errors import Problem
-from core.store.jobs import InlineJobs
+from core.research.commands import RESEARCH
+from core.runs.commands import RUNS
+from core.store.jobs import InlineJobs, JobHandlers
 
 
-async def run_once(bot: Bot, invocation: Invocation) -> Result:
-    """A failure is part of the result."""
+async def run_once(
+    bot: Bot, invocation: Invocation, on_interrupt: Callable[[Result], object] | None = None
+) -> Result:
+    """A failure is part of the result. After Ctrl-C, `on_interrupt` gets what a run had."""
     result = Result()
     try:
-        jobs = InlineJobs(lambda: bot.table.jobs)
+        jobs = InlineJobs(lambda: _job_handlers(bot, invocation))
         result = await _handle(bot, _route(bot, invocation), invocation.channel, jobs)
         await jobs.finish()
         if result.final:
             async with bot.database.connection() as db:
                 return await result.final(db)
+    except asyncio.CancelledError:
+        if on_interrupt and result.final and "run" in result.fields:
+            async with bot.database.connection() as db:
+                on_interrupt(await result.final(db))
+        raise
     except Problem as problem:
         return replace(result, problem=problem)
     except psycopg.OperationalError as error:
@@ -38,6 +50,11 @@ async def run_once(bot: Bot, invocation: Invocation) -> Result:
     except Exception as error:
         return replace(result, problem=unexpected(error))
     return result
+
+
+def _job_handlers(bot: Bot, invocation: Invocation) -> JobHandlers:
+    """Research has no jobs but its run's, and need not wait for every feature to load."""
+    return (bot.table_for(RUNS) if invocation.call.command is RESEARCH else bot.table).jobs
 
 
 def _route(bot: Bot, invocation: Invocation) -> Route:
@@ -70,17 +87,17 @@ async def run_lines(bot: Bot, channel: str) -> None:
     """`chat --json`: one command a line in, one line of JSON out."""
     from adapters.terminal.pipe import Pipe
 
-    pipe = Pipe(sys.stdin.fileno())
+    pipe, show = Pipe(sys.stdin.fileno()), partial(emit, as_json=True)
     while True:
         try:
             if not (line := (await pipe.line()).strip()):
                 continue
-            result = await run_once(bot, read_argv(_split(line), channel))
+            result = await run_once(bot, read_argv(_split(line), channel), show)
         except EOFError:
             return
         except Problem as problem:
             result = Result(problem=problem)
-        emit(result, as_json=True)
+        show(result)
 
 
 def _split(line: str) -> list[str]:

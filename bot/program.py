@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from functools import partial
 
 from bot import commands
 from bot.command_line import Invocation, read_argv
@@ -56,7 +57,8 @@ async def _with_bot(settings: Settings, invocation: Invocation) -> int:
     call = invocation.call
     async with open_bot(settings) as bot:
         if call.command is not commands.CHAT or call.arguments:
-            return emit(await run_once(bot, invocation), as_json=invocation.as_json)
+            show = partial(emit, as_json=invocation.as_json)
+            return show(await run_once(bot, invocation, on_interrupt=show))
         if invocation.as_json:
             await run_lines(bot, invocation.channel)
         else:

@@ -1,9 +1,13 @@
 """Research at the command line, with a scripted model and with none."""
 
+import asyncio
 import json
+import signal
+from subprocess import PIPE
 
 import pytest
 
+from tests.harness import environment, program
 from tests.research.world import (
     MEMORY,
     POWER,
@@ -14,7 +18,7 @@ from tests.research.world import (
     stating,
     step_of,
 )
-from tests.standins.model import Fault, prompt_of
+from tests.standins.model import HANG, Fault, prompt_of
 
 
 def section(report, heading):
@@ -216,3 +220,32 @@ async def test_the_trace_shows_queries_sources_and_gain(bot):
     run = (await research(bot))["run"]
     page = (await bot.result(["trace", run])).messages[0].files[0].content.decode()
     assert all(words in page for words in ("kestrel watts", "dropped: a copy of", "gain", "kept"))
+
+
+async def test_a_file_that_cannot_be_written_in_the_end_loses_no_research(bot, model, tmp_path):
+    (folder := tmp_path / "reports").mkdir()
+    lead = model.steps["answer"]
+    model.steps["answer"] = lambda body: folder.rmdir() or lead(body)
+    result = await bot.run(["research", QUESTION, "--out", folder / "kestrel.md"])
+    assert (result["status"], result["error"]["code"]) == ("done", "not_saved")
+    assert MEMORY in result["report"] and "artifacts get 1" in result["error"]["remedy"]
+    assert (await bot.run("artifacts get 1"))["markdown"] == result["report"]
+
+
+async def test_ctrl_c_prints_what_the_run_had(model, settings, database_url):
+    model.steps["findings"] = HANG
+    everything = environment(DATABASE_URL=database_url, **settings)
+    command = await asyncio.create_subprocess_exec(
+        *program("research", QUESTION, "--json"), env=everything, stdout=PIPE
+    )
+    await asyncio.wait_for(model.hanging.wait(), 60)
+    command.send_signal(signal.SIGINT)
+    result = json.loads((await command.communicate())[0])
+    assert (command.returncode, result["status"]) == (130, "cancelled")
+    assert MEMORY in result["report"] and result["citations"]
+
+
+async def test_the_command_loads_no_feature_that_it_does_not_need(plain_bot, monkeypatch, tmp_path):
+    monkeypatch.setattr(type(plain_bot.wired), "table", None)
+    result = await plain_bot.run(["research", QUESTION, "--out", tmp_path / "kestrel.md"])
+    assert (result["status"], result["files"]) == ("done", [str(tmp_path / "kestrel.md")])
