@@ -60,14 +60,30 @@ def parse_message(commands: Sequence[Command], message: str) -> Call | None:
         command, rest = _command(commands, _words(clean(message[:MAX_LINE_CHARS])))
     except Problem:
         return None
-    if command.free_text and rest:
+    if rest and command.free_text:
         return None
+    has_option = any(_OPTION.fullmatch(word.raw) for word in rest)
     try:
-        return parse_line(commands, message)
+        call = parse_line(commands, message)
     except Problem:
-        if not rest or any(_OPTION.fullmatch(word.raw) for word in rest):
+        if not rest or has_option:
             raise  # Nobody chats like that, so it is a command with a mistake.
         return None
+    return call if has_option or not _is_talk(commands, call, rest) else None
+
+
+def _is_talk(commands: Sequence[Command], call: Call, rest: list[_Word]) -> bool:
+    """Such as "do we keep logs?" or "help me with this", which only begin like a command."""
+    if len(rest) > 1 and rest[-1].raw.endswith(("?", "？")):
+        return True
+    if call.command.name == "help" and rest:
+        return rest[0].value.lower() not in {each.name.split()[0] for each in commands}
+    for parameter in call.command.parameters:
+        value = call.arguments.get(parameter.name)
+        first = value[0] if isinstance(value, list) else value
+        if first and not re.search(parameter.looks_like, str(first), re.IGNORECASE):
+            return True
+    return False
 
 
 def parse_called(commands: Sequence[Command], name: str, given: Mapping[str, Argument]) -> Call:

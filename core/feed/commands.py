@@ -4,6 +4,7 @@ from core.chat.commands import Command, Parameter
 from core.chat.events import Role
 
 _SOURCES_HELP = "Feeds, sites, OPML files, or arxiv:, github:, hn: or search: with a query."
+_ADDRESS = r"\w[.:/]|^\W*/"
 _CARD = Parameter(
     name="card",
     help="A card's id, or the address of an item. In a card's thread, leave it out.",
@@ -15,7 +16,9 @@ DIGEST = Command(
     name="digest",
     help="Post the best of what is new.",
     parameters=(
-        Parameter(name="sources", help="Sources to follow first.", kind="words"),
+        Parameter(
+            name="sources", help="Sources to follow first.", kind="words", looks_like=_ADDRESS
+        ),
         Parameter(
             name="focus",
             help="Rank against this. It is kept if the channel has no focus yet.",
@@ -40,7 +43,9 @@ FOLLOW = Command(
     name="follow",
     help="Add sources to this channel's digests.",
     parameters=(
-        Parameter(name="sources", help=_SOURCES_HELP, kind="words", required=True),
+        Parameter(
+            name="sources", help=_SOURCES_HELP, kind="words", looks_like=_ADDRESS, required=True
+        ),
         Parameter(name="always", help="Post every item, whatever its rank.", kind="flag"),
     ),
     examples=("follow arxiv:cs.CL hn:postgres", "follow github:pgvector/pgvector --always"),
@@ -113,6 +118,7 @@ SCHEDULE = Command(
         Parameter(
             name="when",
             help="Days and a time, or a cron line, then a time zone if not yours. Or off.",
+            looks_like=r"^(?!an?\s)",
             kind="text",
             max_chars=200,
         ),

@@ -79,6 +79,19 @@ def test_a_mention_is_a_command_only_if_it_reads_as_one():
         "thanks",
     ):
         assert parse_message(COMMANDS, talk) is None
+    for talk in (
+        "help me learn SQL",
+        "follow up with Ana",
+        "do we keep logs?",
+        "do some reading",
+        "digest this for me",
+        "schedule a call at 3",
+        "focus matters, right?",
+    ):
+        assert parse_message(COMMANDS, talk) is None
+    for line in ('do time {"zone": "UTC"}', "follow hn:big data", "digest /feed", "schedule off"):
+        assert parse_message(COMMANDS, line).command.name == line.split()[0]
+    assert read(parse_message(COMMANDS, "help docs add")) == ("help", {"command": "docs add"})
     assert read(parse_message(COMMANDS, "why abc123")) == ("why", {"card": "abc123"})
     with pytest.raises(Problem, match="whole number"):
         parse_message(COMMANDS, "digest --size none")

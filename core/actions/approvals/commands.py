@@ -14,6 +14,7 @@ DO = Command(
             help="One JSON object.",
             kind="text",
             max_chars=200_000,
+            looks_like=r"\{",
             keeps_quotes=True,
         ),
         Parameter(
