@@ -71,6 +71,8 @@ async def start(
         await advance(request.db, request.jobs, record.id)
         message = progress_message(record)
     else:
+        if not request.origin:  # The command line waits for it, or goes on if its process died.
+            await advance(request.db, request.jobs, record.id)
         message = whisper(f"That is under way already, as run {record.id}.")
     final = partial(outcome_of, run_id=record.id)
     return Result(messages=(message,), fields={"run": str(record.id)}, final=final)

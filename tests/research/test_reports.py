@@ -232,13 +232,27 @@ async def test_a_file_that_cannot_be_written_in_the_end_loses_no_research(bot, m
     assert (await bot.run("artifacts get 1"))["markdown"] == result["report"]
 
 
-async def test_ctrl_c_prints_what_the_run_had(model, settings, database_url):
+async def stuck_at_the_model(model, settings, database_url):
     model.steps["findings"] = HANG
     everything = environment(DATABASE_URL=database_url, **settings)
     command = await asyncio.create_subprocess_exec(
         *program("research", QUESTION, "--json"), env=everything, stdout=PIPE
     )
     await asyncio.wait_for(model.hanging.wait(), 60)
+    return command
+
+
+async def test_a_killed_command_goes_on_when_it_is_given_again(bot, model, settings, database_url):
+    command = await stuck_at_the_model(model, settings, database_url)
+    command.kill()
+    await command.communicate()
+    model.steps["findings"] = model.otherwise.extract
+    result = await bot.run(["research", QUESTION])
+    assert (result["run"], result["status"]) == ("1", "done") and MEMORY in result["report"]
+
+
+async def test_ctrl_c_prints_what_the_run_had(model, settings, database_url):
+    command = await stuck_at_the_model(model, settings, database_url)
     command.send_signal(signal.SIGINT)
     result = json.loads((await command.communicate())[0])
     assert (command.returncode, result["status"]) == (130, "cancelled")
