@@ -13,6 +13,11 @@ LINK = re.compile(r"\bhttps?://[^\s<>\"“”]*[^\s<>\"“”.,;:!?)]", re.IGNOR
 _ADDRESS = re.compile(r"\S*(?:://|@)\S+|\S+\.\w{2,}[/?#]\S*")
 _WORD = re.compile(r"[\w][\w'’.+#-]*\w[+#]*|\w")
 _NAME = re.compile(r"[A-ZÀ-Þ][\w'’-]+(?: (?:(?:of|the|de|van|von) )*[A-ZÀ-Þ][\w'’-]+)+")
+# An abstract's heading runs into its text, and "RESULTS In" is nobody's name.
+_HEADING = re.compile(
+    r"\b(?:AIM|BACKGROUND|CONCLUSION|CONTEXT|DESIGN|FINDING|INTERPRETATION|INTRODUCTION|MEASURE"
+    r"|METHOD|OBJECTIVE|OUTCOME|PARTICIPANT|PATIENT|PURPOSE|RESULT|SETTING)S?\b"
+)
 _NAMES_OF_A_SENTENCE = 2
 
 
@@ -55,7 +60,9 @@ def following_queries(question: str, best: Sequence[Sentence]) -> list[str]:
         still_open = [word for word in _keywords(question) if not covered >= set(terms(word))]
         names = [
             name
-            for name in _NAME.findall(one_line(f"{sentence.text} {passage.text}"))
+            for name in _NAME.findall(
+                _HEADING.sub(".", one_line(f"{sentence.text} {passage.text}"))
+            )
             if not set(terms(name)) <= asked | set(terms(passage.title))
         ]
         leads = list(dict.fromkeys(names))[:_NAMES_OF_A_SENTENCE] or [passage.title]

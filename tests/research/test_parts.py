@@ -14,6 +14,7 @@ from core.research.contradictions import evident
 from core.research.copies import original_of, sketch
 from core.research.credibility import by_rule
 from core.research.language import language_of
+from core.research.queries import following_queries
 from core.runs.control import start
 from core.runs.graph import Graph, node
 from core.store.jobs import InlineJobs
@@ -108,3 +109,9 @@ async def test_another_run_starts_research_and_reads_its_result(bot, web, monkey
     assert researched.status == "done" and researched.citations[0].quote == MEMORY
     assert researched.artifact_id and "## Answer" in researched.report
     assert "composed" not in str(web.site.visits)
+
+
+def test_the_heading_of_an_abstract_is_no_name_to_follow():
+    text = "CONCLUSIONS In this trial the NVIDIA Jetson board was faster."
+    sentences = Evidence.of(Excerpt(source="trial", text=text)).sentences
+    assert following_queries("Which board is faster?", sentences) == ["NVIDIA Jetson"]
