@@ -26,10 +26,11 @@ async def test_every_call_has_a_line_in_its_own_channel(desk):
     lines = (await desk.run("audit"))["audit"]
     assert [(line["tool"], line["outcome"], line["reason"]) for line in lines] == [
         ("send_email", "done", ""),
-        ("rm_rf", "failed", "unknown_tool"),
+        ("", "failed", "unknown_tool"),
         ("delete_file", "blocked", "tool_blocked"),
         ("calculator", "failed", "no_result"),
     ]
+    assert lines[1]["arguments"] == '{"tool": "rm_rf"}'
     sent = lines[0]
     assert (sent["who"], sent["approvers"], sent["run"]) == ("slack:U1", "slack:U2", "r1")
     assert sent["hash"] == (await desk.check("send_email", MAIL)).hash

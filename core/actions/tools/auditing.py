@@ -52,7 +52,7 @@ def _shown(line: Line) -> Text:
     why = f" ({line.reason})" * bool(line.reason)
     return text(
         f"{line.id} · {line.time:%Y-%m-%d %H:%M} UTC · {line.name or line.who} · ",
-        bold(line.tool or "no name"),
+        bold(line.tool or "no known tool"),
         f" {line.outcome}{why} ",
         code(shorten(line.arguments or "", 120)) if line.arguments else "",
     )

@@ -43,14 +43,16 @@ class Toolbox:
         entry = Entry(
             channel_id=caller.channel.id,
             person=caller.person.key,
-            tool=normalised(masked(name[:500])),
+            # Until it is found, the name is only a person's word, so it goes where it can be erased.
+            tool="",
+            arguments={"tool": normalised(masked(name[:500]))},
             hash=hash_of(caller.channel.id, name, repr(arguments)),
             run=caller.run,
         )
         try:
-            entry = replace(entry, arguments=(read := read_arguments(arguments)))
             tool = await self.catalog.find(caller.channel.id, name)
-            entry = replace(entry, tool=tool.spec.name, level=tool.spec.level)
+            entry = replace(entry, tool=tool.spec.name, level=tool.spec.level, arguments=None)
+            entry = replace(entry, arguments=(read := read_arguments(arguments)))
             return await _frozen(caller, tool, read)
         except Problem as problem:
             return await self._record(entry, outcome_of(problem))
