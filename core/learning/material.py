@@ -41,7 +41,7 @@ class Material:
 def from_page(page: Page, wanted: Wanted) -> Material | None:
     whole = "\n".join(each.text for each in page.excerpts)[:_CHARS_OF_A_PAGE]
     title = shorten(page.title or page.url, 100)
-    if not (telling := _telling(sentences(whole.removeprefix(page.title)), page.title, wanted)):
+    if not (telling := _telling(sentences(_below(page.title, whole)), page.title, wanted)):
         return None
     reading = Reading(source=page.url, title=title, url=page.url, quote=telling[0])
     return _material(reading, telling, wanted)
@@ -76,6 +76,11 @@ def in_turns(*lists: Sequence[T]) -> list[T]:
 def topic_terms(wanted: Wanted) -> set[str]:
     own = set(terms(wanted.topic))
     return own - _ABOUT_LEARNING or own
+
+
+def _below(title: str, whole: str) -> str:
+    """Without the title as a heading. A first sentence that only begins with it stays whole."""
+    return re.sub(rf"^{re.escape(title)}[.:]?(?= *\n| +[A-Z])", "", whole)
 
 
 def _where(sentence: Sentence) -> str:

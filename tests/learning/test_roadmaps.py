@@ -124,3 +124,10 @@ async def test_forget_me_takes_a_persons_roadmaps_and_ticks(bot):
     async with bot.database.connection() as db:
         for table in ("roadmaps", "roadmap_steps", "roadmap_ticks"):
             assert await rows(db, f"SELECT * FROM {table}") == []
+
+
+async def test_a_first_sentence_that_begins_with_the_pages_title_is_quoted_whole(bot, site):
+    publish(site)
+    steps = (await bot.run("roadmap replication"))["roadmap"]["steps"]
+    goals = {step["title"]: step["goal"] for step in steps}
+    assert "“Synchronous replication makes a commit wait" in goals["Synchronous replication"]
