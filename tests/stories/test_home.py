@@ -141,3 +141,16 @@ async def test_a_fact_is_on_its_tellers_home_alone_and_is_forgotten_from_there(c
     await crowd.press("mia", page, "Forget #1")
 
     assert "blue folder" not in (await crowd.home("mia")).text
+
+
+async def test_a_report_is_on_its_askers_home_alone_and_is_posted_from_there(crowd, site):
+    publish(site)
+    await crowd.restart(SEARXNG_URL=site.url())
+    await crowd.command("ben", "research replication slots --effort quick")
+    assert "replication slots" not in (await section(crowd, "mia", "artifacts")).text
+
+    page = await section(crowd, "ben", "artifacts")
+    assert "replication slots" in page.text and "#general · Report 1" in page.text
+    posted = await crowd.press("ben", page, label(page, "Post DOCX"))
+
+    assert [name for seen in posted.public for name in seen.files] == ["replication-slots.docx"]
