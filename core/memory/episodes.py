@@ -46,13 +46,16 @@ def episode_of(exchange: Exchange) -> Episode | None:
         )
     if act := _VOTES.get(str(fields.get("vote"))):
         return Episode(act, shorten(str(fields["title"]), _TOPIC_CHARS))
+    if "points" in fields:  # A diagnosis would count itself, and would move the digest.
+        return None
     if len(topic.split()) < _LEAST_QUESTION_WORDS and topic.isascii() and not run:
         return None
     if "verdict" in fields:
         verdict = _VERDICTS.get(str(fields["verdict"]))
         kind: Literal["event", "conclusion"] = "conclusion" if verdict else "event"
         return Episode("verified", topic, verdict or "There was no verdict.", kind)
-    if run and (exchange.name == "research" or "report" in fields):
+    if run and (exchange.name == "research" or "report" in fields or "researched" in fields):
+        topic = shorten(str(fields.get("researched", topic)), _TOPIC_CHARS)
         if artifact := fields.get("artifact"):
             return Episode("researched", topic, f"The report is artifact {artifact}.", "conclusion")
         return Episode("researched", topic, "Nothing came of it.")

@@ -132,3 +132,13 @@ async def test_bad_files_and_schedules_are_refused(bot, adopt, tmp_path):
     assert len((await bot.run("skills schedule prices mondays"))["next"]) == 5
     await bot.read("skills schedule prices off")
     assert (await bot.run("skills"))["skills"][0]["schedules"] == []
+
+
+async def test_research_by_a_skill_or_in_plain_words_is_remembered_as_research(bot, adopt):
+    await adopt(skill_file("quick research the pricing plans of {vendor}"))
+    await bot.read("skills run prices Nile")
+    await bot.read(["chat", "quick research what Xata charges in its pricing plans a month"])
+    assert [each["text"] for each in (await bot.run("profile"))["events"]] == [
+        "Researched “what Xata charges in its pricing plans a month”. The report is artifact 2.",
+        "Researched “the pricing plans of Nile”. The report is artifact 1.",
+    ]

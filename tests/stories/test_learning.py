@@ -61,3 +61,4 @@ async def test_plain_words_make_a_roadmap_and_a_diagnosis_that_only_the_asker_se
 
     assert diagnosis.one("1 of 6 steps").private_to == "ben" and chart_in(diagnosis)
     assert "1 of 6" not in crowd.messages.public.text
+    assert "how am I doing" not in (await crowd.command("ben", "profile")).text

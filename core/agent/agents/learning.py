@@ -49,7 +49,7 @@ async def _diagnose(job: Job) -> Work:
         record = await record_of(db, run.channel, run.person)
     result = await diagnosis_of(job.desk.learning, run.payer, record, f"run{run.id}-{job.step.n}")
     await run.post(f"diagnosis:{job.step.n}", messages_of(result)[0])
-    fields = {} if run.can_ask else plain(result.fields)
+    fields = {"points": []} if run.can_ask else plain(result.fields)
     return Work(remark="The diagnosis went to the asker alone.", fields=fields)
 
 

@@ -49,6 +49,7 @@ async def _work(job: Job) -> Work:
         gist_of(report),
         status="done" if found.status == "done" else "partial",
         message=presented.message,
+        fields={"researched": question},
         notes=found.notes,
     )
 
