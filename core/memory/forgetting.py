@@ -15,7 +15,7 @@ from core.index.entries import move_entries
 from core.index.shelves import Audience, shelf_for
 from core.library.answers.withdrawal import withdraw_citing
 from core.memory.mind import Mind
-from core.memory.records import FACTS, Memory, memory_from, take_turn
+from core.memory.records import FACTS, Memory, memory_from, mend_history, take_turn
 from core.memory.threads import thread_key
 from core.models.replies import forget_replies
 from core.store.database import Connection, first, rows
@@ -40,10 +40,11 @@ async def forget(mind: Mind, request: Request, *, id: str) -> Result:
     db, channel = request.db, request.channel
     await take_turn(db, channel.id)
     if not (memory := await _find(db, channel, id)):
-        cause = f"This channel has no memory {shorten(id, 40)}."
+        cause = f"No memory of this channel has the id “{shorten(id, 40)}”, so I erased nothing."
         raise Problem("not_found", cause, "The command recall shows their ids.")
     if memory.author != request.person.key:
         request.require(Role.MANAGER, "erase what someone else said")
+    await mend_history(db, [memory.id])
     erased = await rows(
         db,
         "DELETE FROM memories WHERE id = %s"
@@ -120,6 +121,8 @@ async def _erase_memories(erasure: Erasure) -> Sequence[str]:
         "DELETE FROM memories WHERE from_bot AND (channel_id, thread) IN"
         f" (SELECT channel_id, thread FROM memories WHERE {THEIRS})"
     )
+    theirs = await erasure.run(f"SELECT id FROM memories WHERE {THEIRS}")
+    await mend_history(erasure.db, [row["id"] for row in theirs])
     await erasure.delete("memories", "unnoted_exchanges")
     await erasure.run(
         "DELETE FROM preferences WHERE author = %(author)s AND workspace = %(workspace)s"

@@ -61,6 +61,14 @@ _NO_FACT = re.compile(
     r"|trying|please|you|your|this|that|these|those|it|them|how|what|which|whether|why|if)\b",
     re.I,
 )
+# Whoever says "Our build is broken" wants help, and it will not be true for long.
+_TROUBLE = re.compile(
+    r"\b(?:broken?|stuck|(?:is|are|went) (?:\w+ )?(?:down|slow)|fail(?:s|ed|ing)|crash(?:es|ed|ing)"
+    r"|ha(?:ve|s|ving) (?:an? |some )?(?:problems?|issues?|trouble|questions?|bugs?)"
+    r"|(?:get|getting|got|see|seeing) (?:an? )?(?:\w+ )?errors?"
+    r"|can(?:not|['’]t)|(?:not|\w+n['’]t) (?:work|working|know|sure))\b",
+    re.I,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,4 +113,5 @@ def _preferences_in(sentence: str, zone_named: Callable[[str], str]) -> dict[str
 def _is_fact(sentence: str) -> bool:
     claim = re.split(r"\bbecause\b", sentence, maxsplit=1)[0]  # A reason may be worded freely.
     of_the_team = _OF_THE_TEAM.match(claim) and len(claim.split()) > 2
-    return bool(of_the_team) and not _NO_FACT.search(claim) and "?" not in sentence
+    asks = "?" in sentence or _NO_FACT.search(claim) or _TROUBLE.search(claim)
+    return bool(of_the_team) and not asks

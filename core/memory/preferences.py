@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 
 from core.chat.scope import Channel, Person
+from core.memory.records import mend_history
 from core.store.database import Connection, rows
 
 _LENGTHS = {"short": "Keep it short.", "long": "Answer at length, with the details."}
@@ -74,9 +75,12 @@ async def set_preferences(
 
 
 async def _retire(db: Connection, old: int | None, new: int | None) -> None:
-    if old == new or await rows(db, "SELECT FROM preferences WHERE memory_id = %s", [old]):
+    if old is None or old == new:
+        return
+    if await rows(db, "SELECT FROM preferences WHERE memory_id = %s", [old]):
         return
     if new:
         await db.execute("UPDATE memories SET superseded_by = %s WHERE id = %s", [new, old])
     else:
+        await mend_history(db, [old])
         await db.execute("DELETE FROM memories WHERE id = %s", [old])

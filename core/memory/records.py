@@ -86,6 +86,31 @@ async def take_turn(db: Connection, channel_id: int) -> None:
     await db.execute("SELECT pg_advisory_xact_lock(hashtextextended('memories', %s))", [channel_id])
 
 
+async def mend_history(db: Connection, leaving: Collection[int]) -> None:
+    """Call it before erasing memories. What they replaced stays history if a later one stands.
+
+    Otherwise an old fact holds again. An old preference would not, so its words go too.
+    """
+    ids = [list(leaving)]
+    while await rows(
+        db,
+        "UPDATE memories old SET superseded_by = gone.superseded_by FROM memories gone"
+        " WHERE old.superseded_by = gone.id AND gone.id = ANY (%s::bigint[])"
+        " AND gone.superseded_by IS NOT NULL RETURNING old.id",
+        ids,
+    ):
+        pass  # Each round steps over one of several in a row.
+    await db.execute(
+        """
+        WITH RECURSIVE former AS (
+            SELECT id FROM memories WHERE superseded_by = ANY (%s::bigint[]) AND kind = 'preference'
+            UNION SELECT memories.id FROM memories JOIN former ON superseded_by = former.id)
+        DELETE FROM memories WHERE id IN (TABLE former)
+        """,
+        ids,
+    )
+
+
 async def store(db: Connection, channel: Channel, person: Person, draft: Draft) -> Memory:
     """It is found by keyword at once. Needs `take_turn` first."""
     shelf_id = await shelf_for(db, channel.id, _SHELVES[draft.kind], Audience())

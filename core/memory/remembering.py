@@ -1,6 +1,8 @@
 """`remember`, and a message that only states a preference or a fact."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from zoneinfo import ZoneInfo
@@ -18,7 +20,7 @@ from core.memory.facts import Kept, keep, may_change_facts
 from core.memory.hearing import Heard, hear
 from core.memory.mind import Mind
 from core.memory.preferences import set_preferences, zone_of
-from core.memory.records import FACTS
+from core.memory.records import FACTS, Memory
 from core.store.database import Connection, one
 from core.text.plain import clean, shorten
 
@@ -43,7 +45,8 @@ async def remember(
     kept = await keep(db, channel, person, text, said_at, thread=within, is_turn=bool(thread))
     audience = await _share(request, kept, await audience_named(request, share)) if share else ()
     shared = [footnote(f"Shared with {', '.join(audience)}.")] if audience else []
-    return answer(Message(blocks=(*_told(kept), *shared)), **_fields(kept), shared=audience)
+    result = answer(Message(blocks=(*_told(kept), *shared)), **_fields(kept), shared=audience)
+    return replace(result, notes=await _left_behind(db, [kept]))
 
 
 async def claim_statements(
@@ -70,7 +73,8 @@ async def note_statements(mind: Mind, request: Request, *, text: str) -> Result:
         noted = f"Noted for you, in every channel here. {listed.capitalize()[:1]}{listed[1:]}. "
         blocks.append(paragraph(noted, code("profile"), " shows and changes it."))
     message = Message(blocks=tuple(blocks), place="thread")
-    return answer(message, **_fields(kept[-1]), preferences=stated)
+    result = answer(message, **_fields(kept[-1]), preferences=stated)
+    return replace(result, notes=await _left_behind(request.db, kept))
 
 
 async def take_in(
@@ -115,10 +119,28 @@ async def _moment(request: Request, written: str) -> datetime:
 
 async def _share(request: Request, kept: Kept, audience: Audience) -> tuple[str, ...]:
     db, memory = request.db, kept.memory
-    entry = await one(db, "SELECT shelf_id FROM entries WHERE id = %s", [memory.id])
-    audience |= await audience_of(db, entry["shelf_id"])
+    audience |= await _readers(db, memory)
     await move_entries(db, [memory.id], await shelf_for(db, memory.channel_id, FACTS, audience))
     return await audience_names(db, audience)
+
+
+async def _readers(db: Connection, memory: Memory) -> Audience:
+    entry = await one(db, "SELECT shelf_id FROM entries WHERE id = %s", [memory.id])
+    return await audience_of(db, entry["shelf_id"])
+
+
+async def _left_behind(db: Connection, kept: Sequence[Kept]) -> tuple[str, ...]:
+    """A correction is not shared unasked, so those who had the old fact now have none."""
+    notes = []
+    for new, old in ((each.memory, old) for each in kept for old in each.superseded):
+        had, has = await _readers(db, old), await _readers(db, new)
+        if has | had != has and not has.workspace:
+            names = ", ".join(await audience_names(db, had))
+            notes.append(
+                f"The old fact was shared with {names}, and the correction is not."
+                " To share it, give it to remember again with --share."
+            )
+    return tuple(notes)
 
 
 def _told(kept: Kept) -> list[Block]:

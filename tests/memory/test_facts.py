@@ -9,6 +9,7 @@ from core.memory.hearing import hear
 from tests.memory.looking import holding, recalled
 
 HEROKU, FLY = "We deploy on Heroku", "We now deploy on Fly"
+RENDER = "We now deploy on Render"
 
 
 async def test_a_corrected_fact_wins_and_the_old_one_is_history(start_bot):
@@ -31,6 +32,32 @@ async def test_a_corrected_fact_wins_and_the_old_one_is_history(start_bot):
     await bot.read(f"forget {new['id']}")
     assert not await holding(bot, "on Fly")
     assert "Heroku" in (await bot.run("ask where do we deploy"))["answer"]
+
+
+async def test_forgetting_a_correction_in_the_middle_revives_nothing(bot):
+    _, middle, last = [await bot.run(["remember", f]) for f in (HEROKU, FLY, RENDER)]
+    await bot.read(f"forget {middle['id']}")
+    found = (await bot.run("recall deploy"))["memories"]
+    assert {m["text"]: m["superseded_by"] for m in found} == {RENDER: None, HEROKU: last["id"]}
+
+
+@pytest.mark.parametrize("undo", ["forget {id}", "profile length off"])
+async def test_a_preference_that_is_taken_back_takes_its_history(bot, undo):
+    for length in ("short", "medium", "long"):
+        stated = await bot.run(["chat", f"I prefer {length} answers"])
+    assert stated["preferences"] == {"length": "long"} and "run" not in stated
+    await bot.read(undo.format(id=stated["id"]))
+    assert not (await bot.run("home"))["memory"] and not await holding(bot, "I prefer")
+
+
+async def test_correcting_a_shared_fact_says_who_does_not_get_the_correction(bot):
+    await bot.read(f"remember {HEROKU} --share workspace")
+    (note,) = (await bot.run(f"remember {FLY}"))["notes"]
+    assert "shared with workspace" in note
+    assert await recalled(bot, "deploy", channel="other") == [HEROKU]
+    await bot.read(f"remember {FLY} --share workspace")
+    assert (await recalled(bot, "deploy", channel="other"))[0] == FLY
+    assert not (await bot.run(f"remember {RENDER} --share workspace"))["notes"]
 
 
 async def test_a_repeat_merges_and_what_is_only_similar_is_kept(bot):
@@ -158,6 +185,10 @@ async def test_preferences_follow_a_person_and_the_zone_reaches_the_schedule(bot
         ("I am in good time", {}, 0),
         ("We need a comparison of queues", {}, 0),
         ("We deploy on Fly?", {}, 0),
+        ("Our build is broken", {}, 0),
+        ("Our tests don't work on Windows", {}, 0),
+        ("We have a problem with slow indexes", {}, 0),
+        ("We track issues and errors in Sentry", {}, 1),
     ],
 )
 def test_plain_words_are_heard_for_what_they_state(said, stated, facts):

@@ -28,6 +28,7 @@ async def test_forget_me_leaves_none_of_a_persons_words(crowd, feed):
         "seed Customers keep asking for quokkaseed",
         "verify quokkaclaim backups run weekly",
         'do write_file {"path": "notes.md", "content": "quokkafile"}',
+        "do quokkatool {}",
     ):
         await crowd.command("mia", line)
     await crowd.mention("mia", "Why are quokkaquestion indexes slow?")
@@ -38,7 +39,7 @@ async def test_forget_me_leaves_none_of_a_persons_words(crowd, feed):
     answer = (await crowd.mention("ben", "Where do we deploy?")).one("Quokkahost")
     await crowd.command("ben", "recall deploy")
     assert "Only a manager" in (await crowd.mention("ben", "We now deploy on Fly")).text
-    for word in ("host", "paste", "focus", "seed", "claim", "file", "question"):
+    for word in ("host", "paste", "focus", "seed", "claim", "file", "tool", "question"):
         assert await holding(crowd.bot, f"quokka{word}")
 
     warning = (await crowd.command("mia", "forget me")).one("cannot be undone")
@@ -51,6 +52,15 @@ async def test_forget_me_leaves_none_of_a_persons_words(crowd, feed):
     assert "Oslo" in (await crowd.command("ben", "recall office")).text
     await crowd.press("ana", card, "Save")
     assert "Saved by ana" in card.text
+
+
+async def test_forget_me_revives_no_fact_that_someone_else_has_corrected_since(crowd):
+    await crowd.mention("ana", "We deploy on Heroku")
+    for who, host in (("mia", "Fly"), ("mia", "Railway"), ("ana", "Render")):
+        await crowd.mention(who, f"We now deploy on {host}")
+    await crowd.press("mia", (await crowd.command("mia", "forget me")).one(), "Erase my words")
+    answer = (await crowd.command("ben", "ask Where do we deploy?")).text
+    assert "Render" in answer and "Heroku" not in answer
 
 
 async def test_a_fact_from_a_dm_never_appears_in_a_channel(crowd):
