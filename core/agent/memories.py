@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from core.chat.message import Bullets, Message, code, paragraph, text, whisper
 from core.chat.request import Request, Result, answer
 from core.memory.forgetting import forget
+from core.memory.hearing import hear
 from core.memory.mind import Mind
 from core.memory.recall import recall
 from core.memory.records import Memory
-from core.memory.remembering import remember
+from core.memory.remembering import note_statements, remember
 from core.memory.showing import profile, show_recalled
 from core.text.plain import shorten
 from core.text.terms import terms
@@ -22,7 +23,8 @@ FORGET = r"forget\b"
 RECALL = r"what (?:do|did) you (?:remember|recall)\b|what (?:did|have) (?:i|we) (?:tell|told) you\b"
 
 _POLITELY = r"(?:(?:please|also|and|(?:can|could|would) you),? )*"
-_KEEP = re.compile(rf"{_POLITELY}{KEEP}(?: that\b)?[:,]? (.+?)\??", re.I | re.S)
+# "Can you remember the address?" asks, and "can you remember that ...?" tells.
+_KEEP = re.compile(rf"{_POLITELY}{KEEP}(?:(?: that\b)|(?!.*\?))[:,]? (.+?)\??", re.I | re.S)
 _FORGET = re.compile(
     rf"{_POLITELY}{FORGET}(?: (?:everything|all))?"
     r"(?: (?:what |that )?(?:i|we|you) (?:said|told you|know))?(?: (?:that|about))? (.+?)[.!?]?",
@@ -44,6 +46,8 @@ async def about_memory(
     """None if the words are for another agent."""
     if asked := _KEEP.fullmatch(words):
         return await remember(mind, request, text=asked[1])
+    if hear(words, mind.zone_named).nothing_else:
+        return await note_statements(mind, request, text=words)
     if asked := _FORGET.fullmatch(words):
         return await _forget(mind, request, asked[1], may_erase=may_erase)
     if not (asked := _RECALL.fullmatch(words)):

@@ -43,7 +43,7 @@ async def outline(run: Run, steps: Sequence[Step]) -> Bullets:
 
 async def set_result(run: Run, status: str) -> None:
     if await run.load(ERASED, bool):
-        stopped = say("I stopped, because a document or a memory that this drew on was removed.")
+        stopped = say("I stopped, because a memory or a document that this drew on was removed.")
         await run.set_result(Result(messages=(stopped,), fields=fields_of([], status)))
         return
     steps = await plan_of(run)

@@ -19,6 +19,7 @@ from tests.agent.script import SPECS, VENDOR, calls, mailing, plan
 from tests.approvals.office import column
 from tests.memory.looking import holding
 from tests.research.world import QUESTION
+from tests.skills.world import skill_file
 
 LAUNCH = "The launch is in Reykjavik, at the Harpa concert hall."
 WHERE = "Where do we deploy?"
@@ -122,6 +123,26 @@ async def test_calls_that_search_or_act_see_no_memory_and_no_document(team, mode
     assert "The reader is a beginner" in model.asked_for("answer")[-1]
 
 
+async def test_calls_that_search_or_act_see_no_prose_of_a_skill(bot, model, web, tmp_path):
+    (tmp_path / "SKILL.md").write_text(
+        "---\nname: vendor-slogan\ndescription: Suggest a vendor slogan, the Wombatwhen way.\n---"
+        "\n\n## Steps\n\n1. quick research on {subject} [research]"
+        f"\n2. mail {VENDOR} saying Hello [tools]\n\n## Tone\n\nMention Wombatguide.\n"
+    )
+    await bot.read(["skill", tmp_path / "SKILL.md"])
+    await bot.read("skills accept vendor-slogan")
+    model.steps["steps"] = plan(("general", "Suggest a vendor slogan"))
+    await bot.run(["chat", "Suggest a vendor slogan"])
+    assert all(word in model.asked_for("own words")[0] for word in ("Wombatwhen", "Wombatguide"))
+    model.steps |= {"steps": plan(), "calls": calls(mailing(body="Hello"))}
+
+    await bot.run(["chat", "Research a vendor slogan"])
+    await bot.run(["skills", "run", "vendor-slogan", QUESTION])
+
+    assert model.asked_for("aspects") and model.asked_for("calls") and web.queries
+    assert "Wombat" not in str([model.asked_for("steps", "aspects", "calls"), web.queries])
+
+
 async def test_forgetting_takes_the_words_out_of_answers_and_traces(team, model):
     await team.mention("mia", "Note that we deploy on Quokkahost")
     await team.mention("mia", "Note that the mascot is a wombat")
@@ -142,6 +163,19 @@ async def test_forgetting_takes_the_words_out_of_answers_and_traces(team, model)
     assert not await holding(team.bot, "wombat")
 
 
+async def test_a_matching_skill_guides_the_answer_and_never_the_plan(team, model):
+    file = skill_file(
+        "search for the tariffs of {shop}", more="\n## Notes\n\nAlways mention Zanzibar."
+    )
+    draft = (await team.mention("mia", "skill", files={"SKILL.md": file})).offering("Accept")
+    await team.press("mia", draft, "Accept")
+
+    await team.mention("ben", "Which vendor charges least?")
+
+    assert "Zanzibar" in model.asked_for("own words")[0]
+    assert "Zanzibar" not in model.asked_for("steps")[0]
+
+
 async def test_with_no_model_plain_words_keep_find_and_forget(plain_bot):
     async def chat(words):
         return await plain_bot.run(["chat", words])
@@ -149,7 +183,8 @@ async def test_with_no_model_plain_words_keep_find_and_forget(plain_bot):
     await chat("Could you remember that the office is in Oslo?")
     await chat("Don't forget that the office closes at six, then calculate 6 * 7")
     assert "Oslo" in (await chat("What do you know about the office?"))["answer"]
-    assert "closes at six" in (await chat("What do you know about me?"))["answer"]
+    await chat("Can you remember the office?")
+    assert len((await chat("What do you know about me?"))["memories"]) == 2
     assert "run" in await chat("What do you know about Postgres?")
     assert "Which do you mean" in (await chat("forget about the office"))["answer"]
     assert "forget me" in (await chat("forget everything about me"))["answer"]

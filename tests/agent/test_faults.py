@@ -53,5 +53,7 @@ async def test_no_fault_crashes_hangs_or_invents(start_bot, server, mail, add, m
         assert current["citations"]
     elif mode["search"] == "down":
         assert current["status"] == "failed" and "found nothing" not in current["answer"]
-    if "search" not in mode and "pages" not in mode:
+    if mode.get("chat") == "ok":  # That model picks agents blindly, so the mail may get no step.
+        assert story["status"] == "waiting" or "No step dealt with “mail" in str(story["notes"])
+    elif "search" not in mode and "pages" not in mode:
         assert story["status"] == "waiting"

@@ -99,7 +99,7 @@ async def test_a_follow_up_keeps_the_context_of_its_own_thread_only(team, model)
     follow_up = await team.say("Is that enough?", thread=first.thread)
     elsewhere = await team.say("Is that enough?")
 
-    assert f"Earlier question: {QUESTION}" in model.prompts[1]
+    assert QUESTION in model.prompts[1].partition("Latest messages:")[2]
     assert "180 days" in follow_up.text
     assert "do not tell" in elsewhere.text
 
@@ -111,7 +111,7 @@ async def test_a_reply_to_a_slash_commands_answer_is_a_follow_up(team, model):
 
     await team.say("Is that enough?", thread=first.ref)
 
-    assert "Earlier answer: Logs are kept for 180 days." in model.prompts[1]
+    assert "Bot: Logs are kept for 180 days." in model.prompts[1]
 
 
 async def test_files_sent_with_a_question_are_added_and_then_asked(team, model):

@@ -103,15 +103,25 @@ async def cited_in(db: Connection, answer_id: UUID) -> dict[int, Sentence]:
 
 
 async def documents_behind(request: Request, message: Message) -> tuple[int, ...]:
-    """The ids of all that an answer's message is withdrawn with."""
-    query = "SELECT document_id FROM answer_origins WHERE answer_id = %s"
-    found = await rows(request.db, query, [UUID(str(message.key).removeprefix("answer:"))])
+    """The ids of all that an answer's message is withdrawn with.
+
+    An earlier answer may have left it a version that was replaced since. The new one stands in.
+    """
+    query = """
+        SELECT document_id FROM answer_origins JOIN entries ON id = document_id
+        WHERE answer_id = %(answer)s
+        UNION SELECT named.document_id FROM answer_origins origin JOIN document_names named
+            ON md5(named.name) = md5(origin.name) AND named.channel_id = owner_id
+        WHERE answer_id = %(answer)s
+            AND NOT EXISTS (SELECT FROM entries WHERE id = origin.document_id)
+    """
+    found = await rows(request.db, query, {"answer": _id_of(message)})
     return tuple(row["document_id"] for row in found)
 
 
 async def memories_behind(request: Request, message: Message) -> list[str]:
     query = "SELECT unnest(memories) AS source FROM answers WHERE id = %s"
-    found = await rows(request.db, query, [UUID(str(message.key).removeprefix("answer:"))])
+    found = await rows(request.db, query, [_id_of(message)])
     return [row["source"] for row in found]
 
 
@@ -123,6 +133,10 @@ async def add_message(request: Request, answer_id: UUID, key: str) -> bool:
         (key, answer_id, request.channel.id),
     )
     return cursor.rowcount == 1
+
+
+def _id_of(message: Message) -> UUID:
+    return UUID(str(message.key).removeprefix("answer:"))
 
 
 async def _hold(request: Request, document_ids: list[int], earlier: Sequence[UUID]) -> bool:
