@@ -86,9 +86,10 @@ def _approvals(bot: Bot) -> Feature:
 
 
 def _tools(bot: Bot) -> Feature:
+    from core.actions.approvals.copies import erase_copies
     from core.actions.tools.feature import feature
 
-    return feature(bot.toolbox.catalog)
+    return feature(bot.toolbox.catalog, erase_copies)
 
 
 def _models(bot: Bot) -> Feature:

@@ -108,8 +108,8 @@ class Bot:
 
     @cached_property
     def library(self) -> Library:
+        from core.actions.approvals.copies import erase_from_artifact
         from core.agent import erasure as agent
-        from core.artifacts.erasure import erase_documents
         from core.library.library import Library
         from core.research.erasure import DERIVED, erase_from_run
 
@@ -118,7 +118,7 @@ class Bot:
             reader=self.outside.documents,
             embedder=self.outside.embedder,
             erasers={
-                "artifact": erase_documents,
+                "artifact": erase_from_artifact,
                 DERIVED: erase_from_run,
                 agent.DERIVED: agent.erase_from_run,
             },

@@ -152,6 +152,7 @@ async def test_an_unknown_outcome_is_repeated_only_when_an_approver_says_so(team
     assert card.buttons == ["Run it again", "Leave it"]
     assert "unknown whether" in (await team.command("ana", "approve 1")).text
     assert "for a manager" in (await team.press("ben", card, "Run it again")).text
+    assert "your own request" in (await team.press("mia", card, "Run it again")).text
 
     stale = Stale(card)
     await team.press("ana", card, "Run it again")

@@ -21,7 +21,7 @@ async def test_every_call_has_a_line_in_its_own_channel(desk):
     await desk.do("calculator", {"expression": "1/0"})
     await desk.do("delete_file", {"path": "a"})
     await desk.do("rm -rf", {})
-    await desk.do("send_email", MAIL, approve=True, run="r1")
+    await desk.do("send_email", MAIL, approve=True, run="1")
     await desk.do("time", {}, channel="other")
     lines = (await desk.run("audit"))["audit"]
     assert [(line["tool"], line["outcome"], line["reason"]) for line in lines] == [
@@ -31,7 +31,7 @@ async def test_every_call_has_a_line_in_its_own_channel(desk):
         ("calculator", "failed", "no_result"),
     ]
     sent = lines[0]
-    assert (sent["who"], sent["approvers"], sent["run"]) == ("slack:U1", "slack:U2", "r1")
+    assert (sent["who"], sent["approvers"], sent["run"]) == ("slack:U1", "slack:U2", "1")
     assert sent["hash"] == (await desk.check("send_email", MAIL)).hash
     assert "Our plan." in await desk.read("audit")
     newest = await desk.run("audit --limit 3")
@@ -60,7 +60,32 @@ async def test_lines_cannot_be_changed_but_their_arguments_can_be_erased(desk):
     assert (await desk.run(erase, channel="other"))["error"]["code"] == "not_found"
     assert (await desk.run("audit"))["audit"] == before
     await desk.run(erase)
-    assert (await desk.run("audit"))["audit"] == [{**line, "arguments": None} for line in before]
+    erasure, *after = (await desk.run("audit"))["audit"]
+    assert after == [{**line, "arguments": None} for line in before]
+    assert (erasure["tool"], erasure["reason"]) == ("audit erase", f"line={before[0]['id']}")
+
+
+async def test_an_admins_changes_are_lines_that_cannot_be_erased(open_desk, tmp_path):
+    (tmp_path / "mcp.json").write_text('{"mcpServers": {"wiki": {"command": "false"}}}')
+    desk = await open_desk(INSIGHTGAP_MCP_CONFIG=str(tmp_path / "mcp.json"))
+    changes = {
+        "tools disable time": "tool=time",
+        "tools enable time": "tool=time",
+        "tools level writeFile L3": "tool=write_file level=L3",
+        "tools grant wiki": "server=wiki",
+        "tools revoke wiki": "server=wiki",
+        "approvers managers --quorum 2 --expiry 3d": "who=managers quorum=2 expiry=3d",
+        "approvers --tool send_email --reset": "tool=send_email reset=yes",
+        "approvers --dms off": "dms=off",
+    }
+    for line in (*changes, "approvers", "tools level send_email L1", "approvers --expiry never"):
+        await desk.run(line)
+    await desk.run("audit erase 3")
+    *lines, _ = reversed((await desk.run("audit"))["audit"])
+    assert [line["reason"] for line in lines] == list(changes.values())
+    for command, line in zip(changes, lines, strict=True):
+        assert command.startswith(line["tool"]) and line["outcome"] == "changed"
+        assert line["who"] == "local:operator"
 
 
 async def test_the_export_holds_no_formula_and_no_secret(open_desk):

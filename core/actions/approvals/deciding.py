@@ -58,7 +58,9 @@ async def run_again(
     desk: Approvals, request: Request, *, id: str, attempt: str | None = None
 ) -> Result:
     seen = await found(request, id)
-    await _require_approver(desk, request, seen)
+    rule = await _require_approver(desk, request, seen)
+    if not seen.closed_at and request.person.key == seen.requester.key:
+        await rights.require_self_approval(desk.people, request.channel, rule, request.person)
     approval = await current(desk, request, seen)
     if not approval.in_doubt or approval.attempts != int(attempt or seen.attempts):
         return too_late(request, approval)

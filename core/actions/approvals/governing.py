@@ -10,6 +10,7 @@ from psycopg.types.json import Jsonb
 from core.actions.approvals.desk import Approvals
 from core.actions.approvals.rules import EVERY_TOOL, Approver, Rule, approvals_channel, rules_of
 from core.actions.approvals.wording import deciders
+from core.actions.tools.audit import record_change
 from core.chat.channels import find_channel
 from core.chat.events import Role
 from core.chat.message import Field, Message, text
@@ -46,7 +47,7 @@ async def approvers(
     if changes or reset or dms:
         request.require(Role.ADMIN, "change who approves")
     if dms:
-        await _route_dms(request, dms)
+        await record_change(request, "approvers", dms=await _route_dms(request, dms))
     if changes or reset:
         if request.channel.direct:
             cause = "A request from a direct message follows the rules of the channel it goes to."
@@ -56,10 +57,15 @@ async def approvers(
     if reset:
         query = "DELETE FROM approval_rules WHERE channel_id = %s AND tool = %s"
         await request.db.execute(query, [request.channel.id, tool])
+        await record_change(request, "approvers", tool=tool, reset="yes")
     notes: list[str] = []
     if changes:
-        named = Jsonb(plain(await _named(desk, request, who, notes))) if who else None
-        await _save(request, tool, [named, quorum, self_approval, expiry and _duration(expiry)])
+        named = await _named(desk, request, who, notes) if who else []
+        stored = Jsonb(plain(named)) if who else None
+        await _save(request, tool, [stored, quorum, self_approval, expiry and _duration(expiry)])
+        ids = ",".join("&" * each.group + each.id for each in named) or "managers"
+        rest = {"quorum": quorum, "self_approval": self_approval, "expiry": expiry}
+        await record_change(request, "approvers", tool=tool, who=who and ids, **rest)
     return replace(await _show(request), notes=tuple(notes))
 
 
@@ -82,17 +88,19 @@ async def _save(request: Request, tool: str, values: Sequence[object]) -> None:
             raise Problem("bad_usage", cause, "Name more, or lower it with --quorum.")
 
 
-async def _route_dms(request: Request, written: str) -> None:
+async def _route_dms(request: Request, written: str) -> str:
+    """Gives the channel's key, or off."""
     db, here = request.db, request.channel
     await db.execute("DELETE FROM approval_channels WHERE workspace = %s", [here.workspace])
     if written.lower() == "off":
-        return
+        return "off"
     channel = here if written.lower() == "here" else await find_channel(db, here, written)
     if channel.direct or channel.platform == LOCAL:
         cause = "Requests from direct messages must go to a Slack or Discord channel."
         raise Problem("bad_usage", cause, "Name one, as in `approvers --dms #approvals`.")
     query = "INSERT INTO approval_channels VALUES (%s, %s, %s)"
     await db.execute(query, [here.workspace, channel.id, request.person.key])
+    return channel.key
 
 
 async def _named(

@@ -18,7 +18,9 @@ from core.chat.scope import Channel
 from core.store.database import Connection, one
 from core.text.plain import shorten
 
-_OPEN = f"closed_at IS NULL AND {SEEN_HERE}"
+# A stopped run's requests are closed as it winds up, which may wait for the next tick.
+_OPEN = f"""closed_at IS NULL AND {SEEN_HERE} AND (status = 'running'
+    OR NOT EXISTS (SELECT FROM runs WHERE runs.id = run_id AND cancelled_by IS NOT NULL))"""
 _MOST_IN_CHAT, _MOST_AT_COMMAND_LINE = 20, 1000
 
 
@@ -56,10 +58,13 @@ async def suggest_approvals(db: Connection, channel: Channel, typed: str) -> lis
 async def _show_one(desk: Approvals, request: Request, written: str) -> Result:
     here = request.channel
     approval = await find_approval(request.db, here, written)
-    shown = await desk.toolbox.show(approval.call) if approval.undecided else None
-    full = card(approval) if not approval.forwarded else forwarded_card(approval)
-    files = (shown or show_arguments(approval.call)).files
-    message = Message(blocks=full.blocks, files=files, place="private")
+    # A private message cannot be taken back when a source is removed, so it has no attachment.
+    attaching = approval.undecided and not request.origin
+    shown = await desk.toolbox.show(approval.call) if attaching else show_arguments(approval.call)
+    blocks = (card(approval) if not approval.forwarded else forwarded_card(approval)).blocks
+    if request.origin and approval.undecided and approval.call.arguments.get("attachments"):
+        blocks += (footnote("Its attachments are just above its card."),)
+    message = Message(blocks=blocks, files=shown.files, place="private")
     return answer(message, approvals=[_described(approval, here)], total=1)
 
 
@@ -77,7 +82,7 @@ def _described(approval: Approval, here: Channel) -> dict[str, object]:
         "id": str(approval.id),
         "status": approval.status,
         "tool": approval.call.tool,
-        "arguments": approval.call.arguments,
+        "arguments": None if approval.call.erased else approval.call.arguments,
         "hash": approval.call.hash,
         "requester": approval.requester.key,
         "why": approval.why if own else None,

@@ -7,7 +7,7 @@ from core.actions.approvals.records import Approval
 from core.actions.approvals.wording import state_of, story_of
 from core.chat.channels import channel_by_id
 from core.chat.message import File, Message, Span, code, paragraph, say
-from core.chat.outbox import Origin, post
+from core.chat.outbox import Origin, post, revise
 from core.errors import Problem
 from core.runs.records import record_of
 from core.runs.showing import deliver, outbox_key
@@ -28,6 +28,14 @@ async def show_files(db: Connection, approval: Approval, files: tuple[File, ...]
         message = Message(blocks=(paragraph(f"Part of request {approval.id}:"),), files=files)
         send = _to_approvers if approval.confirmed else _to_requester
         await send(db, approval, "files", message)
+
+
+async def withdraw_files(db: Connection, approval: Approval, why: str) -> None:
+    key, notice = _key(approval, "files"), say(*_named(approval), why)
+    await revise(db, approval.channel_id, outbox_key(approval.run_id, key), notice)
+    await revise(db, approval.decided_in, key, notice)
+    query = "DELETE FROM run_messages WHERE run_id = %s AND key = %s"
+    await db.execute(query, [approval.run_id, key])
 
 
 async def require_files_posted(db: Connection, approval: Approval) -> None:

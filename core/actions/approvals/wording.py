@@ -48,7 +48,7 @@ def mention(approver: Approver) -> Span:
 
 def decided(decision: Decision) -> str:
     line = f"{_VERBS[decision.choice]} by {decision.name} on {when(decision.time)}"
-    return f"{line}: “{decision.reason}”" if decision.reason else f"{line}."
+    return f"{line}: “{decision.reason}”." if decision.reason else f"{line}."
 
 
 def state_of(approval: Approval) -> str:

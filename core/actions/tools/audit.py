@@ -7,8 +7,9 @@ from datetime import datetime
 
 from core.actions.tools.calls import Approved, Call, Caller
 from core.actions.tools.masking import masked
-from core.actions.tools.spec import Json, Level
-from core.store.database import Connection, one, rows
+from core.actions.tools.spec import Json, Level, hash_of
+from core.chat.request import Request
+from core.store.database import Connection, Row, one, rows
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -94,6 +95,14 @@ class Audit:
         return int(row["id"])
 
 
+async def record_change(request: Request, command: str, **what: object) -> None:
+    """An admin's change of the rules. `what` cannot be erased, so it is only names and ids."""
+    reason = " ".join(f"{name}={value}" for name, value in what.items() if value)
+    channel_id, person = request.channel.id, request.person.key
+    entry = Entry(channel_id=channel_id, person=person, tool=command, hash=hash_of(command, reason))
+    await Audit().record(request.db, entry, "changed", reason)
+
+
 async def lines(db: Connection, channel_id: int, limit: int, before: int | None) -> list[Line]:
     """Newest first. A call that a crash cut short stays `started`."""
     found = await rows(
@@ -116,17 +125,25 @@ async def lines(db: Connection, channel_id: int, limit: int, before: int | None)
     return [Line(**row) for row in found]
 
 
-async def erase_arguments(db: Connection, channel_id: int, line_id: int) -> bool:
-    """Whether the channel has that line. Those with its hash hold the same words, and go too."""
-    row = await one(
+async def erase_arguments(db: Connection, channel_id: int, line_id: int) -> list[Row]:
+    """Gives each line's `run` and `approval`, or nothing if the channel has no such line.
+
+    Lines with its hash hold the same words, and go too. So do the edits of their requests.
+    """
+    return await rows(
         db,
         """
         WITH same AS (
-            SELECT id FROM audit WHERE channel_id = %(channel)s AND hash = (
+            SELECT id, approval FROM audit WHERE channel_id = %(channel)s AND hash = (
                 SELECT hash FROM audit WHERE id = %(line)s AND channel_id = %(channel)s)),
-        erased AS (DELETE FROM audit_arguments WHERE audit_id IN (SELECT id FROM same))
-        SELECT EXISTS (SELECT FROM same) AS found
+        versions AS (
+            SELECT other.id::text FROM same JOIN approvals ON approvals.id::text = same.approval
+                JOIN approvals other USING (run_id, key)),
+        found AS (
+            SELECT id, run, approval FROM audit WHERE channel_id = %(channel)s
+                AND (id IN (SELECT id FROM same) OR approval IN (TABLE versions))),
+        erased AS (DELETE FROM audit_arguments WHERE audit_id IN (SELECT id FROM found))
+        SELECT DISTINCT run, approval FROM found
         """,
         {"channel": channel_id, "line": line_id},
     )
-    return bool(row["found"])

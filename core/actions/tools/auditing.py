@@ -3,18 +3,22 @@
 import csv
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import fields, replace
 
-from core.actions.tools.audit import Line, erase_arguments, lines
+from core.actions.tools.audit import Line, erase_arguments, lines, record_change
 from core.chat.message import Bullets, File, Message, Text, bold, code, text, whisper
 from core.chat.request import Request, Result, answer
 from core.errors import Problem
+from core.store.database import Connection
 from core.text.plain import count, shorten
 
 MAX_SHOWN = 100
 MAX_EXPORTED = 10_000
 MAX_FILE_BYTES = 8_000_000  # Under what Discord lets a bot attach.
+
+# Erases what these runs and requests hold of a call. Raises Problem while one is still open.
+EraseCopies = Callable[[Connection, Collection[int], Collection[int]], Awaitable[None]]
 
 # What a spreadsheet would run as a formula, or turn into a number as it does "12e45".
 _NOT_TEXT = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]|\d+(?:[eE]\d+)?$")
@@ -42,10 +46,14 @@ async def show_audit(
     return Result(messages=(message,), fields=shown, notes=older)
 
 
-async def erase(request: Request, *, line: int) -> Result:
-    if not await erase_arguments(request.db, request.channel.id, line):
+async def erase(erase_copies: EraseCopies, request: Request, *, line: int) -> Result:
+    if not (found := await erase_arguments(request.db, request.channel.id, line)):
         raise Problem("not_found", f"This channel's audit has no line {line}.", "See `audit`.")
-    return answer(whisper(f"The arguments of line {line} are erased from the audit."), erased=line)
+    runs = {int(row["run"]) for row in found if row["run"]}
+    await erase_copies(request.db, runs, {int(row["approval"]) for row in found if row["approval"]})
+    await record_change(request, "audit erase", line=line)
+    said = f"The arguments of line {line} are erased from the audit, and from its run and request."
+    return answer(whisper(said), erased=line)
 
 
 def _shown(line: Line) -> Text:

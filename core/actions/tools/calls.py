@@ -34,6 +34,7 @@ class Call:
     written: str  # The arguments as canonical JSON, which jsonb would not give back unchanged.
     # What else decides what is sent, as (label, value): the sender, an attachment's content hash.
     pinned: tuple[tuple[str, str], ...] = ()
+    erased: str = ""  # The hash that it had, once its arguments are erased. It cannot run then.
 
     @property
     def arguments(self) -> dict[str, Any]:
@@ -45,7 +46,8 @@ class Call:
 
     @property
     def hash(self) -> str:
-        return hash_of(self.channel_id, self.tool, self.definition, self.written, self.pinned)
+        parts = (self.channel_id, self.tool, self.definition, self.written, self.pinned)
+        return self.erased or hash_of(*parts)
 
 
 CALL = Stored(Call)

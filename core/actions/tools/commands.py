@@ -85,7 +85,7 @@ AUDIT = Command(
 )
 AUDIT_ERASE = Command(
     name="audit erase",
-    help="Erase a call's arguments from the audit. The line itself stays.",
+    help="Erase a call's arguments from the audit, its request and its run. The line stays.",
     parameters=(
         Parameter(name="line", help="The line's id.", kind="number", required=True, maximum=10**12),
     ),

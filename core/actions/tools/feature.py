@@ -7,7 +7,7 @@ from core.actions.tools.catalog import Catalog
 from core.chat.feature import Feature
 
 
-def feature(catalog: Catalog) -> Feature:
+def feature(catalog: Catalog, erase_copies: auditing.EraseCopies) -> Feature:
     return Feature(
         commands={
             commands.TOOLS: partial(governing.list_tools, catalog),
@@ -17,6 +17,6 @@ def feature(catalog: Catalog) -> Feature:
             commands.GRANT: partial(governing.grant, catalog),
             commands.REVOKE: governing.revoke,
             commands.AUDIT: auditing.show_audit,
-            commands.AUDIT_ERASE: auditing.erase,
+            commands.AUDIT_ERASE: partial(auditing.erase, erase_copies),
         }
     )

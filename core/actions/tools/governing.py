@@ -3,6 +3,7 @@
 import json
 
 from core.actions.tools import rules
+from core.actions.tools.audit import record_change
 from core.actions.tools.catalog import Catalog
 from core.actions.tools.servers import server_name, tools_of
 from core.actions.tools.spec import Json, Level, ToolSpec
@@ -54,12 +55,14 @@ async def switch(catalog: Catalog, request: Request, *, tool: str, enabled: bool
     await rules.set_enabled(request, found, enabled=enabled)
     now = "no longer disabled" if enabled else "disabled"
     name = found.spec.name
+    await record_change(request, "tools enable" if enabled else "tools disable", tool=name)
     return answer(whisper(code(name), f" is {now} in this channel."), tool=name, enabled=enabled)
 
 
 async def set_level(catalog: Catalog, request: Request, *, tool: str, level: str) -> Result:
     found, wanted = await catalog.declared(request.channel.id, tool), Level[level.upper()]
     await rules.set_level(request, found, wanted)
+    await record_change(request, "tools level", tool=found.spec.name, level=wanted.name)
     said = f" is now at {_meaning(wanted)}."
     if found.spec.server and wanted < Level.L3:
         said += " It runs without approval until its description or a schema changes."
@@ -73,6 +76,7 @@ async def grant(catalog: Catalog, request: Request, *, server: str) -> Result:
         remedy = f"Choose from {', '.join(known)}." if known else how
         raise Problem("not_found", f"There is no MCP server “{shorten(server, 40)}”.", remedy)
     await rules.grant(request, name)
+    await record_change(request, "tools grant", server=name)
     try:
         offered, notes = [tool.spec.name for tool in await tools_of(catalog.servers, name)], []
         said = (
@@ -92,6 +96,7 @@ async def revoke(request: Request, *, server: str) -> Result:
     if not await rules.revoke(request, name):
         cause = f"This channel was not granted “{shorten(server, 40)}”."
         raise Problem("not_found", cause, "`tools` lists what it has.")
+    await record_change(request, "tools revoke", server=name)
     return answer(whisper("This channel may no longer use ", code(name), "."), server=name)
 
 

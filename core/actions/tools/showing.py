@@ -24,8 +24,10 @@ class Shown:
 
 def show_arguments(call: Call) -> Shown:
     """Values are shown as code, where no platform turns them into links, mentions or emoji."""
+    if call.erased:
+        return Shown((paragraph("An admin has erased its arguments."),))
     values = [(visible(name), _written(value)) for name, value in call.arguments.items()]
-    values.sort(key=lambda pair: (not _is_line(pair[1]), pair[0] != "to"))
+    values.sort(key=lambda pair: (not _is_line(pair[1]), pair[0] != "to", pair[0] == "body"))
     values += [(label, visible(value)) for label, value in call.pinned]
     blocks: list[Block] = []
     room, left_out = MAX_INLINE_CHARS, False
