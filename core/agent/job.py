@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from core.agent.desk import Desk
-from core.agent.plan import Asked, Step, plan_of, points_back
+from core.agent.plan import Asked, Step, plan_of, points_back, subject_in
 from core.agent.thread import under_discussion
 from core.agent.work import Work, joined
 from core.chat.message import say
@@ -47,7 +47,9 @@ class Job:
     async def title(self) -> str:
         """For what is made of `material`."""
         needs = self.step.needs
-        return (await plan_of(self.run))[needs[0] - 1].task if needs else self.topic or "Summary"
+        named = subject_in((await plan_of(self.run))[needs[0] - 1].task) if needs else ""
+        title = named if named and not points_back(named) else subject_in(self.topic) or "Summary"
+        return title[0].upper() + title[1:]
 
     @asynccontextmanager
     async def request(self) -> AsyncIterator[Request]:

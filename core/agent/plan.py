@@ -8,7 +8,11 @@ from core.runs.values import typed
 
 GRAPH = "agent"
 MOST_STEPS = 6
+RESEARCH = (
+    r"(?:do (?:some |a )?)?(?:(?:quick|deep)(?:ly)? )?(?:research|investigate|(?:look|dig) into)\b"
+)
 
+_WHAT = re.compile(rf"^(?:(?:please|can you|could you) )*{RESEARCH}(?: (?:on|about|into))?", re.I)
 _POINTS_BACK = re.compile(
     r"\b(?:it|them|those|these|(?:this|that)(?=\W*$| (?:to|as|against|with|into|in|up|for)\b)"
     r"|(?:the|an?|your) (?:summary|results?|answer|findings|report|output|file|pdf|verdict))\b"
@@ -55,6 +59,11 @@ def asked_of(run: Run) -> Asked:
 
 async def plan_of(run: Run) -> list[Step]:
     return await run.load("plan", list[Step]) or []
+
+
+def subject_in(task: str) -> str:
+    """Without the order to research it."""
+    return _WHAT.sub("", task).strip(" :")
 
 
 def points_back(words: str) -> bool:

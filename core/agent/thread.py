@@ -1,5 +1,7 @@
 """What went before in a thread."""
 
+from itertools import zip_longest
+
 from core.agent.plan import GRAPH
 from core.agent.work import Work, cited_by
 from core.artifacts import records
@@ -65,10 +67,10 @@ def gist_of(artifact: records.Artifact) -> Work:
     """What stands under its first heading."""
     document = artifact.document
     cited, prose = document.cited(), list[Statement]()
-    for block in document.blocks:
+    for block, following in zip_longest(document.blocks, document.blocks[1:]):
         if isinstance(block, Heading) and prose:
             break
-        if isinstance(block, Paragraph) and block.look != "note":
+        if isinstance(block, Paragraph) and not _is_remark(block, following):
             prose += block.prose
         elif isinstance(block, Quote) and not cited[block.n][0].removed:
             prose.append(statement(f"“{cited[block.n][1].quote}”", cites=[block.n]))
@@ -78,6 +80,12 @@ def gist_of(artifact: records.Artifact) -> Work:
         documents=tuple(documents_in(document)),
         artifact=artifact.id,
     )
+
+
+def _is_remark(paragraph: Paragraph, following: object) -> bool:
+    """Small print, or the line that introduces quotes. It is no claim, and nothing to pass on."""
+    uncited = paragraph.look == "plain" and not any(each.cites for each in paragraph.prose)
+    return paragraph.look == "note" or (uncited and isinstance(following, Quote))
 
 
 async def _answer(request: Request, row: Row) -> Work:

@@ -49,6 +49,18 @@ def test_only_a_step_that_points_back_waits_for_the_others():
                 | {"body": "ask al@example.org"},
             ),
         ),
+        *(
+            (text, ("send_email", {"to": ["bo@example.org"], "subject": "Lunch", "body": "At 12"}))
+            for text in (
+                'email bo@example.org with subject "Lunch" and body "At 12"',
+                "send an email to bo@example.org, subject: Lunch, body: At 12",
+                "mail bo@example.org with the subject Lunch saying At 12",
+            )
+        ),
+        (
+            "post to #ops: the title needs text here",
+            ("post_to_channel", {"channel": "ops", "text": "the title needs text here"}),
+        ),
         ('use wiki__pages_add with {"title": "A"}', ("wiki__pages_add", {"title": "A"})),
     ],
 )

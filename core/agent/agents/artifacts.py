@@ -17,7 +17,7 @@ from core.text.terms import STOP_WORDS
 
 _FORMATS: dict[Format, str] = {"docx": r"docx|word", "md": r"markdown|md", "pdf": r"pdf"}
 _ANY_FORMAT = "|".join(_FORMATS.values())
-_NUMBER = re.compile(r"\bartifact #?(\d{1,12})\b", re.IGNORECASE)
+NUMBER = re.compile(r"\bartifact #?(\d{1,12})\b", re.IGNORECASE)
 _FILLER = re.compile(
     rf"{_ANY_FORMAT}|please|find|get|show|give|send|export|latest|last|artifacts?|file|document"
 )
@@ -45,7 +45,7 @@ def format_in(words: str) -> Format:
 
 
 async def _kept(job: Job, material: Work) -> records.Artifact:
-    channel, named = job.run.channel, _NUMBER.search(job.task)
+    channel, named = job.run.channel, NUMBER.search(job.task)
     whole = material.artifact if len(job.handed) <= 1 else None
     document = await _document(job, material) if material.prose else None
     async with job.request() as request:

@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 from core.agent.job import Agent, Job
+from core.agent.plan import RESEARCH, subject_in
 from core.agent.thread import gist_of
 from core.agent.work import Work, failed
 from core.artifacts import records
@@ -14,10 +15,6 @@ from core.research.layout import opening
 from core.research.queries import LINK
 from core.research.thread import public_turns
 
-_OPENING = (
-    r"(?:do (?:some |a )?)?(?:(?:quick|deep)(?:ly)? )?(?:research|investigate|(?:look|dig) into)\b"
-)
-_WHAT = re.compile(rf"^(?:(?:please|can you|could you) )*{_OPENING}(?: (?:on|about|into))?", re.I)
 _UNNAMED = re.compile(r"(?:this|that|it)?(?: (?:further|more|quickly|deeply|in depth))?\W*", re.I)
 _EFFORTS = {"quick": r"\bquick(?:ly)?\b", "deep": r"\b(?:deep research|deeply|in depth)\b"}
 
@@ -55,7 +52,7 @@ async def _work(job: Job) -> Work:
 
 async def _question(job: Job) -> str:
     """Never from an earlier step's result, since it goes to search engines."""
-    question = _WHAT.sub("", job.step.task).strip(" :")
+    question = subject_in(job.step.task)
     if named := job.topic if _UNNAMED.fullmatch(question) else question:
         return named
     if answer := await job.ask_person("subject", "What should I research?"):
@@ -66,6 +63,6 @@ async def _question(job: Job) -> str:
 AGENT = Agent(
     name="research",
     does="reads many web pages and writes a report. Only when asked to research or investigate.",
-    opening=_OPENING,
+    opening=RESEARCH,
     work=_work,
 )

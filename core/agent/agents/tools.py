@@ -6,20 +6,24 @@ from dataclasses import replace
 
 from core.actions.approvals.acting import Proposal, act, begin
 from core.actions.tools.spec import Level, ToolSpec
-from core.agent.agents.artifacts import format_in
+from core.agent.agents.artifacts import NUMBER, format_in
 from core.agent.calling.choosing import Choice, Unusable, choose
 from core.agent.calling.keywords import OPENING
 from core.agent.calling.reporting import work_from
 from core.agent.calling.vetting import filled, missing_from, wants_results
 from core.agent.job import Agent, Job
+from core.agent.thread import gist_of
 from core.agent.work import Work, failed
+from core.artifacts import records
 from core.chat.events import Role
 from core.errors import Problem
 from core.research.queries import LINK
 
 _MOST_QUESTIONS = 2
 _FROM_DOCUMENTS = "(This draws on the channel's documents.)"
-_ATTACH = re.compile(r"\b(?:attach\w*|pdf|docx|the (?:report|file))\b", re.IGNORECASE)
+_ATTACH = re.compile(
+    r"\b(?:attach\w*|pdf|docx|artifact #?\d+|the (?:report|file))\b", re.IGNORECASE
+)
 
 
 async def _work(job: Job) -> Work:
@@ -44,7 +48,7 @@ async def _propose(job: Job) -> tuple[list[Proposal], tuple[int, ...]]:
     tools = {spec.name: spec for spec in listing.tools}
     choices, words = await _complete_choices(job, tools)
     uses_results = job.handed or any(wants_results(each.arguments) for each in choices)
-    material = await job.material() if uses_results or _ATTACH.search(job.task) else Work()
+    material = await _material(job) if uses_results or _ATTACH.search(job.task) else Work()
     proposals = [
         Proposal(
             tool=each.tool,
@@ -55,6 +59,13 @@ async def _propose(job: Job) -> tuple[list[Proposal], tuple[int, ...]]:
         for each in choices
     ]
     return proposals, material.documents
+
+
+async def _material(job: Job) -> Work:
+    if job.handed or not (named := NUMBER.search(job.task)):
+        return await job.material()
+    async with job.request() as request:
+        return gist_of(await records.find(request.db, request.channel.id, int(named[1])))
 
 
 async def _complete_choices(

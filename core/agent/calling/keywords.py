@@ -41,6 +41,11 @@ OPENING = "|".join(
 
 _COURTESY = re.compile(r"^(?:(?:please|also|then|and|now|(?:can|could|would) you),?\s+)*", re.I)
 _DICTATED = re.compile(r"(?:\bsaying(?: that)?:?|:)\s+(.+)|[\"“](.+)[\"”]", re.I | re.DOTALL)
+_SUBJECT_AND_BODY = re.compile(
+    r"\b(?:subject|title):? [\"“]?(.+?)[\"”]?,? "
+    r"(?:and )?(?:the )?(?:body|text|saying):? [\"“]?(.+?)[\"”]?$",
+    re.IGNORECASE | re.DOTALL,
+)
 _REPOSITORY = re.compile(r"(?<![\w/.:])[\w-]+/[\w.-]*\w")
 _SUBJECT_CHARS = 70
 
@@ -77,8 +82,11 @@ _OPERATORS = str.maketrans({"×": "*", "÷": "/", "^": "**"})
 def _sending(task: str, answers: str, topic: str) -> Spelled | None:
     dictated = _DICTATED.search(task)
     body = (dictated[1] or dictated[2]) if dictated else RESULTS
-    order = task.replace(dictated[0], " ") if dictated else task
     subject = shorten(body if dictated else topic, _SUBJECT_CHARS)
+    both = _SUBJECT_AND_BODY.search(task)
+    if both and not (dictated and dictated.start() < both.start()):
+        dictated, subject, body = both, both[1], both[2]
+    order = task.replace(dictated[0], " ") if dictated else task
     channel = _first(re.compile(r"(?<=#)[\w-]+"), answers, order)
     to = MAIL_ADDRESS.findall(answers) or MAIL_ADDRESS.findall(order)
     if re.match(_ISSUE, order, re.I):

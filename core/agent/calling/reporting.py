@@ -27,7 +27,9 @@ def work_from(outcomes: Sequence[Acted]) -> Work:
     over = [each for each in outcomes if each.status != "waiting"]
     blocks = tuple(block for each in over for block in _blocks(each))
     alone = outcomes[0].error if len(outcomes) == 1 and status == "failed" else None
-    lines = (f"{each.tool} {_ending(each)} {_output(each)}".strip() for each in outcomes)
+    lines = [f"{each.tool} {_ending(each)} {_output(each)}".strip() for each in outcomes]
+    if len(outcomes) == 1 and status == "done" and not outcomes[0].approval:
+        lines = [_output(outcomes[0]) or lines[0]]  # It is the answer, which may be passed on.
     return Work(
         status=status,
         message=Message(blocks=blocks) if blocks and not alone else None,
