@@ -124,8 +124,8 @@ class Bot:
 
     @cached_property
     def library(self) -> Library:
+        from core.actions.approvals.copies import erase_from_artifact
         from core.agent import erasure as agent
-        from core.artifacts.erasure import erase_documents
         from core.learning import copies
         from core.library.library import Library
         from core.memory import forgetting, records
@@ -139,7 +139,7 @@ class Bot:
             reader=self.outside.documents,
             embedder=self.outside.embedder,
             erasers={
-                "artifact": erase_documents,
+                "artifact": erase_from_artifact,
                 DERIVED: erase_from_run,
                 agent.DERIVED: agent.erase_from_run,
                 records.DERIVED: forgetting.erase_derived,

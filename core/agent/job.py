@@ -9,7 +9,7 @@ from core.agent.context.context import Context
 from core.agent.context.views import View
 from core.agent.desk import Desk
 from core.agent.erasure import note_memories
-from core.agent.plan import Asked, Step, plan_of, points_back
+from core.agent.plan import Asked, Step, plan_of, points_back, subject_in
 from core.agent.thread import request_in, under_discussion
 from core.agent.work import Work, joined
 from core.chat.message import say
@@ -52,7 +52,9 @@ class Job:
     async def title(self) -> str:
         """For what is made of `material`."""
         needs = self.step.needs
-        return (await plan_of(self.run))[needs[0] - 1].task if needs else self.topic or "Summary"
+        named = subject_in((await plan_of(self.run))[needs[0] - 1].task) if needs else ""
+        title = named if named and not points_back(named) else subject_in(self.topic) or "Summary"
+        return title[0].upper() + title[1:]
 
     def request(self) -> AbstractAsyncContextManager[Request]:
         return request_in(self.run)

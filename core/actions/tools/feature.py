@@ -8,7 +8,7 @@ from core.actions.tools.erasure import ERASER
 from core.chat.feature import Feature
 
 
-def feature(catalog: Catalog) -> Feature:
+def feature(catalog: Catalog, erase_copies: auditing.EraseCopies) -> Feature:
     return Feature(
         commands={
             commands.TOOLS: partial(governing.list_tools, catalog),
@@ -18,7 +18,7 @@ def feature(catalog: Catalog) -> Feature:
             commands.GRANT: partial(governing.grant, catalog),
             commands.REVOKE: governing.revoke,
             commands.AUDIT: auditing.show_audit,
-            commands.AUDIT_ERASE: auditing.erase,
+            commands.AUDIT_ERASE: partial(auditing.erase, erase_copies),
         },
         erasers=(ERASER,),
     )
