@@ -33,7 +33,8 @@ async def latest_items(db: Connection, channel_id: int) -> dict[int, int]:
     found = await rows(
         db,
         "SELECT source_id, (SELECT coalesce(max(id), 0) FROM items WHERE source_id = f.source_id) AS id"
-        " FROM subscriptions f WHERE channel_id = %s",
+        " FROM subscriptions f WHERE channel_id = %s"
+        " AND (channel_id, source_id) NOT IN (TABLE resting_subscriptions)",
         [channel_id],
     )
     return {row["source_id"]: row["id"] for row in found}

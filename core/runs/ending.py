@@ -92,7 +92,7 @@ def _exchange(channel: Channel, record: Record) -> Exchange:
         name=record.graph,
         result=record.result,
         arguments=record.input,
-        thread=origin and (origin.thread or origin.message),
+        thread=(origin.thread or origin.message) if origin else None,
         in_chat=origin is not None,
         run=EndedRun(
             id=record.id, title=record.title, status=record.status, cancelled_by=record.cancelled_by
