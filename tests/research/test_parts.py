@@ -112,6 +112,6 @@ async def test_another_run_starts_research_and_reads_its_result(bot, web, monkey
 
 
 def test_the_heading_of_an_abstract_is_no_name_to_follow():
-    text = "CONCLUSIONS In this trial the NVIDIA Jetson board was faster."
+    text = "CONCLUSIONS In this trial the NVIDIA Jetson board was faster. TRIAL REGISTRATION None."
     sentences = Evidence.of(Excerpt(source="trial", text=text)).sentences
-    assert following_queries("Which board is faster?", sentences) == ["NVIDIA Jetson"]
+    assert set(following_queries("Which board is faster?", sentences)) == {"NVIDIA Jetson"}
