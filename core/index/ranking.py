@@ -87,10 +87,13 @@ class Ranking:
         asked = possible_subjects(self._query.text, any_case=True)
         seeds = [(seed, seed.score) for seed in self._best()[: len(_HOPS_FROM)]]
         stored = await read_passages(self._db, [seed.id for seed, _ in seeds])
+        texts = {seed.id: "" for seed, _ in seeds} | {
+            id: s.passage.text for id, s in stored.items()
+        }
+        found = [await links_from(self._db, self._shelves, *each, asked) for each in texts.items()]
+        await self._consider(set().union(*found))  # All at once, to save round trips.
         raised: dict[int, float] = {}
-        for (seed, ceiling), weight in zip(seeds, _HOPS_FROM, strict=False):
-            text = stored[seed.id].passage.text if seed.id in stored else ""
-            links = await links_from(self._db, self._shelves, seed.id, text, asked)
+        for (seed, ceiling), weight, links in zip(seeds, _HOPS_FROM, found, strict=False):
             open_terms = self._keywords.beyond(seed.id, links)
             for linked in await self._consider(links):
                 if linked.entry_id != seed.entry_id:
