@@ -27,6 +27,10 @@ _STATES = {
 
 
 def state_of(record: Record) -> str:
+    if (
+        record.status == "done" and record.result.problem
+    ):  # It ran to its end, and that was a refusal.
+        return _STATES["failed"]
     if record.ended_at:
         return _STATES[record.status]
     if record.cancelled_by:

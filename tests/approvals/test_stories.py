@@ -185,3 +185,9 @@ async def test_requests_are_listed_and_found_only_in_their_own_channel(team, mai
     for line in ("approve 1", "reject 1", "approvals 1"):
         assert "no request 1" in (await team.command("max", line)).text
     assert not mail.received
+
+
+async def test_a_call_that_fails_is_not_shown_as_done(team):
+    await team.command("mia", 'do calculator {"expression": "1 / 0"}')
+    assert team.messages.containing("That did not work")
+    assert not team.messages.containing("Done.")
