@@ -114,7 +114,7 @@ async def test_removing_a_document_stops_the_run_that_would_mail_it(team, mail):
     card = (await team.mention("mia", request)).one("Who decides")
 
     await team.command("mia", "docs remove specs.md")
-    await team.expect("a document or a memory that this drew on was removed")
+    await team.expect("a memory or a document that this drew on was removed")
     await eventually(lambda: "Approve" not in card.buttons)
 
     for table in ("runs", "run_data", "run_events", "run_steps", "model_replies", "answers"):

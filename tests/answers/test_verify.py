@@ -283,7 +283,7 @@ async def test_discuss_may_cite_the_card_and_its_thread_goes_on(team, model, car
     assert reply.thread == follow_up.thread == card.ref
     assert "https://news.example/logs" in reply.text
     assert "policy.md" in reply.text
-    assert "Earlier question: How do our logs compare?" in model.prompts[1]
+    assert "How do our logs compare?" in model.prompts[1].partition("Latest messages:")[2]
 
 
 @pytest.mark.parametrize(
