@@ -7,6 +7,7 @@ from pathlib import Path
 
 from adapters.terminal.chat import converse
 from adapters.terminal.platform import TerminalPlatform
+from bot.output import PROGRESS
 from bot.tasks import running
 from bot.tick import keep_ticking, sweep
 from bot.wiring import Bot
@@ -63,6 +64,9 @@ async def conversation(
 
 
 async def chat(bot: Bot, channel: str) -> None:
+    PROGRESS.disabled = (
+        True  # Here progress is a message, and a log line would cut into the prompt.
+    )
     platform = TerminalPlatform(await asyncio.to_thread(Path.cwd))
     history = bot.settings.home / "history" if bot.settings.home.is_dir() else None
     async with conversation(bot, platform, channel) as talk:

@@ -86,6 +86,8 @@ def _from_focus(ranked: Ranked) -> str:
     others = [each for each in ranked.matched if not wanted.issuperset(terms(each))]
     also = f" It also mentions {quoted(*others)}." if others else ""
     if ranked.kind != "relevant":
+        if ranked.topic in ranked.matched:
+            return f"It touches on your topic {topic}.{also}"
         mentions = f", and mentions {quoted(*ranked.matched)}" if ranked.matched else ""
         return f"It borders on your topic {topic}{mentions}."
     if wanted and wanted.issubset(terms(item.title)):

@@ -46,11 +46,11 @@ async def test_erasing_reaches_a_call_that_needed_no_approval(bot):
     for line in (await bot.run("audit"))["audit"]:
         await bot.read(f"audit erase {line['id']}")
     assert (await bot.run("approvals 1"))["approvals"][0]["arguments"] is None
+    assert "error" not in await bot.run("trace 1")
     # What a person typed to the agent is their own memory, and theirs to erase.
     assert set(await tables_holding(bot.database, SECRET)) == {"memories", "passages"}
     await bot.read("forget me")
     assert await tables_holding(bot.database, SECRET) == []
-    assert "error" not in await bot.run("trace 1")
 
 
 async def report_on_a_document(team, database):

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
@@ -178,3 +179,8 @@ async def test_a_card_of_which_nothing_passed_is_not_credited_to_the_model(writt
 async def test_a_model_that_gives_no_json_is_a_problem(written):
     with pytest.raises(Problem, match="did not answer in the form"):
         await written("Sure!", "Here you go.")
+
+
+def test_a_neighbouring_item_names_the_topic_once():
+    near = replace(ranked(), kind="adjacent", topic="billing", matched=("billing",))
+    assert extract(near, URL, TASTE).why.count("“billing”") == 1
