@@ -21,6 +21,7 @@ the sentences that say so. If those sentences are in another language, repeat it
 _NO_EVIDENCE = Evidence(())
 # Alone, "No." has no subject, and the checker would cut it.
 _YES_OR_NO = re.compile(r"^(Yes|No)[.!]\s+")
+_NON_ANSWER = re.compile(r"(?:yes|no|none|nothing|n/?a|unknown)?\W*", re.IGNORECASE)
 
 
 class Draft(Reply):
@@ -60,7 +61,9 @@ class Checker:
     def advice(self, lines: Iterable[str]) -> tuple[Statement, ...]:
         """It may use words of its own, but no figure, address or quote of its own."""
         checked = [
-            check(line, [], self._evidence, context=self._question, opinion=True) for line in lines
+            check(line, [], self._evidence, context=self._question, opinion=True)
+            for line in lines
+            if not _NON_ANSWER.fullmatch(line.strip())
         ]
         self.cut += sum(len(each.faults) for each in checked)
         return tuple(dict.fromkeys(self._statement(each) for each in checked if each.text))

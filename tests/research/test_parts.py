@@ -14,6 +14,7 @@ from core.research.contradictions import evident
 from core.research.copies import original_of, sketch
 from core.research.credibility import by_rule
 from core.research.queries import following_queries
+from core.research.statements import Checker
 from core.runs.control import start
 from core.runs.graph import Graph, node
 from core.store.jobs import InlineJobs
@@ -115,3 +116,8 @@ def test_the_heading_of_an_abstract_is_no_name_to_follow():
     text = "CONCLUSIONS In this trial the NVIDIA Jetson board was faster. TRIAL REGISTRATION None."
     sentences = Evidence.of(Excerpt(source="trial", text=text)).sentences
     assert set(following_queries("Which board is faster?", sentences)) == {"NVIDIA Jetson"}
+
+
+def test_a_weak_models_fillers_are_not_listed_as_advice():
+    kept = Checker(Evidence(()), "").advice(["Yes", "No.", "N/A", "-", "Ask the vendor."])
+    assert [statement.text for statement in kept] == ["Ask the vendor."]
