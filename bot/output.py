@@ -52,14 +52,14 @@ async def report_progress(line: str) -> None:
 
 
 class _NowAndThen(logging.Filter):
-    """Quick work shows no progress, and slow work a line every other second."""
+    """Quick work shows no progress, and slow work a line every other second. Warnings all show."""
 
     def __init__(self) -> None:
         super().__init__()
         self._last = time.monotonic()
 
     def filter(self, record: logging.LogRecord) -> bool:
-        due = time.monotonic() - self._last >= 2
+        due = record.levelno > logging.INFO or time.monotonic() - self._last >= 2
         if due:
             self._last = time.monotonic()
         return due

@@ -1,6 +1,7 @@
 """The bot in the terminal. Events take the same way as on Slack, but their jobs run inline."""
 
 import asyncio
+import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -64,9 +65,7 @@ async def conversation(
 
 
 async def chat(bot: Bot, channel: str) -> None:
-    PROGRESS.disabled = (
-        True  # Here progress is a message, and a log line would cut into the prompt.
-    )
+    PROGRESS.setLevel(logging.WARNING)  # Here progress is a message, and a line would garble it.
     platform = TerminalPlatform(await asyncio.to_thread(Path.cwd))
     history = bot.settings.home / "history" if bot.settings.home.is_dir() else None
     async with conversation(bot, platform, channel) as talk:

@@ -169,3 +169,11 @@ async def test_serve_and_its_worker_end_together(database_url, tmp_path):
         psutil.Process(serve.pid).children()[0].kill()
         assert await serve.ended() == 1
     assert "worker process ended" in (tmp_path / "second.log").read_text()
+
+
+def test_a_quick_command_still_warns_that_the_embedder_is_down(database_url):
+    arguments = ("docs", "add", "--name", "fleet", "--text", "We have two vans.")
+    done = run_program(
+        *arguments, DATABASE_URL=database_url, INSIGHTGAP_EMBEDDING_MODEL="/no/model"
+    )
+    assert "by keyword only" in done.stderr
