@@ -1,7 +1,12 @@
 """Taking events in. Each is stored once, with its job, before the platform hears back."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
+from typing import TypeVar
+
+import psycopg
 
 from core.chat.buttons import find_button
 from core.chat.channels import channel_from, key_of, open_channel
@@ -16,6 +21,8 @@ from core.store.database import Database, first, one, rows
 from core.store.jobs import Job, Jobs
 from core.store.stored import Stored
 from core.text.plain import one_line
+
+T = TypeVar("T")
 
 EVENT = Stored(Event)
 HANDLE = Job("chat.handle", "short")
@@ -64,6 +71,9 @@ class Inbox:
                 "This installation of insightgap does not serve this workspace.",
                 f"Its operator can add {event.platform}:{event.workspace} to INSIGHTGAP_WORKSPACES.",
             )
+        await _despite_a_hang_up(partial(self._store, event))
+
+    async def _store(self, event: Event) -> None:
         author = f"{event.platform}:{event.user}"
         async with self._database.transaction() as db:
             channel = await open_channel(db, event.platform, event.workspace, event.channel)
@@ -104,9 +114,12 @@ class Inbox:
     async def form_of(
         self, platform: str, workspace: str, channel: str, button: str
     ) -> Form | None:
-        async with self._database.connection() as db:
-            found = await find_button(db, key_of(platform, workspace, channel), button)
-        return found.form if found else None
+        async def look_up() -> Form | None:
+            async with self._database.connection() as db:
+                found = await find_button(db, key_of(platform, workspace, channel), button)
+            return found.form if found else None
+
+        return await _despite_a_hang_up(look_up)
 
     async def suggest(
         self, platform: str, workspace: str, channel: str, topic: str, typed: str
@@ -118,3 +131,11 @@ class Inbox:
             if not row or not suggester or not await self.serves(platform, workspace):
                 return []
             return (await suggester(db, channel_from(row), one_line(typed)))[:25]
+
+
+async def _despite_a_hang_up(repeatable: Callable[[], Awaitable[T]]) -> T:
+    """No platform repeats a click, and Postgres may close a connection just as it is taken."""
+    for _ in range(3):
+        with suppress(psycopg.errors.AdminShutdown):
+            return await repeatable()
+    return await repeatable()

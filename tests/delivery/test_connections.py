@@ -1,6 +1,9 @@
 import asyncio
 
+from core.chat import inbox
+from core.chat.events import Event, Pressed
 from core.store.database import Database, connect, one
+from core.store.jobs import InlineJobs
 
 
 async def backend_of(database):
@@ -31,3 +34,19 @@ async def test_a_task_that_is_cancelled_just_as_it_gets_a_connection_ends(databa
             waiting.cancel()
             await asyncio.wait([waiting], timeout=5)
             assert waiting.cancelled()
+
+
+async def test_a_click_survives_its_connection_being_closed_under_it(bot, monkeypatch):
+    open_channel, blows = inbox.open_channel, ["SELECT pg_terminate_backend(pg_backend_pid())"]
+
+    async def closed_once(db, *where):
+        if blows:
+            await db.execute(blows.pop())
+        return await open_channel(db, *where)
+
+    monkeypatch.setattr(inbox, "open_channel", closed_once)
+    place = {"platform": "local", "workspace": "local", "channel": "local", "user": "operator"}
+    reception = inbox.Inbox(bot.database, bot.wired.table, InlineJobs({}), ())
+    await reception.receive(Event(key="1", body=Pressed("b"), **place))
+    async with bot.database.connection() as db:
+        assert (await one(db, "SELECT count(*) FROM inbox"))["count"] == 1
