@@ -108,7 +108,7 @@ class SlackListener:
         quiet = logging.getLogger(f"{__name__}.bolt")
         quiet.setLevel(logging.ERROR)  # Below that, Bolt logs what people wrote.
         app = AsyncApp(
-            name="insightgap",
+            name="slack-listener",  # Bolt also quietens the logger of this name, so it is not ours.
             logger=quiet,
             # Given a token, Bolt checks it on the first event, and on a failure acknowledges that
             # event without passing it on.
