@@ -155,17 +155,19 @@ def _message(run: Run, saved: Artifact, remarks: Sequence[str], *, attached: boo
     document = saved.document
     facts = [document.subtitle, *remarks]
     whole = [] if attached else [footnote(f"For the whole {saved.kind}: artifacts get {saved.id}")]
-    buttons = tuple(
-        Button(
-            label=kind.capitalize(),
-            action=REWORK_ACTION,
-            arguments={"artifact": str(saved.id), "kind": kind},
-        )
-        for kind in REWORKS
-        if saved.kind == REPORT and document.sources
-    )
     return Message(
         blocks=(*opening(document), footnote(" · ".join(facts)), *whole),
-        buttons=buttons,
+        buttons=report_buttons(saved),
         key=message_key(run.id),
     )
+
+
+def report_buttons(saved: Artifact) -> tuple[Button, ...]:
+    if saved.kind != REPORT or not saved.document.sources:
+        return ()
+    which = {"artifact": str(saved.id)}
+    reworks = (
+        Button(label=kind.capitalize(), action=REWORK_ACTION, arguments={**which, "kind": kind})
+        for kind in REWORKS
+    )
+    return (Button(label="Watch", action="watches.report", arguments=which), *reworks)
