@@ -1,0 +1,1 @@
+"""Our sentences against theirs: already known, an update, a conflict, or nothing."""
