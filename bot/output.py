@@ -2,7 +2,6 @@
 
 import logging
 import sys
-import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -49,26 +48,3 @@ def _show(result: Result, saved: list[str]) -> None:
 
 async def report_progress(line: str) -> None:
     PROGRESS.info("%s", one_line(line))
-
-
-class _NowAndThen(logging.Filter):
-    """Quick work shows no progress, and slow work a line every other second. Warnings all show."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._last = time.monotonic()
-
-    def filter(self, record: logging.LogRecord) -> bool:
-        due = record.levelno > logging.INFO or time.monotonic() - self._last >= 2
-        if due:
-            self._last = time.monotonic()
-        return due
-
-
-def set_up_logging(*, serving: bool) -> None:
-    layout = "%(asctime)s %(levelname)s %(name)s: %(message)s" if serving else "%(message)s"
-    logging.basicConfig(level=logging.WARNING if serving else logging.ERROR, format=layout)
-    logging.getLogger("bot").setLevel(logging.INFO)
-    if not serving:
-        PROGRESS.setLevel(logging.INFO)
-        PROGRESS.addFilter(_NowAndThen())

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from bot.settings import Settings
+from core.errors import keep_secret
 
 if TYPE_CHECKING:
     from adapters.documents.reader import Documents
@@ -95,6 +96,9 @@ class Outside:
     @cached_property
     def mcp_servers(self) -> McpServers:
         from adapters.tools.mcp_servers import McpServers
+        from bot.mcp_secrets import mcp_secrets
 
-        file = self._settings.insightgap_mcp_config
-        return McpServers(self._settings.home / file.expanduser() if file else None)
+        if file := self._settings.insightgap_mcp_config:
+            file = self._settings.home / file.expanduser()
+            keep_secret(mcp_secrets(file))
+        return McpServers(file)

@@ -2,18 +2,23 @@
 
 import asyncio
 import json
+import logging
 from functools import partial
 
 from bot import commands
 from bot.command_line import Invocation, read_argv
+from bot.logs import set_up_logging
 from bot.oneshot import run_lines, run_once
-from bot.output import emit, set_up_logging
+from bot.output import emit
 from bot.own_worker import OwnWorker
 from bot.postgres import embedded
 from bot.settings import Settings, load_settings
 from bot.wiring import open_bot
 from core.chat.message import say
 from core.chat.request import Result, answer
+from core.errors import Problem
+
+log = logging.getLogger(__name__)
 
 
 def carry_out(invocation: Invocation | None) -> int:
@@ -21,7 +26,9 @@ def carry_out(invocation: Invocation | None) -> int:
     has_platform = settings.slack_bot_token or settings.discord_token
     invocation = invocation or read_argv(["serve" if has_platform else "chat"])
     command = invocation.call.command
-    set_up_logging(serving=command in (commands.SERVE, commands.WORKER))
+    if command in (commands.SERVE, commands.WORKER):
+        return _keep_running(settings, listen=command is commands.SERVE)
+    set_up_logging(serving=False)
     if command is commands.MANIFEST:
         return _manifest(settings, invocation)
     if command is commands.DB_STOP:
@@ -30,11 +37,30 @@ def carry_out(invocation: Invocation | None) -> int:
         from bot.doctor import examine
 
         return emit(asyncio.run(examine(settings)), as_json=invocation.as_json)
-    if command is commands.SERVE:
-        return asyncio.run(_serve(settings, OwnWorker(lambda: asyncio.run(_work(settings)))))
-    if command is commands.WORKER:
-        return asyncio.run(_work(settings))
+    if command in (commands.BACKUP, commands.RESTORE):
+        from bot.backups import back_up_or_restore
+
+        result = asyncio.run(back_up_or_restore(settings, invocation.call))
+        return emit(result, as_json=invocation.as_json)
+    if command is commands.MCP:
+        from bot.mcp import serve_mcp
+
+        return asyncio.run(serve_mcp(settings, invocation.channel))
     return asyncio.run(_with_bot(settings, invocation))
+
+
+def _keep_running(settings: Settings, *, listen: bool) -> int:
+    as_json = settings.insightgap_log_format == "json"
+    set_up_logging(serving=True, as_json=as_json)
+    try:
+        if listen:
+            return asyncio.run(_serve(settings, OwnWorker(lambda: asyncio.run(_work(settings)))))
+        return asyncio.run(_work(settings))
+    except Problem as problem:
+        if not as_json:
+            raise
+        log.critical("%s", problem)
+        return 1
 
 
 async def _serve(settings: Settings, worker: OwnWorker) -> int:

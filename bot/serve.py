@@ -12,6 +12,8 @@ from functools import partial
 import psycopg
 
 from bot.health import http_port
+from bot.logs import named_in_the_log
+from bot.metrics import Metrics
 from bot.own_worker import OwnWorker
 from bot.platforms import open_platforms
 from bot.tasks import running
@@ -22,6 +24,7 @@ from core.chat.platform import Platform
 from core.chat.sender import Sender
 from core.errors import Problem
 from core.store.queue import Queue, requeue_stalled
+from core.store.tallies import fold_tallies
 
 log = logging.getLogger(__name__)
 
@@ -72,13 +75,14 @@ async def serving(bot: Bot, *, listen: bool = True, work: bool = True) -> AsyncI
     async with AsyncExitStack() as stack:
         connected = await stack.enter_async_context(open_platforms(bot.settings))
         platforms = {name: each.platform for name, each in connected.items()}
-        queue = Queue(bot.database.url, bot.handlers(platforms))
-        inbox = Inbox(bot.database, bot.table, queue, bot.settings.insightgap_workspaces)
+        queue = Queue(bot.database.url, named_in_the_log(bot.handlers(platforms), bot.database))
+        metrics, workspaces = Metrics(platforms), bot.settings.insightgap_workspaces
+        inbox = Inbox(bot.database, bot.table, queue, workspaces, metrics.acknowledged)
         listening = {name: each.listen(inbox) for name, each in connected.items() if listen}
         port = None
         if listen:
-            address = bot.settings.insightgap_listen
-            port = await stack.enter_async_context(http_port(address, bot.database, listening))
+            opening = http_port(bot.settings.insightgap_listen, bot.database, listening, metrics)
+            port = await stack.enter_async_context(opening)
         if work:
             sender = Sender(bot.database, platforms)
             await stack.enter_async_context(running(sender.run()))
@@ -95,6 +99,7 @@ async def _tick(bot: Bot, queue: Queue) -> None:
     await sweep(bot, queue)
     async with bot.database.connection() as db:
         await requeue_stalled(db)
+        await fold_tallies(db)
 
 
 async def _post_last_answers(sender: Sender) -> None:

@@ -6,14 +6,14 @@ import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 from urllib.parse import unquote
 
 from dotenv import dotenv_values
 from platformdirs import user_cache_path, user_data_path
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from core.errors import Problem
+from core.errors import Problem, keep_secret, secrets_in_address
 
 _CHECKOUT = Path(__file__).resolve().parent.parent
 _MAX_FILE_BYTES = 1_000_000
@@ -94,6 +94,7 @@ class Settings(BaseModel):
         "127.0.0.1",
         8080,
     )
+    insightgap_log_format: Annotated[Literal["plain", "json"], BeforeValidator(str.lower)] = "plain"
     insightgap_workspaces: Listed = ()
     insightgap_admins: Listed = ()
     insightgap_requests_per_minute: int = Field(default=30, ge=1)
@@ -114,8 +115,13 @@ class Settings(BaseModel):
         keys = [
             value for name, value in given.items() if name.endswith(("_key", "_token", "_secret"))
         ]
-        passwords = re.findall(r"://[^:/\s]*:(\S+)@", " ".join(given.values()))
-        return [*keys, *passwords, *map(unquote, passwords)]
+        passwords = re.findall(r"://[^:/\s]*:(.+)@", "\n".join(given.values()))
+        # Postgres also takes its address as "host=... password=...".
+        spelled_out = re.findall(r"(?:^|\s)password *= *(?:'(.*?)'|(\S+))", self.database_url or "")
+        return [
+            *(*keys, *passwords, *map(unquote, passwords), *map("".join, spelled_out)),
+            *(secret for value in given.values() for secret in secrets_in_address(value)),
+        ]
 
     @property
     def home(self) -> Path:
@@ -127,15 +133,17 @@ class Settings(BaseModel):
 
 
 def settings_from(values: Mapping[str, str | None]) -> Settings:
-    """An empty value means the default."""
+    """An empty value means the default. From here on, the secrets among them are masked."""
     given = {name: value.strip() for name, value in values.items() if value and value.strip()}
     try:
-        return Settings.model_validate(given)
+        settings = Settings.model_validate(given)
     except ValidationError as invalid:
         fault = invalid.errors()[0]
         why = fault["msg"].removeprefix("Value error, ").replace("Input", "it", 1)
         cause = f"The setting {fault['loc'][0]} is not valid: {why}."
         raise Problem("bad_setting", cause, "Correct it in the environment or in .env.") from None
+    keep_secret([*settings.secrets, given.get("PGPASSWORD", "")])
+    return settings
 
 
 def load_settings() -> Settings:

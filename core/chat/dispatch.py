@@ -8,7 +8,7 @@ from functools import partial
 import psycopg
 
 from core.chat import identity
-from core.chat.channels import channel_by_id
+from core.chat.channels import channel_by_id, key_of
 from core.chat.events import Event, FileDeleted, HomeOpened, Invited, Role, Said
 from core.chat.exchanges import Observer, unobserved
 from core.chat.inbox import EVENT, HANDLE
@@ -23,6 +23,7 @@ from core.chat.uploads import fetch_uploads, uploads_of
 from core.errors import Problem
 from core.store.database import Connection, Database, first, one
 from core.store.jobs import Job, JobHandlers, Jobs
+from core.store.log_context import working_on
 
 HANDLE_SLOW = Job("chat.handle_slow", "long")
 
@@ -90,6 +91,8 @@ class Dispatcher:
     async def _handle(self, jobs: Jobs, *, event_id: int, on_long_queue: bool) -> None:
         if not (received := await self._take(event_id)):
             return
+        event = received.event
+        working_on(channel=key_of(event.platform, event.workspace, event.channel))
         try:
             channel, person, route = await self._admit(received)
             if route.slow and not on_long_queue:

@@ -1,7 +1,9 @@
 """Taking events in. Each is stored once, with its job, before the platform hears back."""
 
+import time
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from contextlib import suppress
+from contextvars import ContextVar
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
@@ -27,13 +29,23 @@ T = TypeVar("T")
 EVENT = Stored(Event)
 HANDLE = Job("chat.handle", "short")
 
+# A click is first looked up as a form and then received, in one task. Its time is that of both.
+_CLICKED_AT = ContextVar[float | None]("clicked_at", default=None)
+
 
 class Inbox:
     """The Reception that listeners are given."""
 
     def __init__(
-        self, database: Database, table: Table, jobs: Jobs, workspaces: Collection[str]
+        self,
+        database: Database,
+        table: Table,
+        jobs: Jobs,
+        workspaces: Collection[str],
+        timed: Callable[[str, float], None] = lambda platform, seconds: None,
     ) -> None:
+        """`timed` hears how long each event kept its platform waiting, stored or not."""
+        self._timed = timed
         self._database = database
         self._table = table
         self._offered = [command.as_offered_in_chat() for command in table.commands]
@@ -65,6 +77,14 @@ class Inbox:
         body = event.body
         if isinstance(body, Said) and not (body.addressed or has_prefix(self.commands, body.text)):
             return
+        began = _CLICKED_AT.get() or time.monotonic()
+        _CLICKED_AT.set(None)
+        try:
+            await self._take(event)
+        finally:
+            self._timed(event.platform, time.monotonic() - began)
+
+    async def _take(self, event: Event) -> None:
         if not await self.serves(event.platform, event.workspace):
             raise Problem(
                 "not_served",
@@ -119,7 +139,15 @@ class Inbox:
                 found = await find_button(db, key_of(platform, workspace, channel), button)
             return found.form if found else None
 
-        return await _despite_a_hang_up(look_up)
+        began = time.monotonic()
+        _CLICKED_AT.set(None)
+        try:
+            if not (form := await _despite_a_hang_up(look_up)):
+                _CLICKED_AT.set(began)
+            return form
+        finally:
+            if not _CLICKED_AT.get():
+                self._timed(platform, time.monotonic() - began)
 
     async def suggest(
         self, platform: str, workspace: str, channel: str, topic: str, typed: str

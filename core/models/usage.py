@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from core.chat.scope import Channel, Person
 from core.store.database import Connection, one, rows
+from core.store.tallies import tally
 from core.text.plain import count
 
 
@@ -94,6 +95,7 @@ async def record_call(db: Connection, payer: Payer, call: Call, price: Price | N
             *((tab.run_id, tab.root_id, tab.step) if tab else (None, None, None)),
         ),
     )
+    await tally(db, "tokens", input=call.input_tokens, output=call.output_tokens)
 
 
 async def tokens_today(db: Connection, person: Person) -> int:

@@ -1,6 +1,6 @@
 """Taking a graph from its last checkpoint to its end, or to its next wait."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
@@ -8,6 +8,7 @@ import langsmith
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+from langgraph.checkpoint.serde.types import ERROR
 from langgraph.graph import StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Command, StateSnapshot
@@ -32,8 +33,15 @@ class _Checkpoints(AsyncPostgresSaver):
     async def aput(self, *arguments: Any, **options: Any) -> Any:
         return await uncut(super().aput(*arguments, **options))
 
-    async def aput_writes(self, *arguments: Any, **options: Any) -> None:
-        await uncut(super().aput_writes(*arguments, **options))
+    async def aput_writes(
+        self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], *more: Any, **options: Any
+    ) -> None:
+        # LangGraph would keep the words of a node's exception, which may hold a key or a quote.
+        kept = [
+            (channel, type(value).__name__ if channel == ERROR else value)
+            for channel, value in writes
+        ]
+        await uncut(super().aput_writes(config, kept, *more, **options))
 
 
 @cache

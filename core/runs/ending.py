@@ -14,6 +14,7 @@ from core.runs.shift import Shift
 from core.runs.showing import deliver, drop_buttons, failure_message, outbox_key, show_progress
 from core.runs.values import dump_result
 from core.store.database import Connection, one
+from core.store.tallies import tally
 
 
 async def pause(db: Connection, shift: Shift, status: Status) -> None:
@@ -74,6 +75,7 @@ async def _open_children(db: Connection, shift: Shift) -> list[Record]:
 async def _close(db: Connection, shift: Shift, status: Status) -> Record:
     query = "UPDATE runs SET status = %s, ended_at = now(), dedupe = NULL WHERE id = %s RETURNING *"
     record = record_from(await one(db, query, [status, shift.record.id]))
+    await tally(db, "runs_ended", **{status: 1})
     if record.parent_id and record.parent_key:
         woken = await resume(db, shift.jobs, record.parent_id, record.parent_key, {})
         if not woken:  # A cancelled parent winds up after its last child.

@@ -24,6 +24,7 @@ from core.runs.shift import Shift
 from core.runs.showing import WORKING
 from core.store.database import Database, first
 from core.store.jobs import InlineJobs, Jobs
+from core.store.log_context import working_on
 
 log = logging.getLogger(__name__)
 
@@ -106,6 +107,7 @@ class Engine:
         if not row:
             return None
         channel = await channel_by_id(hold.db, row["channel_id"])
+        working_on(run=str(run_id), channel=channel.key)
         return Shift(
             record=record_from(row),
             channel=channel,

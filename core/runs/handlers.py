@@ -1,8 +1,7 @@
 """What people do with runs: list them, cancel them, answer them and retry them."""
 
 import asyncio
-from dataclasses import dataclass, replace
-from datetime import datetime
+from dataclasses import replace
 from functools import partial
 
 from core.chat.events import Role
@@ -10,13 +9,12 @@ from core.chat.message import File, Message, Table, code, footnote, paragraph, w
 from core.chat.request import Request, Result, answer
 from core.chat.scope import Channel
 from core.errors import Problem
-from core.models.usage import Usage, usage_of_runs
 from core.runs import control
 from core.runs.outcome import outcome_of
-from core.runs.records import Record, family_of, find_run
+from core.runs.records import Record, find_run, record_from
 from core.runs.showing import drop_buttons, duration, outbox_key, show_progress
 from core.runs.sweeping import KEPT_FOR
-from core.runs.trace import trace_of
+from core.runs.trace import Summary, summary_of, trace_of
 from core.runs.trace_page import page_of
 from core.store.database import Connection, rows
 from core.text.plain import shorten
@@ -25,37 +23,14 @@ _LISTED = 20
 _MOST_STEERS = 20
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Listed:
-    id: str
-    kind: str
-    title: str
-    status: str
-    author: str
-    started_at: datetime
-    seconds: float
-    usage: Usage
-
-
 async def list_runs(request: Request) -> Result:
     found = await rows(
         request.db,
-        """
-        SELECT id::text, graph AS kind, title, status, person ->> 'name' AS author, started_at,
-               worked_seconds + (SELECT coalesce(sum(worked_seconds), 0) FROM runs child
-                                 WHERE child.root_id = runs.id) AS seconds
-        FROM runs WHERE channel_id = %s AND parent_id IS NULL
-        ORDER BY ended_at IS NULL DESC, runs.id DESC LIMIT %s
-        """,
+        "SELECT * FROM runs WHERE channel_id = %s AND parent_id IS NULL"
+        " ORDER BY ended_at IS NULL DESC, id DESC LIMIT %s",
         [request.channel.id, _LISTED],
     )
-    listed = [
-        Listed(
-            **row,
-            usage=await usage_of_runs(request.db, await family_of(request.db, int(row["id"]))),
-        )
-        for row in found
-    ]
+    listed = [await summary_of(request.db, record_from(row)) for row in found]
     if not listed:
         return answer(whisper("This channel has no runs yet."), runs=[])
     blocks = (
@@ -66,10 +41,11 @@ async def list_runs(request: Request) -> Result:
     return answer(Message(blocks=blocks, place="private"), runs=listed)
 
 
-def _row(run: Listed) -> tuple[str, ...]:
+def _row(run: Summary) -> tuple[str, ...]:
     tokens = run.usage.input_tokens + run.usage.output_tokens
     what = shorten(run.title, 40)
-    return (run.id, what, run.status, run.author, duration(run.seconds), f"{tokens:,}")
+    outcome = run.outcome.replace("_", " ")
+    return (run.id, what, outcome, run.author, duration(run.seconds), f"{tokens:,}")
 
 
 async def suggest_runs(
@@ -160,7 +136,7 @@ async def attach_trace(request: Request, id: str) -> Result:
     page = await asyncio.to_thread(page_of, trace)
     message = Message(
         blocks=(
-            paragraph(f"Run {record.id} ({record.status}): {record.title}"),
+            paragraph(f"Run {record.id} ({trace.outcome.replace('_', ' ')}): {trace.title}"),
             footnote(f"{trace.usage}. Open the file in a browser."),
         ),
         files=(File(f"trace-{record.id}.html", page.encode()),),

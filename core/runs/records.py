@@ -44,6 +44,13 @@ class Record:
     ended_at: datetime | None
     erased: bool
 
+    @property
+    def outcome(self) -> str:
+        """A run is "done" once it reaches its end, however little it has to show."""
+        if self.status != "done":
+            return self.status
+        return str(self.result.fields.get("status", "failed" if self.result.problem else "done"))
+
 
 def record_from(row: Row) -> Record:
     read = {

@@ -20,7 +20,7 @@ from core.runs.graph import Graph
 from core.runs.records import Record, children_of, family_of, record_from
 from core.runs.shift import Shift
 from core.runs.showing import ANSWER_ACTION, cancel_button, deliver, withdraw_progress
-from core.runs.values import dump_result, plain, typed
+from core.runs.values import dump_result, plain, typed, without_secrets
 from core.store.database import Connection, first
 from core.text.plain import shorten
 
@@ -229,7 +229,7 @@ class Run:
 
     async def trace(self, kind: str, /, **details: object) -> None:
         """Shown under this node. Events of one kind, and lists of like objects, become tables."""
-        shown = plain(details)
+        shown = without_secrets(plain(details))
         await self._hold.query(
             "INSERT INTO run_events (run_id, step, fingerprint, kind, details)"
             " VALUES (%s, %s, %s, %s, %s) ON CONFLICT DO NOTHING",

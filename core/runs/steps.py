@@ -14,6 +14,7 @@ from pydantic_core import to_jsonable_python
 from core.errors import Problem
 from core.runs.run import Run
 from core.runs.shift import Shift
+from core.runs.values import without_secrets
 from core.store.stored import storable
 
 _MOST_SHOWN_CHARS = 4000
@@ -52,6 +53,6 @@ def traced(step: Callable[[Run, Any], Awaitable[Any]]) -> Callable[[Any], Awaita
 
 
 def _shown(value: object) -> Jsonb:
-    shown = storable(to_jsonable_python(value, inf_nan_mode="null", fallback=repr))
+    shown = without_secrets(storable(to_jsonable_python(value, inf_nan_mode="null", fallback=repr)))
     written = json.dumps(shown, ensure_ascii=False)
     return Jsonb(shown if len(written) <= _MOST_SHOWN_CHARS else written[:_MOST_SHOWN_CHARS] + "…")

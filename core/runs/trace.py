@@ -1,13 +1,15 @@
 """A run as a tree: its steps, what they recorded, and the runs that it started."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from datetime import datetime
 from typing import Any
 
+from core.errors import redacted
 from core.models.usage import Usage, usage_of_runs
 from core.runs.records import Record, children_of, family_of
-from core.store.database import Connection, rows
+from core.runs.values import without_secrets
+from core.store.database import Connection, one, rows
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,15 +33,20 @@ class Step:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Trace:
+class Summary:
     id: str
     kind: str
     title: str
     status: str
+    outcome: str  # The status, or for a run that is done its result's, such as "partial".
     author: str
     started_at: datetime
     seconds: float
     usage: Usage
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Trace(Summary):
     input: dict[str, Any]
     steering: list[str]
     notes: list[str]
@@ -47,23 +54,33 @@ class Trace:
     children: list["Trace"]
 
 
-async def trace_of(db: Connection, record: Record) -> Trace:
-    query = "SELECT text FROM run_steering WHERE run_id = %s ORDER BY id"
-    children = [await trace_of(db, child) for child in await children_of(db, record.id)]
-    return Trace(
+async def summary_of(db: Connection, record: Record) -> Summary:
+    family = await family_of(db, record.id)
+    query = "SELECT sum(worked_seconds) AS seconds FROM runs WHERE id = ANY(%s)"
+    return Summary(
         id=str(record.id),
         kind=record.graph,
-        title=record.title,
+        title=redacted(record.title),
         status=record.status,
+        outcome=record.outcome,
         author=record.person.name,
         started_at=record.started_at,
-        seconds=record.worked_seconds + sum(child.seconds for child in children),
-        usage=await usage_of_runs(db, await family_of(db, record.id)),
-        input=record.input,
-        steering=[row["text"] for row in await rows(db, query, [record.id])],
-        notes=[*record.result.notes, *([record.failure.cause] if record.failure else [])],
+        seconds=(await one(db, query, [family]))["seconds"],
+        usage=await usage_of_runs(db, family),
+    )
+
+
+async def trace_of(db: Connection, record: Record) -> Trace:
+    summary = await summary_of(db, record)
+    query = "SELECT text FROM run_steering WHERE run_id = %s ORDER BY id"
+    notes = [*record.result.notes, *([record.failure.cause] if record.failure else [])]
+    return Trace(
+        **{field.name: getattr(summary, field.name) for field in fields(summary)},
+        input=without_secrets(record.input),
+        steering=[redacted(row["text"]) for row in await rows(db, query, [record.id])],
+        notes=without_secrets(notes),
         steps=await _steps(db, record.id),
-        children=children,
+        children=[await trace_of(db, child) for child in await children_of(db, record.id)],
     )
 
 

@@ -52,7 +52,7 @@ def _about(trace: Trace) -> str:
     )
     remarks = [*(f"Steered: {text}" for text in trace.steering), *trace.notes]
     return (
-        f'<p class="facts">{_badge(trace.status)} {" · ".join(map(_text, facts))}</p>'
+        f'<p class="facts">{_badge(trace.outcome)} {" · ".join(map(_text, facts))}</p>'
         + "".join(f'<p class="note">{_text(remark)}</p>' for remark in remarks)
         + _folded("Input", trace.input)
     )

@@ -11,7 +11,7 @@ from pydantic_core import to_jsonable_python
 from core.chat.outbox import MESSAGE
 from core.chat.request import Result
 from core.chat.results import json_of
-from core.errors import Problem
+from core.errors import Problem, redacted
 from core.store.stored import Stored, storable
 
 T = TypeVar("T")
@@ -21,6 +21,18 @@ def plain(value: object) -> Any:
     """JSON values, dataclasses, pydantic models, times and numpy's numbers."""
     made = to_jsonable_python(value, bytes_mode="base64", inf_nan_mode="null", fallback=_unusual)
     return storable(made)
+
+
+def without_secrets(value: Any) -> Any:
+    """Plain JSON, fit for a trace."""
+    match value:
+        case str():
+            return redacted(value)
+        case list():
+            return [without_secrets(item) for item in value]
+        case dict():
+            return {redacted(key): without_secrets(item) for key, item in value.items()}
+    return value
 
 
 def _unusual(value: Any) -> object:

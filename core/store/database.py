@@ -21,6 +21,7 @@ Parameters = Sequence[Any] | Mapping[str, Any] | None
 _SESSION = "SET search_path = insightgap, public, extensions; SET TIME ZONE 'UTC'; SET jit = off"
 _OPTIONS: dict[str, Any] = {"row_factory": dict_row, "connect_timeout": 10}
 _TRUSTED_SECONDS = 2
+_RECONNECT_SECONDS = 3
 
 
 async def _prepare(db: psycopg.AsyncConnection[Any]) -> None:
@@ -60,6 +61,10 @@ class Database:
             max_size=max_connections,
             configure=_prepare,
             check=self._check,
+            # Left to itself the pool doubles its pauses, and after an outage of a minute stays away
+            # for up to another. So it gives up early, and `check` has it start again.
+            reconnect_timeout=_RECONNECT_SECONDS,
+            reconnect_failed=_Pool.check,
             open=False,
         )
 

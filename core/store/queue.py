@@ -14,6 +14,7 @@ from core.store.jobs import Job, JobHandlers
 log = logging.getLogger(__name__)
 
 _SLOTS = {"short": 6, "long": 6, "runs": 25}  # A run has a connection of its own.
+QUEUES = tuple(_SLOTS)
 _POLL_SECONDS = 1  # for retries and for the jobs of a dead worker. Others are announced.
 _HEARTBEAT_SECONDS = 2
 _STALLED_AFTER = timedelta(seconds=10)
@@ -82,6 +83,7 @@ async def requeue_stalled(db: Connection) -> None:
     )
 
 
-async def has_live_worker(db: Connection) -> bool:
-    query = "SELECT EXISTS (SELECT FROM procrastinate_workers WHERE last_heartbeat > now() - %s)"
-    return bool((await one(db, query, [_STALLED_AFTER]))["exists"])
+async def live_workers(db: Connection) -> int:
+    """Processes. Each has a heartbeat for every queue, and counts only while all of them beat."""
+    query = "SELECT count(*) FROM procrastinate_workers WHERE last_heartbeat > now() - %s"
+    return int((await one(db, query, [_STALLED_AFTER]))["count"]) // len(QUEUES)

@@ -1,0 +1,28 @@
+"""The entry point of the image: `insightgap`, and then a clean stop of the embedded database.
+
+Elsewhere that stays up between commands. In a container it would be killed along with the rest.
+"""
+
+import os
+from contextlib import suppress
+
+from bot.main import main
+from core.errors import Problem
+
+
+def _stop_database() -> None:
+    from bot.postgres import embedded
+    from bot.settings import load_settings
+
+    with suppress(Problem):  # Another container on the same volume is using it.
+        if cluster := embedded(load_settings()):
+            cluster.stop()
+
+
+if __name__ == "__main__":
+    first_process = os.getpid()
+    try:
+        main()
+    finally:
+        if os.getpid() == first_process:  # The worker that `serve` forks ends here too.
+            _stop_database()
