@@ -5,7 +5,7 @@ Everything is built and imported on first use, so that a one-shot command loads 
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
@@ -18,6 +18,7 @@ from bot.postgres import open_database
 from bot.settings import Settings
 from core.chat.commands import Command
 from core.chat.exchanges import Exchange
+from core.chat.grammar import Call
 from core.chat.identity import operator
 from core.chat.platform import Platform
 from core.chat.table import Table
@@ -120,11 +121,18 @@ class Bot:
             articles=WebArticles(outside.fetcher),
             models=self.models,
             embedder=outside.embedder,
+            browser=lambda: self.browser,
+            artifacts=lambda: self.artifacts,
+            verify=self._verify,
         )
+
+    async def _verify(self, request: Request, claim: str) -> Result:
+        from core.library.answers.commands import VERIFY
+
+        return await self.table.route_call(Call(VERIFY, {"claim": claim})).run(request)
 
     @cached_property
     def library(self) -> Library:
-        from core.actions.approvals.copies import erase_from_artifact
         from core.agent import erasure as agent
         from core.learning import copies
         from core.library.library import Library
@@ -139,7 +147,8 @@ class Bot:
             reader=self.outside.documents,
             embedder=self.outside.embedder,
             erasers={
-                "artifact": erase_from_artifact,
+                "artifact": _erase_from_artifact,
+                "card": _erase_from_card,
                 DERIVED: erase_from_run,
                 agent.DERIVED: agent.erase_from_run,
                 records.DERIVED: forgetting.erase_derived,
@@ -164,8 +173,15 @@ class Bot:
             models=self.models,
             zone_named=zone_named,
             erasers=lambda: self.table.erasers,
-            untrace=_untrace,
+            untrace=self._untrace,
         )
+
+    async def _untrace(self, db: Connection, memories: Sequence[Memory], but_in: int) -> None:
+        from core.agent.erasure import erase_memories  # `remember` should not wait for it to load.
+        from core.feed.standing import withdrawal
+
+        await erase_memories(db, memories, but_in)
+        await withdrawal.erase_memories(self.library.erasers, db, [m.id for m in memories], but_in)
 
     @cached_property
     def artifacts(self) -> Artifacts:
@@ -276,7 +292,19 @@ def _local_zone() -> str | None:
         return None
 
 
-async def _untrace(db: Connection, memories: Sequence[Memory], but_in: int) -> None:
-    from core.agent.erasure import erase_memories  # `remember` should not wait for it to load.
+async def _erase_from_artifact(
+    db: Connection, channel_id: int, key: str, document_ids: Collection[int]
+) -> None:
+    from core.actions.approvals.copies import erase_from_artifact
+    from core.feed.standing.withdrawal import erase_from_report
 
-    await erase_memories(db, memories, but_in)
+    await erase_from_artifact(db, channel_id, key, document_ids)
+    await erase_from_report(db, channel_id, key, document_ids)
+
+
+async def _erase_from_card(
+    db: Connection, channel_id: int, key: str, document_ids: Collection[int]
+) -> None:
+    from core.feed.standing.withdrawal import erase_document
+
+    await erase_document(db, channel_id, key, document_ids)

@@ -133,6 +133,18 @@ WHY = Command(
 REMOVE = Command(
     name="remove", help="Take a card out of the channel.", parameters=(_CARD,), role=Role.MANAGER
 )
+DRAFT_UPDATE = Command(
+    name="conflict draft",
+    help="Draft the update that a card's conflict calls for, as before and after.",
+    parameters=(_CARD,),
+    slow=True,
+)
+NOT_A_CONFLICT = Command(
+    name="conflict dismiss",
+    help="Say that a card's conflict is none, so that it is not raised again.",
+    parameters=(_CARD,),
+    role=Role.MANAGER,
+)
 SAVED = Command(
     name="saved",
     help="List the cards saved in this channel.",
@@ -144,5 +156,5 @@ SETUP = Command(name="setup", help="Set this channel up with a short form.", rol
 
 COMMANDS = (
     *(DIGEST, MORE, FOLLOW, UNFOLLOW, SOURCES, FOCUS, SEED, MUTE, UNMUTE, SCHEDULE),
-    *(SAVE, IGNORE, WHY, REMOVE, SAVED, SETUP),
+    *(SAVE, IGNORE, WHY, REMOVE, DRAFT_UPDATE, NOT_A_CONFLICT, SAVED, SETUP),
 )

@@ -10,11 +10,12 @@ from core.chat.request import Progress, Request, Result, answer
 from core.errors import Problem
 from core.feed import digest_messages as messages
 from core.feed.candidates import latest_items, mark_weighed, new_items
-from core.feed.edition import DEFAULT_SIZE, MOST_IN_CHAT, Edition, Order, lock_digests, make_edition
+from core.feed.edition import Edition, lock_digests, make_edition
 from core.feed.feeds import Feeds
 from core.feed.following import follow_sources, regrouped, sources_of
 from core.feed.interests import focus_of, set_focus
 from core.feed.items import channel_items
+from core.feed.order import DEFAULT_SIZE, MOST_IN_CHAT, Order
 from core.feed.polling import poll_all
 from core.models.chat import Payer
 from core.store.database import Connection, first, one
@@ -137,4 +138,4 @@ async def _record(db: Connection, order: Order, edition: Edition) -> int:
 
 
 def _fields(edition: Edition) -> dict[str, object]:
-    return {"cards": [card for card, _ in edition.cards]}
+    return {"cards": [each.card for each in edition.cards]}

@@ -1,5 +1,6 @@
 """What stands around the cards of a digest."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from core.chat.message import Block, Button, Message, bold, code, footnote, paragraph
@@ -30,15 +31,21 @@ def source_notes(sources: Sequence[Source]) -> list[str]:
 def header(edition: Edition, focus: str, sources: Sequence[Source]) -> Message:
     line = f" · {len(edition.cards):,} of {count(edition.stories, 'new story', 'new stories')}"
     blocks: list[Block] = [
-        paragraph(bold("Digest"), line, f" from {count(len(sources), 'source')}")
+        paragraph(bold("Digest"), line, f" from {count(len(sources), 'source')}", _tally(edition))
     ]
     if focus:
         blocks.append(footnote(f"Focus: {shorten(focus, 120)}"))
     return Message(blocks=tuple(blocks), place="channel")
 
 
+def _tally(edition: Edition) -> str:
+    labels = Counter(each.comparison.label.lower() for each in edition.cards if each.comparison)
+    plurals = {"already known": "already known"}
+    return "".join(f" · {count(n, label, plurals.get(label, ''))}" for label, n in labels.items())
+
+
 def posted_cards(edition: Edition) -> list[Message]:
-    return [card_message(card, item) for card, item in edition.cards]
+    return [card_message(each.card, each.item, each.comparison) for each in edition.cards]
 
 
 def footer(edition: Edition, notes: Sequence[str], digest_id: int, page: int) -> list[Message]:
@@ -55,9 +62,10 @@ def footer(edition: Edition, notes: Sequence[str], digest_id: int, page: int) ->
 
 def preview(edition: Edition) -> Message:
     """One message, since a platform allows only a few private answers to one request."""
-    line = f" · {len(edition.cards):,} of {edition.stories:,} stories. Nothing is marked as posted."
-    cards = (block for card, _ in edition.cards for block in card_blocks(card))
-    return Message(blocks=(paragraph(bold("Preview"), line), *cards), place="private")
+    line = f" · {len(edition.cards):,} of {edition.stories:,} stories{_tally(edition)}."
+    opening = paragraph(bold("Preview"), line, " Nothing is marked as posted.")
+    cards = (block for each in edition.cards for block in card_blocks(each.card, each.comparison))
+    return Message(blocks=(opening, *cards), place="private")
 
 
 def nothing_new(sources: Sequence[Source]) -> Message:

@@ -1,43 +1,34 @@
-"""Making one page of a digest: sift, rank, choose, write, and record what was told."""
+"""Making one page of a digest: sift, rank, compare, choose, write, and record what was told."""
 
-import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from core.chat.request import Progress
 from core.feed.candidates import eligible_stories
+from core.feed.card_message import NEW_TO_US
 from core.feed.cards import Card, store_cards
+from core.feed.choosing import Chosen, choose
 from core.feed.composing import Choice, compose
 from core.feed.feeds import Feeds
 from core.feed.items import Item
-from core.feed.ranking.model import Ranked
-from core.feed.ranking.variety import pick
+from core.feed.order import Order
+from core.feed.standing.comparison import NEW, Comparison, measured
+from core.feed.standing.records import still_held, store_comparisons
 from core.feed.stories import Story
 from core.feed.weighing import weigh
-from core.models.chat import Payer
 from core.store.database import Connection
 
-DEFAULT_SIZE = 5
-MOST_IN_CHAT = 20
 
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Order:
-    payer: Payer
-    focus: str
-    size: int = DEFAULT_SIZE
-    preview: bool = False
-
-    @property
-    def most_always(self) -> int:
-        """More than this of the items that are always posted wait for the next digest."""
-        person = self.payer.person
-        return 1000 if person and person.operator else MOST_IN_CHAT
+@dataclass(frozen=True, slots=True)
+class Shown:
+    card: Card  # With its comparison worked in.
+    item: Item
+    comparison: Comparison | None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Edition:
-    cards: list[tuple[Card, Item]] = field(default_factory=list)
+    cards: list[Shown] = field(default_factory=list)
     stories: int = 0  # how many were eligible
     places: dict[int, int] = field(default_factory=dict)  # of each item that was ranked
     held_over: frozenset[int] = frozenset()  # sources with items that must still be posted
@@ -62,42 +53,52 @@ async def make_edition(
     if not stories:
         return Edition()
     weighed = await weigh(feeds, db, channel_id, list(stories.values()), order.focus, progress)
-    places = {ranked.candidate.id: at for at, ranked in enumerate(weighed.ranked, 1)}
-    chosen, later = await asyncio.to_thread(_choose, weighed.ranked, stories, order)
+    leads = {lead: story.lead for lead, story in stories.items()}
+    chosen = await choose(feeds, db, order, weighed.ranked, leads, progress)
     choices = [
         Choice(
             story=stories[r.candidate.id],
             ranked=r,
-            place=places[r.candidate.id],
+            place=chosen.places[r.candidate.id],
             out_of=len(stories),
         )
-        for r in chosen
+        for r in chosen.cards
     ]
     cards, notes = await compose(
         feeds, db, order.payer, choices, weighed.taste, progress, preview=order.preview
     )
-    await store_cards(db, channel_id, cards, posted=not order.preview)
+    shown = await _store(db, order, cards, [choice.story.lead for choice in choices], chosen)
     if not order.preview:
         await _record_told(db, channel_id, cards, [choice.story for choice in choices])
     return Edition(
-        cards=[(card, choice.story.lead) for card, choice in zip(cards, choices, strict=True)],
+        cards=shown,
         stories=len(stories),
-        places={item.id: at for lead, at in places.items() for item in stories[lead].items},
-        held_over=frozenset(stories[ranked.candidate.id].lead.source_id for ranked in later),
+        places={item.id: at for lead, at in chosen.places.items() for item in stories[lead].items},
+        held_over=frozenset(leads[ranked.candidate.id].source_id for ranked in chosen.later),
         by_freshness=weighed.ranked[0].basis == "freshness",
-        notes=(*weighed.notes, *notes),
+        notes=(*weighed.notes, *chosen.measured.notes, *notes),
     )
 
 
-def _choose(
-    ranked: Sequence[Ranked], stories: dict[int, Story], order: Order
-) -> tuple[list[Ranked], list[Ranked]]:
-    """The cards, and the items that are always posted but must wait. Those come on top of `size`."""
-    always = [each for each in ranked if stories[each.candidate.id].lead.always]
-    always.sort(key=lambda each: each.candidate.published, reverse=True)
-    others = [each for each in ranked if not stories[each.candidate.id].lead.always]
-    chosen = always[: order.most_always] + (pick(others, order.size) if others else [])
-    return chosen, always[order.most_always :]
+async def _store(
+    db: Connection, order: Order, cards: Sequence[Card], items: Sequence[Item], chosen: Chosen
+) -> list[Shown]:
+    channel, found = order.payer.channel, chosen.measured.comparisons
+    plain, kept = [], {}
+    for card, item in zip(cards, items, strict=True):
+        comparison = found.get(item.id)
+        # What it quotes may have been removed while the cards were being written.
+        if comparison and await still_held(db, channel, comparison):
+            kept[card.id] = comparison
+        is_new = item.id in found and not comparison
+        reasons = (*card.reasons, NEW_TO_US) if is_new and chosen.had_knowledge else card.reasons
+        plain.append(replace(card, standing=NEW if is_new else None, reasons=reasons))
+    await store_cards(db, channel.id, plain, posted=not order.preview)
+    await store_comparisons(db, channel, [card.id for card in plain], kept)
+    return [
+        Shown(measured(card, kept.get(card.id)), item, kept.get(card.id))
+        for card, item in zip(plain, items, strict=True)
+    ]
 
 
 async def _record_told(

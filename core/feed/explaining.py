@@ -1,18 +1,24 @@
 """Why a card was shown, or an item was not."""
 
+from dataclasses import replace
+
 from core.chat.events import Role
 from core.chat.message import Block, Bullets, Button, Message, Quote, Title, bold, paragraph, text
 from core.chat.request import Request, Result, answer
+from core.evidence.citations import Citation
 from core.feed.candidates import items_had, told_keys
 from core.feed.cards import Found, find_card
 from core.feed.interests import Mutes, mutes_of
 from core.feed.items import Item
+from core.feed.standing.comparison import Comparison, comparison_of, measured
 from core.feed.stories import group
 from core.store.database import Connection, first
 
 
 async def why(request: Request, *, card: str = "") -> Result:
     found = await find_card(request, card)
+    comparison = await comparison_of(request.db, request.channel.id, found.card_id or "")
+    found = replace(found, card=found.card and measured(found.card, comparison))
     status, reasons = await _account(request.db, request.channel.id, found)
     shown = status in ("posted", "removed")
     citations = found.card.citations if found.card else ()
@@ -22,7 +28,7 @@ async def why(request: Request, *, card: str = "") -> Result:
         Bullets(tuple(text(reason) for reason in reasons)),
     ]
     if citations:
-        blocks += [paragraph(bold("Evidence")), *(Quote(citation.quote) for citation in citations)]
+        blocks += [paragraph(bold("Evidence")), *(_quote(each, comparison) for each in citations)]
     removable = status == "posted" and request.person.role >= Role.MANAGER
     remove = Button(
         label="Remove card",
@@ -36,9 +42,17 @@ async def why(request: Request, *, card: str = "") -> Result:
         title=found.item.headline,
         url=found.item.url,
         status=status,
+        standing=found.card and found.card.standing,
         reasons=reasons,
         citations=citations,
     )
+
+
+def _quote(citation: Citation, comparison: Comparison | None) -> Quote:
+    """The item's own sentences need no name."""
+    if comparison and citation.source == comparison.ours.source:
+        return Quote(citation.quote, text(comparison.our_place))
+    return Quote(citation.quote)
 
 
 async def _account(db: Connection, channel_id: int, found: Found) -> tuple[str, list[str]]:

@@ -11,6 +11,8 @@ from core.feed.erasure import ERASER
 from core.feed.explaining import why
 from core.feed.feeds import Feeds
 from core.feed.setup import offer_setup, set_up
+from core.feed.standing import conflicts
+from core.feed.standing.withdrawal import sweep_deleted_reports
 
 
 def feature(feeds: Feeds) -> Feature:
@@ -30,6 +32,8 @@ def feature(feeds: Feeds) -> Feature:
             commands.IGNORE: partial(votes.vote, saved=False),
             commands.WHY: why,
             commands.REMOVE: votes.remove,
+            commands.DRAFT_UPDATE: partial(conflicts.draft_update, feeds),
+            commands.NOT_A_CONFLICT: conflicts.not_a_conflict,
             commands.SAVED: votes.list_saved,
             commands.SETUP: offer_setup,
         },
@@ -38,6 +42,9 @@ def feature(feeds: Feeds) -> Feature:
             "feed.ignore": Action(handler=partial(votes.press_vote, saved=False)),
             "feed.details": Action(handler=why),
             "feed.remove": Action(handler=votes.remove, role=Role.MANAGER),
+            "feed.verify": Action(handler=partial(conflicts.verify_claim, feeds), slow=True),
+            "feed.draft_update": Action(handler=partial(conflicts.draft_update, feeds), slow=True),
+            "feed.not_a_conflict": Action(handler=conflicts.not_a_conflict, role=Role.MANAGER),
             "feed.more": Action(handler=partial(more, feeds), slow=True),
             "feed.setup": Action(handler=partial(set_up, feeds), role=Role.MANAGER, slow=True),
         },
@@ -45,7 +52,11 @@ def feature(feeds: Feeds) -> Feature:
             polling.POLL: partial(polling.poll_in_background, feeds),
             schedules.SCHEDULED_DIGEST: partial(schedules.post_scheduled, feeds),
         },
-        sweeps=(partial(schedules.sweep_schedules, feeds), polling.sweep_sources),
+        sweeps=(
+            partial(schedules.sweep_schedules, feeds),
+            polling.sweep_sources,
+            sweep_deleted_reports,
+        ),
         suggesters={
             "sources": sources.suggest_sources,
             "cards": suggest_cards,

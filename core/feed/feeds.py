@@ -1,9 +1,12 @@
 """What the feed works with."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from core.artifacts.artifacts import Artifacts
+from core.browsing.browser import Browser
+from core.chat.request import Request, Result
 from core.feed.reading import SourceReader
 from core.models.chat import ChatModels
 from core.models.embedding import Embedder
@@ -22,4 +25,8 @@ class Feeds:
     articles: ArticleReader
     models: ChatModels
     embedder: Embedder | None
+    # These two are made on first use, which most of the feed's commands never come to.
+    browser: Callable[[], Browser]
+    artifacts: Callable[[], Artifacts]
+    verify: Callable[[Request, str], Awaitable[Result]]  # The command, given a claim.
     clock: Callable[[], datetime] = _now

@@ -14,9 +14,10 @@ from core.chat.request import Request, Result, answer
 from core.chat.scope import LOCAL, Channel
 from core.chat.slots import next_slot, parse_timetable, zone_named
 from core.feed.digest import make_digest
-from core.feed.edition import Order, lock_digests
+from core.feed.edition import lock_digests
 from core.feed.feeds import Feeds
 from core.feed.interests import focus_of
+from core.feed.order import Order
 from core.memory.preferences import zone_of
 from core.models.chat import Payer
 from core.store.database import Connection, Row, first, one, rows

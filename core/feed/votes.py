@@ -6,9 +6,10 @@ from core.chat.outbox import revise
 from core.chat.request import Request, Result, answer
 from core.errors import Problem
 from core.feed.candidates import told_keys
-from core.feed.card_message import card_key, card_message
+from core.feed.card_message import card_key
 from core.feed.cards import Found, card_ids, find_card
-from core.store.database import Row, first, one, rows
+from core.feed.redrawing import redraw
+from core.store.database import Row, first, rows
 from core.text.plain import count, shorten
 
 _VOTES = {True: "save", False: "ignore", None: None}
@@ -20,7 +21,7 @@ async def vote(request: Request, *, saved: bool, card: str = "", undo: bool = Fa
     found = await _posted_telling(request, card)
     card_id, before = await _lock(request, found)
     after = saved if not undo else None if before == saved else before
-    await _record(request, found, card_id, after)
+    await _record(request, card_id, after)
     done = "Saved " if saved else "Ignored "
     return Result(
         messages=(
@@ -44,7 +45,7 @@ async def press_vote(request: Request, *, saved: bool, card: str) -> Result:
     found = await find_card(request, card)
     card_id, before = await _lock(request, found)
     after = None if before == saved else saved
-    await _record(request, found, card_id, after)
+    await _record(request, card_id, after)
     return Result(fields={"title": found.item.headline, "vote": _VOTES[after]})
 
 
@@ -75,7 +76,7 @@ async def _lock(request: Request, found: Found) -> tuple[str, bool | None]:
     return card_id, mine["saved"] if mine else None
 
 
-async def _record(request: Request, found: Found, card_id: str, saved: bool | None) -> None:
+async def _record(request: Request, card_id: str, saved: bool | None) -> None:
     db, person = request.db, request.person
     card = [request.channel.id, card_id]
     await db.execute(
@@ -87,17 +88,7 @@ async def _record(request: Request, found: Found, card_id: str, saved: bool | No
             "INSERT INTO votes VALUES (%s, %s, %s, %s, %s, %s)",
             [*card, person.key, shorten(person.name, 40), saved, _trains(request)],
         )
-    query = "SELECT posted_at IS NOT NULL AND removed_by IS NULL AS up FROM cards"
-    showing = await one(db, query + " WHERE channel_id = %s AND id = %s", card)
-    if found.card and showing["up"]:
-        query = (
-            "SELECT name, saved FROM votes WHERE channel_id = %s AND card_id = %s ORDER BY voted_at"
-        )
-        votes = await rows(db, query, card)
-        names = ([v["name"] for v in votes if v["saved"] == side] for side in (True, False))
-        await revise(
-            db, request.channel.id, card_key(card_id), card_message(found.card, found.item, *names)
-        )
+    await redraw(db, request.channel.id, card_id)
 
 
 async def remove(request: Request, *, card: str = "") -> Result:

@@ -11,6 +11,7 @@ from core.store.database import Connection, Row, rows
 class Stored:
     passage: Passage
     title: str  # of its entry
+    entry_id: int
 
 
 async def read_passages(db: Connection, ids: Collection[int]) -> dict[int, Stored]:
@@ -20,7 +21,8 @@ async def read_passages(db: Connection, ids: Collection[int]) -> dict[int, Store
         [list(ids)],
         prepare=False,
     )
-    return {row["id"]: Stored(_passage(row), row["title"]) for row in await cursor.fetchall()}
+    found = await cursor.fetchall()
+    return {row["id"]: Stored(_passage(row), row["title"], row["entry_id"]) for row in found}
 
 
 async def passages_of_entries(

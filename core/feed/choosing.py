@@ -1,0 +1,95 @@
+"""Which stories become cards: the best and most varied, once their standing is known."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from core.chat.request import Progress
+from core.feed.feeds import Feeds
+from core.feed.items import Item
+from core.feed.order import Order
+from core.feed.ranking.model import Ranked
+from core.feed.ranking.variety import pick
+from core.feed.standing.comparison import Comparison, rescored
+from core.feed.standing.holdings import closest, stock_of
+from core.feed.standing.measuring import Measured, measure
+from core.store.database import Connection
+
+MOST_COMPARED = 100
+_RUNNERS_UP = 10  # They take the places of what turns out to be known.
+_NEAR_DOCUMENTS = 8  # An item that contradicts a document may be far from the focus.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Chosen:
+    cards: list[Ranked]  # With their scores from before the comparison.
+    later: list[Ranked]  # Items that are always posted, but must wait.
+    places: dict[int, int]  # of each item, by score, from 1
+    measured: Measured
+    had_knowledge: bool  # Without any, everything is new and that is not worth saying.
+
+
+async def choose(
+    feeds: Feeds,
+    db: Connection,
+    order: Order,
+    ranked: Sequence[Ranked],
+    items: Mapping[int, Item],
+    progress: Progress,
+) -> Chosen:
+    """Items that are always posted come on top of the order's size."""
+    always = [each for each in ranked if items[each.candidate.id].always]
+    always.sort(key=lambda each: each.candidate.published, reverse=True)
+    always, later = always[: order.most_always], always[order.most_always :]
+    others = [each for each in ranked if not items[each.candidate.id].always]
+    stock = await stock_of(db, order.payer.channel)
+    picked = await asyncio.to_thread(pick, others, order.size + _RUNNERS_UP * bool(stock))
+    if stock:
+        listed = {each.candidate.id for each in picked}
+        rest = {each.candidate.id: each for each in others if each.candidate.id not in listed}
+        near = await closest(db, stock, [r.candidate for r in rest.values()], _NEAR_DOCUMENTS)
+        scouted = [rest[item_id] for item_id in near]
+        compared = [*always, *picked][:MOST_COMPARED] + scouted
+        shortlist = {each.candidate: items[each.candidate.id] for each in compared}
+        measured = await measure(
+            feeds, db, order.payer, stock, shortlist, progress, preview=order.preview
+        )
+        picked += [each for each in scouted if _conflicts(each, measured.comparisons)]
+    else:
+        measured = Measured(dict.fromkeys(each.candidate.id for each in (*always, *picked)))
+    found = measured.comparisons
+    cards = [*always, *await asyncio.to_thread(_settled, picked, found, order.size)]
+    conflicts = _by_score([each for each in cards if _conflicts(each, found)], found)
+    return Chosen(
+        cards=[*conflicts, *(each for each in cards if not _conflicts(each, found))],
+        later=later,
+        places={each.candidate.id: at for at, each in enumerate(_by_score(ranked, found), 1)},
+        measured=measured,
+        had_knowledge=bool(stock),
+    )
+
+
+def _settled(
+    picked: Sequence[Ranked], found: Mapping[int, Comparison | None], size: int
+) -> list[Ranked]:
+    """Conflicts take their places first, and the others are picked again if any has lost points."""
+    conflicts = _by_score([each for each in picked if _conflicts(each, found)], found)[:size]
+    rest = [each for each in picked if not _conflicts(each, found)]
+    if any(_score(each, found) != each.score for each in rest):
+        before = {each.candidate.id: each for each in rest}
+        again = [replace(each, score=_score(each, found)) for each in _by_score(rest, found)]
+        rest = [before[each.candidate.id] for each in pick(again, size - len(conflicts))]
+    return [*conflicts, *rest][:size]
+
+
+def _conflicts(ranked: Ranked, found: Mapping[int, Comparison | None]) -> bool:
+    comparison = found.get(ranked.candidate.id)
+    return bool(comparison and comparison.conflicts)
+
+
+def _score(ranked: Ranked, found: Mapping[int, Comparison | None]) -> float:
+    return rescored(ranked.score, found.get(ranked.candidate.id))
+
+
+def _by_score(ranked: Sequence[Ranked], found: Mapping[int, Comparison | None]) -> list[Ranked]:
+    return sorted(ranked, key=lambda each: -_score(each, found))

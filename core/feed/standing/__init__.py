@@ -1,0 +1,1 @@
+"""How an item stands to what the channel knows: new, known, an update or a conflict."""

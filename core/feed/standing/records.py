@@ -1,0 +1,65 @@
+"""Comparisons in Postgres. One is kept only while the channel may see what it quotes."""
+
+from collections.abc import Mapping, Sequence
+
+from core.artifacts.records import DOCUMENT
+from core.chat.scope import Channel
+from core.feed.standing.comparison import COMPARISON, DERIVED, Comparison
+from core.feed.standing.holdings import of_report
+from core.index.shelves import visible
+from core.library.derived import track
+from core.library.library import SHELF_KIND
+from core.memory.records import FACTS
+from core.store.database import Connection, first
+
+
+async def still_held(db: Connection, channel: Channel, comparison: Comparison) -> bool:
+    """If so, whatever takes our side away now waits for this transaction, and then finds its rows."""
+    holding = comparison.holding
+    if holding.kind == "card":
+        return True
+    if holding.kind == "report":
+        return await _still_reported(db, channel, comparison)
+    shelves = await visible(db, channel, FACTS if holding.kind == "memory" else SHELF_KIND)
+    query = "SELECT id FROM entries WHERE id = %s AND shelf_id = ANY (%s::bigint[]) FOR SHARE"
+    return bool(await first(db, query, [holding.id, shelves]))
+
+
+async def _still_reported(db: Connection, channel: Channel, comparison: Comparison) -> bool:
+    report_id = comparison.holding.id
+    query = "SELECT id FROM artifacts WHERE id = %s AND channel_id = %s FOR SHARE"
+    latest = await first(db, query, [report_id, channel.id]) and await first(
+        db,
+        "SELECT document FROM artifact_versions WHERE artifact_id = %s ORDER BY version DESC LIMIT 1",
+        [report_id],
+    )
+    stated = of_report(report_id, DOCUMENT.load(latest["document"])) if latest else {}
+    return any(sentence.text == comparison.ours.quote for sentence in stated)
+
+
+async def store_comparisons(
+    db: Connection, channel: Channel, card_ids: Sequence[str], by_card: Mapping[str, Comparison]
+) -> None:
+    """In place of those from an earlier preview of these cards. Ask `still_held` first."""
+    await db.execute(
+        "WITH gone AS (DELETE FROM comparisons WHERE channel_id = %(channel)s"
+        " AND card_id = ANY (%(cards)s))"
+        " UPDATE cards SET quotes_report = NOT quotes_report WHERE channel_id = %(channel)s"
+        " AND id = ANY (%(cards)s) AND quotes_report <> (id = ANY (%(on_reports)s::text[]))",
+        {
+            "channel": channel.id,
+            "cards": list(card_ids),
+            "on_reports": [card for card, c in by_card.items() if c.holding.kind == "report"],
+        },
+    )
+    for card_id, comparison in by_card.items():
+        held = {comparison.holding.kind: comparison.holding.id}
+        await db.execute(
+            "INSERT INTO comparisons VALUES (%s, %s, %s, %s, %s)",
+            [
+                *(channel.id, card_id, COMPARISON.dump(comparison)),
+                *(held.get("memory"), held.get("report")),
+            ],
+        )
+        if "document" in held:
+            await track(DERIVED, db, channel, card_id, [held["document"]])
