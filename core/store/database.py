@@ -22,6 +22,7 @@ _SESSION = "SET search_path = insightgap, public, extensions; SET TIME ZONE 'UTC
 _OPTIONS: dict[str, Any] = {"row_factory": dict_row, "connect_timeout": 10}
 _TRUSTED_SECONDS = 2
 _RECONNECT_SECONDS = 3
+_SPARE_SECONDS = 30  # One unused connection closes this often. Each costs Postgres some megabytes.
 
 
 async def _prepare(db: psycopg.AsyncConnection[Any]) -> None:
@@ -59,6 +60,7 @@ class Database:
             kwargs=_OPTIONS,
             min_size=1,
             max_size=max_connections,
+            max_idle=_SPARE_SECONDS,
             configure=_prepare,
             check=self._check,
             # Left to itself the pool doubles its pauses, and after an outage of a minute stays away
