@@ -1,6 +1,8 @@
 import asyncio
+import gc
 import ipaddress
 import os
+import signal
 import socket
 import uuid
 from contextlib import AsyncExitStack
@@ -15,6 +17,15 @@ from core.store.migrations import migrate
 from tests.machine import SHARED, isolate_environment, temporary_cluster
 
 isolate_environment(os.environ)
+# No test needs the world's certificates, and every HTTP client would spend 30 ms loading them.
+os.environ.update(SSL_CERT_FILE="", SSL_CERT_DIR=str(Path(__file__).parent))
+# A shell's background job ignores Ctrl-C, and so would the programs that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+gc.set_threshold(50_000)  # As in the program.
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or each full collection would walk through every imported module.
 
 
 @pytest.fixture(autouse=True)
