@@ -5,11 +5,13 @@ from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager
 
 import psycopg
+from psycopg.conninfo import make_conninfo
 
 from adapters.postgres.cluster import Cluster
+from adapters.postgres.vacancy import APPLICATION
 from bot.settings import Settings
 from core.errors import Problem
-from core.store.database import Database, connect
+from core.store.database import Connection, Database, connect
 from core.store.migrations import migrate
 
 
@@ -19,25 +21,39 @@ def embedded(settings: Settings) -> Cluster | None:
 
 @asynccontextmanager
 async def open_database(settings: Settings) -> AsyncIterator[Database]:
-    with ExitStack() as stack:
-        url = settings.database_url or ""
-        if cluster := embedded(settings):
-            url = await asyncio.to_thread(stack.enter_context, cluster.in_use())
-        await _migrate(url)
+    async with open_server(settings) as url:
+        async with await reach(url) as db:
+            await migrate(db)
         async with Database(url) as database:
             yield database
 
 
-async def _migrate(url: str) -> None:
+@asynccontextmanager
+async def open_server(settings: Settings) -> AsyncIterator[str]:
+    """The address of a running server, whose schema may be old or missing."""
+    with ExitStack() as stack:
+        url = settings.database_url or ""
+        if cluster := embedded(settings):
+            url = await asyncio.to_thread(stack.enter_context, cluster.in_use())
+        try:
+            url = make_conninfo(url, fallback_application_name=APPLICATION)
+        except psycopg.ProgrammingError:  # Its text would repeat the address, password and all.
+            raise _no_address() from None
+        yield url
+
+
+async def reach(url: str) -> Connection:
     try:
-        db = await connect(url)
-    except psycopg.ProgrammingError:  # Its text would repeat the address, password and all.
-        cause = "DATABASE_URL is not a Postgres address."
-        raise Problem("bad_setting", cause, "Write postgresql://USER:PASSWORD@HOST/NAME.") from None
+        return await connect(url)
+    except psycopg.ProgrammingError:
+        raise _no_address() from None
     except psycopg.OperationalError as error:
         raise unreachable(error) from None
-    async with db:
-        await migrate(db)
+
+
+def _no_address() -> Problem:
+    cause = "DATABASE_URL is not a Postgres address."
+    return Problem("bad_setting", cause, "Write postgresql://USER:PASSWORD@HOST/NAME.")
 
 
 def unreachable(error: psycopg.OperationalError) -> Problem:

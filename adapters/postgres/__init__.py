@@ -1,1 +1,1 @@
-"""The private Postgres cluster that runs when no DATABASE_URL is set."""
+"""Postgres itself: the private cluster that runs when no DATABASE_URL is set, and backups."""

@@ -34,7 +34,7 @@ _MAX_FAILURES = 30  # about two hours
 _MAX_SQUEEZE = 3
 _FILE = "file:"
 _UNSURE = "unsure"  # In place of a hash, while an edit may or may not have landed.
-_DOUBT = "doubt:"
+DOUBT = "doubt:"  # A message whose key starts so is sent as a direct message.
 
 
 class LeaseLost(Exception):
@@ -56,7 +56,7 @@ class Delivery:
             under=row["under"],
             only_for=row["asker"].partition(":")[2] if row["private"] and row["asker"] else None,
             ticket=row["ticket"],
-            as_direct_message=row["key"].startswith(_DOUBT),
+            as_direct_message=row["key"].startswith(DOUBT),
         )
 
     async def advance(self) -> None:
@@ -183,7 +183,7 @@ class Delivery:
                 [row["id"]],
             )
             if row["asker"] and not self._to.as_direct_message:
-                note = replace(note, key=f"{_DOUBT}{row['id']}")
+                note = replace(note, key=f"{DOUBT}{row['id']}")
                 await post(db, row["channel_id"], note, Origin(asker=row["asker"]))
 
     async def _give_up(self, problem: Problem, *, channel_closed: bool = False) -> None:

@@ -1,6 +1,8 @@
 """Bringing the schema up to date. The table `migrations` lists the files that were applied."""
 
 import asyncio
+from collections.abc import AsyncIterator, Collection
+from contextlib import asynccontextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -29,33 +31,53 @@ def _known() -> dict[str, Path]:
 async def migrate(db: Connection) -> None:
     if not await _pending(db):
         return
+    async with schema_lock(db):
+        if not await applied(db):
+            await _create(db)
+        for name, file in (await _pending(db)).items():
+            await _apply(db, file, [name])
+
+
+async def create_as_of(db: Connection, names: Collection[str]) -> None:
+    """The schema as these migrations left it, where there is none. The queue's is today's."""
+    await _create(db)
+    for name, file in (await _pending(db)).items():
+        if name in names:
+            await _apply(db, file, [name])
+
+
+@asynccontextmanager
+async def schema_lock(db: Connection) -> AsyncIterator[None]:
+    """No other process changes the schema until the block ends."""
     # Waiting inside pg_advisory_lock would hold a snapshot, which can deadlock with index builds.
     while not (await one(db, "SELECT pg_try_advisory_lock(%s) AS got", [_LOCK]))["got"]:  # noqa: ASYNC110
         await asyncio.sleep(0.1)
     try:
-        if not await _applied(db):
-            await _create(db)
-        for name, file in (await _pending(db)).items():
-            await _apply(db, file, [name])
+        yield
     finally:
-        await db.execute("SELECT pg_advisory_unlock(%s)", [_LOCK])
+        if not db.closed:
+            await db.execute("SELECT pg_advisory_unlock(%s)", [_LOCK])
 
 
-async def _applied(db: Connection) -> set[str]:
+async def applied(db: Connection) -> set[str]:
     if not (await one(db, "SELECT to_regclass('insightgap.migrations') AS name"))["name"]:
         return set()
     return {row["name"] for row in await rows(db, "SELECT name FROM insightgap.migrations")}
 
 
+def unknown_among(names: Collection[str]) -> set[str]:
+    return set(names) - _known().keys()
+
+
 async def _pending(db: Connection) -> dict[str, Path]:
-    known, applied = _known(), await _applied(db)
-    if unknown := applied - known.keys():
+    known, done = _known(), await applied(db)
+    if unknown := done - known.keys():
         raise Problem(
             "database_newer",
             f"The database is newer than this program: it has the migration {max(unknown)}.",
             "Upgrade insightgap, or point it at another database. Nothing was changed.",
         )
-    return {name: file for name, file in known.items() if name not in applied}
+    return {name: file for name, file in known.items() if name not in done}
 
 
 async def _create(db: Connection) -> None:
