@@ -2,6 +2,7 @@
 
 from dataclasses import fields
 
+from core.chat.audited import audit_change
 from core.chat.events import Role
 from core.chat.message import Message, Table, code, footnote
 from core.chat.request import Request, Result, answer
@@ -26,6 +27,8 @@ async def show_budget(
     db, workspace = request.db, request.channel.workspace
     if reset or given:
         request.require(Role.ADMIN, "change budgets")
+        figures = {name: str(figure) for name, figure in given.items()}  # Zero is a change too.
+        await audit_change(request, "budget", reset="yes" * reset, **figures)
     if reset:
         await db.execute("DELETE FROM budgets WHERE workspace = %s", [workspace])
     if given:

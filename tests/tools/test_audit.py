@@ -78,8 +78,11 @@ async def test_an_admins_changes_are_lines_that_cannot_be_erased(open_desk, tmp_
         "approvers managers --quorum 2 --expiry 3d": "who=managers quorum=2 expiry=3d",
         "approvers --tool send_email --reset": "tool=send_email reset=yes",
         "approvers --dms off": "dms=off",
+        "budget --run-tokens 20000 --digest-percent 0": "run_tokens=20000 digest_percent=0",
+        "budget --reset": "reset=yes",
     }
-    for line in (*changes, "approvers", "tools level send_email L1", "approvers --expiry never"):
+    refused = ("tools level send_email L1", "approvers --expiry never", "budget --run-minutes 99")
+    for line in (*changes, "approvers", "budget", *refused):
         await desk.run(line)
     await desk.run("audit erase 3")
     *lines, _ = reversed((await desk.run("audit"))["audit"])

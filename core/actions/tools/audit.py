@@ -8,8 +8,10 @@ from datetime import datetime
 from core.actions.tools.calls import Approved, Call, Caller
 from core.actions.tools.masking import masked
 from core.actions.tools.spec import Json, Level, hash_of
+from core.chat.audited import reason_of
 from core.chat.request import Request
-from core.store.database import Connection, Row, one, rows
+from core.store.database import Connection, Database, Row, first, one, rows
+from core.store.jobs import Jobs
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -97,10 +99,28 @@ class Audit:
 
 async def record_change(request: Request, command: str, **what: object) -> None:
     """An admin's change of the rules. `what` cannot be erased, so it is only names and ids."""
-    reason = " ".join(f"{name}={value}" for name, value in what.items() if value)
+    reason = reason_of(what)
     channel_id, person = request.channel.id, request.person.key
     entry = Entry(channel_id=channel_id, person=person, tool=command, hash=hash_of(command, reason))
     await Audit().record(request.db, entry, "changed", reason)
+
+
+async def record_deferred_change(
+    database: Database,
+    jobs: Jobs,
+    *,
+    channel_id: int,
+    person: str,
+    command: str,
+    reason: str,
+    token: str,
+) -> None:
+    """The token tells a job that runs twice from a change that was made twice."""
+    entry = Entry(channel_id=channel_id, person=person, tool=command, hash=hash_of(reason, token))
+    async with database.transaction() as db:
+        query = "SELECT FROM audit WHERE channel_id = %s AND hash = %s"
+        if await first(db, query, [channel_id, entry.hash]) is None:
+            await Audit().record(db, entry, "changed", reason)
 
 
 async def lines(db: Connection, channel_id: int, limit: int, before: int | None) -> list[Line]:

@@ -24,7 +24,7 @@ class Listing:
 
 class Catalog:
     def __init__(self, database: Database, built_in: Sequence[Tool], servers: ToolServers) -> None:
-        self._database = database
+        self.database = database
         self.built_in = {squeezed(tool.spec.name): tool for tool in built_in}
         self.servers = servers
 
@@ -55,7 +55,7 @@ class Catalog:
         raise problems[0] if problems else _no_such(name, [*self.built_in.values(), *offered])
 
     async def _granted(self, channel_id: int) -> list[str]:
-        async with self._database.connection() as db:
+        async with self.database.connection() as db:
             return await rules.granted(db, channel_id)
 
     async def _offered(self, servers: Sequence[str]) -> tuple[list[Tool], list[Problem]]:
@@ -70,7 +70,7 @@ class Catalog:
         return tools, [answer for answer in answers if isinstance(answer, Problem)]
 
     async def _as_in(self, channel_id: int, tools: Sequence[Tool]) -> list[Tool]:
-        async with self._database.connection() as db:
+        async with self.database.connection() as db:
             tools = await rules.ruled(db, channel_id, tools)
             web = await rules_of(db, channel_id)
         probed = []

@@ -3,8 +3,10 @@
 from functools import partial
 
 from core.actions.tools import auditing, commands, governing
+from core.actions.tools.audit import record_deferred_change
 from core.actions.tools.catalog import Catalog
 from core.actions.tools.erasure import ERASER
+from core.chat.audited import RECORD_CHANGE
 from core.chat.feature import Feature
 
 
@@ -20,5 +22,6 @@ def feature(catalog: Catalog, erase_copies: auditing.EraseCopies) -> Feature:
             commands.AUDIT: auditing.show_audit,
             commands.AUDIT_ERASE: partial(auditing.erase, erase_copies),
         },
+        jobs={RECORD_CHANGE: partial(record_deferred_change, catalog.database)},
         erasers=(ERASER,),
     )
