@@ -4,7 +4,7 @@ import asyncio
 import shlex
 import sys
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import psycopg
@@ -16,9 +16,9 @@ from bot.postgres import unreachable
 from bot.wiring import Bot
 from core.chat.channels import named_channel
 from core.chat.outbox import post
-from core.chat.request import Request, Result
+from core.chat.request import Progress, Request, Result
 from core.chat.results import unexpected
-from core.chat.scope import LOCAL
+from core.chat.scope import LOCAL, Person
 from core.chat.table import Route
 from core.errors import Problem
 from core.research.commands import RESEARCH
@@ -26,14 +26,39 @@ from core.runs.commands import RUNS
 from core.store.jobs import InlineJobs, JobHandlers
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Asker:
+    """Who waits for a command that runs inline, and where."""
+
+    person: Person
+    channel: str
+    progress: Progress
+    job_handlers: Callable[[], JobHandlers]
+
+
 async def run_once(
     bot: Bot, invocation: Invocation, on_interrupt: Callable[[Result], object] | None = None
+) -> Result:
+    asker = Asker(
+        person=bot.operator,
+        channel=invocation.channel,
+        progress=report_progress,
+        job_handlers=partial(_job_handlers, bot, invocation),
+    )
+    return await run_inline(bot, asker, partial(_route, bot, invocation), on_interrupt)
+
+
+async def run_inline(
+    bot: Bot,
+    asker: Asker,
+    route: Callable[[], Route],
+    on_interrupt: Callable[[Result], object] | None = None,
 ) -> Result:
     """A failure is part of the result. After Ctrl-C, `on_interrupt` gets what a run had."""
     result = Result()
     try:
-        jobs = InlineJobs(lambda: _job_handlers(bot, invocation))
-        result = await _handle(bot, _route(bot, invocation), invocation.channel, jobs)
+        jobs = InlineJobs(asker.job_handlers)
+        result = await _handle(bot, route(), asker, jobs)
         await jobs.finish()
         if result.final:
             async with bot.database.connection() as db:
@@ -67,12 +92,12 @@ def _route(bot: Bot, invocation: Invocation) -> Route:
     return bot.table_for(call.command).route_call(call)
 
 
-async def _handle(bot: Bot, route: Route, channel_name: str, jobs: InlineJobs) -> Result:
+async def _handle(bot: Bot, route: Route, asker: Asker, jobs: InlineJobs) -> Result:
     async with bot.database.connection() as db:
-        channel = await named_channel(db, channel_name)
+        channel = await named_channel(db, asker.channel)
         async with db.transaction():
             request = Request(
-                db=db, jobs=jobs, channel=channel, person=bot.operator, progress=report_progress
+                db=db, jobs=jobs, channel=channel, person=asker.person, progress=asker.progress
             )
             result = await route.run(request)
             await bot.observe(db, jobs, route.exchange(request, result))

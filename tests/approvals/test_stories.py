@@ -29,6 +29,8 @@ async def test_a_mail_waits_over_a_restart_and_two_presses_send_it_once(team, ma
     assert "Approved by max on" in card.text and "It ran." in card.text and not card.buttons
     assert sent.message["Message-ID"].strip("<>") in card.text and MAIL["body"] in card.text
 
+    assert "Message ID" in card.text and "Accepted" in card.text and "{" not in card.text
+
     late = (await stale.press(team, "ana", "Approve")).one("Approved by max")
     assert late.private_to == "ana" and len(mail.received) == 1
     assert await column(database, "SELECT status FROM runs") == ["done"]

@@ -96,6 +96,6 @@ async def test_a_request_from_a_dm_goes_out_only_when_confirmed_and_without_its_
     assert card.buttons == ["Approve", "Reject"] and MAIL["body"] in card.text
     shown = await team.command("max", "approvals 1")
     await team.press("max", card, "Approve")
-    assert len(mail.received) == 1 and "It ran." in card.text and "message_id" in own.text
-    for words in ("A private matter", "message_id"):
+    assert len(mail.received) == 1 and "It ran." in card.text and "Message ID" in own.text
+    for words in ("A private matter", "Message ID"):
         assert words not in team.messages.public.text + shown.text

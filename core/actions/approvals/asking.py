@@ -10,7 +10,8 @@ from core.actions.approvals.records import Approval, approval_of
 from core.actions.approvals.rights import require_quorum
 from core.actions.approvals.rules import Rule, approvals_channel, rule_for
 from core.actions.approvals.showing import show, show_files
-from core.actions.tools.calls import Call, Caller
+from core.actions.tools.assistant import is_assistant
+from core.actions.tools.calls import Blocked, Call, Caller
 from core.chat.message import File
 from core.chat.scope import Channel
 from core.runs.values import plain
@@ -18,6 +19,7 @@ from core.store.database import Connection, one
 from core.text.plain import shorten
 
 _WHY_CHARS = 300
+_MOST_OF_AN_ASSISTANT = 10  # One that is stuck in a loop must not bury a channel in cards.
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,11 +35,28 @@ async def draft(desk: Approvals, caller: Caller, call: Call) -> Draft:
     """Raises Problem if nobody could approve it, or if it cannot be shown in full."""
     channel = caller.channel
     async with desk.database.connection() as db:
-        if channel.direct and not caller.person.operator:
+        if is_assistant(caller.person):
+            await _admit_assistant(db, caller)
+        elif channel.direct and not caller.person.operator:
             channel = await approvals_channel(db, channel.workspace) or channel
         rule = await rule_for(db, channel.id, call.tool)
     await require_quorum(desk.people, channel, rule, caller.person)
     return Draft(caller, call, channel, rule, (await desk.toolbox.show(call)).files)
+
+
+async def _admit_assistant(db: Connection, caller: Caller) -> None:
+    if caller.channel.direct:  # It could not press Send, which takes a request to the approvers.
+        cause = "An assistant cannot ask for an action in a direct message."
+        raise Blocked("no_approver", cause, "Ask the bot for it there yourself.")
+    waiting = await one(
+        db,
+        "SELECT count(*) FROM approvals"
+        " WHERE channel_id = %s AND author = %s AND status = 'waiting' AND expires_at > now()",
+        [caller.channel.id, caller.person.key],
+    )
+    if waiting["count"] >= _MOST_OF_AN_ASSISTANT:
+        cause = f"{waiting['count']} requests of an assistant already wait in this channel."
+        raise Blocked("too_many", cause, "Ask again when people have decided some of them.")
 
 
 async def ask(

@@ -1,13 +1,12 @@
 """The card that shows a request, and later its receipt."""
 
-import json
 from typing import Literal
 
 from core.actions.approvals.forms import edit_form
 from core.actions.approvals.records import Approval, name_of
 from core.actions.approvals.wording import decided, deciders, mention, state_of
-from core.actions.tools.masking import masked
-from core.actions.tools.showing import show_arguments
+from core.actions.tools.assistant import is_assistant
+from core.actions.tools.showing import show_arguments, show_output
 from core.chat.message import (
     Block,
     Button,
@@ -22,7 +21,6 @@ from core.chat.message import (
     paragraph,
     text,
 )
-from core.text.plain import shorten
 
 APPROVE_ACTION = "approvals.approve"
 REJECT_ACTION = "approvals.reject"
@@ -31,7 +29,6 @@ EDIT_ACTION = "approvals.edit"
 CONFIRM_ACTION = "approvals.confirm"
 AGAIN_ACTION = "approvals.again"
 
-_RESULT_CHARS = 300
 _REASON = Form(
     title="Reject",
     questions=(Question(name="reason", label="Reason (optional)", multiline=True),),
@@ -66,10 +63,6 @@ def named_approvers(approval: Approval) -> list[Span]:
     return [span for each in wanted for span in (mention(each), Span(" "))]
 
 
-def whole_result_fits(output: object) -> bool:
-    return len(json.dumps(output, ensure_ascii=False)) <= _RESULT_CHARS
-
-
 def _heading(approval: Approval) -> Block:
     # No Title, with which Discord would make an embed, where a mention notifies nobody.
     edit = f", as an edit of request {approval.replaces}" if approval.replaces else ""
@@ -101,10 +94,7 @@ def _receipt(approval: Approval) -> list[Block]:
 def _result(approval: Approval) -> list[Block]:
     acted = approval.acted
     blocks: list[Block] = [paragraph(str(acted.problem))] if acted.problem else []
-    if acted.output:
-        written = json.dumps(masked(acted.output), ensure_ascii=False)
-        blocks.append(Field("Result", text(code(shorten(written, _RESULT_CHARS)))))
-    return [*blocks, *map(footnote, acted.notes)]
+    return [*blocks, *show_output(acted.output or {}), *map(footnote, acted.notes)]
 
 
 def _small_print(approval: Approval) -> Block:
@@ -133,7 +123,7 @@ def _changing(approval: Approval) -> tuple[Button, ...]:
     return (
         *[_button(approval, "Send", CONFIRM_ACTION, "primary")] * (not approval.confirmed),
         *[_button(approval, "Edit", EDIT_ACTION, form=form)] * bool(form.questions),
-        _button(approval, "Withdraw", WITHDRAW_ACTION),
+        *[_button(approval, "Withdraw", WITHDRAW_ACTION)] * (not is_assistant(approval.requester)),
     )
 
 

@@ -7,11 +7,12 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, TypedDict
 
 from core.actions.approvals.acting import Proposal, act, begin, withdraw_all
-from core.actions.approvals.cards import whole_result_fits
 from core.actions.approvals.desk import Approvals
 from core.actions.approvals.outcome import Acted
 from core.actions.approvals.replies import fields_of
 from core.actions.approvals.typed_json import straightened
+from core.actions.tools.assistant import is_assistant
+from core.actions.tools.showing import whole_output_fits
 from core.actions.tools.spec import normalised
 from core.chat.message import CodeBlock, Message
 from core.chat.request import Request, Result
@@ -38,7 +39,9 @@ async def do(
     graph: Graph, request: Request, *, tool: str, arguments: str = "", why: str = ""
 ) -> Result:
     given = {"tool": tool, "arguments": straightened(arguments), "why": why}
-    return await start(request, graph, title=f"do {normalised(tool)}", input=given)
+    # An assistant whose call timed out tries again, which must not post a second card.
+    same = repr((normalised(tool), arguments)) if is_assistant(request.person) else None
+    return await start(request, graph, title=f"do {normalised(tool)}", input=given, dedupe=same)
 
 
 def _build(desk: Approvals) -> StateGraph[Any, Any, Any, Any]:
@@ -69,5 +72,5 @@ def _result(acted: Acted) -> Result:
     if not acted.approval:
         return result
     # The receipt says all of it, but for a long output.
-    messages = () if whole_result_fits(acted.output) else output
+    messages = () if whole_output_fits(acted.output or {}) else output
     return Result(messages=messages, fields=result.fields)

@@ -11,7 +11,7 @@ from core.actions.approvals.records import (
 )
 from core.actions.approvals.sweeping import expire, notice_lost
 from core.actions.approvals.wording import state_of
-from core.actions.tools.showing import show_arguments, visible
+from core.actions.tools.showing import in_brief, show_arguments
 from core.chat.message import Block, Bullets, Message, bold, code, footnote, text, whisper
 from core.chat.request import Request, Result, answer
 from core.chat.scope import Channel
@@ -69,7 +69,7 @@ async def _show_one(desk: Approvals, request: Request, written: str) -> Result:
 
 
 def _summary(approval: Approval) -> str:
-    return f"{approval.call.tool} {shorten(visible(approval.call.written), 80)}"
+    return f"{approval.call.tool} {shorten(in_brief(approval.call), 80)}"
 
 
 def _by(approval: Approval) -> str:

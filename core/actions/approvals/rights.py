@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Iterable
 
 from core.actions.approvals.rules import Rule
 from core.actions.approvals.wording import deciders
+from core.actions.tools.assistant import is_in_chat
 from core.actions.tools.calls import Blocked
 from core.chat.events import Role
 from core.chat.people import People
@@ -36,7 +37,7 @@ async def require_self_approval(
 async def require_quorum(people: People, channel: Channel, rule: Rule, requester: Person) -> None:
     """Raises Blocked if too few could approve. Where the platform does not say, it may wait."""
     try:
-        if requester.operator or await _has_quorum(people, channel, rule, requester):
+        if not is_in_chat(requester) or await _has_quorum(people, channel, rule, requester):
             return
     except Problem as problem:
         log.warning("The approvers of %s could not be counted: %s", channel.key, problem.cause)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from core.actions.approvals.cards import card, forwarded_card, named_approvers
 from core.actions.approvals.records import Approval
 from core.actions.approvals.wording import state_of, story_of
+from core.actions.tools.assistant import is_in_chat
 from core.chat.channels import channel_by_id
 from core.chat.message import File, Message, Span, code, paragraph, say
 from core.chat.outbox import Origin, post, revise
@@ -54,9 +55,9 @@ async def require_files_posted(db: Connection, approval: Approval) -> None:
 async def tell_requester(db: Connection, approval: Approval) -> None:
     """In a message of its own, since an edit notifies nobody."""
     run = await record_of(db, approval.run_id)
-    if not run.origin and approval.requester.operator:
+    if not run.origin and not is_in_chat(approval.requester):
         return
-    people = {each.key: each for each in (run.person, approval.requester) if not each.operator}
+    people = {each.key: each for each in (run.person, approval.requester) if is_in_chat(each)}
     mentions = [Span(each.name, person=each.user, notifies=True) for each in people.values()]
     opening = [span for each in mentions for span in (each, Span(" "))]
     message = say(*opening, *_named(approval), story_of(approval))

@@ -1,17 +1,23 @@
-"""A call with every argument in full, for the person who decides on it."""
+"""A call with every argument in full, for the person who decides on it, and what came of it."""
 
 import json
 import re
 import unicodedata
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from core.actions.tools.calls import Call
+from core.actions.tools.masking import masked
+from core.actions.tools.spec import Json
 from core.chat.message import Block, CodeBlock, Field, File, code, paragraph, text
-from core.text.plain import one_line
+from core.text.plain import one_line, shorten
 
 MAX_INLINE_CHARS = 1200  # With the rest of a card, that fits one message on Discord.
 MAX_INLINE_ARGUMENTS = 8
 _LINE_CHARS = 200
+_OUTPUT_CHARS = 300
+_OUTPUT_LINES = 6
+_LABEL_CHARS = 40
 _UNUSUAL = re.compile(r"[^\n\t -~]")
 _BLANK_LETTERS = "\u034f\u115f\u1160\u2800\u3164\uffa0"
 
@@ -47,6 +53,50 @@ def show_arguments(call: Call) -> Shown:
     name = f"{call.tool}-arguments.txt"
     blocks.append(paragraph("That is not all. Every argument is in full in ", code(name), "."))
     return Shown(tuple(blocks), (File(name, whole.encode()),))
+
+
+def in_brief(call: Call) -> str:
+    """For a list. Short arguments come first, since they tell one call from another."""
+    lines = sorted(_lines(call.arguments), key=lambda line: (line[0] != "To", len(line[1])))
+    return " · ".join(f"{label}: {value}" for label, value in lines)
+
+
+def show_output(output: Json) -> tuple[Block, ...]:
+    """As much as fits a receipt, a line for each value."""
+    blocks: list[Block] = []
+    room = _OUTPUT_CHARS
+    for label, value in _lines(masked(output)):
+        if room <= 0 or len(blocks) == _OUTPUT_LINES:
+            return (*blocks, paragraph("The result has more."))
+        blocks.append(Field(label, text(code(shorten(value, max(room, _LABEL_CHARS))))))
+        room -= len(value)
+    return tuple(blocks)
+
+
+def whole_output_fits(output: Json) -> bool:
+    values = [value for _, value in _lines(masked(output))]
+    return len(values) <= _OUTPUT_LINES and sum(map(len, values)) <= _OUTPUT_CHARS
+
+
+def _lines(value: object, path: str = "") -> Iterator[tuple[str, str]]:
+    """Each label and its value. What is empty says nothing, and is left out."""
+    if isinstance(value, Mapping):
+        for name, inner in value.items():
+            yield from _lines(inner, f"{path} {name}")
+    elif isinstance(value, list) and any(isinstance(each, Mapping | list) for each in value):
+        for n, inner in enumerate(value, 1):
+            yield from _lines(inner, f"{path} {n}")
+    elif said := one_line(visible(_in_words(value))):
+        label = shorten(visible(path.replace("_", " ")), _LABEL_CHARS) or "Result"
+        yield re.sub(r"\b(?:[Ii]d|[Uu]rl)\b", lambda m: m[0].upper(), label.capitalize()), said
+
+
+def _in_words(value: object) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(_in_words, value))
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return "" if value is None else str(value)
 
 
 def visible(value: str) -> str:

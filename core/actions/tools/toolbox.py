@@ -3,6 +3,7 @@
 import logging
 from dataclasses import replace
 
+from core.actions.tools.assistant import assistant_may_request, is_assistant
 from core.actions.tools.audit import Audit, Entry, entry_for
 from core.actions.tools.calls import Approved, Blocked, Call, Caller, Outcome, changed, outcome_of
 from core.actions.tools.catalog import Catalog, Listing
@@ -129,6 +130,9 @@ def _require_allowed(caller: Caller, spec: ToolSpec) -> None:
     if spec.level is Level.L4:
         cause = f"{spec.name} is at level L4, so it is blocked."
         raise Blocked("tool_blocked", cause, "No approval can allow it.")
+    if is_assistant(caller.person) and not assistant_may_request(spec):
+        cause = f"An assistant may not use {spec.name}."
+        raise Blocked("not_allowed", cause, "list_actions gives those that it may ask for.")
     if spec.off:
         raise Blocked("tool_off", f"{spec.name} is off.", spec.off)
     if caller.person.role < (Role.MANAGER if spec.level >= Level.L2 else Role.MEMBER):

@@ -1,0 +1,155 @@
+"""`mcp`: one channel, served to another assistant. Each call runs inline, as a command does."""
+
+import asyncio
+import json
+import signal
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from contextvars import ContextVar
+from dataclasses import replace
+from functools import cached_property, partial
+
+from adapters.mcp import offers
+from adapters.mcp.server import Answer, open_server
+from adapters.mcp.wire import serve_on_stdio
+from bot.oneshot import Asker, run_inline
+from bot.settings import Settings
+from bot.wiring import Bot, open_bot
+from core.actions.approvals.commands import DO
+from core.actions.tools.assistant import ASSISTANT, is_assistant
+from core.actions.tools.spec import Json, ToolSpec
+from core.chat.arguments import checked
+from core.chat.commands import Command
+from core.chat.grammar import Call
+from core.chat.request import Progress, Request, Result
+from core.chat.table import Route
+from core.errors import Problem
+from core.feed.commands import DIGEST
+from core.library.answers.commands import VERIFY
+from core.library.commands import SEARCH
+from core.memory.commands import RECALL
+from core.research.commands import RESEARCH
+from core.runs.control import ADVANCE, WIND_UP, cancel
+from core.runs.records import record_of
+from core.store.jobs import InlineJobs, JobHandlers
+
+_COMMANDS = {"search": SEARCH, "verify": VERIFY, "research": RESEARCH, "recall": RECALL}
+# One engine works for all calls, and tells each of its own run.
+_PROGRESS = ContextVar[Progress]("progress")
+
+
+async def serve_mcp(settings: Settings, channel: str) -> int:
+    async with answering(settings, channel) as answer, open_server(answer) as server:
+        serving = asyncio.create_task(serve_on_stdio(server))
+        for stop in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(stop, serving.cancel)
+        await asyncio.wait([serving])
+        if not serving.cancelled():
+            serving.result()
+    return 0
+
+
+@asynccontextmanager
+async def answering(settings: Settings, channel: str) -> AsyncIterator[Answer]:
+    """The database opens at the first call, so that a client's handshake does not wait for it."""
+    opening: asyncio.Task[_Host] | None = None
+
+    async def open_host() -> _Host:
+        return _Host(await closing.enter_async_context(open_bot(settings)), channel)
+
+    async def answer(offer: ToolSpec, arguments: Json, progress: Progress) -> Result:
+        nonlocal opening
+        if not opening or (opening.done() and opening.exception()):
+            opening = asyncio.create_task(open_host())
+        return await (await asyncio.shield(opening)).answer(offer, arguments, progress)
+
+    async with AsyncExitStack() as closing:
+        try:
+            yield answer
+        finally:
+            if opening:
+                await asyncio.gather(opening, return_exceptions=True)
+
+
+class _Host:
+    def __init__(self, bot: Bot, channel: str) -> None:
+        self._bot = bot
+        self._channel = channel
+
+    async def answer(self, offer: ToolSpec, arguments: Json, progress: Progress) -> Result:
+        _PROGRESS.set(progress)
+        result = await self._run(self._route(offer, arguments), progress)
+        if offer is offers.REQUEST_ACTION and (approval := result.fields.get("approval")):
+            status = self._route(offers.ACTION_STATUS, {"approval": approval})
+            return await self._run(status, progress)
+        return result
+
+    def _route(self, offer: ToolSpec, given: Json) -> Route:
+        if offer is offers.LIST_ACTIONS or offer is offers.ACTION_STATUS:
+            from core.actions.approvals.assisting import action_status, list_actions
+
+            handler = list_actions if offer is offers.LIST_ACTIONS else action_status
+            return Route(handler=partial(handler, self._bot.approvals), arguments=given)
+        command, arguments = _command_for(offer, given)
+        call = Call(command, checked(command, arguments))
+        return self._bot.table_for(command).route_call(call)
+
+    async def _run(self, route: Route, progress: Progress) -> Result:
+        runs: list[int] = []
+
+        async def handler(request: Request, **arguments: object) -> Result:
+            result = await route.handler(request, **arguments)
+            if "run" in result.fields:
+                runs.append(await _own_run(request, int(str(result.fields["run"]))))
+            return result
+
+        asker = Asker(
+            person=ASSISTANT,
+            channel=self._channel,
+            progress=progress,
+            job_handlers=lambda: self._job_handlers,
+        )
+        try:
+            return await run_inline(self._bot, asker, lambda: replace(route, handler=handler))
+        except asyncio.CancelledError:
+            for run_id in runs:
+                await self._cancel(run_id)
+            raise
+
+    async def _cancel(self, run_id: int) -> None:
+        """The engine cancels a run that it works on. One not yet begun would go to a worker."""
+        jobs = InlineJobs(self._job_handlers)
+        async with self._bot.database.transaction() as db:
+            await cancel(db, jobs, run_id, ASSISTANT.key)
+        await jobs.finish()
+
+    @cached_property
+    def _job_handlers(self) -> JobHandlers:
+        from core.runs.engine import Engine
+
+        bot = self._bot
+        engine = Engine(bot.database, lambda: bot.table.graphs, bot.budgets, _report, bot.observe)
+        return {**bot.table.jobs, ADVANCE: engine.advance, WIND_UP: engine.wind_up}
+
+
+def _command_for(offer: ToolSpec, given: Json) -> tuple[Command, Json]:
+    if offer is offers.REQUEST_ACTION:
+        return DO, {**given, "arguments": json.dumps(given["arguments"], sort_keys=True)}
+    if offer is not offers.DIGEST:
+        return _COMMANDS[offer.name], given
+    if given.get("post") and "focus" in given:  # It would become the focus of a channel with none.
+        cause = "A digest that is posted follows the channel's own focus."
+        raise Problem("bad_arguments", cause, "Leave out either focus or post.")
+    return DIGEST, {**given, "preview": not given.get("post")}
+
+
+async def _own_run(request: Request, run_id: int) -> int:
+    """A question that is under way is joined, and the assistant must not cancel a person's."""
+    if not is_assistant((await record_of(request.db, run_id)).person):
+        cause = f"Someone in this channel is researching that already, as run {run_id}."
+        raise Problem("under_way", cause, "Use recall in a few minutes to see what they found.")
+    return run_id
+
+
+async def _report(line: str) -> None:
+    await _PROGRESS.get()(line)
