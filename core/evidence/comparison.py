@@ -164,7 +164,7 @@ def _amount_follows(claimed: Amount, stated: Amount) -> bool:
         (floor and other > own)
         or (ceiling and other < own)
         or (claimed.bound == "about" and math.isclose(own, other, rel_tol=_ABOUT))
-        for own, other in _in_one_unit(claimed, stated)
+        for own, other in in_one_unit(claimed, stated)
     )
 
 
@@ -190,10 +190,10 @@ def _equal(claimed: Amount, stated: Amount) -> bool:
         return False
     converted = claimed.unit and stated.unit and claimed.unit.imperial != stated.unit.imperial
     tolerance = _CONVERSION_ROUNDING if converted else 1e-12
-    return any(math.isclose(*pair, rel_tol=tolerance) for pair in _in_one_unit(claimed, stated))
+    return any(math.isclose(*pair, rel_tol=tolerance) for pair in in_one_unit(claimed, stated))
 
 
-def _in_one_unit(claimed: Amount, stated: Amount) -> list[tuple[float, float]]:
+def in_one_unit(claimed: Amount, stated: Amount) -> list[tuple[float, float]]:
     """Both values, under each custom for the sizes of units."""
 
     def size(amount: Amount, custom: int) -> float:

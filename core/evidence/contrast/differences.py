@@ -1,0 +1,138 @@
+"""Two sentences that give different figures for the same property of the same thing."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from core.evidence.contrast.agreement import agree, comparable, exclude_each_other
+from core.evidence.contrast.placing import Pair, Placed
+from core.evidence.contrast.relation import Contrast, Relation
+from core.evidence.contrast.subjects import (
+    narrowed,
+    other_part,
+    other_subject,
+    restricted,
+    shared_names,
+    strangers,
+)
+from core.evidence.contrast.tense import announces_change, relation_in_time, reports_the_past
+from core.evidence.contrast.values import Value
+from core.evidence.contrast.vocabulary import VAGUE
+
+# Evidence is counted in shared words: one is a word that both clauses have.
+_ENOUGH = 2.0
+_MOST_OF_A_KIND = 3  # In a sentence with more, words alone cannot tell which figure is which.
+_ABOUT_US = re.compile(r"\W*(?:we|our|i|my)\b", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class _Match:
+    """One of our values and one of theirs that may be the same property."""
+
+    own: Placed
+    held: Value
+    other: Placed
+    told: Value
+    replaced: bool  # They name our value as the one that theirs replaces.
+
+
+def differing_figures(pairs: Sequence[Pair]) -> Iterator[Contrast]:
+    matches = [match for pair in pairs for match in _matches(*pair)]
+    weighed = [(match, weight) for match in matches if (weight := _likeness(match)) >= _ENOUGH / 2]
+    # A value that the other side bears out elsewhere is not the one that it disputes.
+    borne_out: dict[int, float] = {}
+    for match, weight in weighed:
+        if agree(match.held, match.told):
+            for value in (match.held, match.told):
+                borne_out[id(value)] = max(borne_out.get(id(value), 0), weight)
+    for match, weight in weighed:
+        if weight > max(borne_out.get(id(value), 0) for value in (match.held, match.told)):
+            yield from _difference(match, weight)
+
+
+def _matches(own: Placed, other: Placed) -> Iterator[_Match]:
+    if not own.figures.values:
+        return
+    alike = [
+        (held, told)
+        for held in own.figures.values
+        for told in other.figures.values
+        if not held.former and comparable(held, told)
+    ]
+    if any(held.condition and not agree(held, told) for held, told in alike):
+        return
+    for held, told in alike:
+        if not told.former and not _crowded(own, held) and not _crowded(other, told):
+            replaced = any(a is held and b.former and agree(a, b) for a, b in alike)
+            yield _Match(own, held, other, told, replaced)
+
+
+def _crowded(side: Placed, value: Value) -> bool:
+    return sum(each.kind == value.kind for each in side.figures.values) > _MOST_OF_A_KIND
+
+
+def _difference(match: _Match, weight: float) -> Iterator[Contrast]:
+    own, other = match.own, match.other
+    if weight < _ENOUGH or agree(match.held, match.told):
+        return
+    if not (match.replaced or exclude_each_other(match.held, match.told)):
+        return
+    relation = None if other_subject(own, other) else relation_in_time(own, other)
+    if relation is Relation.CONFLICTS:
+        weight -= _doubt(match)
+    if relation and weight >= _ENOUGH:
+        yield Contrast(
+            relation=relation,
+            ours=own.sentence,
+            theirs=other.sentence,
+            our_figure=match.held.figure.text,
+            their_figure=match.told.figure.text,
+            strength=weight / (weight + _ENOUGH),
+        )
+
+
+def _likeness(match: _Match) -> float:
+    """How much speaks for the two values being the same property of the same thing."""
+    own, held, other, told = match.own, match.held, match.other, match.told
+    ours, theirs = _described(own, held), _described(other, told)
+    names = shared_names(own, other)
+    direct = (ours & theirs) - names
+    indirect = (ours & other.near | theirs & own.near) - names - direct
+    weight = len(direct) - 0.4 * len(direct & VAGUE) + 0.6 * len(indirect)
+    weight += 0.5 * bool(held.each and held.each == told.each and held.each not in direct)
+    if not weight and not (names and (match.replaced or not ours - names or not theirs - names)):
+        return 0
+    if bool(held.counted) != bool(told.counted) and not (held.counted | told.counted) & direct:
+        return 0
+    weight += min(len(names), 1) + 0.4 * min(len(names & (ours | theirs)) - 1, 2) * bool(names)
+    weight += 0.5 * bool(held.role and held.role == told.role) + 2 * match.replaced
+    unshared = len(ours - other.around), len(theirs - own.around)
+    return weight + 0.5 * announces_change(other) - 0.3 * min(unshared) - 0.1 * max(unshared)
+
+
+def _described(side: Placed, value: Value) -> frozenset[str]:
+    """The terms of the value's clause, without the words of any figure."""
+    start, end = value.clause
+    spans = [(each.figure.start, each.end) for each in side.figures.values]
+    return value.counted | {
+        word.term
+        for word in side.said.words
+        if start <= word.start < end and not any(at <= word.start < to for at, to in spans)
+    }
+
+
+def _doubt(match: _Match) -> float:
+    """How much speaks for both being true, though nothing shows another subject for certain."""
+    own, other = match.own, match.other
+    named, changed = bool(shared_names(own, other)), announces_change(other)
+    doubt = 0.5 * narrowed(own, other) + 0.3 * narrowed(other, own) + other_part(own, other)
+    doubt += restricted(own, other) * (0.5 if changed else 2)
+    if not named and (strangers(own, other) or strangers(other, own)):
+        doubt += 1.5
+    if _ABOUT_US.match(own.said.text, match.held.clause[0]):
+        doubt += 1.25 if named else 0.5  # What we chose or spend is not what a vendor offers.
+    if not match.replaced and (reports_the_past(own) or reports_the_past(other)):
+        # Two studies or matches are told in the same words, and both took place.
+        apart = len(own.said.terms ^ other.said.terms) + (0 if named else 2)
+        doubt += 0 if changed and named and not reports_the_past(own) else 1 + 0.75 * apart
+    return doubt

@@ -1,0 +1,94 @@
+"""A sentence with what stands around it, which often alone names its subject."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+from core.evidence.contrast.statements import Statement, statement
+from core.evidence.contrast.values import Edition, Figures, figures_of
+from core.evidence.sources import Sentence
+
+_LEAD_CHARS = 300
+_HEADING_CHARS = 200
+_TABLE_CHARS = 4000
+_PLACE = re.compile(r"\b(?:p|pp|pages?|slides?|rows?|lines?|sheet|title)\b\.? ?[0-9–-]*", re.I)
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n\s*\n|\n(?=\s*[-*#|])")
+_TABLE_HEAD = re.compile(r"^(\|.*)\n\|[-:| ]+$", re.MULTILINE)
+
+
+@dataclass(frozen=True, eq=False)
+class Placed:
+    sentence: Sentence
+    said: Statement
+    heading: Statement
+    near: frozenset[str]  # The terms of both.
+
+    @cached_property
+    def lead(self) -> tuple[Statement, ...]:
+        """The sentences just before it. The row above a row is about something else."""
+        start = self.sentence.start
+        above = self.sentence.excerpt.text[max(start - _LEAD_CHARS, 0) : start].strip()
+        parts = _SENTENCE_END.split(above)[-2:]
+        return tuple(statement(part) for part in parts if not part.startswith("|"))
+
+    @cached_property
+    def around(self) -> frozenset[str]:
+        return self.near.union(*(each.terms for each in self.lead))
+
+    @cached_property
+    def common(self) -> frozenset[str]:
+        return self.said.common.union(self.heading.common, *(each.common for each in self.lead))
+
+    @cached_property
+    def heading_names(self) -> frozenset[str]:
+        """None where every word has a capital, As In Some Headlines."""
+        titled = not self.heading.common and len(self.heading.words) > 3
+        return frozenset() if titled else self.heading.names
+
+    @cached_property
+    def capitals(self) -> frozenset[str]:
+        """All that may be a name, here or around it."""
+        parts = (self.said, self.heading, *self.lead)
+        return frozenset(word.term for each in parts for word in each.words if word.capital)
+
+    @cached_property
+    def figures(self) -> Figures:
+        return figures_of(self.said)
+
+    @cached_property
+    def editions(self) -> tuple[Edition, ...]:
+        """Its own, and its heading's in any series that it leaves out."""
+        own, above = self.figures.editions, figures_of(self.heading)
+        years = [
+            Edition("year", (int(value.figure.text),), value.figure.text)
+            for value in above.values
+            if value.kind == "date" and value.figure.text.isdecimal()
+        ]
+        said = {each.series for each in own}
+        return (*own, *(each for each in (*above.editions, *years) if each.series not in said))
+
+
+Pair = tuple[Placed, Placed]  # Ours, then theirs.
+
+
+def placed(sentence: Sentence) -> Placed:
+    excerpt = sentence.excerpt
+    said = statement(_spelled_out(sentence) if sentence.text.startswith("|") else sentence.text)
+    heading = _heading(excerpt.title[:_HEADING_CHARS], excerpt.where[:_HEADING_CHARS])
+    return Placed(sentence, said, heading, said.terms | heading.terms)
+
+
+@lru_cache(maxsize=1024)
+def _heading(title: str, where: str) -> Statement:
+    return statement(" | ".join(filter(None, (title, _PLACE.sub("", where)))))
+
+
+def _spelled_out(row: Sentence) -> str:
+    """A table's row as clauses, each with its column's name: "Pro Price: $12; Pro Seats: 85"."""
+    heads = _TABLE_HEAD.findall(row.excerpt.text, max(row.start - _TABLE_CHARS, 0), row.start)
+    first, *cells = (cell.strip() for cell in row.text.strip("|").split("|"))
+    if not heads or not cells:
+        return row.text
+    columns = heads[-1].strip().strip("|").lower().split("|")[1:]
+    named = zip(columns, cells, strict=False)
+    return "; ".join(f"{first} {column.strip()}: {cell}" for column, cell in named)

@@ -1,0 +1,108 @@
+"""What one sentence talks about, and whether it asserts anything."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from functools import lru_cache
+
+from core.evidence.contrast.vocabulary import FILLER, PROPERTIES, concept
+from core.text.plain import one_line
+from core.text.sentences import MAX_SENTENCE_CHARS
+from core.text.terms import STOP_WORDS, words
+
+_LOOK_BACK_CHARS = 60
+_TOKEN = re.compile(r"[^\W_]+")
+_MARKUP = re.compile(r"[*`]+|https?://\S+|^(?:#+|[-+•]|[0-9]{1,2}[.)]) ")
+_OPENS = re.compile(r"(?:^|[:|.!?] |[\"“(])$")
+_NOT_A_NAME = re.compile(r"(?:[^su]s|ing|ed|ly|tion|ment|ity|ance|ence)$")
+# "Acme keeps logs" and "Acme's logs", but not "Audit logs are kept".
+_FOLLOWS_A_NAME = re.compile(
+    r"['’]s| [A-Z0-9]| (?:now|has|will|does|no longer)\b"
+    r"| [a-z]{2,}[^s\W]s (?!are|were|have|will|may|can|must|now|do|[a-z]+ (?:after|for|in) [0-9])"
+)
+# What is proposed, asked, rumoured or supposed is not the case.
+_UNSETTLED = re.compile(
+    r"\?\W*$|^(?:if|suppose|imagine)\b|\b(?:propos\w+|consider(?:s|ing)|could|might|would|whether"
+    r"|rumou?r\w*|reportedly|allegedly|unconfirmed|speculat\w+|hypothetical\w*|petition\w*"
+    r"|draft (?:bill|rule|law|guid\w+|regulation|standard)|consult(?:ation|ing) on|weighing"
+    r"|exploring|mulling|wants?|wish\w*|hop(?:es|ing)|urg(?:es?|ed|ing)|argu(?:es?|ed|ing)"
+    r"|(?:calls?|called|calling|asks?|asked|asking|pushing|lobbying) (?:for|on)|aims? (?:to|for)"
+    r"|predict(?:s|ed)|forecasts?|myth|false(?:ly)?|wrongly|mistakenly|denied|denies|rejected"
+    r"|for example|for instance|may (?:soon|rise|fall|raise|increase|cut|drop|change))\b",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Word:
+    term: str
+    start: int
+    end: int
+    capital: bool
+    opens: bool  # It would have a capital in any case.
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Statement:
+    text: str
+    words: tuple[Word, ...]  # Those that carry meaning.
+    terms: frozenset[str]
+    names: frozenset[str]
+    openers: frozenset[str]  # First words that may be names, unless seen in lower case.
+    common: frozenset[str]  # Seen in lower case.
+    unsettled: bool
+
+
+@lru_cache(maxsize=8192)
+def _read(written: str) -> Statement:
+    text = _MARKUP.sub("", one_line(unicodedata.normalize("NFKC", written)))[:MAX_SENTENCE_CHARS]
+    found = tuple(word for match in _TOKEN.finditer(text) for word in _words(match))
+    return Statement(
+        text=text,
+        words=found,
+        terms=frozenset(word.term for word in found),
+        names=frozenset(word.term for word in found if _is_name(word, text)),
+        openers=frozenset(word.term for word in found if _may_be_name(word, text)),
+        common=frozenset(word.term for word in found if not word.capital),
+        unsettled=bool(_UNSETTLED.search(text)),
+    )
+
+
+def statement(text: str) -> Statement:
+    return _read(text[:MAX_SENTENCE_CHARS])
+
+
+def before(pattern: re.Pattern[str], text: str, at: int) -> re.Match[str] | None:
+    """The match of a pattern that ends in "$", among the few words before a place."""
+    return pattern.search(text, max(at - _LOOK_BACK_CHARS, 0), at)
+
+
+def _words(match: re.Match[str]) -> list[Word]:
+    token = match[0]
+    if not (found := _terms_of(token)):
+        return []
+    capital = not token.islower() and token != token.lower()
+    opens = capital and bool(_OPENS.search(match.string, max(match.start() - 2, 0), match.start()))
+    return [Word(term, match.start(), match.end(), capital, opens) for term in found]
+
+
+@lru_cache(maxsize=50_000)
+def _terms_of(token: str) -> tuple[str, ...]:
+    if token[0].isdigit() and token.isascii():
+        return ()
+    if token in ("US", "WHO", "IT"):
+        return (token,)
+    found = (concept(word) for word in words(token) if word not in STOP_WORDS)
+    return tuple(term for term in found if term not in FILLER)
+
+
+def _is_name(word: Word, text: str) -> bool:
+    token = text[word.start : word.end]
+    if not word.opens or not token[1:].islower():
+        return word.capital
+    return _may_be_name(word, text) and bool(_FOLLOWS_A_NAME.match(text, word.end))
+
+
+def _may_be_name(word: Word, text: str) -> bool:
+    plain = word.term in PROPERTIES or _NOT_A_NAME.search(text, word.start, word.end)
+    return word.opens and not plain

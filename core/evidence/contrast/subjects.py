@@ -1,0 +1,143 @@
+"""Whether two sentences speak of the same thing. Most false alarms are stopped here."""
+
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+from itertools import pairwise
+
+from core.evidence.contrast.placing import Placed
+from core.evidence.contrast.statements import Statement, Word
+from core.evidence.contrast.values import PERIODS, Edition
+from core.evidence.contrast.vocabulary import EXCLUSIVE, PROPERTIES
+
+Slots = Mapping[str, set[str]]
+
+_NO_MODIFIER = re.compile(r"(?:[^su]s|ly|ed)$")
+_PHRASE = re.compile(
+    r"\b(for|of|in|on) (?!(?:all|every|each|any|both|new and|now|up|at|about|only|just)\b)"
+    r"(?:the |an? )?([^\W\d][\w-]*(?: (?!is|are|has|to|in|on|at|of|for|and|from)[^\W\d][\w-]*)?)"
+)
+
+
+def shared_names(own: Placed, other: Placed) -> frozenset[str]:
+    return (own.capitals & other.capitals) - own.common - other.common
+
+
+def strangers(side: Placed, other: Placed) -> frozenset[str]:
+    """The names in and above one sentence that the other does not have around it."""
+    return (side.said.names | side.heading_names) - other.around - side.common
+
+
+def other_subject(own: Placed, other: Placed) -> bool:
+    """Whether anything shows that the two are about different things."""
+    return _other_name(own, other) or _other_kind(own, other)
+
+
+def _other_name(own: Placed, other: Placed) -> bool:
+    """Each has a name that the other lacks, and one of them is in the sentence itself."""
+    ours, theirs = _unshared_names(own, other), _unshared_names(other, own)
+    if ours & own.said.names and theirs & other.said.names:
+        return True
+    if shared := shared_names(own, other):
+        named = shared & (own.said.names | other.said.names)
+        if named and not (ours & own.said.names and theirs):
+            return False
+    return bool((ours & own.said.names and theirs) or (theirs & other.said.names and ours))
+
+
+def _unshared_names(side: Placed, other: Placed) -> frozenset[str]:
+    maybe = side.said.names | side.heading_names | side.heading.openers
+    unmet = maybe - other.near if other.said.names - side.near else maybe - other.around
+    return unmet - side.common
+
+
+def _other_kind(own: Placed, other: Placed) -> bool:
+    """As with input and output, "audit logs" and "debug logs", "for adults" and "for dogs"."""
+    for line in EXCLUSIVE:
+        ours = line & own.said.terms or line & own.near
+        theirs = line & other.said.terms or line & other.near
+        if ours and theirs and not ours & theirs:
+            return True
+    return any(
+        _filled_differently(slots(own.said), slots(other.said), own, other)
+        for slots in (_modifiers, _phrases)
+    )
+
+
+def _filled_differently(ours: Slots, theirs: Slots, own: Placed, other: Placed) -> bool:
+    return any(
+        not ours[slot] & other.near and not theirs[slot] & own.near
+        for slot in ours.keys() & theirs.keys()
+    )
+
+
+def other_part(own: Placed, other: Placed) -> bool:
+    """As with "Memtide keys" and "Memtide tags", though these could be two words for one thing."""
+    return _filled_differently(_heads(own.said), _heads(other.said), own, other)
+
+
+def narrowed(own: Placed, other: Placed) -> bool:
+    """Whether `other` speaks of only a kind of our thing: "debug logs" where we have "logs"."""
+    theirs = _modifiers(other.said)
+    heads = (theirs.keys() & own.said.terms) - PROPERTIES
+    return any(not theirs[head] & own.around for head in heads)
+
+
+def restricted(own: Placed, other: Placed) -> bool:
+    """Whether `other` holds only for some, as "for students", whom we do not mention."""
+    return bool((some := _phrases(other.said).get("for")) and not some & own.around)
+
+
+@lru_cache(maxsize=4096)
+def _modifiers(said: Statement) -> Slots:
+    found: dict[str, set[str]] = {}
+    for left, right in _compounds(said):
+        found.setdefault(right.term, set()).add(left.term)
+    return found
+
+
+def _heads(said: Statement) -> Slots:
+    found: dict[str, set[str]] = {}
+    for left, right in _compounds(said):
+        if not _IS_VERB.match(said.text, right.end) and right.term not in PROPERTIES:
+            found.setdefault(left.term, set()).add(right.term)
+    return found
+
+
+_IS_VERB = re.compile(r" (?!(?:is|are|can|may|must|will|now|has|have)\b)")
+
+
+def _compounds(said: Statement) -> list[tuple[Word, Word]]:
+    return [
+        (left, right)
+        for left, right in pairwise(said.words)
+        if said.text[left.end : right.start] in (" ", "-")
+        and not _NO_MODIFIER.search(said.text, left.start, left.end)
+    ]
+
+
+@lru_cache(maxsize=4096)
+def _phrases(said: Statement) -> Slots:
+    found: dict[str, set[str]] = {}
+    for phrase in _PHRASE.finditer(said.text):
+        start, end = phrase.span(2)
+        terms = {word.term for word in said.words if start <= word.start < end}
+        if terms and not _CALENDAR.match(phrase[2]):
+            found.setdefault(phrase[1], set()).update(terms)
+    return found
+
+
+_CALENDAR = re.compile(
+    r"(?:Jan|Febr)uary|March|April|May|June|July|August|[A-Z][a-z]+(?:ber|day)\b|Q[1-4]"
+    r"|(?:three|four|five|six|seven|eight|nine|ten|twelve|thirty|sixty|ninety)\b"
+)
+
+
+def other_edition(own: Placed, other: Placed) -> tuple[Edition, Edition] | None:
+    """The latest of each side, in the first series where they have none in common."""
+    for series in dict.fromkeys((*PERIODS, *(each.series for each in own.editions))):
+        ours = {each.number: each for each in own.editions if each.series == series}
+        theirs = {each.number: each for each in other.editions if each.series == series}
+        if ours and theirs and not ours.keys() & theirs.keys():
+            return ours[max(ours)], theirs[max(theirs)]
+    return None
