@@ -16,11 +16,13 @@ from core.models import commands as models
 from core.research import commands as research
 from core.runs import commands as runs
 from core.skills import commands as skills
+from core.watches import commands as watches
 
 SECTIONS = {
     "Digests": feed.COMMANDS,
     "Documents": (*answers.COMMANDS, *library.COMMANDS),
     "Research": research.COMMANDS,
+    "Watches": watches.COMMANDS,
     "Artifacts and the web": (*artifacts.COMMANDS, *browsing.COMMANDS),
     "Learning": learning.COMMANDS,
     "Skills": skills.COMMANDS,
@@ -57,7 +59,30 @@ MANIFEST = Command(
     examples=("manifest", "manifest discord"),
 )
 DB_STOP = Command(name="db stop", help="Stop the embedded database.")
-PROGRAM = (CHAT, SERVE, WORKER, DOCTOR, MANIFEST, DB_STOP)
+MCP = Command(
+    name="mcp",
+    help="Serve one channel to another assistant, over MCP on standard input and output.",
+    examples=("mcp", "mcp --channel slack:T0123:C0456"),
+)
+BACKUP = Command(
+    name="backup",
+    help="Write everything to one file. The bot can keep running.",
+    parameters=(
+        Parameter(name="file", help="Where to write it.", required=True),
+        Parameter(name="replace", help="Overwrite the file if it exists.", kind="flag"),
+    ),
+    examples=("backup insightgap.backup",),
+)
+RESTORE = Command(
+    name="restore",
+    help="Load a backup into an empty database.",
+    parameters=(
+        Parameter(name="file", help="A file that backup wrote.", required=True),
+        Parameter(name="replace", help="Erase what the database holds now.", kind="flag"),
+    ),
+    examples=("restore insightgap.backup",),
+)
+PROGRAM = (CHAT, SERVE, WORKER, MCP, DOCTOR, MANIFEST, BACKUP, RESTORE, DB_STOP)
 
 OPTIONS = (
     Parameter(name="json", help="Print the result as JSON.", kind="flag"),

@@ -23,6 +23,7 @@ from core.models import commands as models
 from core.research import commands as research
 from core.runs import commands as runs
 from core.skills import commands as skills
+from core.watches import commands as watches
 
 if TYPE_CHECKING:
     from bot.wiring import Bot
@@ -48,6 +49,21 @@ def _research(bot: Bot) -> Feature:
     from core.research.feature import feature
 
     return feature(bot.research)
+
+
+def _watches(bot: Bot) -> Feature:
+    from core.watches.desk import Desk
+    from core.watches.feature import feature
+
+    desk = Desk(
+        database=bot.database,
+        library=bot.library,
+        models=bot.models,
+        feeds=lambda: bot.feeds,
+        browser=lambda: bot.browser,
+        research=lambda request, question: bot.research.research(request, question=question),
+    )
+    return feature(desk)
 
 
 def _learning(bot: Bot) -> Feature:
@@ -145,6 +161,7 @@ FEATURES: dict[tuple[Command, ...], Callable[[Bot], Feature]] = {
     answers.COMMANDS: _answers,
     library.COMMANDS: _library,
     research.COMMANDS: _research,
+    watches.COMMANDS: _watches,
     learning.COMMANDS: _learning,
     skills.COMMANDS: _skills,
     home.COMMANDS: _home,

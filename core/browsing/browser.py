@@ -2,8 +2,9 @@
 
 import asyncio
 from dataclasses import dataclass, replace
+from datetime import timedelta
 
-from core.browsing.cache import Visit, cached, keep
+from core.browsing.cache import KEPT_FOR, Visit, cached, keep
 from core.browsing.rules import Rules, host_in, rules_of
 from core.evidence.sources import Excerpt
 from core.store.database import Database
@@ -55,12 +56,12 @@ class Browser:
             return Searched((), (*found.notes, note))
         return replace(found, hits=admitted[:limit])
 
-    async def read(self, channel_id: int, url: str) -> Page:
+    async def read(self, channel_id: int, url: str, max_age: timedelta = KEPT_FOR) -> Page:
         """A whole page or PDF. Raises Problem: web_off, domain_blocked, or why it cannot be had."""
         async with self._turn, self._database.connection() as db:
             rules = await rules_of(db, channel_id)
             rules.require(url)
-            visit = await cached(db, url)
+            visit = await cached(db, url, max_age)
         if visit:
             for host in visit.hosts:
                 rules.require(f"//[{host}]" if ":" in host else f"//{host}")

@@ -2,13 +2,24 @@
 
 from core.errors import Problem
 from core.home.section import Section
-from core.home.sections import approvals, artifacts, memory, roadmaps, runs, saved, settings, skills
+from core.home.sections import (
+    approvals,
+    artifacts,
+    memory,
+    roadmaps,
+    runs,
+    saved,
+    settings,
+    skills,
+    watches,
+)
 from core.text.plain import shorten
 
 SECTIONS = (
     approvals.SECTION,
     runs.SECTION,
     saved.SECTION,
+    watches.SECTION,
     artifacts.SECTION,
     roadmaps.SECTION,
     skills.SECTION,

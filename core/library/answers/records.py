@@ -32,6 +32,8 @@ class Record:
     earlier: Sequence[UUID] = ()  # And from these answers,
     memories: Sequence[str] = ()  # and these memories.
     private: bool = False  # Its writer was shown memories.
+    claims: Sequence[str] = ()  # For a verdict, the parts that were checked.
+    if_withdrawn: str = ""  # What its messages then say, where the usual sentence would not do.
 
 
 def is_memory(excerpt: Excerpt) -> bool:
@@ -70,11 +72,12 @@ async def store(request: Request, answer_id: UUID, thread: str, key: str, record
     if not await _hold(request, list(names), record.earlier):
         return False
     await db.execute(
-        "INSERT INTO answers (id, channel_id, author, thread, question, answer, message_keys)"
-        " VALUES (%s, %s, %s, %s, %s, %s, %s)",
+        "INSERT INTO answers"
+        " (id, channel_id, author, thread, question, answer, message_keys, claims, if_withdrawn)"
+        " VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s)",
         (
             *(answer_id, request.channel.id, request.person.key, record.turn and thread),
-            *(turn.question, turn.answer, [key]),
+            *(turn.question, turn.answer, [key], list(record.claims), record.if_withdrawn),
         ),
     )
     await _store_origins(db, answer_id, names, record.earlier)
@@ -115,13 +118,13 @@ async def documents_behind(request: Request, message: Message) -> tuple[int, ...
         WHERE answer_id = %(answer)s
             AND NOT EXISTS (SELECT FROM entries WHERE id = origin.document_id)
     """
-    found = await rows(request.db, query, {"answer": _id_of(message)})
+    found = await rows(request.db, query, {"answer": answer_id_of(message)})
     return tuple(row["document_id"] for row in found)
 
 
 async def memories_behind(request: Request, message: Message) -> list[str]:
     query = "SELECT unnest(memories) AS source FROM answers WHERE id = %s"
-    found = await rows(request.db, query, [_id_of(message)])
+    found = await rows(request.db, query, [answer_id_of(message)])
     return [row["source"] for row in found]
 
 
@@ -135,7 +138,7 @@ async def add_message(request: Request, answer_id: UUID, key: str) -> bool:
     return cursor.rowcount == 1
 
 
-def _id_of(message: Message) -> UUID:
+def answer_id_of(message: Message) -> UUID:
     return UUID(str(message.key).removeprefix("answer:"))
 
 

@@ -12,6 +12,7 @@ from core.models.replies import forget_replies
 from core.text.plain import count, one_line, shorten
 
 SHOW_SOURCES = "answers.sources"
+WATCH = "watches.verdict"  # Watches are a layer above.
 NO_DOCUMENTS = "This channel has no documents yet. A manager can add some with docs add."
 
 _NAME_CHARS = 120
@@ -36,6 +37,8 @@ async def reply(
         return Result(problem=Problem("source_changed", cause, "Ask again."))
     citations = record.references.citations
     sources = Button(label="Sources", action=SHOW_SOURCES, arguments={"answer": str(answer_id)})
+    if record.claims:
+        buttons += (Button(label="Watch", action=WATCH, arguments=sources.arguments),)
     message = Message(
         blocks=tuple(blocks),
         buttons=(sources, *buttons) if citations else buttons,

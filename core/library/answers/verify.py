@@ -91,9 +91,10 @@ async def report(
         label="Check on the web", action="research.verify", arguments={"claim": open_claims}
     )
     parts = [described(finding, references) for finding in findings]
+    claims = [finding.claim.text for finding in findings]
     return await reply(
         request,
-        Record(turn=Turn(claim, LABELS[verdict]), references=references),
+        Record(turn=Turn(claim, LABELS[verdict]), references=references, claims=claims),
         blocks,
         {"verdict": verdict, "parts": parts, "documents_searched": documents},
         notes,

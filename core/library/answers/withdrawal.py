@@ -38,7 +38,7 @@ async def withdraw_answers(
         " WHERE owner_id = %s AND (document_id = ANY (%s::bigint[]) OR %s = ANY (upload_refs))",
         (owner_id, list(removed), deleted_file),
     )
-    await _withdraw(db, [row["answer_id"] for row in named])
+    await withdraw(db, [row["answer_id"] for row in named])
     readers = await rows(
         db,
         "SELECT DISTINCT channel_id FROM answers JOIN answer_origins ON id = answer_id"
@@ -48,7 +48,7 @@ async def withdraw_answers(
     for reader in readers:
         channel = await channel_by_id(db, reader["channel_id"])
         found = await origins(db, channel, owner_id=owner_id)
-        await _withdraw(
+        await withdraw(
             db, [each.answer_id for each in found if not (each.current or each.succeeded)]
         )
 
@@ -60,7 +60,7 @@ async def withdraw_citing(db: Connection, sources: Sequence[str], *, but_in: int
         "SELECT id FROM answers WHERE memories && %s::text[] AND channel_id <> %s",
         [list(sources), but_in],
     )
-    await _withdraw(db, [row["id"] for row in citing])
+    await withdraw(db, [row["id"] for row in citing])
 
 
 async def erase_answers(erasure: Erasure) -> Sequence[str]:
@@ -95,14 +95,15 @@ async def origins(
     return [Origin(**row) for row in found]
 
 
-async def _withdraw(db: Connection, answer_ids: list[UUID]) -> None:
+async def withdraw(db: Connection, answer_ids: Collection[UUID]) -> None:
     withdrawn = await rows(
         db,
-        "DELETE FROM answers WHERE id = ANY (%s) RETURNING channel_id, message_keys",
-        [answer_ids],
+        "DELETE FROM answers WHERE id = ANY (%s) RETURNING channel_id, message_keys, if_withdrawn",
+        [list(answer_ids)],
     )
-    for answer in withdrawn:
+    # Of two that share a message, the one with wording of its own has the last word.
+    for answer in sorted(withdrawn, key=lambda answer: answer["if_withdrawn"]):
         for key in answer["message_keys"]:
-            await revise(db, answer["channel_id"], key, say(REMOVED))
+            await revise(db, answer["channel_id"], key, say(answer["if_withdrawn"] or REMOVED))
     for channel_id in {answer["channel_id"] for answer in withdrawn}:
         await forget_replies(db, channel_id)

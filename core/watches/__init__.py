@@ -1,0 +1,1 @@
+"""Conclusions that stay watched, and the weekly brief."""

@@ -1,0 +1,101 @@
+"""Telling a change from agreement, and from a change that was told already."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from core.evidence.checker import shared_terms
+from core.evidence.comparison import mismatches, unstated_figures
+from core.evidence.contrast.local import contrasts
+from core.evidence.contrast.relation import Contrast, Relation
+from core.evidence.negation import reverses
+from core.evidence.sources import Excerpt, Sentence
+from core.text.terms import words
+from core.watches.conclusions import Change, Conclusion, alone, whole
+
+_SAME_POINT = 0.5  # The share of terms by which two sentences are about one thing.
+
+
+def changes_among(found: Iterable[Contrast], conclusion: Conclusion) -> list[Change]:
+    """What merely repeats a quote is none, even if it goes against the claim or another quote."""
+    changes = [_change(each) for each in found if each.relation is not Relation.KNOWN]
+    changes.sort(key=lambda change: not change.ours.source)  # A quote says more than the claim.
+    return [
+        change
+        for change in changes
+        if not any(_echoes(change, quote) for quote in conclusion.quotes if quote != change.ours)
+    ]
+
+
+def changes_in_source(quotes: Sequence[Excerpt], now: Sequence[Sentence]) -> list[Change]:
+    """What became of the quotes, in the page or the document that they were taken from."""
+    spelled = _spelled(" ".join(sentence.text for sentence in now))
+    found = (_became(quote, now) for quote in quotes if _spelled(quote.text) not in spelled)
+    return [change for change in found if change]
+
+
+def untold(changes: Iterable[Change], told: Iterable[Change]) -> list[Change]:
+    known = list(told)
+    start = len(known)
+    # A dropped sentence is the least that can be said, so it gives way to a new figure.
+    for change in sorted(changes, key=lambda change: not change.theirs.text):
+        if not any(_same(change, earlier) for earlier in known):
+            known.append(change)
+    return known[start:]
+
+
+def _change(contrast: Contrast) -> Change:
+    return Change(
+        ours=alone(contrast.ours),
+        theirs=alone(contrast.theirs),
+        our_figure=contrast.our_figure,
+        their_figure=contrast.their_figure,
+        certain=contrast.by_model,
+    )
+
+
+def _became(quote: Excerpt, now: Sequence[Sentence]) -> Change | None:
+    """None if it was only reworded."""
+    found = contrasts([whole(quote)], now)
+    if any(each.relation is Relation.KNOWN for each in found):
+        return None
+    if found:
+        return replace(_change(found[0]), certain=True)
+    closest = max(now, key=lambda sentence: shared_terms(quote.text, sentence.text))
+    if shared_terms(quote.text, closest.text) < _SAME_POINT:
+        return Change(ours=quote, theirs=replace(closest.excerpt, text="", where=""), certain=True)
+    change = Change(ours=quote, theirs=alone(closest), certain=True)
+    differences = mismatches(quote.text, closest.text)
+    if rival := next((each for each in differences if each.stated), None):
+        return replace(change, our_figure=rival.claimed, their_figure=rival.stated[0])
+    return change if differences or reverses(quote.text, closest.text) else None
+
+
+def _echoes(change: Change, quote: Excerpt) -> bool:
+    said = change.theirs.text
+    if not _same_point(said, quote.text) or reverses(said, quote.text):
+        return False
+    return not unstated_figures(change.their_figure or said, quote.text)
+
+
+def _same(change: Change, earlier: Change) -> bool:
+    """Outlets differ in wording and in units, so a change is known by its figure if it has one."""
+    theirs, told = change.theirs.text, earlier.theirs.text
+    if theirs and _spelled(theirs) == _spelled(told):
+        return True
+    if not (_same_point(change.ours.text, earlier.ours.text) or _same_point(theirs, told)):
+        return False
+    if change.their_figure:
+        return not unstated_figures(change.their_figure, told)
+    if theirs and earlier.their_figure:
+        return not unstated_figures(earlier.their_figure, theirs)
+    return not theirs or bool(told)
+
+
+def _same_point(one: str, other: str) -> bool:
+    shares = (shared_terms(one, other), shared_terms(other, one)) if one and other else (0,)
+    return max(shares) >= _SAME_POINT
+
+
+def _spelled(text: str) -> str:
+    """Whatever its spacing and punctuation, and so that "180" is not found in "1800"."""
+    return f" {' '.join(words(text))} "

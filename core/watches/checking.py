@@ -1,0 +1,182 @@
+"""One round of checks in a channel: weighing what was found, and telling each thread once."""
+
+import asyncio
+import zlib
+from collections.abc import Sequence
+from dataclasses import replace
+from uuid import uuid4
+
+from psycopg import Rollback
+
+from core.chat.message import Button, Message, Subject
+from core.chat.outbox import Origin, post
+from core.chat.scope import Channel
+from core.errors import Problem
+from core.evidence.contrast.judging import judged
+from core.evidence.contrast.local import contrasts, worth_judging
+from core.evidence.sources import Sentence
+from core.library.answers.records import ANSWER, Record, Turn
+from core.models.chat import Payer
+from core.store.database import Connection, first, one, rows
+from core.watches.changes import changes_among, untold
+from core.watches.chores import take_turn
+from core.watches.conclusions import Change
+from core.watches.desk import Desk
+from core.watches.messages import (
+    RESEARCH_AGAIN,
+    alert_blocks,
+    alert_in_words,
+    cited_by,
+    controls,
+    sides_of,
+)
+from core.watches.origins import standing_for, tie
+from core.watches.records import CHANGES, Alert, Watch, alert_from, alerts_of
+
+MOST_MODEL_CALLS = 20
+
+_SENTENCES_JUDGED = 30
+_SENTENCES_REMEMBERED = 300
+_WITHDRAWN = "This alert was withdrawn, because a source that it quoted was removed."
+
+
+class Check:
+    def __init__(self, desk: Desk, payer: Payer, *, posts: bool = True) -> None:
+        """The command line prints a local channel's alerts, so for it nothing `posts`."""
+        self.desk = desk
+        self.payer = payer
+        self.channel = payer.channel
+        self.alerts: list[tuple[Watch, Alert]] = []
+        self.notes: list[str] = []
+        self._posts = posts
+        self._calls_left = MOST_MODEL_CALLS if desk.models.available else 0
+
+    def note(self, *notes: str) -> None:
+        self.notes += [note for note in notes if note not in self.notes]
+
+    async def weigh(
+        self, watch: Watch, near: Sequence[Sentence], found: Sequence[Change] = ()
+    ) -> None:
+        """`near` is on the watch's subject, and `found` is what its own sources were seen to change."""
+        async with self.desk.database.connection() as db:
+            told = await _told(db, watch)
+            row = await first(db, "SELECT weighed FROM watches WHERE id = %s", [watch.id])
+        weighed = set(row["weighed"]) if row else set()
+        fresh = {mark: each for each in near if (mark := _mark(each)) not in weighed}
+        changes = [*found, *await self._changes(watch, list(fresh.values()), [*told, *found])]
+        async with self.desk.database.transaction() as db:
+            if changes:
+                await self._tell(db, watch, changes)
+            if fresh:
+                await db.execute(
+                    "UPDATE watches SET weighed = (%s::bigint[] || weighed)[:%s] WHERE id = %s",
+                    [list(fresh), _SENTENCES_REMEMBERED, watch.id],
+                )
+
+    async def _changes(
+        self, watch: Watch, near: Sequence[Sentence], told: Sequence[Change]
+    ) -> list[Change]:
+        if not near:
+            return []
+        changes, doubtful = await asyncio.to_thread(_locally, watch, near, told, self._calls_left)
+        if not doubtful:
+            return changes
+        self._calls_left -= 1
+        try:
+            found = await judged(self.desk.models, self.payer, watch.conclusion.held, doubtful)
+        except Problem as problem:
+            self._calls_left = 0
+            self.note(f"The evidence was compared by words and figures only. {problem}")
+            return changes
+        unread = [each for each in changes if all(each.theirs.text != s.text for s in doubtful)]
+        return [*await asyncio.to_thread(changes_among, found, watch.conclusion), *unread]
+
+    async def _tell(self, db: Connection, watch: Watch, found: Sequence[Change]) -> None:
+        # Two jobs may have found the same change. The second sees the first one's alert.
+        await take_turn(db, "alerts", watch.id)
+        if not (changes := untold(found, await _told(db, watch))):
+            return
+        origin = await _thread_of(db, watch)
+        thread = origin.thread or origin.message or str(watch.answer_id)
+        key = f"alert:{uuid4()}"
+        async with db.transaction():
+            if not (alert := await _store(db, self.channel, watch, changes, key, thread)):
+                raise Rollback
+            self.alerts.append((watch, alert))
+            if self._posts:
+                message = alert_message(watch, alert)
+                subject = Subject(kind=ANSWER, id=thread)
+                await post(db, watch.channel_id, replace(message, key=key, subject=subject), origin)
+
+
+def alert_message(watch: Watch, alert: Alert) -> Message:
+    again = Button(
+        label="Research again",
+        action=RESEARCH_AGAIN,
+        arguments={"id": str(watch.id), "alert": str(alert.id)},
+        style="primary",
+    )
+    buttons = (again, *controls(watch))
+    return Message(blocks=alert_blocks(watch, alert.changes), buttons=buttons, place="thread")
+
+
+def _locally(
+    watch: Watch, near: Sequence[Sentence], told: Sequence[Change], calls_left: int
+) -> tuple[list[Change], list[Sentence]]:
+    """The changes, and the sentences worth a model's reading: none that agrees or was told."""
+    held = watch.conclusion.held
+    found = contrasts(held, near)
+    changes = changes_among(found, watch.conclusion)
+    new = [change for change in changes if untold([change], told)]
+    if not calls_left:
+        return new, []
+    suspected = {change.theirs.text for change in new}
+    settled = {each.theirs.text for each in found} | {each.theirs.text for each in told}
+    doubtful = [each for each in near if each.text in suspected]
+    doubtful += [each for each in near if each.text not in settled and worth_judging(held, [each])]
+    return new, doubtful[:_SENTENCES_JUDGED]
+
+
+async def _store(
+    db: Connection, channel: Channel, watch: Watch, changes: Sequence[Change], key: str, thread: str
+) -> Alert | None:
+    """None if a source was taken away meanwhile, or the watch was paused or ended."""
+    query = "SELECT memories, document_id FROM answers LEFT JOIN answer_origins ON answer_id = id"
+    grounds = await rows(db, f"{query} WHERE id = %s", [watch.answer_id])
+    sides = sides_of(changes)
+    drawn_on = [*(row["document_id"] for row in grounds), *(side.origin for side in sides)]
+    today = await standing_for(db, channel, set(filter(None, drawn_on)))
+    if today is None or not grounds:
+        return None
+    # A version that was replaced can no longer be removed, so its successor answers for it.
+    cited = [replace(s, origin=today[s.origin].origin) if s.origin else s for s in sides]
+    record = Record(
+        turn=Turn("What has changed?", alert_in_words(watch, changes)),
+        references=cited_by(cited),
+        memories=grounds[0]["memories"],
+        private=True,
+        if_withdrawn=_WITHDRAWN,
+    )
+    answer_id = await tie(db, channel, watch.asker, key, record, today.values(), thread)
+    query = "SELECT 1 FROM watches WHERE id = %s AND NOT paused FOR KEY SHARE"
+    if not answer_id or not await first(db, query, [watch.id]):
+        return None
+    query = "INSERT INTO alerts (watch_id, answer_id, changes) VALUES (%s, %s, %s) RETURNING *"
+    return alert_from(await one(db, query, [watch.id, answer_id, CHANGES.dump(tuple(changes))]))
+
+
+async def _thread_of(db: Connection, watch: Watch) -> Origin:
+    """Where the watch was announced, or under that message. The command line posted none."""
+    query = "SELECT thread, under, refs[1] AS ref FROM outbox WHERE channel_id = %s AND key = %s"
+    if row := await first(db, query, [watch.channel_id, watch.message_key]):
+        return Origin(thread=row["thread"], message=row["under"] or row["ref"])
+    return Origin()
+
+
+async def _told(db: Connection, watch: Watch) -> list[Change]:
+    alerts = (await alerts_of(db, [watch.id]))[watch.id]
+    return [change for alert in alerts for change in alert.changes]
+
+
+def _mark(sentence: Sentence) -> int:
+    return zlib.crc32(f"{sentence.excerpt.title}\n{sentence.text}".encode(errors="replace"))

@@ -1,0 +1,111 @@
+"""What a watch keeps: a conclusion with its evidence, taken from a verdict or a report.
+
+Both classes are stored as JSON, so their field names are a stored format.
+"""
+
+from dataclasses import dataclass, replace
+from itertools import takewhile
+from uuid import UUID
+
+from core.artifacts.document import Document, Heading, Paragraph, Statement
+from core.artifacts.erasure import documents_in
+from core.artifacts.records import Artifact
+from core.chat.layout.tidy import words
+from core.errors import Problem
+from core.evidence.sources import Excerpt, Sentence
+from core.library.answers.records import cited_in
+from core.library.answers.wording import LABELS
+from core.store.database import Connection, first
+from core.text.plain import one_line, shorten
+
+MOST_QUOTES = 20
+
+_SAID_CHARS = 500
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Conclusion:
+    title: str  # The claim or the question, in a person's words.
+    said: str  # What was concluded. It may hold the words of documents.
+    claims: tuple[str, ...] = ()
+    quotes: tuple[Excerpt, ...] = ()
+    documents: tuple[int, ...] = ()  # Ids of all that it drew on, quoted or not.
+    report: int | None = None
+    version: int | None = None
+
+    @property
+    def held(self) -> list[Sentence]:
+        """What news is compared with. A claim is an excerpt without a source."""
+        claimed = (Excerpt(source="", text=claim) for claim in self.claims)
+        return list(map(whole, (*self.quotes, *claimed)))
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Change:
+    ours: Excerpt
+    theirs: Excerpt  # With no text where the source has dropped our sentence.
+    our_figure: str = ""
+    their_figure: str = ""
+    certain: bool = False  # A model judged it, or the very source that was cited has changed.
+
+
+def whole(excerpt: Excerpt) -> Sentence:
+    return Sentence(excerpt, 0, len(excerpt.text))
+
+
+def alone(sentence: Sentence) -> Excerpt:
+    return replace(sentence.excerpt, text=sentence.text)
+
+
+async def of_verdict(db: Connection, channel_id: int, answer_id: UUID) -> tuple[Conclusion, str]:
+    """With the key of the person who made the claim."""
+    query = "SELECT * FROM answers WHERE id = %s AND channel_id = %s"
+    if not (verdict := await first(db, query, [answer_id, channel_id])):
+        raise Problem("not_found", "That verdict was withdrawn.", "Verify the claim again.")
+    quotes = [alone(sentence) for sentence in (await cited_in(db, answer_id)).values()]
+    claim = shorten(verdict["question"], _SAID_CHARS)
+    conclusion = Conclusion(
+        title=claim,
+        said=f"{verdict['answer']}: {claim}",
+        claims=tuple(verdict["claims"]),
+        quotes=tuple(quotes[:MOST_QUOTES]),
+        documents=tuple(sorted({each.origin for each in quotes if each.origin})),
+    )
+    return conclusion, verdict["author"]
+
+
+def of_report(report: Artifact) -> Conclusion:
+    """Quotes are numbered in the order of use, so those of the answer are the last to be cut."""
+    document = report.document
+    quotes = [
+        Excerpt(
+            source=source.name,
+            text=cited.quote,
+            where=cited.where,
+            title=source.title,
+            url=source.url,
+            dated=source.dated,
+            origin=source.document_id,
+        )
+        for _, (source, cited) in sorted(document.cited().items())
+        if not source.removed
+    ]
+    lead = [one_line(words(each.text)) for each in _lead(document)]
+    label, _, claim = " ".join(lead).partition(": ")
+    is_verdict = label in LABELS.values()
+    said = " ".join(lead) or (f"“{one_line(quotes[0].text)}”" if quotes else document.title)
+    return Conclusion(
+        title=document.title,
+        said=shorten(said, _SAID_CHARS),
+        claims=(claim,) if is_verdict else (),
+        quotes=tuple(quotes[:MOST_QUOTES]),
+        documents=tuple(sorted(documents_in(document))),
+        report=report.id,
+        version=report.version,
+    )
+
+
+def _lead(document: Document) -> list[Statement]:
+    opening = takewhile(lambda block: not isinstance(block, Heading), document.blocks[1:])
+    leads = (block for block in opening if isinstance(block, Paragraph) and block.look == "lead")
+    return [each for block in leads for each in block.prose]

@@ -1,0 +1,142 @@
+"""How watches and alerts are put to people and to scripts. No word comes from a model's pen."""
+
+from collections.abc import Sequence
+
+from core.chat.message import Block, Button, Field, Quote, bold, footnote, link, paragraph, text
+from core.evidence.citations import References
+from core.evidence.sources import Excerpt
+from core.text.links import host_of
+from core.text.plain import count, shorten
+from core.watches.conclusions import Change, whole
+from core.watches.records import Alert, Watch
+
+PAUSE = "watches.pause"
+RESUME = "watches.resume"
+END = "watches.end"
+SHOW = "watches.show"
+RESEARCH_AGAIN = "watches.research"
+
+_CHANGES_SHOWN = 3
+_QUOTE_CHARS = 600
+_NAME_CHARS = 100
+_TITLE_CHARS = 150
+
+
+def button(watch: Watch, label: str, action: str) -> Button:
+    return Button(label=label, action=action, arguments={"id": str(watch.id)})
+
+
+def controls(watch: Watch) -> tuple[Button, Button]:
+    switch = button(watch, "Resume", RESUME) if watch.paused else button(watch, "Pause", PAUSE)
+    return switch, button(watch, "End watch", END)
+
+
+def title_of(watch: Watch) -> str:
+    return shorten(watch.conclusion.title, _TITLE_CHARS)
+
+
+def standing(watch: Watch) -> str:
+    told = count(watch.alerts, "alert") if watch.alerts else "no change"
+    return f"{'Paused · ' * watch.paused}{told} since {watch.created_at.date()}"
+
+
+def what_changed(change: Change) -> str:
+    ours, theirs = change.ours, change.theirs
+    name = _name(theirs)
+    if not theirs.text:
+        return f"{name} no longer has the sentence that we cited."
+    same_source = ours.source == theirs.source
+    if change.our_figure and change.their_figure:
+        if same_source:
+            return f"{name} now says {change.their_figure}, where it said {change.our_figure}."
+        had = f"{_name(ours)} said" if ours.source else "the claim says"
+        return f"{name} says {change.their_figure}, where {had} {change.our_figure}."
+    return f"{name} {'now ' * same_source}says otherwise."
+
+
+def quoted(excerpt: Excerpt, before: str = "") -> Quote:
+    where = f", {shorten(excerpt.where, _NAME_CHARS)}" if excerpt.where else ""
+    dated = f" ({excerpt.dated})" if excerpt.dated else ""
+    label = excerpt.source if excerpt.origin else excerpt.title or excerpt.source
+    source = link(shorten(label, _NAME_CHARS) or "the claim", excerpt.url)
+    return Quote(shorten(excerpt.text, _QUOTE_CHARS), text(before, source, where + dated))
+
+
+def change_blocks(changes: Sequence[Change]) -> list[Block]:
+    blocks: list[Block] = []
+    for change in changes[:_CHANGES_SHOWN]:
+        blocks += [Field("What changed", text(what_changed(change))), quoted(change.ours, "Then: ")]
+        if change.theirs.text:
+            blocks.append(quoted(change.theirs, "Now: "))
+        elif change.theirs.url:
+            blocks.append(footnote(link("See the page as it is now", change.theirs.url)))
+    return blocks
+
+
+def alert_blocks(watch: Watch, changes: Sequence[Change]) -> tuple[Block, ...]:
+    small_print = [f"Watch {watch.id}"]
+    if not any(change.certain for change in changes):
+        small_print.append("a possible conflict, found by comparing words and figures")
+    if (more := len(changes) - _CHANGES_SHOWN) > 0:
+        small_print.append(f"for {count(more, 'more change')}: watches {watch.id}")
+    conclusion = watch.conclusion
+    asked = [] if conclusion.title in conclusion.said else [": ", title_of(watch)]
+    return (
+        paragraph(bold(_heading(changes)), *asked),
+        Field("We concluded", text(conclusion.said)),
+        *change_blocks(changes),
+        footnote(" · ".join(small_print)),
+    )
+
+
+def alert_in_words(watch: Watch, changes: Sequence[Change]) -> str:
+    """What the agent passes on when someone says "mail that"."""
+    lines = [f"{_heading(changes)}: {watch.conclusion.title}"]
+    lines.append(f"We concluded: {watch.conclusion.said}")
+    for change in changes[:_CHANGES_SHOWN]:
+        lines += [f"What changed: {what_changed(change)}", f"Then: “{change.ours.text}”"]
+        lines += [f"Now: “{change.theirs.text}”"] * bool(change.theirs.text)
+    return "\n".join(lines)
+
+
+def cited_by(excerpts: Sequence[Excerpt]) -> References:
+    references = References()
+    references.cite(whole(each) for each in excerpts if each.source and each.text)
+    return references
+
+
+def sides_of(changes: Sequence[Change]) -> list[Excerpt]:
+    return [side for change in changes for side in (change.ours, change.theirs)]
+
+
+def watch_fields(watch: Watch) -> dict[str, object]:
+    return {
+        "id": str(watch.id),
+        "title": watch.conclusion.title,
+        "status": "paused" if watch.paused else "active",
+        "searched": watch.searchable,
+        "alerts": watch.alerts,
+        "created_at": watch.created_at,
+    }
+
+
+def alert_fields(watch: Watch, alert: Alert) -> dict[str, object]:
+    return {
+        "watch": str(watch.id),
+        "conclusion": watch.conclusion.said,
+        "changed": " ".join(map(what_changed, alert.changes)),
+        "citations": cited_by(sides_of(alert.changes)).citations,
+        "created_at": alert.created_at,
+    }
+
+
+def _heading(changes: Sequence[Change]) -> str:
+    certain = any(change.certain for change in changes)
+    return f"The evidence {'has' if certain else 'may have'} changed"
+
+
+def _name(excerpt: Excerpt) -> str:
+    if excerpt.origin:
+        return shorten(excerpt.source, _NAME_CHARS)
+    title = excerpt.title and f"“{shorten(excerpt.title, _NAME_CHARS)}”"
+    return title or host_of(excerpt.url) or shorten(excerpt.source, _NAME_CHARS)

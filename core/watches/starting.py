@@ -1,0 +1,213 @@
+"""The ways to start a watch: `watch`, and the Watch button of a verdict or a report."""
+
+import hashlib
+from dataclasses import replace
+from uuid import UUID, uuid4
+
+from core.artifacts.records import find as find_artifact
+from core.browsing.rules import rules_of
+from core.chat.arguments import bad_usage
+from core.chat.events import Role
+from core.chat.message import Block, Message, bold, code, footnote, paragraph
+from core.chat.request import Request, Result, answer
+from core.chat.scope import LOCAL, Channel
+from core.errors import Problem
+from core.evidence.citations import References
+from core.library.answers import desk as answers
+from core.library.answers.claims import claims_in, factual
+from core.library.answers.judging import Inquiry
+from core.library.answers.records import Record, answer_id_of
+from core.library.answers.replies import WATCH as WATCH_BUTTON
+from core.library.answers.verify import report as report_verdict
+from core.store.database import Connection, one
+from core.text.plain import count
+from core.text.terms import words
+from core.watches.chores import start_daily_visits, take_turn
+from core.watches.commands import WATCH
+from core.watches.conclusions import Conclusion, of_report, of_verdict
+from core.watches.desk import Desk
+from core.watches.messages import cited_by, controls, standing, title_of, watch_fields
+from core.watches.origins import standing_for, tie
+from core.watches.privacy import repeated_by
+from core.watches.records import CONCLUSION, Watch, find, watches_where
+
+MOST_IN_A_CHANNEL = 2000
+MOST_OF_A_MEMBER = 50
+
+_MOST_CLAIMS = 5
+_ENDED = "This watch has ended, because a source that it quoted was removed."
+_SOURCE_GONE = "A document that this rests on is no longer in this channel."
+
+
+async def watch(desk: Desk, request: Request, *, claim: str = "", report: int = 0) -> Result:
+    if bool(claim) == bool(report):
+        raise bad_usage(WATCH, "watch needs either a claim or a report.")
+    if report:
+        return await watch_report(desk, request, artifact=str(report))
+    claims = factual(claims_in(claim), least_terms=2)
+    if not 0 < len(claims) <= _MOST_CLAIMS:
+        cause = f"A watch is on one to {_MOST_CLAIMS} sentences that each state a fact."
+        remedy = "Write it like “Kestrel keeps logs for 180 days”. For a question, use research."
+        raise Problem("no_claim", cause, f"{remedy} Its report has a Watch button.")
+    if known := await _watch_of(request, _claim_key(claim)):
+        return _already(known)
+    await _require_room(request)  # Before a model is paid.
+    inquiry = Inquiry(answers.Desk(desk.library, desk.models), request)
+    findings = await inquiry.check([part for each in claims for part in await inquiry.split(each)])
+    verdict = await report_verdict(
+        request, claim, findings, inquiry.documents_searched, inquiry.notes
+    )
+    if verdict.problem:
+        return verdict
+    (shown,) = verdict.messages
+    conclusion, asker = await of_verdict(request.db, request.channel.id, answer_id_of(shown))
+    shown = replace(shown, buttons=tuple(b for b in shown.buttons if b.action != WATCH_BUTTON))
+    started = await _start(desk, request, conclusion, asker, shown)
+    return replace(started, fields={**verdict.fields, **started.fields}, notes=verdict.notes)
+
+
+async def watch_verdict(desk: Desk, request: Request, *, answer: str) -> Result:
+    conclusion, asker = await of_verdict(request.db, request.channel.id, UUID(answer))
+    return await _start(desk, request, conclusion, asker)
+
+
+async def watch_report(desk: Desk, request: Request, *, artifact: str) -> Result:
+    report = await find_artifact(request.db, request.channel.id, int(artifact))
+    conclusion = of_report(report)
+    if not conclusion.held:
+        cause = f"This {report.kind} cites nothing, so it has no evidence that could change."
+        raise Problem("no_evidence", cause, "Watch a claim instead, with `watch CLAIM`.")
+    return await _start(desk, request, conclusion, report.author)
+
+
+async def follow_new_versions(desk: Desk, channel: Channel) -> None:
+    """A report that was challenged has a new conclusion, and the old one is of no more use."""
+    async with desk.database.connection() as db:
+        for behind in await watches_where(
+            db,
+            "channel_id = %(channel)s AND (conclusion ->> 'version')::integer <"
+            " (SELECT latest FROM artifacts WHERE id = (conclusion ->> 'report')::bigint)",
+            {"channel": channel.id},
+        ):
+            async with db.transaction():
+                await _renew(desk, db, channel, behind)
+
+
+async def _renew(desk: Desk, db: Connection, channel: Channel, watch: Watch) -> None:
+    try:
+        conclusion = of_report(await find_artifact(db, channel.id, watch.conclusion.report or 0))
+        answer_id, _ = await _ground(desk, db, channel, watch.author, watch.message_key, conclusion)
+    except Problem:
+        return  # The report or one of its documents has just gone.
+    query = "UPDATE watches SET conclusion = %s, answer_id = %s WHERE id = %s"
+    await db.execute(query, [CONCLUSION.dump(conclusion), answer_id, watch.id])
+    await db.execute("UPDATE answers SET message_keys = '{}' WHERE id = %s", [watch.answer_id])
+
+
+async def _start(
+    desk: Desk, request: Request, conclusion: Conclusion, asker: str, shown: Message | None = None
+) -> Result:
+    db, channel, author = request.db, request.channel, request.person.key
+    key = f"report:{conclusion.report}" if conclusion.report else _claim_key(conclusion.title)
+    await take_turn(db, "watches", channel.id)
+    if known := await _watch_of(request, key):
+        return _already(known)
+    await _require_room(request)
+    message = shown or Message(blocks=(), place="thread", key=f"watch:{uuid4()}")
+    answer_id, searchable = await _ground(desk, db, channel, author, str(message.key), conclusion)
+    row = await one(
+        db,
+        "INSERT INTO watches (channel_id, key, author, asker, answer_id, message_key, conclusion,"
+        " searchable) VALUES (%s, %s, %s, %s, %s, %s, %s, %s) RETURNING id",
+        [
+            *(channel.id, key, author, asker, answer_id, message.key),
+            *(CONCLUSION.dump(conclusion), searchable),
+        ],
+    )
+    await db.execute(
+        "UPDATE watch_chores SET before_watch = %s WHERE id = ANY (ARRAY("
+        " SELECT id FROM watch_chores WHERE channel_id = %s AND kind = 'news'"
+        " AND before_watch IS NULL FOR UPDATE SKIP LOCKED))",
+        [row["id"], channel.id],
+    )
+    await start_daily_visits(db, channel)
+    started = await find(db, channel, str(row["id"]))
+    blocks = (*message.blocks, *await _promise(request, started, named=not shown))
+    message = replace(message, blocks=blocks, buttons=(*message.buttons, *controls(started)))
+    return answer(message, **_fields(started))
+
+
+async def _ground(
+    desk: Desk, db: Connection, channel: Channel, author: str, key: str, conclusion: Conclusion
+) -> tuple[UUID, bool]:
+    """The answer that a watch goes with, and whether its title may be searched for."""
+    repeated = await repeated_by(desk.library, db, channel, conclusion)
+    today = await standing_for(db, channel, conclusion.documents)
+    record = Record(
+        turn=None, references=References(), memories=repeated.memories, if_withdrawn=_ENDED
+    )
+    documents = [*(today or {}).values(), *repeated.documents]
+    if today is None or not (answer_id := await tie(db, channel, author, key, record, documents)):
+        raise Problem("source_changed", _SOURCE_GONE, "Verify or research it again.")
+    return answer_id, not repeated
+
+
+async def _promise(request: Request, watch: Watch, *, named: bool) -> list[Block]:
+    quotes = watch.conclusion.quotes
+    pages = len({each.url for each in quotes if each.url and not each.origin})
+    against = ["new items", "documents"]
+    remark = ""
+    if not (await rules_of(request.db, request.channel.id)).on:
+        remark = " The web is off in this channel."
+    else:
+        against += [count(pages, "cited page")] * bool(pages) + ["a web search"] * watch.searchable
+        if not watch.searchable:
+            remark = " It repeats the team's own words, so it is never sent to a search engine."
+    listed = f"{', '.join(against[:-1])} and {against[-1]}"
+    subject = [": ", title_of(watch)] if named else [". I will say here if the evidence changes."]
+    told = " I will say here if the evidence changes." * named
+    blocks: list[Block] = [
+        paragraph(bold("Watching"), *subject),
+        footnote(f"Watch {watch.id} is checked against {listed}.{remark}{told}"),
+    ]
+    if request.origin is None and request.channel.platform == LOCAL:
+        blocks.append(footnote("Nothing runs by itself here. Use ", code("watches check"), "."))
+    return blocks
+
+
+def _already(watch: Watch) -> Result:
+    blocks = (
+        paragraph(f"This is watched already, as watch {watch.id}."),
+        footnote(standing(watch)),
+    )
+    message = Message(blocks=blocks, buttons=controls(watch), place="private")
+    return answer(message, **_fields(watch))
+
+
+def _fields(watch: Watch) -> dict[str, object]:
+    return {**watch_fields(watch), "citations": cited_by(watch.conclusion.quotes).citations}
+
+
+def _claim_key(claim: str) -> str:
+    return "claim:" + hashlib.sha256(" ".join(words(claim)).encode()).hexdigest()
+
+
+async def _watch_of(request: Request, key: str) -> Watch | None:
+    which = {"channel": request.channel.id, "key": key}
+    found = await watches_where(request.db, "channel_id = %(channel)s AND key = %(key)s", which)
+    return found[0] if found else None
+
+
+async def _require_room(request: Request) -> None:
+    held = await one(
+        request.db,
+        "SELECT count(*) AS all, count(*) FILTER (WHERE author = %s) AS own FROM watches"
+        " WHERE channel_id = %s",
+        [request.person.key, request.channel.id],
+    )
+    remedy = "End one with `watches end`."
+    if held["all"] >= MOST_IN_A_CHANNEL:
+        raise Problem("too_many", f"A channel has at most {MOST_IN_A_CHANNEL:,} watches.", remedy)
+    if held["own"] >= MOST_OF_A_MEMBER and request.person.role < Role.MANAGER:
+        cause = f"A member has at most {MOST_OF_A_MEMBER} watches in a channel."
+        raise Problem("too_many", cause, remedy)
