@@ -1,7 +1,7 @@
 """Which stories become cards: the best and most varied, once their standing is known."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from core.chat.request import Progress
@@ -11,11 +11,13 @@ from core.feed.order import Order
 from core.feed.ranking.model import Ranked
 from core.feed.ranking.variety import pick
 from core.feed.standing.comparison import Comparison, rescored
-from core.feed.standing.holdings import closest, stock_of
+from core.feed.standing.holdings import Stock, closest, stock_of
 from core.feed.standing.measuring import Measured, measure
 from core.store.database import Connection
+from core.text.plain import count
 
-MOST_COMPARED = 100
+MOST_COMPARED = 200
+_LEAST_PICKED = 20  # compared, however many items are always posted
 _RUNNERS_UP = 10  # They take the places of what turns out to be known.
 _NEAR_DOCUMENTS = 8  # An item that contradicts a document may be far from the focus.
 
@@ -25,7 +27,8 @@ class Chosen:
     cards: list[Ranked]  # With their scores from before the comparison.
     later: list[Ranked]  # Items that are always posted, but must wait.
     places: dict[int, int]  # of each item, by score, from 1
-    measured: Measured
+    comparisons: Mapping[int, Comparison | None]  # As in Measured.
+    notes: tuple[str, ...]
     had_knowledge: bool  # Without any, everything is new and that is not worth saying.
 
 
@@ -45,16 +48,14 @@ async def choose(
     stock = await stock_of(db, order.payer.channel)
     picked = await asyncio.to_thread(pick, others, order.size + _RUNNERS_UP * bool(stock))
     if stock:
-        listed = {each.candidate.id for each in picked}
-        rest = {each.candidate.id: each for each in others if each.candidate.id not in listed}
-        near = await closest(db, stock, [r.candidate for r in rest.values()], _NEAR_DOCUMENTS)
-        scouted = [rest[item_id] for item_id in near]
-        compared = [*always, *picked][:MOST_COMPARED] + scouted
-        shortlist = {each.candidate: items[each.candidate.id] for each in compared}
+        compared = [*picked[:_LEAST_PICKED], *always, *picked[_LEAST_PICKED:]][:MOST_COMPARED]
+        scouted = await _scouted(db, stock, _without([*always, *others], compared))
+        shortlist = {each.candidate: items[each.candidate.id] for each in (*compared, *scouted)}
         measured = await measure(
             feeds, db, order.payer, stock, shortlist, progress, preview=order.preview
         )
-        picked += [each for each in scouted if _conflicts(each, measured.comparisons)]
+        unpicked = _without(scouted, [*always, *picked])
+        picked += [each for each in unpicked if _conflicts(each, measured.comparisons)]
     else:
         measured = Measured(dict.fromkeys(each.candidate.id for each in (*always, *picked)))
     found = measured.comparisons
@@ -64,9 +65,29 @@ async def choose(
         cards=[*conflicts, *(each for each in cards if not _conflicts(each, found))],
         later=later,
         places={each.candidate.id: at for at, each in enumerate(_by_score(ranked, found), 1)},
-        measured=measured,
+        comparisons=found,
+        notes=(*measured.notes, *_left_out(cards, picked, found)),
         had_knowledge=bool(stock),
     )
+
+
+async def _scouted(db: Connection, stock: Stock, rest: Sequence[Ranked]) -> list[Ranked]:
+    near = await closest(db, stock, [each.candidate for each in rest], _NEAR_DOCUMENTS)
+    return [each for each in rest if each.candidate.id in near]
+
+
+def _without(ranked: Sequence[Ranked], taken: Sequence[Ranked]) -> list[Ranked]:
+    ids = {each.candidate.id for each in taken}
+    return [each for each in ranked if each.candidate.id not in ids]
+
+
+def _left_out(
+    cards: Sequence[Ranked], picked: Sequence[Ranked], found: Mapping[int, Comparison | None]
+) -> Iterator[str]:
+    if waiting := sum(_conflicts(each, found) for each in _without(picked, cards)):
+        yield f"There was no place for {count(waiting, 'more conflict')}. More continues from here."
+    if uncompared := sum(each.candidate.id not in found for each in cards):
+        yield f"I compared {MOST_COMPARED} items, which left out {count(uncompared, 'card')}."
 
 
 def _settled(

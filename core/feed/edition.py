@@ -76,14 +76,14 @@ async def make_edition(
         places={item.id: at for lead, at in chosen.places.items() for item in stories[lead].items},
         held_over=frozenset(leads[ranked.candidate.id].source_id for ranked in chosen.later),
         by_freshness=weighed.ranked[0].basis == "freshness",
-        notes=(*weighed.notes, *chosen.measured.notes, *notes),
+        notes=(*weighed.notes, *chosen.notes, *notes),
     )
 
 
 async def _store(
     db: Connection, order: Order, cards: Sequence[Card], items: Sequence[Item], chosen: Chosen
 ) -> list[Shown]:
-    channel, found = order.payer.channel, chosen.measured.comparisons
+    channel, found = order.payer.channel, chosen.comparisons
     plain, kept = [], {}
     for card, item in zip(cards, items, strict=True):
         comparison = found.get(item.id)

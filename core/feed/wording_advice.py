@@ -114,4 +114,4 @@ def _without_a_match(ranked: Ranked) -> str:
         return f"It is outside your focus, and shows what else {source} covers."
     if ranked.basis == "votes" and ranked.kind != "relevant":
         return f"Your votes do not point to it. It shows what else {source} covers."
-    return f"You follow {source}, and this is new to the channel."
+    return f"You follow {source}, and the channel has not had this item."

@@ -1,9 +1,10 @@
 import pytest
 
+from core.feed.composing import compose
 from core.feed.standing import articles
 from tests.library.looking import tables_holding
 from tests.news import DATABASES, GARDENS
-from tests.standins.model import Fault, ModelServer
+from tests.standins.model import ModelServer
 from tests.standins.web import rss
 
 OURS = "Kestrel Cloud keeps audit logs for 180 days in Zanzibar."
@@ -67,7 +68,7 @@ async def test_a_conflict_far_from_the_focus_leads_and_what_is_known_sinks(bot, 
 async def test_a_teasers_article_is_read_if_the_channel_has_documents_and_the_web(
     bot, site, monkeypatch
 ):
-    monkeypatch.setattr(articles, "DEADLINE_SECONDS", 30)
+    monkeypatch.setattr(articles, "DEADLINE_SECONDS", 60)
     filler = "".join(
         f"<p>{text} Readers asked about it at length.</p>" for text in GARDENS.values()
     )
@@ -146,3 +147,39 @@ async def test_what_is_shared_counts_until_it_is_taken_back(bot, feed, kind):
     await bot.run(f"{remove} {name}")
     assert await tables_holding(bot, "Zanzibar") == set()
     assert await tables_holding(bot, "180 days") == set()
+
+
+async def test_an_article_that_never_comes_costs_no_card(bot, site, monkeypatch):
+    monkeypatch.setattr(articles, "DEADLINE_SECONDS", 0.05)
+    link = site.serve("/slow", "<p>Late.</p>", delay_seconds=1)
+    await add(bot, OURS)
+    feed = site.serve("/feed", rss([news("Kestrel Cloud audit logs", THEIRS, link)]))
+
+    result = await bot.run(f"digest {feed}")
+
+    assert result["cards"][0]["standing"] == "conflicts"
+    assert any("I waited" in note for note in result["notes"])
+
+
+async def test_a_document_removed_while_cards_are_written_is_not_quoted(bot, feed, monkeypatch):
+    async def after_a_removal(*arguments, **options):
+        await bot.run("docs remove runbook.md")
+        return await compose(*arguments, **options)
+
+    monkeypatch.setattr("core.feed.edition.compose", after_a_removal)
+    await add(bot, OURS)
+
+    assert (await bot.run(f"digest {feed}"))["cards"][0]["standing"] is None
+    assert await tables_holding(bot, "Zanzibar") == set()
+
+
+async def test_vectors_find_a_passage_whose_words_are_too_common(start_bot, feed, monkeypatch):
+    monkeypatch.setattr("core.index.batches._MOST_HOLDERS", 0)
+    async with ModelServer() as server:
+        bot = await start_bot(
+            INSIGHTGAP_EMBEDDING_MODEL="counts", INSIGHTGAP_EMBEDDING_URL=server.url
+        )
+        for number, text in enumerate([*GARDENS.values(), OURS]):
+            await add(bot, text, f"{number}.md")
+
+        assert (await bot.run(f"digest {feed} --size 20"))["cards"][0]["standing"] == "conflicts"

@@ -40,8 +40,9 @@ class Case:
             for each in self.against_cards
             if each.relation is not Relation.KNOWN
         ]
-        found = next(iter([*open_points, *repeats, *later_news]), None)
-        return found and Comparison(
+        if not (found := next(iter([*open_points, *repeats, *later_news]), None)):
+            return None
+        return Comparison(
             relation=found.relation,
             holding=self.held[found.ours],
             ours=_side(found.ours, found.our_figure),

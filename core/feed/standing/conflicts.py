@@ -60,7 +60,8 @@ async def draft_update(feeds: Feeds, request: Request, *, card: str = "") -> Res
         ),
         place="thread",
     )
-    presented = await artifacts.present(db, saved, message, request.origin and Output("md"))
+    attached = Output("md") if request.origin else None  # The command line writes no file unasked.
+    presented = await artifacts.present(db, saved, message, attached)
     sides = enumerate((comparison.ours, comparison.theirs), 1)
     fields = {
         "artifact": str(saved.id),

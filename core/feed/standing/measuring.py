@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from core.browsing.browser import Page
 from core.chat.request import Progress
 from core.errors import Problem
 from core.evidence.contrast.judging import judged
@@ -16,13 +17,14 @@ from core.feed.standing.articles import is_teaser, read_articles, sentences_told
 from core.feed.standing.case import Case, case_of
 from core.feed.standing.comparison import Comparison
 from core.feed.standing.dismissals import Pair, dismissed_in
-from core.feed.standing.holdings import Stock, held_on
+from core.feed.standing.holdings import Held, Stock, held_on
 from core.models.chat import ChatModels, Payer
 from core.store.database import Connection
 from core.text.plain import count
 
 MOST_JUDGED = 8  # items of one digest that a model compares
 _CALLS_AT_ONCE = 4
+_LOOKED_UP_AT_ONCE = 50  # Items share the postings that one lookup may read.
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,14 +45,17 @@ async def measure(
     preview: bool,
 ) -> Measured:
     channel_id, items = payer.channel.id, list(shortlist.values())
-    articles, notes = {}, list[str]()
+    articles, notes = dict[int, Page](), list[str]()
     if stock.has_documents and (teasers := list(filter(is_teaser, items))):
         await progress(f"Reading {count(len(teasers), 'article')}")
         articles, notes = await read_articles(feeds.browser(), channel_id, teasers)
     await progress("Comparing with what the channel knows")
     told = await asyncio.to_thread(lambda: [sentences_told(i, articles.get(i.id)) for i in items])
     model = feeds.embedder.name if feeds.embedder else None
-    held = await held_on(db, stock, list(shortlist), told, model)
+    held: list[Held] = []
+    for start in range(0, len(items), _LOOKED_UP_AT_ONCE):
+        batch = slice(start, start + _LOOKED_UP_AT_ONCE)
+        held += await held_on(db, stock, list(shortlist)[batch], told[batch], model)
     cases = await asyncio.to_thread(lambda: list(map(case_of, held, told)))
     dismissed = await dismissed_in(db, channel_id)
     if feeds.models.available and not preview:
