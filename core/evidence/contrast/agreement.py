@@ -38,19 +38,23 @@ def agree(own: Value, other: Value) -> bool:
     return isinstance(a, Label) and isinstance(b, Label) and a.readings == b.readings
 
 
-def exclude_each_other(own: Value, other: Value) -> bool:
+def exclude_each_other(own: Value, other: Value, *, changed: bool) -> bool:
     """Whether two values that differ cannot both hold, if they are about the same thing."""
     if own.condition or (own.role and other.role and own.role != other.role):
         return False
-    if own.each and other.each and own.each != other.each:
+    if own.each and other.each and not own.each & other.each:
         return False
     a, b = own.figure, other.figure
     if not (isinstance(a, Amount) and isinstance(b, Amount)) or own.kind in ("date", "version"):
         return True
     if a.ends_range != b.ends_range or (a.per and b.per and a.per != b.per):
         return False
-    low, high = in_one_unit(a, b)[0]
-    return not (_within(a, other, high - low) or _within(b, own, low - high))
+    ours, theirs = in_one_unit(a, b)[0]
+    # "You now have 48 hours" sets a new limit, where "it took 48 hours" keeps to the old one.
+    new_limit = changed and a.bound in ("at_least", "at_most")
+    return not (
+        (_within(a, other, theirs - ours) and not new_limit) or _within(b, own, ours - theirs)
+    )
 
 
 def _within(bounded: Amount, plain: Value, excess: float) -> bool:

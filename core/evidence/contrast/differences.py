@@ -75,7 +75,10 @@ def _difference(match: _Match, weight: float) -> Iterator[Contrast]:
     own, other = match.own, match.other
     if weight < _ENOUGH or agree(match.held, match.told):
         return
-    if not (match.replaced or exclude_each_other(match.held, match.told)):
+    if not (
+        match.replaced
+        or exclude_each_other(match.held, match.told, changed=announces_change(other))
+    ):
         return
     relation = None if other_subject(own, other) else relation_in_time(own, other)
     if relation is Relation.CONFLICTS:
@@ -97,9 +100,10 @@ def _likeness(match: _Match) -> float:
     ours, theirs = _described(own, held), _described(other, told)
     names = shared_names(own, other)
     direct = (ours & theirs) - names
-    indirect = (ours & other.near | theirs & own.near) - names - direct
-    weight = len(direct) - 0.4 * len(direct & VAGUE) + 0.6 * len(indirect)
-    weight += 0.5 * bool(held.each and held.each == told.each and held.each not in direct)
+    above = (ours & other.heading.terms | theirs & own.heading.terms) - names - direct
+    beside = (ours & other.around | theirs & own.around) - names - direct - above
+    weight = len(direct) - 0.4 * len(direct & VAGUE) + 0.7 * len(above) + 0.35 * len(beside)
+    weight += 0.5 * bool(held.each & told.each - direct)
     if not weight and not (names and (match.replaced or not ours - names or not theirs - names)):
         return 0
     if bool(held.counted) != bool(told.counted) and not (held.counted | told.counted) & direct:
@@ -125,10 +129,12 @@ def _doubt(match: _Match) -> float:
     """How much speaks for both being true, though nothing shows another subject for certain."""
     own, other = match.own, match.other
     named, changed = bool(shared_names(own, other)), announces_change(other)
-    doubt = 0.5 * narrowed(own, other) + 0.3 * narrowed(other, own) + other_part(own, other)
+    doubt = 0.5 * narrowed(own, other) + 0.3 * narrowed(other, own) + 1.5 * other_part(own, other)
     doubt += restricted(own, other) * (0.5 if changed else 2)
-    if not named and (strangers(own, other) or strangers(other, own)):
+    if not named and strangers(own, other):
         doubt += 1.5
+    elif other.names - own.around - other.common:
+        doubt += 0.5 if changed else 1.5  # Someone else's practice, or another place.
     if _ABOUT_US.match(own.said.text, match.held.clause[0]):
         doubt += 1.25 if named else 0.5  # What we chose or spend is not what a vendor offers.
     if not match.replaced and (reports_the_past(own) or reports_the_past(other)):

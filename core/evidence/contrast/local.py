@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Iterable, Sequence
+from operator import itemgetter
 
 from core.evidence.contrast.differences import differing_figures
 from core.evidence.contrast.placing import Pair, Placed, placed
@@ -13,8 +14,9 @@ from core.evidence.contrast.successors import later_versions, same_case
 from core.evidence.sources import Sentence
 
 MOST_SENTENCES = 400  # Of each side. The rest is not read.
-_PAIRS_FOR_EACH = 5  # Of their sentences, how many of ours it is compared with...
-_MOST_PAIRS = 150  # ...and how many pairs in all, beyond the closest for each.
+_PAIRS_FOR_EACH = 5  # How many of our sentences each of theirs is compared with.
+_MOST_PAIRS = 120  # Besides near copies, of which a long repost has more.
+_COPY = 1.0
 
 
 def contrasts(ours: Sequence[Sentence], theirs: Sequence[Sentence]) -> list[Contrast]:
@@ -28,7 +30,7 @@ def contrasts(ours: Sequence[Sentence], theirs: Sequence[Sentence]) -> list[Cont
     ]
     changes = [*differing_figures(asserted), *reversals(asserted), *later_versions(held, told)]
     repeated = known(pairs, told)
-    return _once_each(in_order([*changes, *(repeated or same_case(held, told))]))
+    return once_each(in_order([*changes, *(repeated or same_case(held, told))]))
 
 
 def worth_judging(ours: Sequence[Sentence], theirs: Sequence[Sentence]) -> bool:
@@ -48,32 +50,30 @@ def _close(own: Placed, other: Placed) -> bool:
 
 def _closest(ours: Sequence[Placed], theirs: Sequence[Placed]) -> list[Pair]:
     """The pairs with most words in common, closest first. Only these are read any further."""
-    ranked: list[list[tuple[float, Pair]]] = []
+    scored: list[tuple[float, Placed, Placed]] = []
     for other in theirs:
-        scored = [
-            (
-                (shared + len(own.said.terms & other.said.terms)) / len(own.near | other.near),
-                (own, other),
-            )
+        touching = [
+            (_closeness(own, other), own, other)
             for own in ours
-            if not own.said.terms.isdisjoint(other.near)
-            or not own.near.isdisjoint(other.said.terms)
-            for shared in [len(own.near & other.near)]
+            if not (own.said.terms.isdisjoint(other.near) and own.near.isdisjoint(other.said.terms))
         ]
-        ranked.append(heapq.nlargest(_PAIRS_FOR_EACH, scored, key=_score))
-    every = sorted((each for best in ranked for each in best), key=_score, reverse=True)
-    return [pair for at, (score, pair) in enumerate(every) if at < _MOST_PAIRS or score >= 1]
+        scored += heapq.nlargest(_PAIRS_FOR_EACH, touching, key=itemgetter(0))
+    scored.sort(key=itemgetter(0), reverse=True)
+    copies = sum(closeness >= _COPY for closeness, _, _ in scored)
+    return [(own, other) for _, own, other in scored[: _MOST_PAIRS + min(copies, len(theirs))]]
 
 
-def _score(scored: tuple[float, Pair]) -> float:
-    return scored[0]
+def _closeness(own: Placed, other: Placed) -> float:
+    """A word of the sentences themselves counts twice, one of a heading once."""
+    near, said = len(own.near & other.near), len(own.said.terms & other.said.terms)
+    return (near + said) / (len(own.near) + len(other.near) - near)
 
 
 def _read(sentences: Sequence[Sentence]) -> list[Placed]:
     return [placed(sentence) for sentence in sentences[:MOST_SENTENCES]]
 
 
-def _once_each(found: Iterable[Contrast]) -> list[Contrast]:
+def once_each(found: Iterable[Contrast]) -> list[Contrast]:
     first: dict[tuple[Sentence, Sentence], Contrast] = {}
     for contrast in found:
         first.setdefault((contrast.ours, contrast.theirs), contrast)

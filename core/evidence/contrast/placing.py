@@ -6,12 +6,14 @@ from functools import cached_property, lru_cache
 
 from core.evidence.contrast.statements import Statement, statement
 from core.evidence.contrast.values import Edition, Figures, figures_of
+from core.evidence.contrast.vocabulary import PROPERTIES
 from core.evidence.sources import Sentence
 
 _LEAD_CHARS = 300
 _HEADING_CHARS = 200
 _TABLE_CHARS = 4000
 _PLACE = re.compile(r"\b(?:p|pp|pages?|slides?|rows?|lines?|sheet|title)\b\.? ?[0-9–-]*", re.I)
+_PRONOUN = re.compile(r"(?:It|Its|He|She|They)\b")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n\s*\n|\n(?=\s*[-*#|])")
 _TABLE_HEAD = re.compile(r"^(\|.*)\n\|[-:| ]+$", re.MULTILINE)
 
@@ -46,10 +48,22 @@ class Placed:
         return frozenset() if titled else self.heading.names
 
     @cached_property
+    def names(self) -> frozenset[str]:
+        """Those of the sentence, where "it" stands for what was named before."""
+        if not _PRONOUN.match(self.said.text):
+            return self.said.names
+        earlier = next((each.names for each in reversed(self.lead) if each.names), None)
+        above = {word.term for word in self.heading.words if word.capital}
+        return self.said.names | (earlier or above)
+
+    @cached_property
     def capitals(self) -> frozenset[str]:
         """All that may be a name, here or around it."""
         parts = (self.said, self.heading, *self.lead)
-        return frozenset(word.term for each in parts for word in each.words if word.capital)
+        return (
+            frozenset(word.term for each in parts for word in each.words if word.capital)
+            - PROPERTIES
+        )
 
     @cached_property
     def figures(self) -> Figures:

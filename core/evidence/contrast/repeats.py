@@ -7,9 +7,13 @@ from core.evidence.contrast.placing import Pair, Placed
 from core.evidence.contrast.relation import Contrast, Relation
 from core.evidence.contrast.reversals import denies
 from core.evidence.contrast.subjects import other_edition, other_subject, shared_names
+from core.evidence.contrast.tense import announces_change
 
 _SUBSTANCE = 0.45  # The share of their text that must be held for it to be known.
-_LEAST_REPEATED = 0.55  # The share of a sentence's terms, where no figure ties it to ours.
+# The share of a sentence's terms that must be ours: alone, with our figure, and with our name too.
+_LEAST_REPEATED = 0.55
+_LEAST_BESIDE_A_FIGURE = 0.4
+_LEAST_BESIDE_A_NAME = 0.2
 
 
 def known(pairs: Sequence[Pair], theirs: Sequence[Placed]) -> list[Contrast]:
@@ -35,18 +39,20 @@ def _is_prose(side: Placed) -> bool:
 def _restatement(own: Placed, other: Placed) -> float:
     """How fully their sentence only repeats ours, from 0 to 1."""
     shared = other.said.terms & own.around
+    share = len(shared) / max(len(other.said.terms), 1)
+    if share < _LEAST_BESIDE_A_NAME or own.said.unsettled != other.said.unsettled:
+        return 0
     if len(shared | (own.said.terms & other.near)) < 2 and not shared_names(own, other):
         return 0
-    if other_edition(own, other) or own.said.unsettled != other.said.unsettled:
-        return 0
-    share = len(shared) / max(len(other.said.terms), 1)
     held, disputed, fresh = _values_held(own, other)
-    if disputed or fresh > held:
+    if disputed or fresh > held or other_edition(own, other):
         return 0
     if held:
-        alike = share >= 0.4 or (shared_names(own, other) and share >= 0.2)
+        alike = share >= _LEAST_BESIDE_A_FIGURE or shared_names(own, other)
         strange = other.said.names - own.around and own.said.names - other.around
         return 0.5 + share / 2 if alike and not strange else 0
+    if announces_change(other) and not announces_change(own) and share < 1:
+        return 0
     enough = share >= _LEAST_REPEATED and len(shared) >= min(len(own.said.terms), 3)
     return share if enough and denies(own) == denies(other) and not other_subject(own, other) else 0
 

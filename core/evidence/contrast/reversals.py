@@ -10,13 +10,14 @@ from core.evidence.contrast.relation import Contrast, Relation
 from core.evidence.contrast.statements import Statement
 from core.evidence.contrast.subjects import other_subject, restricted, shared_names
 from core.evidence.contrast.tense import relation_in_time, reports_the_past
+from core.evidence.contrast.values import PERIODS
 
 _DENIAL = re.compile(
     r"\b(?:(?:no longer|not|never|cannot|no(?= )|\w+n['’]t)"
     r"(?! (?:only|more|less|fewer|later|than|exceed|chang|affect))|lacks?"
     r"|deprecat(?:e[sd]|ing)|discontinu(?:e[sd]|ing)|withdr(?:awn|aws|ew)|un(?:supported|available)"
     r"|ban(?:s|ned)|prohibit(?:s|ed)|forbid(?:s|den)|optional|retire[sd]|scrap(?:s|ped)"
-    r"|(?:been|is|are|be|has|have) (?:removed|dropped|disabled|abolished)"
+    r"|(?:been|is|are|be|has|have) (?:removed|dropped|disabled|abolished|closed|shut down)"
     r"|(?:drop|remov|end)(?:s|e[sd]|ped)(?= support)|stop(?:s|ped)(?= \w+ing))\b",
     re.IGNORECASE,
 )
@@ -68,9 +69,15 @@ def _cover(own: Placed, other: Placed) -> float:
 def _rival(own: Placed, other: Placed) -> bool:
     if reports_the_past(own) or other_subject(own, other) or restricted(own, other):
         return False
+    if {each.series for each in other.figures.editions} - {*PERIODS} - _series(own):
+        return False  # To drop Python 3.7 is not to drop Python.
     alike = len(own.said.terms ^ other.said.terms) <= 2
     same = alike or shared_names(own, other)
     return bool(same) and relation_in_time(own, other) is Relation.CONFLICTS
+
+
+def _series(side: Placed) -> set[str]:
+    return {edition.series for edition in side.editions}
 
 
 @lru_cache(maxsize=4096)

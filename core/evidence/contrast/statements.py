@@ -4,8 +4,10 @@ import re
 import unicodedata
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 from core.evidence.contrast.vocabulary import FILLER, PROPERTIES, concept
+from core.evidence.units import unit_named
 from core.text.plain import one_line
 from core.text.sentences import MAX_SENTENCE_CHARS
 from core.text.terms import STOP_WORDS, words
@@ -14,27 +16,29 @@ _LOOK_BACK_CHARS = 60
 _TOKEN = re.compile(r"[^\W_]+")
 _MARKUP = re.compile(r"[*`]+|https?://\S+|^(?:#+|[-+•]|[0-9]{1,2}[.)]) ")
 _OPENS = re.compile(r"(?:^|[:|.!?] |[\"“(])$")
+_ENDS_IN_NUMBER = re.compile(r"[0-9][ -]?°?$")
 _NOT_A_NAME = re.compile(r"(?:[^su]s|ing|ed|ly|tion|ment|ity|ance|ence)$")
 # "Acme keeps logs" and "Acme's logs", but not "Audit logs are kept".
 _FOLLOWS_A_NAME = re.compile(
-    r"['’]s| [A-Z0-9]| (?:now|has|will|does|no longer)\b"
+    r"['’]s| [A-Z0-9]| (?:now|has|will|does|no longer|(?:is|was) an?)\b"
     r"| [a-z]{2,}[^s\W]s (?!are|were|have|will|may|can|must|now|do|[a-z]+ (?:after|for|in) [0-9])"
 )
-# What is proposed, asked, rumoured or supposed is not the case.
+# What is proposed, asked, rumoured, supposed or only passing does not change what stands.
 _UNSETTLED = re.compile(
     r"\?\W*$|^(?:if|suppose|imagine)\b|\b(?:propos\w+|consider(?:s|ing)|could|might|would|whether"
     r"|rumou?r\w*|reportedly|allegedly|unconfirmed|speculat\w+|hypothetical\w*|petition\w*"
-    r"|draft (?:bill|rule|law|guid\w+|regulation|standard)|consult(?:ation|ing) on|weighing"
+    r"|draft (?:bill|rule|law|guid\w+|regulation|standard)|consult(?:ation|ing) on"
     r"|exploring|mulling|wants?|wish\w*|hop(?:es|ing)|urg(?:es?|ed|ing)|argu(?:es?|ed|ing)"
     r"|(?:calls?|called|calling|asks?|asked|asking|pushing|lobbying) (?:for|on)|aims? (?:to|for)"
-    r"|predict(?:s|ed)|forecasts?|myth|false(?:ly)?|wrongly|mistakenly|denied|denies|rejected"
+    r"|predict(?:s|ed)|forecasts?|myth|falsely|wrongly|mistakenly|denie[sd] (?:that|reports)|rejected (?:an?|the)"
+    r"|evaluating|(?:plans?|planning|intends?|expected|likely) to|(?:analysts|experts) \w+"
+    r"|temporar(?:y|ily) (?:offer|rais|cut|lower)\w*|limited time|during \w+ only|promotion\w*"
     r"|for example|for instance|may (?:soon|rise|fall|raise|increase|cut|drop|change))\b",
     re.IGNORECASE,
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Word:
+class Word(NamedTuple):
     term: str
     start: int
     end: int
@@ -61,8 +65,8 @@ def _read(written: str) -> Statement:
         text=text,
         words=found,
         terms=frozenset(word.term for word in found),
-        names=frozenset(word.term for word in found if _is_name(word, text)),
-        openers=frozenset(word.term for word in found if _may_be_name(word, text)),
+        names=frozenset(word.term for word in found if word.capital and _is_name(word, text)),
+        openers=frozenset(word.term for word in found if word.opens and _may_be_name(word, text)),
         common=frozenset(word.term for word in found if not word.capital),
         unsettled=bool(_UNSETTLED.search(text)),
     )
@@ -81,9 +85,12 @@ def _words(match: re.Match[str]) -> list[Word]:
     token = match[0]
     if not (found := _terms_of(token)):
         return []
-    capital = not token.islower() and token != token.lower()
-    opens = capital and bool(_OPENS.search(match.string, max(match.start() - 2, 0), match.start()))
-    return [Word(term, match.start(), match.end(), capital, opens) for term in found]
+    start, end = match.span()
+    capital, lead = token != token.lower(), match.string[max(start - 3, 0) : start]
+    if _ENDS_IN_NUMBER.search(lead) and unit_named(token):
+        return []  # "GB" is no name, and no subject.
+    opens = capital and bool(_OPENS.search(lead))
+    return [Word(term, start, end, capital, opens) for term in found]
 
 
 @lru_cache(maxsize=50_000)
@@ -99,10 +106,9 @@ def _terms_of(token: str) -> tuple[str, ...]:
 def _is_name(word: Word, text: str) -> bool:
     token = text[word.start : word.end]
     if not word.opens or not token[1:].islower():
-        return word.capital
+        return True
     return _may_be_name(word, text) and bool(_FOLLOWS_A_NAME.match(text, word.end))
 
 
 def _may_be_name(word: Word, text: str) -> bool:
-    plain = word.term in PROPERTIES or _NOT_A_NAME.search(text, word.start, word.end)
-    return word.opens and not plain
+    return word.term not in PROPERTIES and not _NOT_A_NAME.search(text, word.start, word.end)

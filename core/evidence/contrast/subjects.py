@@ -17,15 +17,24 @@ _PHRASE = re.compile(
     r"\b(for|of|in|on) (?!(?:all|every|each|any|both|new and|now|up|at|about|only|just)\b)"
     r"(?:the |an? )?([^\W\d][\w-]*(?: (?!is|are|has|to|in|on|at|of|for|and|from)[^\W\d][\w-]*)?)"
 )
+_CALENDAR = re.compile(
+    r"(?:Jan|Febr)uary|March|April|May|June|July|August|[A-Z][a-z]+(?:ber|day)\b|Q[1-4]"
+    r"|(?:three|four|five|six|seven|eight|nine|ten|twelve|thirty|sixty|ninety)\b"
+)
+_JOINTS = (" ", "-", "'s ", "’s ")
+_PLURAL = re.compile(r"[^su]s$")
+_AUXILIARY = re.compile(r" (?:is|are|can|may|must|will|now|has|have)\b")
+_VERB = re.compile(r" [a-z]+[^s\W] (?:an?|the|with|for|at|in|after|up|[$€£]?[0-9])")
 
 
 def shared_names(own: Placed, other: Placed) -> frozenset[str]:
     return (own.capitals & other.capitals) - own.common - other.common
 
 
-def strangers(side: Placed, other: Placed) -> frozenset[str]:
-    """The names in and above one sentence that the other does not have around it."""
-    return (side.said.names | side.heading_names) - other.around - side.common
+def strangers(own: Placed, other: Placed) -> frozenset[str]:
+    """The names that only one side has. Our headings, such as "HR notes", name no subject."""
+    theirs = (other.names | other.heading_names) - own.around - other.common
+    return theirs | (own.names - other.around - own.common)
 
 
 def other_subject(own: Placed, other: Placed) -> bool:
@@ -36,18 +45,18 @@ def other_subject(own: Placed, other: Placed) -> bool:
 def _other_name(own: Placed, other: Placed) -> bool:
     """Each has a name that the other lacks, and one of them is in the sentence itself."""
     ours, theirs = _unshared_names(own, other), _unshared_names(other, own)
-    if ours & own.said.names and theirs & other.said.names:
+    if ours & own.names and theirs & other.names:
         return True
     if shared := shared_names(own, other):
-        named = shared & (own.said.names | other.said.names)
-        if named and not (ours & own.said.names and theirs):
+        named = shared & (own.names | other.names)
+        if named and not (ours & own.names and theirs):
             return False
-    return bool((ours & own.said.names and theirs) or (theirs & other.said.names and ours))
+    return bool((ours & own.names and theirs) or (theirs & other.names and ours))
 
 
 def _unshared_names(side: Placed, other: Placed) -> frozenset[str]:
-    maybe = side.said.names | side.heading_names | side.heading.openers
-    unmet = maybe - other.near if other.said.names - side.near else maybe - other.around
+    maybe = side.names | side.heading_names | side.heading.openers
+    unmet = maybe - other.near if other.names - side.near else maybe - other.around
     return unmet - side.common
 
 
@@ -60,7 +69,7 @@ def _other_kind(own: Placed, other: Placed) -> bool:
             return True
     return any(
         _filled_differently(slots(own.said), slots(other.said), own, other)
-        for slots in (_modifiers, _phrases)
+        for slots in (_modifiers, _phrases, _openers)
     )
 
 
@@ -97,14 +106,25 @@ def _modifiers(said: Statement) -> Slots:
 
 
 def _heads(said: Statement) -> Slots:
+    """The nouns that follow each word, as in "Voltix batteries are" and "keeps logs for"."""
     found: dict[str, set[str]] = {}
-    for left, right in _compounds(said):
-        if not _IS_VERB.match(said.text, right.end) and right.term not in PROPERTIES:
-            found.setdefault(left.term, set()).add(right.term)
+    for left, right in pairwise(said.words):
+        if said.text[left.end : right.start] in _JOINTS and right.term not in PROPERTIES:
+            if _is_noun(left, right, said.text):
+                found.setdefault(left.term, set()).add(right.term)
     return found
 
 
-_IS_VERB = re.compile(r" (?!(?:is|are|can|may|must|will|now|has|have)\b)")
+def _is_noun(left: Word, word: Word, text: str) -> bool:
+    plural = _PLURAL.search(text, word.start, word.end)
+    is_object = left.term in PROPERTIES or _PLURAL.search(text, left.start, left.end)
+    is_subject = _AUXILIARY.match(text, word.end) or (plural and _VERB.match(text, word.end))
+    return bool(is_subject or (plural and is_object and not left.capital))
+
+
+def _openers(said: Statement) -> Slots:
+    first = {word.term for word in said.words[:1] if word.start == 0} & said.openers
+    return {"": first} if first else {}
 
 
 def _compounds(said: Statement) -> list[tuple[Word, Word]]:
@@ -125,12 +145,6 @@ def _phrases(said: Statement) -> Slots:
         if terms and not _CALENDAR.match(phrase[2]):
             found.setdefault(phrase[1], set()).update(terms)
     return found
-
-
-_CALENDAR = re.compile(
-    r"(?:Jan|Febr)uary|March|April|May|June|July|August|[A-Z][a-z]+(?:ber|day)\b|Q[1-4]"
-    r"|(?:three|four|five|six|seven|eight|nine|ten|twelve|thirty|sixty|ninety)\b"
-)
 
 
 def other_edition(own: Placed, other: Placed) -> tuple[Edition, Edition] | None:

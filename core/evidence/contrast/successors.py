@@ -5,11 +5,14 @@ from collections.abc import Iterator, Sequence
 
 from core.evidence.contrast.placing import Placed
 from core.evidence.contrast.relation import Contrast, Relation
+from core.evidence.contrast.subjects import shared_names
 from core.evidence.contrast.values import PERIODS, Edition
+from core.text.terms import terms
 
+_NUMBERED = terms("figure table section chapter article step part page phase stage type group room")
 _OPENING = 2  # A version that is first named later is mentioned in passing.
 # Such as CVE-2026-31877, which nothing else is called.
-_CASE = re.compile(r"\b[A-Z]{2,}-[0-9]{3,}(?:-[0-9]+)?\b")
+_CASE = re.compile(r"\b[A-Z]{2,}-[0-9]{4,}(?:-[0-9]+)?\b")
 
 
 def later_versions(ours: Sequence[Placed], theirs: Sequence[Placed]) -> Iterator[Contrast]:
@@ -18,7 +21,7 @@ def later_versions(ours: Sequence[Placed], theirs: Sequence[Placed]) -> Iterator
             held = [
                 (each, own)
                 for own in ours
-                if edition.series in own.near
+                if edition.series in own.near and shared_names(own, other)
                 for each in own.editions
                 if each.series == edition.series
             ]
@@ -35,7 +38,7 @@ def later_versions(ours: Sequence[Placed], theirs: Sequence[Placed]) -> Iterator
 
 
 def _is_version(edition: Edition) -> bool:
-    return bool(edition.series) and edition.series not in PERIODS
+    return bool(edition.series) and edition.series not in (*PERIODS, *_NUMBERED)
 
 
 def _says(edition: Edition, side: Placed) -> bool:

@@ -9,16 +9,18 @@ from core.evidence.contrast.values import PERIODS
 
 _CHANGE = re.compile(
     r"\b(?:now|no longer|anymore|today|from (?:this|next)|effective [0-9A-Z]|immediate\w*"
-    r"|(?:rais|increas|reduc|chang|doubl|halv|mov|revis)(?:e[sd]|ing)|rises|rose to|fell to|cuts"
+    r"|(?<!the )(?:rais|increas|reduc|chang|doubl|halv|mov|revis)(?:e[sd]|ing)|rises|rose to|fell to|cuts"
     r"|(?:lower|extend|shorten|lift|tighten|postpon|delay|amend)(?:s|e[sd]|ing)|drops"
     r"|correct(?:s|ed|ion))\b",
     re.IGNORECASE,
 )
 _PAST = re.compile(r"\b(?:was|were|had|did|used to|back in|at launch|originally|ago)\b", re.I)
-_PAST_VERB = re.compile(r"\b(?:[a-z]{3,}ed|took|went|came|spent|won|sold|found|saw|stood)\b")
+_PAST_VERB = re.compile(
+    r"(?<!when )(?<!the )(?<!if )\b(?:[a-z]{2,}[^e\W]ed|took|went|came|spent|won|sold|found|saw|stood)\b"
+)
 _PRESENT = re.compile(
     r"\b(?:is|are|has|have|will|can|cannot|may|must|shall|should|do|does|now|be)\b|:"
-    r"|^(?:\w+ )?[A-Z][\w-]* [a-z]+[^s\W]s (?![a-z]+ed\b|of|with|who|in|from)"
+    r"|^(?:\w+ )?[A-Z][\w-]* (?!was)[a-z]+[^s\W]s (?![a-z]+ed\b|of|with|who|in|from)"
 )
 
 

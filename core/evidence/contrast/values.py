@@ -8,18 +8,24 @@ from typing import Literal
 from core.evidence.amounts import Amount
 from core.evidence.comparison import Figure, figures
 from core.evidence.contrast.statements import Statement, before
-from core.evidence.contrast.vocabulary import concept
+from core.evidence.contrast.vocabulary import FILLER, concept
 from core.evidence.labels import Label
-from core.text.terms import STOP_WORDS
+from core.text.terms import STOP_WORDS, words
 
 Role = Literal["", "floor", "ceiling", "default", "change"]
 
 _MOST_FIGURES = 16
+# Most sentences have no figure, and this is far quicker than looking for them.
+_MAY_HAVE_FIGURES = re.compile(
+    r"[0-9\u3000-\u9fff]|day|week|month|year|hour|minute|daily|nightly|annual|teen|(?:en|ir|or|f|x|h|ne)ty"
+    r"|(?i:\b(?:one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|dozen|hundred)\b)"
+    r"|ber\b|uary|March|April|May|June|July|August|illion|thousand"
+)
 _CLAUSE_END = re.compile(r"; |, (?=and |but |so |which )| (?:but|while|whereas|although|because) ")
 _BETWEEN_VALUES = re.compile(r",? and |, ")
 _FORMER = re.compile(
     r"\b(?:(?:up|down) from|previous(?:ly)?|formerly|originally|instead of|rather than|used to"
-    r"|replac(?:es|ing)|compared (?:with|to)|versus|not|no longer|old|former|(?<=\()was)"
+    r"|replac(?:es|ing)|compared (?:with|to)|versus|not(?= $)|no longer|old|former|(?<=\()was)"
     r"(?: (?!now|to |and )[a-z]+){0,3} $",
     re.IGNORECASE,
 )
@@ -32,7 +38,10 @@ _CHANGE_AFTER = re.compile(
 )
 _ROLES: tuple[tuple[Role, re.Pattern[str]], ...] = (
     ("floor", re.compile(r"\b(?:minimum|lowest|oldest|floor|or (?:later|newer|higher))\b", re.I)),
-    ("ceiling", re.compile(r"\b(?:max(?:imum)?|limit(?:s|ed)?|cap(?:s|ped)?|ceiling)\b", re.I)),
+    (
+        "ceiling",
+        re.compile(r"\b(?:max(?:imum)?|limit(?:s|ed)?|cap(?:s|ped)?|ceiling|exceed)\b", re.I),
+    ),
     ("default", re.compile(r"\bdefaults?\b", re.I)),
 )
 _BOUND_ROLES: dict[str, Role] = {
@@ -46,11 +55,14 @@ _DEMANDED = re.compile(
 )
 _WHOSE = re.compile(r"\b(?:for|of|in|by) (?:the )?(?:[A-Z]\w* ){0,2}$")
 _OR_LATER = re.compile(r"\+| (?:or|and) (?:later|newer|higher|above|up)\b")
-_NO_NUMBER = re.compile(r"[0-9](?:st|nd|rd|th|E[0-9]|,[0-9]-|:)")
+_NO_NUMBER = re.compile(r"^[A-Za-z]-|[0-9](?:st|nd|rd|th|E[0-9]|,[0-9]-|:)")
 _CONDITION = re.compile(r"\b(?:at|after|with|when|if|the|an?|for(?= $))(?: [a-z]+ing)? $", re.I)
 _COUNTED = re.compile(r"(?:[ -](?!per\b|an?\b)[A-Za-z]+){1,3}")
+_NEXT_WORD = re.compile(r" ([a-z]+)\b")
 _PLURAL = re.compile(r" [a-z]{2,}[^s\W]s\b")
-_EACH = re.compile(r"(?: per | an? | each | every | ?/ ?)(?:(?:[0-9,]+|million|thousand) )?(\w+)")
+_EACH = re.compile(
+    r"(?: per | an? | each | ?/ ?)(?:(?:[0-9,]+|million|thousand) )?(\w+(?: \w+s\b)?)"
+)
 _TAKES_EFFECT = re.compile(
     r"\b(?:from|since|starting|beginning|effective|as of)(?: on| in)? $", re.I
 )
@@ -71,7 +83,7 @@ class Value:
     kind: str  # Only values of one kind can stand in each other's place.
     clause: tuple[int, int]
     counted: frozenset[str] = frozenset()  # "Requests", in "600 requests per user".
-    each: str = ""  # And "user".
+    each: frozenset[str] = frozenset()  # And "user".
     role: Role = ""
     condition: bool = False  # As in "keeps for a year at -20 °C" and "the 100 GB plan costs $2".
     former: bool = False  # As the 180 in "from 180 to 270".
@@ -102,7 +114,8 @@ PERIODS = ("year", "part of year", "month")
 @lru_cache(maxsize=8192)
 def figures_of(said: Statement) -> Figures:
     text = said.text
-    found = [each for each in figures(text)[:_MOST_FIGURES] if _counts(each, text)]
+    written = figures(text) if _MAY_HAVE_FIGURES.search(text) else []
+    found = [each for each in written[:_MOST_FIGURES] if _counts(each, text)]
     amounts = [each for each in found if _kind(each, text) not in ("date", "version", "code")]
     valued = [each for each in found if each in amounts or _is_value(each, text, amounts)]
     values = tuple(_value(each, valued, text) for each in valued)
@@ -115,7 +128,7 @@ def _counts(figure: Figure, text: str) -> bool:
     """Not the digits in "1,4-dioxane" or "10E8", nor those of "the 2nd district"."""
     if isinstance(figure, Label):
         return figure.kind != "frequency" or not re.search("[0-9]", text)
-    written = text[figure.start : figure.start + len(figure.text) + 1]
+    written = text[max(figure.start - 2, 0) : figure.start + len(figure.text) + 1]
     return not figure.faint and bool(figure.unit or not _NO_NUMBER.search(written))
 
 
@@ -148,7 +161,8 @@ def _is_value(figure: Figure, text: str, amounts: list[Figure]) -> bool:
     """A date or a version is a value where it is what the sentence tells, not what it tells of."""
     kind = _kind(figure, text)
     if kind == "date":
-        return not any(isinstance(each, Amount) for each in amounts) and not figure.faint
+        named = figure.faint or _yearly(figure, text)
+        return not named and not any(isinstance(each, Amount) for each in amounts)
     if kind != "version":
         return False
     demanded = _DEMANDED.search(text, 0, figure.start)
@@ -158,17 +172,21 @@ def _is_value(figure: Figure, text: str, amounts: list[Figure]) -> bool:
     )
 
 
+def _yearly(figure: Figure, text: str) -> str:
+    """The series of which a year names one, as in "the 2026 edition"."""
+    named = figure.text.isdecimal() and text.endswith(("the ", "The ", "its "), 0, figure.start)
+    return _noun_after(figure, text) if named else ""
+
+
 def _value(figure: Figure, all_of_them: list[Figure], text: str) -> Value:
-    kind, end = _kind(figure, text), figure.start + len(figure.text)
+    kind = _kind(figure, text)
     clause = _clause(figure, all_of_them, text)
-    each = _EACH.search(text, figure.start, clause[1])
-    per_thing = each and each.start() <= end + 12 and (each.start() <= end or "per" in each[0])
     return Value(
         figure=figure,
         kind=kind,
         clause=clause,
         counted=_counted(figure, text) if kind == "count" else frozenset(),
-        each=concept(each[1].lower()) if each and per_thing else "",
+        each=_each(figure, text),
         role=_role(figure, text, clause),
         condition=_is_condition(figure, all_of_them, text, clause),
         former=_is_former(figure, all_of_them, text),
@@ -200,6 +218,13 @@ def _counted(figure: Figure, text: str) -> frozenset[str]:
     return frozenset(nouns)
 
 
+def _each(figure: Figure, text: str) -> frozenset[str]:
+    """What a rate is for, other than a time: "per seat", "a kilometre"."""
+    end = figure.start + len(figure.text)
+    rates = (rate for rate in _EACH.finditer(text, figure.start) if rate.start() <= end)
+    return frozenset(concept(word) for rate in rates for word in words(rate[1])) - FILLER
+
+
 def _role(figure: Figure, text: str, clause: tuple[int, int]) -> Role:
     if isinstance(figure, Amount):
         after = _CHANGE_AFTER.match(text, figure.start + len(figure.text))
@@ -214,12 +239,20 @@ def _is_condition(
     figure: Figure, all_of_them: list[Figure], text: str, clause: tuple[int, int]
 ) -> bool:
     kind, cue = _kind(figure, text), before(_CONDITION, text, figure.start)
-    if not cue or kind.startswith(("money", "percent", "date")):
+    describes = isinstance(figure, Amount) and figure.unit and _noun_after(figure, text)
+    if not (cue or describes) or kind.startswith(("money", "percent", "date")):
         return False
     others = [_kind(each, text) for each in all_of_them if clause[0] <= each.start < clause[1]]
-    if cue[0].lower() == "for ":
+    if not cue or cue[0].lower() == "for ":
         return any(other.startswith("money") for other in others)
     return any(other not in (kind, "date", "weekday") for other in others)
+
+
+def _noun_after(figure: Figure, text: str) -> str:
+    """What it describes, as in "the 2026 edition"."""
+    word = _NEXT_WORD.match(text, figure.start + len(figure.text))
+    noun = concept(word[1]) if word and word[1] not in STOP_WORDS else ""
+    return "" if noun in FILLER else noun
 
 
 def _is_former(figure: Figure, all_of_them: list[Figure], text: str) -> bool:
@@ -241,8 +274,10 @@ def _editions(figure: Figure, text: str) -> list[Edition]:
     kind = _kind(figure, text)
     if kind == "date":
         year, month = date_of(figure)[:2]
-        parts = (("year", year), ("month", month))
-        return [Edition(series, (n,), figure.text) for series, n in parts if isinstance(n, int)]
+        parts = (("year", year), ("month", month), (_yearly(figure, text), year))
+        return [
+            Edition(name, (n,), figure.text) for name, n in parts if name and isinstance(n, int)
+        ]
     numbers = number_of(figure)
     if isinstance(figure, Label) and kind == "code":
         series = figure.kind.split()[1]

@@ -61,7 +61,9 @@ FILLER = (
     effective immediately automatically officially generally available provide offer include apply
     receive able cannot never don doesn isn aren won ll re ve please however therefore because
     unless once like well very too second minute hour day week month year period time number
-    amount version release reminder stand stood reach date people place"""
+    amount version release reminder stand stood reach date people place january february march april
+    june july august september october november december monday tuesday wednesday thursday friday
+    saturday sunday utc otherwise existing bigger larger smaller"""
     )
     - PROPERTIES
 )
