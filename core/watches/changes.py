@@ -1,10 +1,11 @@
 """Telling a change from agreement, and from a change that was told already."""
 
+import heapq
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from core.evidence.checker import shared_terms
-from core.evidence.comparison import mismatches, unstated_figures
+from core.evidence.comparison import figures, mismatches, unstated_figures
 from core.evidence.contrast.local import contrasts
 from core.evidence.contrast.relation import Contrast, Relation
 from core.evidence.negation import reverses
@@ -13,11 +14,12 @@ from core.text.terms import words
 from core.watches.conclusions import Change, Conclusion, alone, whole
 
 _SAME_POINT = 0.5  # The share of terms by which two sentences are about one thing.
+_CLOSEST = 10
 
 
 def changes_among(found: Iterable[Contrast], conclusion: Conclusion) -> list[Change]:
     """What merely repeats a quote is none, even if it goes against the claim or another quote."""
-    changes = [_change(each) for each in found if each.relation is not Relation.KNOWN]
+    changes = [_change(each) for each in found if _is_change(each)]
     changes.sort(key=lambda change: not change.ours.source)  # A quote says more than the claim.
     return [
         change
@@ -43,6 +45,13 @@ def untold(changes: Iterable[Change], told: Iterable[Change]) -> list[Change]:
     return known[start:]
 
 
+def _is_change(contrast: Contrast) -> bool:
+    """Words alone cannot tell whether later news of the same case changes anything."""
+    if contrast.relation is Relation.UPDATES:
+        return contrast.by_model or bool(contrast.their_figure)
+    return contrast.relation is Relation.CONFLICTS
+
+
 def _change(contrast: Contrast) -> Change:
     return Change(
         ours=alone(contrast.ours),
@@ -55,12 +64,12 @@ def _change(contrast: Contrast) -> Change:
 
 def _became(quote: Excerpt, now: Sequence[Sentence]) -> Change | None:
     """None if it was only reworded."""
-    found = contrasts([whole(quote)], now)
+    near = heapq.nlargest(_CLOSEST, now, key=lambda each: shared_terms(quote.text, each.text))
+    closest, found = near[0], contrasts([whole(quote)], near)
     if any(each.relation is Relation.KNOWN for each in found):
         return None
-    if found:
-        return replace(_change(found[0]), certain=True)
-    closest = max(now, key=lambda sentence: shared_terms(quote.text, sentence.text))
+    if moved := next(filter(_is_change, found), None):
+        return replace(_change(moved), certain=True)
     if shared_terms(quote.text, closest.text) < _SAME_POINT:
         return Change(ours=quote, theirs=replace(closest.excerpt, text="", where=""), certain=True)
     change = Change(ours=quote, theirs=alone(closest), certain=True)
@@ -72,9 +81,20 @@ def _became(quote: Excerpt, now: Sequence[Sentence]) -> Change | None:
 
 def _echoes(change: Change, quote: Excerpt) -> bool:
     said = change.theirs.text
-    if not _same_point(said, quote.text) or reverses(said, quote.text):
-        return False
-    return not unstated_figures(change.their_figure or said, quote.text)
+    if change.their_figure:
+        agrees = _same_point(said, quote.text) and not reverses(said, quote.text)
+        return agrees and _gives(quote.text, change.their_figure)
+    found = contrasts([whole(quote)], [whole(change.theirs)])
+    return _spelled(said) == _spelled(quote.text) or any(
+        each.relation is Relation.KNOWN for each in found
+    )
+
+
+def _gives(sentence: str, figure: str) -> bool:
+    """In any unit. The checker passes over a faint figure, such as "two", so that must be spelled."""
+    if all(each.faint for each in figures(figure)):
+        return _spelled(figure) in _spelled(sentence)
+    return not unstated_figures(figure, sentence)
 
 
 def _same(change: Change, earlier: Change) -> bool:
@@ -85,9 +105,9 @@ def _same(change: Change, earlier: Change) -> bool:
     if not (_same_point(change.ours.text, earlier.ours.text) or _same_point(theirs, told)):
         return False
     if change.their_figure:
-        return not unstated_figures(change.their_figure, told)
+        return _gives(told, change.their_figure)
     if theirs and earlier.their_figure:
-        return not unstated_figures(earlier.their_figure, theirs)
+        return _gives(theirs, earlier.their_figure)
     return not theirs or bool(told)
 
 

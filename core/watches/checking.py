@@ -2,8 +2,9 @@
 
 import asyncio
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import groupby, islice
 from uuid import uuid4
 
 from psycopg import Rollback
@@ -13,7 +14,8 @@ from core.chat.outbox import Origin, post
 from core.chat.scope import Channel
 from core.errors import Problem
 from core.evidence.contrast.judging import judged
-from core.evidence.contrast.local import contrasts, worth_judging
+from core.evidence.contrast.local import MOST_SENTENCES, contrasts, worth_judging
+from core.evidence.contrast.relation import Relation
 from core.evidence.sources import Sentence
 from core.library.answers.records import ANSWER, Record, Turn
 from core.models.chat import Payer
@@ -125,16 +127,26 @@ def _locally(
 ) -> tuple[list[Change], list[Sentence]]:
     """The changes, and the sentences worth a model's reading: none that agrees or was told."""
     held = watch.conclusion.held
-    found = contrasts(held, near)
+    found = [each for text in _by_source(near) for each in contrasts(held, text)]
     changes = changes_among(found, watch.conclusion)
     new = [change for change in changes if untold([change], told)]
     if not calls_left:
         return new, []
     suspected = {change.theirs.text for change in new}
-    settled = {each.theirs.text for each in found} | {each.theirs.text for each in told}
+    settled = {each.theirs.text for each in found if each.relation is not Relation.UPDATES}
+    settled |= {each.theirs.text for each in told}
+    settled |= suspected
     doubtful = [each for each in near if each.text in suspected]
-    doubtful += [each for each in near if each.text not in settled and worth_judging(held, [each])]
+    others = (each for each in near if each.text not in settled)
+    doubtful += islice((each for each in others if worth_judging(held, [each])), _SENTENCES_JUDGED)
     return new, doubtful[:_SENTENCES_JUDGED]
+
+
+def _by_source(sentences: Sequence[Sentence]) -> Iterator[list[Sentence]]:
+    """The comparison takes one text at a time, and only so much of it."""
+    for _, same in groupby(sentences, key=lambda sentence: sentence.excerpt.source):
+        text = list(same)
+        yield from (text[at : at + MOST_SENTENCES] for at in range(0, len(text), MOST_SENTENCES))
 
 
 async def _store(

@@ -12,6 +12,7 @@ from core.artifacts.erasure import documents_in
 from core.artifacts.records import Artifact
 from core.chat.layout.tidy import words
 from core.errors import Problem
+from core.evidence.checker import shared_terms
 from core.evidence.sources import Excerpt, Sentence
 from core.library.answers.records import cited_in
 from core.library.answers.wording import LABELS
@@ -21,6 +22,8 @@ from core.text.plain import one_line, shorten
 MOST_QUOTES = 20
 
 _SAID_CHARS = 500
+_CLOSE = 0.4  # Of a claim's terms.
+_UNJUDGED = f"{LABELS['unjudged']}: "
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -36,7 +39,9 @@ class Conclusion:
     @property
     def held(self) -> list[Sentence]:
         """What news is compared with. A claim is an excerpt without a source."""
-        claimed = (Excerpt(source="", text=claim) for claim in self.claims)
+        # To go against a claim that was found wanting is to agree with the verdict.
+        refuted = self.said.startswith((f"{LABELS['contradicted']}:", f"{LABELS['mixed']}:"))
+        claimed = (Excerpt(source="", text=claim) for claim in self.claims if not refuted)
         return list(map(whole, (*self.quotes, *claimed)))
 
 
@@ -64,9 +69,12 @@ async def of_verdict(db: Connection, channel_id: int, answer_id: UUID) -> tuple[
         raise Problem("not_found", "That verdict was withdrawn.", "Verify the claim again.")
     quotes = [alone(sentence) for sentence in (await cited_in(db, answer_id)).values()]
     claim = shorten(verdict["question"], _SAID_CHARS)
+    if verdict["answer"] in (LABELS["unjudged"], LABELS["not_found"]):
+        # Its quotes are only the closest that there were, which need not be close.
+        quotes = [q for q in quotes if shared_terms(claim, f"{q.heading} {q.text}") >= _CLOSE]
     conclusion = Conclusion(
         title=claim,
-        said=f"{verdict['answer']}: {claim}",
+        said=f"{verdict['answer']}: {claim}".removeprefix(_UNJUDGED),
         claims=tuple(verdict["claims"]),
         quotes=tuple(quotes[:MOST_QUOTES]),
         documents=tuple(sorted({each.origin for each in quotes if each.origin})),
@@ -96,7 +104,7 @@ def of_report(report: Artifact) -> Conclusion:
     said = " ".join(lead) or (f"“{one_line(quotes[0].text)}”" if quotes else document.title)
     return Conclusion(
         title=document.title,
-        said=shorten(said, _SAID_CHARS),
+        said=shorten(said.removeprefix(_UNJUDGED), _SAID_CHARS),
         claims=(claim,) if is_verdict else (),
         quotes=tuple(quotes[:MOST_QUOTES]),
         documents=tuple(sorted(documents_in(document))),

@@ -1,0 +1,194 @@
+import asyncio
+import random
+
+from core.evidence.sources import Excerpt
+from core.store.jobs import InlineJobs
+from core.watches.chores import READ_NEWS
+from core.watches.conclusions import whole
+from core.watches.matching import Matcher
+from tests.library.looking import sql, tables_holding
+from tests.research.world import POWER, RIVAL_POWER
+from tests.standins.web import Page
+from tests.watches.world import CLAIM, LONGER, LONGEST, POLICY, changes, tick
+
+REAL = "slack:T1:C1"
+
+
+async def test_a_claim_with_no_evidence_hears_each_change_once_and_no_agreement(bot, world):
+    await bot.run(f"follow {world.feed}")
+    started = await bot.run(f"watch {CLAIM}")
+    assert (started["verdict"], started["status"]) == ("not_found", "active")
+    assert (await bot.run(f"watch {CLAIM.lower()}."))["id"] == started["id"]
+
+    world.report("Osprey in review", "Osprey keeps audit logs for 6 months.")
+    assert await changes(bot) == []
+
+    world.report("Osprey 5 is out", LONGER)
+    (alert,) = (await bot.run("watches check"))["alerts"]
+    assert alert["changed"] == "“Osprey 5 is out” says 270 days, where the claim says 180 days."
+    assert [each["quote"] for each in alert["citations"]] == [LONGER]
+
+    world.report("A second outlet", "Osprey keeps its audit logs for 9 months.")
+    world.web.publish("blog", "Notes on Osprey", f"{LONGER} That is good news for auditors.")
+    await bot.run(["docs", "add", world.file("notes.md", "Osprey keeps audit logs 270 days.")])
+    assert await changes(bot) == []
+
+    world.report("Osprey 5 is out", LONGEST)  # An edit is news too.
+    assert await changes(bot) == ["“Osprey 5 is out” says 365 days, where the claim says 180 days."]
+    assert len((await bot.run(f"watches {started['id']}"))["history"]) == 2
+
+
+async def test_a_search_finds_a_change_unless_the_web_is_off_or_the_claim_is_private(bot, world):
+    memory = await bot.run("remember Our Zanzibar contract costs 40,000 euros a year")
+    await bot.run("watch the Zanzibar contract costs 40,000 euros")
+    await bot.run(f"watch {CLAIM}")
+    await bot.run("watch Heron ships with 12 spare rotor blades")
+    await bot.run(["docs", "add", world.file("h.md", "Heron ships with 12 spare rotor blades.")])
+    world.web.publish("blog", "Notes on Osprey", f"{LONGER} That is good news for auditors.")
+
+    await bot.run("web off")
+    assert await changes(bot) == [] and not world.web.queries
+    await bot.run("web on")
+    world.web.down = True
+    assert "The search failed" in (await bot.run("watches check"))["notes"][0]
+    world.web.down = False
+    assert len(await changes(bot)) == 1
+    assert set(world.web.queries) == {CLAIM}
+
+    await bot.run(f"forget {memory['id']}")
+    assert len((await bot.run("watches"))["watches"]) == 2
+    assert "watches" not in await tables_holding(bot, "Zanzibar")
+
+
+async def test_a_cited_page_that_fails_or_is_reworded_has_not_changed(bot, world):
+    del world.web.pages[world.site.url("/lab")]
+    report = await bot.run("verify --web 'The Kestrel board draws 15 watts under load'")
+    started = await bot.run(f"watch --report {report['artifact']}")
+    assert POWER in [each["quote"] for each in started["citations"]]
+
+    world.site.route("/datasheet", lambda visit: Page("Down", status=503))
+    assert "could not be read" in " ".join((await bot.run("watches check"))["notes"])
+    world.web.publish("datasheet", "Sign in", "Enter your name and your password to go on reading.")
+    assert await changes(bot) == []
+    world.web.publish("datasheet", "Kestrel datasheet", "Under load the Kestrel board draws 15 W.")
+    assert await changes(bot) == []
+
+    world.web.publish("datasheet", "Kestrel datasheet", "Its connector takes a laptop charger.")
+    assert await changes(bot) == ["“Kestrel datasheet” no longer has the sentence that we cited."]
+    assert await changes(bot) == []
+    world.web.publish("datasheet", "Kestrel datasheet", RIVAL_POWER)
+    assert await changes(bot) == ["“Kestrel datasheet” now says 25 watts, where it said 15 watts."]
+
+
+async def test_new_versions_and_shared_documents_are_news_and_take_their_alerts_along(bot, world):
+    await bot.run(["docs", "add", world.file("policy.md", POLICY)])
+    await bot.run(f"watch {CLAIM}")
+    await bot.run(["docs", "add", world.file("policy.md", f"{POLICY}\n\nIt is written in Go.")])
+    assert await changes(bot) == []
+    await bot.run(["docs", "add", world.file("policy.md", LONGER)])
+    assert await changes(bot) == ["policy.md now says 270 days, where it said 180 days."]
+
+    await bot.run(["docs", "add", world.file("plan.md", LONGEST)], channel="other")
+    assert await changes(bot) == []
+    await bot.run("docs share plan.md --to workspace", channel="other")
+    assert await changes(bot) == ["plan.md says 365 days, where policy.md said 180 days."]
+    assert "365" in await bot.read("brief")
+
+    await bot.run("unshare plan.md", channel="other")
+    assert not {"alerts", "answers", "citations"} & await tables_holding(bot, "365 days")
+    assert (await bot.run("watches"))["watches"][0]["alerts"] == 1
+    await bot.run("docs remove policy.md")
+    await bot.run("docs remove plan.md", channel="other")
+    assert await tables_holding(bot, "Osprey") == set()
+
+
+async def test_pausing_ending_scope_and_bad_input(bot, world):
+    await bot.run(f"follow {world.feed}")
+    watch = (await bot.run(f"watch {CLAIM}"))["id"]
+    assert (await bot.run(f"watches end {watch}", channel="other"))["error"]["code"] == "not_found"
+    assert (await bot.run(f"watches pause {watch}"))["status"] == "paused"
+    world.report("Osprey 5 is out", LONGER)
+    assert await changes(bot) == []
+    await bot.run(f"watches resume {watch}")
+    assert len(await changes(bot, watch)) == 1
+    await bot.run(f"watches end {watch}")
+    assert (await bot.run("watches"))["watches"] == []
+    refused = {
+        "watch": "bad_usage",
+        "watch how long are logs kept?": "no_claim",
+        "watch --report 7": "not_found",
+        "watches pause many": "not_found",
+        "brief daily 9:00": "bad_schedule",
+    }
+    assert {line: (await bot.run(line))["error"]["code"] for line in refused} == refused
+
+
+async def test_a_quiet_day_costs_no_model_call_and_racing_jobs_tell_once(start_bot, world, model):
+    bot = await start_bot(**world.settings, OPENAI_BASE_URL=model.url, INSIGHTGAP_MODEL="small")
+    await bot.run(f"follow {world.feed}", channel=REAL)
+    await bot.run(f"watch {CLAIM}", channel=REAL)
+    world.report("Compost", "Kitchen scraps and dry leaves rot into rich soil in 180 days.")
+    world.report("Osprey in review", POLICY)
+    assert await changes(bot, channel=REAL) == [] and not model.requests
+
+    item = "INSERT INTO items (source_id, title, text, marks, story_keys, published_at)"
+    item += " SELECT source_id, %s, %s, '{}', '{}', now() FROM subscriptions"
+    async with bot.database.transaction() as slow:
+        await slow.execute(item, ["Osprey 5 is out", LONGER])
+        async with bot.database.connection() as db:
+            await db.execute(item, ["Tulips", "Plant them in October."])
+        await tick(bot)  # It has now passed an item with a higher id.
+    assert not model.requests
+
+    (channel,) = await sql(bot, "SELECT channel_id FROM watches")
+    read_news = bot.wired.table.jobs[READ_NEWS]
+    await asyncio.gather(*(read_news(InlineJobs({}), **channel) for _ in range(3)))
+    assert model.requests  # It refused them, so words and figures decided.
+    assert len(await sql(bot, "SELECT id FROM outbox WHERE key LIKE 'alert:%'")) == 1
+
+
+async def test_the_brief_has_the_weeks_saves_questions_and_ignored_sources(bot, world):
+    assert "nothing to tell" in await bot.read("brief")
+    world.report("Compost", "Kitchen scraps and dry leaves rot into rich soil.")
+    world.report("Tulips", "Bulbs go into the ground in October.")
+    for card in (await bot.run(f"digest {world.feed}"))["cards"]:
+        await bot.run(f"ignore {card['id']}")
+    await bot.run(["docs", "add", world.file("policy.md", POLICY)])
+    await bot.run("ask who wrote Hamlet?")
+    await bot.run("verify the moon is made of cheese")
+
+    week = await bot.run("brief")
+    assert [x["text"] for x in week["open_questions"]] == [
+        "Not found: the moon is made of cheese",
+        "who wrote Hamlet?",
+    ]
+    assert week["ignored_sources"][0]["text"] == "Example feed: 3 cards ignored, none saved"
+
+    await bot.run(f"save {card['id']}")
+    shown = await bot.read("brief")
+    assert card["title"] in shown and "ignored" not in shown and "What changed" not in shown
+
+
+def test_among_many_like_watches_only_the_one_on_the_subject_is_matched():
+    def said(name, days):
+        return whole(Excerpt(source="s", text=f"{name} keeps audit logs for {days} days."))
+
+    draw = random.Random(8)
+    names = ["".join(draw.choices("bcdfghklmnprtvz", k=9)) for _ in range(1500)]
+    matcher = Matcher({key: [said(name, 180)] for key, name in enumerate(names[:1000])})
+    news = [said(name, 270) for name in names[995:]]
+
+    assert matcher.near(news) == {995 + at: [news[at]] for at in range(5)}
+
+
+async def test_a_model_sees_a_change_in_other_words_and_reads_a_page_once(start_bot, world, model):
+    bot = await start_bot(**world.settings, OPENAI_BASE_URL=model.url, INSIGHTGAP_MODEL="small")
+    await bot.run("watch Osprey audit logs are free on every plan")
+    news = "Osprey will bill for audit logs on every plan."
+    world.web.publish("blog", "Notes on Osprey", f"{news} Customers were surprised to hear it.")
+    model.script({"pairs": [{"ours": 1, "theirs": 1, "relation": "conflicts"}]})
+
+    shown = await bot.read("watches check")
+
+    assert "The evidence has changed" in shown and news in shown and "possible" not in shown
+    assert await changes(bot) == [] and len(model.requests) == 1
