@@ -16,6 +16,7 @@ from bot.logs import named_in_the_log
 from bot.metrics import Metrics
 from bot.own_worker import OwnWorker
 from bot.platforms import open_platforms
+from bot.spare_memory import keep_giving_back
 from bot.tasks import running
 from bot.tick import keep_ticking, sweep
 from bot.wiring import Bot
@@ -54,7 +55,7 @@ async def serve(bot: Bot, worker: OwnWorker) -> None:
 async def work(bot: Bot) -> None:
     sys.setswitchinterval(_SWITCH_SECONDS)
     stop = _stop_signal()
-    async with serving(bot, listen=False) as service:
+    async with serving(bot, listen=False) as service, running(keep_giving_back()):
         if not service.platforms:
             log.warning("Neither SLACK_BOT_TOKEN nor DISCORD_TOKEN is set, so nothing is posted.")
         log.info("Working for %s.", " and ".join(service.platforms) or "no platform")

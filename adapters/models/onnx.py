@@ -25,6 +25,7 @@ class Encoder:
         self._tokenizer.no_truncation()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
+        options.enable_cpu_mem_arena = False  # An arena never shrinks again.
         options.log_severity_level = 3
         self._session = onnxruntime.InferenceSession(
             str(files.weights), options, providers=["CPUExecutionProvider"]

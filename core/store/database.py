@@ -22,7 +22,7 @@ _SESSION = "SET search_path = insightgap, public, extensions; SET TIME ZONE 'UTC
 _OPTIONS: dict[str, Any] = {"row_factory": dict_row, "connect_timeout": 10}
 _TRUSTED_SECONDS = 2
 _RECONNECT_SECONDS = 3
-_SPARE_SECONDS = 30  # One unused connection closes this often. Each costs Postgres some megabytes.
+_SPARE_SECONDS = 3  # One unused connection closes this often. Each costs Postgres some megabytes.
 
 
 async def _prepare(db: psycopg.AsyncConnection[Any]) -> None:

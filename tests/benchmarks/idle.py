@@ -17,8 +17,8 @@ from tests.standins.slack.server import Slack
 from tests.standins.web import Site, rss
 
 TARGET_MB = 500
-REST_SECONDS = 10
-FEEDS = 20
+REST_SECONDS = 20
+FEEDS = 100  # of 50 items each
 
 
 def megabytes(processes):
@@ -55,7 +55,7 @@ def follow_these(site):
         own = [
             story | {"title": f"{story['title']} {at}.{n}", "link": f"{story['link']}/{at}/{n}"}
             for story in stories
-            for n in range(2)
+            for n in range(5)
         ]
         yield site.serve(f"/{at}", rss(own, f"Feed {at}"))
 
@@ -74,7 +74,7 @@ async def measure(home):
 
         async def ask(command, expected):
             await slack.command(ana, command)
-            await slack.wait_for(expected, seconds=120)
+            await slack.wait_for(expected, seconds=300)
 
         async with Process("serve", settings, home / "serve.log") as serve:
             await report("Just started", serve, home)
