@@ -4,7 +4,8 @@ import math
 
 from core.evidence.amounts import Amount
 from core.evidence.comparison import in_one_unit
-from core.evidence.contrast.values import Value, date_of, number_of
+from core.evidence.contrast.kinds import date_of, number_of
+from core.evidence.contrast.values import Value
 from core.evidence.labels import Label
 
 _ABOUT = 0.1
@@ -47,9 +48,13 @@ def exclude_each_other(own: Value, other: Value, *, changed: bool) -> bool:
     a, b = own.figure, other.figure
     if not (isinstance(a, Amount) and isinstance(b, Amount)) or own.kind in ("date", "version"):
         return True
-    if a.ends_range != b.ends_range or (a.per and b.per and a.per != b.per):
+    if a.ends_range or b.ends_range or (a.per and b.per and a.per != b.per):
         return False
     ours, theirs = in_one_unit(a, b)[0]
+    if own.kind == "percent" and math.isclose(ours + theirs, 100):
+        return False  # The two sides of one split.
+    if changed and own.role and own.role == other.role:
+        return True
     # "You now have 48 hours" sets a new limit, where "it took 48 hours" keeps to the old one.
     new_limit = changed and a.bound in ("at_least", "at_most")
     return not (

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from core.evidence.contrast.agreement import agree, comparable, exclude_each_other
 from core.evidence.contrast.placing import Pair, Placed
@@ -22,6 +23,7 @@ from core.evidence.contrast.vocabulary import VAGUE
 # Evidence is counted in shared words: one is a word that both clauses have.
 _ENOUGH = 2.0
 _MOST_OF_A_KIND = 3  # In a sentence with more, words alone cannot tell which figure is which.
+_MOST_MATCHES = 600  # The closest sentences come first.
 _ABOUT_US = re.compile(r"\W*(?:we|our|i|my)\b", re.IGNORECASE)
 
 
@@ -37,7 +39,7 @@ class _Match:
 
 
 def differing_figures(pairs: Sequence[Pair]) -> Iterator[Contrast]:
-    matches = [match for pair in pairs for match in _matches(*pair)]
+    matches = islice((match for pair in pairs for match in _matches(*pair)), _MOST_MATCHES)
     weighed = [(match, weight) for match in matches if (weight := _likeness(match)) >= _ENOUGH / 2]
     # A value that the other side bears out elsewhere is not the one that it disputes.
     borne_out: dict[int, float] = {}

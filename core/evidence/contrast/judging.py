@@ -112,8 +112,9 @@ def _checked(relation: Relation, own: Placed, other: Placed, strength: float) ->
 
 def _share_a_subject(own: Placed, other: Placed) -> bool:
     """The model is there to see through other words, so little is asked."""
-    shared = own.said.terms & other.around | other.said.terms & own.around
-    return bool(shared or shared_names(own, other))
+    if own.said.terms & other.near or other.said.terms & own.near or own.names & other.names:
+        return True
+    return bool(shared_names(own, other)) and any(_compared(own, other))
 
 
 def _compared(own: Placed, other: Placed) -> tuple[bool, list[tuple[Value, Value]]]:

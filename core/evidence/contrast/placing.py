@@ -4,8 +4,9 @@ import re
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
+from core.evidence.contrast.editions import Edition
 from core.evidence.contrast.statements import Statement, statement
-from core.evidence.contrast.values import Edition, Figures, figures_of
+from core.evidence.contrast.values import Figures, figures_of
 from core.evidence.contrast.vocabulary import PROPERTIES
 from core.evidence.sources import Sentence
 

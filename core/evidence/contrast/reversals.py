@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
+from core.evidence.contrast.editions import PERIODS
 from core.evidence.contrast.placing import Pair, Placed
 from core.evidence.contrast.relation import Contrast, Relation
 from core.evidence.contrast.statements import Statement
 from core.evidence.contrast.subjects import other_subject, restricted, shared_names
 from core.evidence.contrast.tense import relation_in_time, reports_the_past
-from core.evidence.contrast.values import PERIODS
 
 _DENIAL = re.compile(
     r"\b(?:(?:no longer|not|never|cannot|no(?= )|\w+n['’]t)"

@@ -25,15 +25,16 @@ _FOLLOWS_A_NAME = re.compile(
 )
 # What is proposed, asked, rumoured, supposed or only passing does not change what stands.
 _UNSETTLED = re.compile(
-    r"\?\W*$|^(?:if|suppose|imagine)\b|\b(?:propos\w+|consider(?:s|ing)|could|might|would|whether"
-    r"|rumou?r\w*|reportedly|allegedly|unconfirmed|speculat\w+|hypothetical\w*|petition\w*"
-    r"|draft (?:bill|rule|law|guid\w+|regulation|standard)|consult(?:ation|ing) on"
-    r"|exploring|mulling|wants?|wish\w*|hop(?:es|ing)|urg(?:es?|ed|ing)|argu(?:es?|ed|ing)"
-    r"|(?:calls?|called|calling|asks?|asked|asking|pushing|lobbying) (?:for|on)|aims? (?:to|for)"
-    r"|predict(?:s|ed)|forecasts?|myth|falsely|wrongly|mistakenly|denie[sd] (?:that|reports)|rejected (?:an?|the)"
-    r"|evaluating|(?:plans?|planning|intends?|expected|likely) to|(?:analysts|experts) \w+"
-    r"|temporar(?:y|ily) (?:offer|rais|cut|lower)\w*|limited time|during \w+ only|promotion\w*"
-    r"|for example|for instance|may (?:soon|rise|fall|raise|increase|cut|drop|change))\b",
+    r"\?\W*$|^(?:if|suppose|imagine)\b|\b(?:could|might|would|whether|hypothetical\w*"
+    r"|for example|for instance|may (?:soon|rise|fall|raise|increase|cut|drop|change)"
+    r"|propos\w+|consider(?:s|ing)|exploring|mulling|evaluating|consult(?:ation|ing) on"
+    r"|draft (?:bill|rule|law|guid\w+|regulation|standard)|aims? (?:to|for)"
+    r"|(?:plans?|planning|intends?|expected|likely) to|predict(?:s|ed)|forecasts?|analysts \w+"
+    r"|wants?|wish\w*|hop(?:es|ing)|urg(?:es?|ed|ing)|argu(?:es?|ed|ing)|petition\w*"
+    r"|(?:calls|called|calling|asks?|asked|asking|pushing|lobbying) for(?! papers)"
+    r"|rumou?r\w*|reportedly|allegedly|unconfirmed|speculat\w+|myth|falsely|wrongly|mistakenly"
+    r"|denie[sd] (?:that|reports)|rejected (?:an?|the)"
+    r"|temporar(?:y|ily) (?:offer|rais|cut|lower)\w*|limited time|during \w+ only|promotional)\b",
     re.IGNORECASE,
 )
 

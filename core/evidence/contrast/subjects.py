@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from functools import lru_cache
 from itertools import pairwise
 
+from core.evidence.contrast.editions import PERIODS, Edition
 from core.evidence.contrast.placing import Placed
 from core.evidence.contrast.statements import Statement, Word
-from core.evidence.contrast.values import PERIODS, Edition
 from core.evidence.contrast.vocabulary import EXCLUSIVE, PROPERTIES
 
 Slots = Mapping[str, set[str]]
@@ -109,9 +109,9 @@ def _heads(said: Statement) -> Slots:
     """The nouns that follow each word, as in "Voltix batteries are" and "keeps logs for"."""
     found: dict[str, set[str]] = {}
     for left, right in pairwise(said.words):
-        if said.text[left.end : right.start] in _JOINTS and right.term not in PROPERTIES:
-            if _is_noun(left, right, said.text):
-                found.setdefault(left.term, set()).add(right.term)
+        joined = said.text[left.end : right.start] in _JOINTS
+        if joined and right.term not in PROPERTIES and _is_noun(left, right, said.text):
+            found.setdefault(left.term, set()).add(right.term)
     return found
 
 

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from core.evidence.contrast.editions import PERIODS, Edition
 from core.evidence.contrast.placing import Placed
 from core.evidence.contrast.relation import Contrast, Relation
 from core.evidence.contrast.subjects import shared_names
-from core.evidence.contrast.values import PERIODS, Edition
 from core.text.terms import terms
 
 _NUMBERED = terms("figure table section chapter article step part page phase stage type group room")

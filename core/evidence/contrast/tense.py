@@ -2,16 +2,16 @@
 
 import re
 
+from core.evidence.contrast.editions import PERIODS
 from core.evidence.contrast.placing import Placed
 from core.evidence.contrast.relation import Relation
 from core.evidence.contrast.subjects import other_edition
-from core.evidence.contrast.values import PERIODS
 
 _CHANGE = re.compile(
     r"\b(?:now|no longer|anymore|today|from (?:this|next)|effective [0-9A-Z]|immediate\w*"
-    r"|(?<!the )(?:rais|increas|reduc|chang|doubl|halv|mov|revis)(?:e[sd]|ing)|rises|rose to|fell to|cuts"
+    r"|(?<!the )(?:rais|increas|reduc|chang|doubl|halv|mov|revis)(?:e[sd]|ing)"
     r"|(?:lower|extend|shorten|lift|tighten|postpon|delay|amend)(?:s|e[sd]|ing)|drops"
-    r"|correct(?:s|ed|ion))\b",
+    r"|rises|rose to|fell to|cuts|correct(?:s|ed|ion))\b",
     re.IGNORECASE,
 )
 _PAST = re.compile(r"\b(?:was|were|had|did|used to|back in|at launch|originally|ago)\b", re.I)

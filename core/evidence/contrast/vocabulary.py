@@ -18,7 +18,7 @@ _SAME = (
     "start begin began commence",
     "deadline due close",
     "delete purge erase deletion",
-    "employee employ staff worker headcount",
+    "employee staff worker headcount",
     "user seat",
     "plan tier",
     "reply respond response",
@@ -63,7 +63,7 @@ FILLER = (
     unless once like well very too second minute hour day week month year period time number
     amount version release reminder stand stood reach date people place january february march april
     june july august september october november december monday tuesday wednesday thursday friday
-    saturday sunday utc otherwise existing bigger larger smaller"""
+    saturday sunday q1 q2 q3 q4 utc otherwise existing bigger larger smaller"""
     )
     - PROPERTIES
 )
@@ -92,6 +92,9 @@ _EXCLUSIVE = (
     "north south east west",
     "weekday weekend",
     "soft hard",
+    "employer employee",
+    "buyer seller",
+    "landlord tenant",
     "free cost",
 )
 EXCLUSIVE = tuple(frozenset(map(concept, words.split())) for words in _EXCLUSIVE)
