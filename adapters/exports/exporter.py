@@ -1,10 +1,15 @@
 """The artifacts' Exporter. Each format's library is loaded when it is first asked for."""
 
 import asyncio
+import logging
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 from core.artifacts.artifacts import Exported
 from core.artifacts.document import Document
+from core.errors import Problem
+
+log = logging.getLogger(__name__)
 
 # One at a time: typesetting takes much memory, and must not fill the pool that parsing uses.
 EXPORTING = ThreadPoolExecutor(1, thread_name_prefix="exports")
@@ -15,10 +20,10 @@ class Files:
         self._system_fonts = system_fonts
 
     async def pdf(self, document: Document) -> Exported:
-        return await asyncio.get_running_loop().run_in_executor(EXPORTING, self._pdf, document)
+        return await _exported("PDF", self._pdf, document)
 
     async def docx(self, document: Document) -> Exported:
-        return await asyncio.get_running_loop().run_in_executor(EXPORTING, self._docx, document)
+        return await _exported("DOCX", self._docx, document)
 
     def _pdf(self, document: Document) -> Exported:
         from adapters.exports.pdf import to_pdf
@@ -29,3 +34,19 @@ class Files:
         from adapters.exports.word import to_docx
 
         return Exported(to_docx(document))
+
+
+async def _exported(
+    name: str, export: Callable[[Document], Exported], document: Document
+) -> Exported:
+    def guarded() -> Exported:
+        try:
+            return export(document)
+        except Problem:
+            raise
+        except BaseException as error:  # A panic in typst's Rust is no Exception.
+            log.exception("A %s file could not be made.", name)
+            cause = f"The {name} file could not be made."
+            raise Problem("export_failed", cause, "Get it in another format.") from error
+
+    return await asyncio.get_running_loop().run_in_executor(EXPORTING, guarded)
