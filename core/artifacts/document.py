@@ -10,7 +10,7 @@ from typing import Literal
 
 from core.chat.message import Span, Text, text
 from core.evidence.citations import References
-from core.evidence.sources import Excerpt
+from core.evidence.sources import Excerpt, Sentence
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,6 +87,19 @@ class Source:
     document_id: int | None = None  # Set for one of the team's documents.
     quotes: tuple[Cited, ...] = ()
     removed: bool = False  # Then only the numbers of its quotes are left.
+
+    def sentence(self, cited: Cited) -> Sentence:
+        """One of its quotes, as evidence for writing something new."""
+        excerpt = Excerpt(
+            source=self.name,
+            text=cited.quote,
+            where=cited.where,
+            title=self.title,
+            url=self.url,
+            dated=self.dated,
+            origin=self.document_id,
+        )
+        return Sentence(excerpt, 0, len(cited.quote))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from core.artifacts.document import Cited, Document, Prose, Source, Statement
 from core.artifacts.messages import withdrawn_copy
+from core.artifacts.proposals import withdraw_proposal, withdraw_proposals
 from core.artifacts.records import DOCUMENT, find, searchable
 from core.chat.erasure import THEIRS, Erasure
 from core.chat.message import Span
@@ -43,9 +44,12 @@ def without(document: Document, document_ids: Collection[int]) -> Document:
 async def erase_documents(
     db: Connection, channel_id: int, key: str, document_ids: Collection[int]
 ) -> None:
-    """Erase them from every version of the artifact `key`, and withdraw its posted copies."""
+    """Erase them from every version of the artifact `key`, and withdraw copies and proposals."""
     query = "SELECT latest FROM artifacts WHERE id = %s FOR NO KEY UPDATE"
     for found in await rows(db, query, [int(key)]):
+        await withdraw_proposals(
+            db, int(key), "a document that it drew on was removed", document_ids
+        )
         for version in range(1, found["latest"] + 1):
             artifact = await find(db, channel_id, int(key), version)
             if (document := without(artifact.document, document_ids)) == artifact.document:
@@ -63,6 +67,10 @@ async def erase_documents(
 
 
 async def erase_person(erasure: Erasure) -> Sequence[str]:
+    for own in await erasure.run(f"SELECT id FROM artifacts WHERE {THEIRS} FOR NO KEY UPDATE"):
+        await withdraw_proposals(erasure.db, own["id"], "its report was deleted")
+    for own in await erasure.run(f"DELETE FROM proposals WHERE {THEIRS} RETURNING id, channel_id"):
+        await withdraw_proposal(erasure.db, own["channel_id"], own["id"], "its author is forgotten")
     erased = await erasure.run(f"DELETE FROM artifacts WHERE {THEIRS} RETURNING id::text")
     query = "DELETE FROM derivations WHERE kind = 'artifact' AND key = ANY (%(keys)s)"
     await erasure.run(query, keys=[row["id"] for row in erased])

@@ -1,7 +1,6 @@
 """`artifacts`, `artifacts get`, `artifacts delete`, and the buttons for each format."""
 
 import asyncio
-import re
 from functools import partial
 
 from core.artifacts import commands, records
@@ -10,6 +9,7 @@ from core.artifacts.erasure import erase_person
 from core.artifacts.markdown import to_markdown
 from core.artifacts.messages import ATTACH, title_of
 from core.artifacts.output import Format, Output, output_for
+from core.artifacts.proposals import withdraw_proposals
 from core.artifacts.records import Artifact
 from core.chat.arguments import bad_usage
 from core.chat.erasure import Eraser
@@ -46,7 +46,9 @@ def feature(artifacts: Artifacts) -> Feature:
         },
         actions={ATTACH: Action(handler=partial(attach, artifacts), slow=True)},
         suggesters={commands.ARTIFACTS: suggest},
-        erasers=(Eraser(tables=("artifacts", "artifact_versions"), erase=erase_person),),
+        erasers=(
+            Eraser(tables=("artifacts", "artifact_versions", "proposals"), erase=erase_person),
+        ),
     )
 
 
@@ -71,7 +73,7 @@ async def get(
     output = output_for(out, local_files=request.person.operator) if out else Output(format or "md")
     if format and format != output.format:
         raise bad_usage(commands.GET, f"The file's name does not end with .{format}.")
-    artifact = await records.find(request.db, request.channel.id, _number(id), version)
+    artifact = await records.find(request.db, request.channel.id, records.number_in(id), version)
     return await _handed_out(artifacts, request, artifact, Message(blocks=_about(artifact)), output)
 
 
@@ -85,12 +87,13 @@ async def attach(
 
 async def delete(request: Request, id: str) -> Result:
     db, channel = request.db, request.channel
-    artifact = await records.find(db, channel.id, _number(id))
+    artifact = await records.find(db, channel.id, records.number_in(id))
     if artifact.author != request.person.key:
         request.require(Role.MANAGER, "delete someone else's artifact")
     query = "SELECT message_key FROM artifact_copies WHERE artifact_id = %s"
     for copy in await rows(db, query, [artifact.id]):
         await revise(db, channel.id, copy["message_key"], say(f"This {artifact.kind} was deleted."))
+    await withdraw_proposals(db, artifact.id, "its report was deleted")
     await db.execute("DELETE FROM artifacts WHERE id = %s", [artifact.id])
     return answer(say("Deleted ", bold(title_of(artifact)), "."), deleted=str(artifact.id))
 
@@ -110,12 +113,6 @@ async def _handed_out(
     fields = _fields(artifact) | {"markdown": markdown}
     saved = {"files": [output.path]} if output.path else {}
     return Result(messages=(presented.message,), fields=fields | saved, notes=presented.notes)
-
-
-def _number(written: str) -> int:
-    if not (found := re.fullmatch(r"#?([0-9]{1,18})\.?", written)):
-        raise records.not_found(f"“{shorten(written, 40)}”")
-    return int(found[1])
 
 
 def _listing(found: list[Artifact], words: str) -> tuple[Block, ...]:

@@ -1,5 +1,6 @@
 """Artifacts and their versions in Postgres."""
 
+import re
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -8,7 +9,7 @@ from core.chat.layout.tidy import words
 from core.errors import Problem
 from core.store.database import Connection, Row, first, one, rows
 from core.store.stored import Stored, storable
-from core.text.plain import clean
+from core.text.plain import clean, shorten
 from core.text.terms import fold
 
 DOCUMENT = Stored(Document)
@@ -123,6 +124,12 @@ def searchable(document: Document) -> str:
         *(quote.quote for _, quote in document.cited().values()),
     )
     return str(storable(fold("\n".join(lines))))
+
+
+def number_in(written: str) -> int:
+    if not (found := re.fullmatch(r"#?([0-9]{1,18})\.?", written)):
+        raise not_found(f"“{shorten(written, 40)}”")
+    return int(found[1])
 
 
 def not_found(written: object) -> Problem:

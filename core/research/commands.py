@@ -1,5 +1,6 @@
-"""The command that starts research."""
+"""The commands that start research, and challenge its reports."""
 
+from core.artifacts.commands import ARTIFACTS
 from core.chat.commands import Command, Parameter
 from core.research.effort import EFFORTS
 
@@ -23,4 +24,48 @@ RESEARCH = Command(
     free_text=True,
 )
 
-COMMANDS = (RESEARCH,)
+_NUMBER = r"^#?\d+\.?$"
+_PROPOSAL = Parameter(
+    name="id", help="Its number in `challenges`.", required=True, max_chars=100, looks_like=_NUMBER
+)
+
+CHALLENGE = Command(
+    name="challenge",
+    help="Search for the case against a report, and propose a new version if there is one.",
+    parameters=(
+        Parameter(
+            name="report",
+            help="Its number in `artifacts`.",
+            required=True,
+            max_chars=100,
+            looks_like=_NUMBER,
+            suggest=ARTIFACTS,
+        ),
+        Parameter(
+            name="claim", help="The main conclusion unless given.", kind="text", max_chars=1000
+        ),
+        Parameter(
+            name="reason", help="Why you doubt it.", kind="text", option=True, max_chars=1000
+        ),
+    ),
+    examples=("challenge 12", "challenge 12 it draws 15 watts --reason ours runs hot"),
+)
+CHALLENGES = Command(
+    name="challenges",
+    help="List the new versions that challenges have proposed, and that wait for a decision.",
+    examples=("challenges",),
+)
+ACCEPT = Command(
+    name="challenges accept",
+    help="Make a proposed version the report's latest. For its asker and for managers.",
+    parameters=(_PROPOSAL,),
+    examples=("challenges accept 31",),
+)
+DISMISS = Command(
+    name="challenges dismiss",
+    help="Turn a proposed version down. For the report's asker and for managers.",
+    parameters=(_PROPOSAL,),
+    examples=("challenges dismiss 31",),
+)
+
+COMMANDS = (RESEARCH, CHALLENGE, CHALLENGES, ACCEPT, DISMISS)

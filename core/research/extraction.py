@@ -12,12 +12,13 @@ from core.models.chat import Tier
 from core.research.desk import Desk, State, assignment_of
 from core.research.findings import Finding, keep
 from core.research.model import Model
-from core.research.notebook import Notebook
-from core.research.passages import best_sentence, within
+from core.research.notebook import Agenda, Notebook
+from core.research.passages import within
 from core.research.planning import asking
 from core.research.queries import following_queries
 from core.research.shapes import Reply
 from core.research.statements import HOW_TO_STATE, Checker, Draft
+from core.research.topicality import quote_on_topic
 from core.runs.run import Run
 from core.text.plain import count, shorten
 from core.text.terms import terms
@@ -83,7 +84,7 @@ async def quote_instead(run: Run, round: int, number: int) -> None:
     most = max(2, int(task.effort.sources * share) // max(1, len(agenda.queries)))
     quoted = [await run.load(f"quoted:{r:03}:{number}", list[str]) or [] for r in range(1, round)]
     passages = [p for p in readings[-1].passages[number] if all(p.source not in q for q in quoted)]
-    best = list(islice(_best_quotes(passages, agenda.wanted(number, task.topic)), most))
+    best = list(islice(_best_quotes(passages, agenda, number, task.topic), most))
     await run.save(f"quoted:{round:03}:{number}", [each.excerpt.source for each in best])
     findings = [
         Finding(aspect=number, round=round, cited=(each,), confidence=_confidence(round, place))
@@ -112,12 +113,17 @@ def checked(
             )
 
 
-def _best_quotes(passages: Iterable[Excerpt], wanted: str) -> Iterator[Sentence]:
+def _best_quotes(
+    passages: Iterable[Excerpt], agenda: Agenda, number: int, topic: str
+) -> Iterator[Sentence]:
     pages: dict[str, list[Excerpt]] = {}
     for passage in passages:
-        if _bears_on(wanted, f"{passage.title} {passage.text}"):
-            pages.setdefault(passage.source, []).append(passage)
-    return filter(None, (best_sentence(some, wanted) for some in pages.values()))
+        pages.setdefault(passage.source, []).append(passage)
+    # With no plan, later queries are names picked out of quotes, and lead anywhere.
+    aspect, planned = agenda.aspects[number], number or agenda.aspects[number].perspective
+    own = [*aspect.questions, *agenda.queries.get(number, ())] if planned else agenda.wishes
+    wanted = agenda.wanted(number, topic)
+    return filter(None, (quote_on_topic(page, [*own, topic], wanted) for page in pages.values()))
 
 
 def _confidence(round: int, place: int) -> float:

@@ -5,11 +5,18 @@ from itertools import groupby
 
 from core.artifacts.document import Block, Bullets, Document, Heading, Paragraph, Quote, statement
 from core.artifacts.document import Statement as Said
+from core.artifacts.records import Artifact
 from core.chat import message
+from core.chat.message import Button
 from core.evidence.citations import References
 from core.evidence.sources import Sentence
+from core.research.challenge.showing import challenge_button
 from core.research.statements import Statement
 from core.text.plain import one_line, shorten
+
+REPORT = "report"
+REWORK_ACTION = "research.rework"
+REWORKS = ("product plan", "decision memo")
 
 _QUOTE_CHARS_IN_CHAT = 400
 _NAME_CHARS = 100
@@ -70,3 +77,15 @@ def opening(document: Document) -> Iterator[message.Block]:
                 name = message.link(shorten(source.title or source.name, _NAME_CHARS), source.url)
                 words = shorten(quote.quote, _QUOTE_CHARS_IN_CHAT)
                 yield message.Quote(words, message.text(f"[{block.n}] ", name))
+
+
+def report_buttons(saved: Artifact) -> tuple[Button, ...]:
+    if saved.kind != REPORT or not saved.document.sources:
+        return ()
+    which = {"artifact": str(saved.id)}
+    reworks = (
+        Button(label=kind.capitalize(), action=REWORK_ACTION, arguments={**which, "kind": kind})
+        for kind in REWORKS
+    )
+    watch = Button(label="Watch", action="watches.report", arguments=which)
+    return (watch, challenge_button(saved.id), *reworks)

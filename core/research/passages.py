@@ -8,7 +8,7 @@ from dataclasses import replace
 from rank_bm25 import BM25Okapi
 
 from core.browsing.browser import Page
-from core.evidence.sources import Excerpt, Sentence, sentences_of
+from core.evidence.sources import Excerpt, Sentence
 from core.text.sentences import sentence_spans
 from core.text.terms import terms
 
@@ -83,13 +83,12 @@ def within(passages: Iterable[Excerpt], room_chars: int) -> Iterator[Excerpt]:
             yield passage
 
 
-def best_sentence(passages: Sequence[Excerpt], query: str) -> Sentence | None:
+def best_sentence(sentences: Iterable[Sentence], query: str) -> Sentence | None:
     """The one with most of the query's terms. A heading or a question states nothing."""
     wanted = set(terms(query))
     statements = [
         (len(wanted & own), sentence)
-        for passage in passages
-        for sentence in sentences_of(passage)
+        for sentence in sentences
         if len(own := set(terms(sentence.text))) >= _LEAST_TERMS_OF_A_QUOTE
         and not sentence.text.endswith(("?", "？"))
     ]

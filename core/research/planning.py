@@ -1,5 +1,6 @@
 """The plan: aspects, each with its questions and first queries. No document is seen here."""
 
+import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
@@ -30,6 +31,7 @@ _OR_ASK = (
     'Only if the question is too vague to plan, give no aspects, and ask one thing in "clarify".'
 )
 _TOO_VAGUE = "What exactly should I find out?"
+_REQUEST_SECONDS = 0.2
 _CARD_CHARS = 700
 _TURN_CHARS = 300
 
@@ -57,6 +59,8 @@ async def plan(desk: Desk, run: Run, state: State) -> State:
     wishes = await run.load("wishes", list[str]) or []
     await run.progress("Planning…")
     background = await run.memo("background", str, lambda: _background(desk, run, task))
+    # The page reader is slow to load. It does so while the model thinks, once the request is out.
+    asyncio.get_running_loop().call_later(_REQUEST_SECONDS, desk.browser.prepare)
     agenda, unclear = await _draft(desk, run, background, wishes)
     if unclear:
         answer = await run.ask("clarify", say(unclear), Choice("Go on anyway", "go"))

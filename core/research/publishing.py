@@ -8,7 +8,7 @@ from core.artifacts.erasure import documents_in
 from core.artifacts.markdown import to_markdown
 from core.artifacts.output import Output
 from core.artifacts.records import Artifact
-from core.chat.message import Button, Message, footnote, say
+from core.chat.message import Message, footnote, say
 from core.chat.request import Result
 from core.errors import Problem
 from core.evidence.citations import Citation, citations
@@ -19,7 +19,7 @@ from core.research.desk import Desk, State
 from core.research.dossier import dossier_of
 from core.research.erasure import DERIVED, message_key, result_key
 from core.research.extraction import quote_instead
-from core.research.layout import opening
+from core.research.layout import REPORT, opening, report_buttons
 from core.research.notebook import Notebook
 from core.research.report import Report, Written
 from core.research.statements import cut_note
@@ -28,10 +28,6 @@ from core.research.writing import Lead, sections_of
 from core.runs.run import Run
 from core.store.database import Connection
 from core.text.plain import count
-
-REPORT = "report"
-REWORK_ACTION = "research.rework"
-REWORKS = ("product plan", "decision memo")
 
 _TOO_LATE = "A reply came after the last round of searching, and was not followed."
 _NO_MODEL = "No chat model is set up, so sources are quoted and not weighed."
@@ -102,10 +98,23 @@ async def hand_out(
     output: Output | None = None,
     remarks: Sequence[str] = (),
 ) -> None:
-    """Save it and make it the run's result, all at once, so that a removal finds both or neither.
+    """`outcome` has the other fields, and the notes."""
+    if output and output.format != "md":
+        # Typesetting may take the process down, and must not take the report with it.
+        await _keep(desk, run, document, kind, outcome, None, remarks)
+    await _keep(desk, run, document, kind, outcome, output, remarks)
 
-    `outcome` has the other fields, and the notes.
-    """
+
+async def _keep(
+    desk: Desk,
+    run: Run,
+    document: Document,
+    kind: str,
+    outcome: Result,
+    output: Output | None,
+    remarks: Sequence[str],
+) -> None:
+    """Save it and make it the run's result, all at once, so that a removal finds both or neither."""
     small_print = [*remarks, str(await run.usage())]
     async with run.transaction() as db:
         saved = await desk.artifacts.save(
@@ -160,14 +169,3 @@ def _message(run: Run, saved: Artifact, remarks: Sequence[str], *, attached: boo
         buttons=report_buttons(saved),
         key=message_key(run.id),
     )
-
-
-def report_buttons(saved: Artifact) -> tuple[Button, ...]:
-    if saved.kind != REPORT or not saved.document.sources:
-        return ()
-    which = {"artifact": str(saved.id)}
-    reworks = (
-        Button(label=kind.capitalize(), action=REWORK_ACTION, arguments={**which, "kind": kind})
-        for kind in REWORKS
-    )
-    return (Button(label="Watch", action="watches.report", arguments=which), *reworks)

@@ -12,7 +12,7 @@ MAX_QUERY_CHARS = 300
 LINK = re.compile(r"\bhttps?://[^\s<>\"“”]*[^\s<>\"“”.,;:!?)]", re.IGNORECASE)
 _ADDRESS = re.compile(r"\S*(?:://|@)\S+|\S+\.\w{2,}[/?#]\S*")
 _WORD = re.compile(r"[\w][\w'’.+#-]*\w[+#]*|\w")
-_NAME = re.compile(r"[A-ZÀ-Þ][\w'’-]+(?: (?:(?:of|the|de|van|von) )*[A-ZÀ-Þ][\w'’-]+)+")
+NAME = re.compile(r"[A-ZÀ-Þ][\w'’-]+(?: (?:(?:of|the|de|van|von) )*[A-ZÀ-Þ][\w'’-]+)+")
 # An abstract's heading runs into its text, and "RESULTS In" is nobody's name.
 _HEADING = re.compile(
     r"\b(?:AIM|BACKGROUND|CONCLUSION|CONTEXT|DESIGN|FINDING|INTERPRETATION|INTRODUCTION|MEASURE"
@@ -45,10 +45,10 @@ def fresh(wanted: Mapping[int, Sequence[str]], asked: Sequence[str]) -> dict[int
 
 def opening_queries(question: str) -> list[str]:
     """The question, then its two ends, since each may be the subject of a page of its own."""
-    keywords = _keywords(LINK.sub(" ", question))
-    part = max(2, (2 * len(keywords) + 2) // 3)
-    names = _NAME.findall(question.partition(" ")[2])
-    return usable([question, *names[:2], " ".join(keywords[:part]), " ".join(keywords[-part:])])
+    words = keywords(LINK.sub(" ", question))
+    part = max(2, (2 * len(words) + 2) // 3)
+    names = NAME.findall(question.partition(" ")[2])
+    return usable([question, *names[:2], " ".join(words[:part]), " ".join(words[-part:])])
 
 
 def following_queries(question: str, best: Sequence[Sentence]) -> list[str]:
@@ -58,12 +58,10 @@ def following_queries(question: str, best: Sequence[Sentence]) -> list[str]:
     for sentence in best:
         passage = sentence.excerpt
         covered = set(terms(f"{passage.title} {passage.text}"))
-        still_open = [word for word in _keywords(question) if not covered >= set(terms(word))]
+        still_open = [word for word in keywords(question) if not covered >= set(terms(word))]
         names = [
             name
-            for name in _NAME.findall(
-                _HEADING.sub(".", one_line(f"{sentence.text} {passage.text}"))
-            )
+            for name in NAME.findall(_HEADING.sub(".", one_line(f"{sentence.text} {passage.text}")))
             if not set(terms(name)) <= asked | set(terms(passage.title))
         ]
         leads = list(dict.fromkeys(names))[:_NAMES_OF_A_SENTENCE] or [passage.title]
@@ -71,5 +69,5 @@ def following_queries(question: str, best: Sequence[Sentence]) -> list[str]:
     return queries
 
 
-def _keywords(text: str) -> list[str]:
+def keywords(text: str) -> list[str]:
     return [word for word in _WORD.findall(text) if word.lower() not in STOP_WORDS]

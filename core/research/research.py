@@ -15,6 +15,7 @@ from core.chat.request import Request, Result
 from core.chat.scope import Channel
 from core.errors import Problem
 from core.evidence.citations import Citation
+from core.research.challenge.challenges import Challenges
 from core.research.desk import Assignment, Desk
 from core.research.effort import EFFORTS
 from core.research.queries import LINK
@@ -52,6 +53,8 @@ class Research:
             name="research", version=1, build=self._build, on_stop=self._stop, steerable=True
         )
         self.rework_graph = Graph(name="rework", version=1, build=self._build_rework)
+        self.challenges = Challenges(desk)
+        self.artifacts = desk.artifacts
 
     async def research(
         self, request: Request, *, question: str, effort: str = "thorough", out: str = ""

@@ -5,11 +5,11 @@ from datetime import UTC, datetime
 
 from pydantic import Field
 
-from core.artifacts.document import Block, Cited, Document, Heading, Source, Table, sources_of
+from core.artifacts.document import Block, Document, Heading, Table, sources_of
 from core.artifacts.records import find
 from core.chat.request import Result
 from core.errors import Problem
-from core.evidence.sources import Evidence, Excerpt, Sentence
+from core.evidence.sources import Evidence
 from core.models.chat import Tier
 from core.research.desk import Desk, State
 from core.research.layout import Setter, note
@@ -97,23 +97,10 @@ async def _write(
 
 def _evidence(report: Document) -> Evidence:
     quotes = (pair for _, pair in sorted(report.cited().items()))
-    sentences = tuple(_sentence(source, cited) for source, cited in quotes if not source.removed)
+    sentences = tuple(source.sentence(cited) for source, cited in quotes if not source.removed)
     if not sentences:
         raise Problem("no_evidence", "That report has no evidence left.", "Research it again.")
     return Evidence(sentences).within(_EVIDENCE_CHARS)
-
-
-def _sentence(source: Source, cited: Cited) -> Sentence:
-    excerpt = Excerpt(
-        source=source.name,
-        text=cited.quote,
-        where=cited.where,
-        title=source.title,
-        url=source.url,
-        dated=source.dated,
-        origin=source.document_id,
-    )
-    return Sentence(excerpt, 0, len(cited.quote))
 
 
 def _plan(plan: ProductPlan, checker: Checker, setter: Setter) -> Iterator[Block]:

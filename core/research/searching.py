@@ -4,7 +4,7 @@ The only addresses that are ever read are a search engine's, a card's, and those
 """
 
 import asyncio
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import zip_longest
 
 from core.browsing.browser import Page
@@ -12,7 +12,7 @@ from core.errors import Problem
 from core.evidence.sources import Excerpt
 from core.research.copies import original_of, sketch
 from core.research.credibility import UNKNOWN, WEIGHTS, by_rule, site_of
-from core.research.desk import Desk, State, assignment_of
+from core.research.desk import Assignment, Desk, State, assignment_of
 from core.research.notebook import Agenda, Notebook, Reading, Visited
 from core.research.passages import MOST_CHARS_OF_A_PAGE, Pool, within
 from core.research.planning import plan_blocks
@@ -36,7 +36,7 @@ async def search(desk: Desk, run: Run, state: State) -> State:
     await run.progress(f"Round {round}: searching…", plan_blocks(agenda))
     reading = Reading()
     if (await desk.browser.rules(run.channel.id)).on:
-        reading = await _Round(desk, run, round, agenda).read()
+        reading = await Round(desk, run, round, agenda, assignment_of(run)).read()
     else:
         await notebook.note(
             "The web is off in this channel, so it was not searched.", partial=False
@@ -45,13 +45,24 @@ async def search(desk: Desk, run: Run, state: State) -> State:
     return {"aspects": [aspect for aspect, passages in reading.passages.items() if passages]}
 
 
-class _Round:
-    def __init__(self, desk: Desk, run: Run, number: int, agenda: Agenda) -> None:
+class Round:
+    def __init__(
+        self,
+        desk: Desk,
+        run: Run,
+        number: int,
+        agenda: Agenda,
+        task: Assignment,
+        beyond: Collection[str] = (),
+    ) -> None:
+        """`beyond` has addresses that are not to be read again."""
         self._browser = desk.browser
         self._run = run
         self._number = number
         self._agenda = agenda
-        self._task = assignment_of(run)
+        self._task = task
+        self._beyond = beyond
+        self.failed_searches = 0
         self._notebook = Notebook(run)
 
     async def read(self) -> Reading:
@@ -62,7 +73,8 @@ class _Round:
         most = self._task.effort.pages_of_a_round(queries, read_so_far=len(known))
         chosen = _in_turns(standings.values(), known, most)
         await self._run.progress(f"Round {self._number}: reading {count(len(chosen), 'page')}…")
-        pages = await self._pages(chosen)
+        fetched = await self._pages(chosen)
+        pages = {url: page for url, page in fetched.items() if page.url not in self._beyond}
         # A page goes by the address at which its redirects ended.
         standings = {
             aspect: {pages[url].url: score for url, score in standing.items() if url in pages}
@@ -79,6 +91,7 @@ class _Round:
         queries = [query for some in self._agenda.queries.values() for query in some]
         results = dict(zip(queries, await asyncio.gather(*map(self._hits, queries)), strict=True))
         failures = [each for each in results.values() if isinstance(each, Problem)]
+        self.failed_searches = len(failures)
         await self._report(failures, len(results), "searches failed")
         links = dict.fromkeys(self._task.links if self._number == 1 else (), 1.0)
         standings = {aspect: dict(links) for aspect in self._agenda.queries or [0]}
@@ -104,7 +117,7 @@ class _Round:
         await self._run.trace("query", query=query, results=len(found.hits))
         for note in found.notes:
             await self._notebook.note(note, partial=False)
-        return [hit.url for hit in found.hits]
+        return [hit.url for hit in found.hits if hit.url not in self._beyond]
 
     async def _pages(self, urls: Sequence[str]) -> dict[str, Page]:
         tasks = {url: asyncio.create_task(self._page(url)) for url in urls}

@@ -1,4 +1,4 @@
-"""The reviewed plan is the outline. Its sections are written side by side, and then the lead."""
+"""The reviewed plan is the outline. Its sections are written side by side with the lead."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -69,7 +69,7 @@ async def outline(desk: Desk, run: Run, state: State) -> State:
     worth_a_call = dossier.task.effort.levels > 1 and await Model(desk, run).usable()
     long = [number for number in range(len(dossier.aspects)) if len(dossier.about(number)) > 1]
     last = "judge_claim" if dossier.task.is_claim else "write_lead"
-    return {"aspects": long if worth_a_call else [], "next": last}
+    return {"aspects": long if worth_a_call else [], "next": last, "lead_begun": True}
 
 
 async def write_section(desk: Desk, run: Run, state: State) -> None:
@@ -95,8 +95,7 @@ async def write_lead(desk: Desk, run: Run, state: State) -> None:
     dossier, model = await dossier_of(run), Model(desk, run)
     if not dossier.findings:
         return
-    sections = (await sections_of(run, dossier)).values()
-    turns = zip_longest(*(each.statements for each in sections), as_found(dossier.earlier))
+    turns = zip_longest(*map(dossier.about, range(len(dossier.aspects))), dossier.earlier)
     evidence = evidence_of(
         dossier, (s for turn in turns for each in turn if each for s in each.cited)
     )

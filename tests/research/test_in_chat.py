@@ -58,7 +58,8 @@ async def test_on_slack_a_card_becomes_a_report_and_then_a_plan(slack, bot, ana,
         assert progress.buttons == ["Cancel"]
         go.set()
         report = await slack.wait_for(ANSWER, thread=card)
-        assert report.buttons == ["Product plan", "Decision memo", "PDF", "DOCX", "Markdown"]
+        assert report.buttons[:4] == ["Watch", "Challenge", "Product plan", "Decision memo"]
+        assert report.buttons[4:] == ["PDF", "DOCX", "Markdown"]
 
         searches = len(web.queries)
         await slack.say(ana, "Make this a product plan", mention=True, thread=card)

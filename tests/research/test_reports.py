@@ -5,6 +5,7 @@ import json
 import signal
 from subprocess import PIPE
 
+import psycopg
 import pytest
 
 from tests.harness import environment, program
@@ -263,3 +264,37 @@ async def test_the_command_loads_no_feature_that_it_does_not_need(plain_bot, mon
     monkeypatch.setattr(type(plain_bot.wired), "table", None)
     result = await plain_bot.run(["research", QUESTION, "--out", tmp_path / "kestrel.md"])
     assert (result["status"], result["files"]) == ("done", [str(tmp_path / "kestrel.md")])
+
+
+async def test_with_no_model_words_that_any_text_has_do_not_make_a_quote(plain_bot, web):
+    question = "What is the best way to brew coffee at high altitude?"
+    web.publish("malaria", "Malaria", "The best way to reduce high malaria rates is to use nets.")
+    assert (await research(plain_bot, question=question))["status"] == "no_evidence"
+    brewing = "At altitude, brew coffee for longer, since the water boils sooner."
+    web.publish("brewing", "A guide", f"This is the best way that we know of. {brewing}")
+    result = await research(plain_bot, question=question)
+    assert [each["quote"] for each in result["citations"]] == [brewing]
+
+
+class Panic(BaseException):
+    """As a library in Rust raises."""
+
+
+@pytest.mark.parametrize(
+    ("ending", "maker", "error"), [("docx", "word.to_docx", KeyError), ("pdf", "pdf.to_pdf", Panic)]
+)
+async def test_an_export_that_crashes_leaves_the_report(
+    bot, tmp_path, monkeypatch, database_url, ending, maker, error
+):
+    stored = []
+
+    def crash(*_, **__):
+        with psycopg.connect(database_url) as db:  # What would be left if the process died now.
+            stored.append(db.execute("SELECT FROM insightgap.artifact_versions").rowcount)
+        raise error
+
+    monkeypatch.setattr(f"adapters.exports.{maker}", crash)
+    result = await research(bot, "--effort", "quick", "--out", tmp_path / f"report.{ending}")
+    assert result["error"]["code"] == "export_failed" and stored == [1]
+    kept = await bot.run(f"artifacts get {result['artifact']}")
+    assert kept["versions"] == 1 and MEMORY in kept["markdown"]

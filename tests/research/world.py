@@ -8,6 +8,7 @@ from tests.standins.web import Page
 
 QUESTION = "Is the Kestrel board good for edge inference?"
 MEMORY = "The Kestrel board has 8 GB of memory."
+TEARDOWN = "The Kestrel board has only 4 GB of memory."
 POWER = "The Kestrel board draws 15 watts under load."
 RIVAL_POWER = "The Kestrel board draws 25 watts under load."
 PRICE = "The Kestrel board costs 249 dollars in most shops."
@@ -99,6 +100,8 @@ class Researcher:
                 "actions": ["Measure the draw with your own model."],
             },
             "supporting": self.judge,
+            "counter_queries": {"counter_queries": ["kestrel teardown"]},
+            "against": self.weigh,
             "proposal": lambda body: {
                 "proposal": "Build the camera on the Kestrel board.",
                 "need": stating(body, "GB"),
@@ -120,6 +123,10 @@ class Researcher:
         aspect = body["messages"][1]["content"].rpartition("Aspect: ")[2]
         words = next((word for key, word in KEYWORDS.items() if key in aspect), "nothing")
         return {"findings": [{**each, "confidence": "high"} for each in stating(body, words)]}
+
+    def weigh(self, body):
+        rivals = stating(body, "only") if "GB" in prompt_of(body).rpartition("Claim:")[2] else []
+        return {"against": [each["sentences"][0] for each in rivals], "corrected": rivals[:1]}
 
     def judge(self, body):
         numbers = [each["sentences"][0] for each in stating(body, "GB")]

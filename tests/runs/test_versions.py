@@ -12,6 +12,7 @@ RELEASED = {
     " outline write_section write_lead judge_claim publish",
     ("roadmap", 1): "search plan publish",
     ("rework", 1): "rework",
+    ("challenge", 1): "plan search weigh publish",
     ("do", 1): "call",
 }
 

@@ -1,0 +1,1 @@
+"""Challenging a report: searching for the opposite case, and proposing a new version."""

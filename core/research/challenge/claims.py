@@ -1,0 +1,142 @@
+"""Which statements of a report a challenge is about, and how much of that may leave the channel."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+
+from core.artifacts.document import (
+    Block,
+    Bullets,
+    Document,
+    Heading,
+    Paragraph,
+    Quote,
+    Statement,
+)
+from core.artifacts.erasure import documents_in
+from core.chat.layout.tidy import words
+from core.chat.message import bold
+from core.research.copies import runs_of_words
+from core.text.plain import one_line
+from core.text.terms import terms
+
+DISPUTED, POSSIBLY_DISPUTED = bold("Disputed:"), bold("Possibly disputed:")
+
+_MOST_CLAIMS = 3
+_SAME_CLAIM = 0.5  # The share of a typed claim's own terms that a statement must have.
+_MARKERS = re.compile(r"\s*\[\d{1,6}\]")
+
+
+@dataclass(frozen=True, slots=True)
+class Asked:
+    """What the challenger wrote. A stored format."""
+
+    claim: str = ""
+    reason: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    text: str
+    cites: tuple[int, ...] = ()  # Empty when the report does not make it in so many words.
+    drew_on: tuple[int, ...] = ()  # Documents that its words may come from.
+
+
+def claims_in(report: Document, asked: Asked) -> list[Claim]:
+    """The statement that was meant, or else the main conclusion: what the first heading has."""
+    every = list(_claims(report, report.blocks))
+    if typed := one_line(_MARKERS.sub("", asked.claim)):
+        unmatched = Claim(typed, drew_on=tuple(sorted(_Secrets(report).documents_behind(typed))))
+        return [_meant(typed, every, report.title) or unmatched]
+    opening = takewhile(lambda block: not isinstance(block, Heading), report.blocks[1:])
+    return list(dict.fromkeys(_claims(report, list(opening))))[:_MOST_CLAIMS] or every[:1]
+
+
+def public_wording(report: Document, claim: Claim) -> str:
+    """All that a search engine, or a call that writes queries, may learn of a claim.
+
+    Whoever wrote a report that draws on documents had read them, so none of its statements leaves.
+    The web's quotes behind one stand in for it, or else the question, which has been out already.
+    """
+    secrets = _Secrets(report)
+    if not claim.cites:
+        return secrets.left_out_of(claim.text) or report.title
+    if not secrets.exist:
+        return claim.text
+    cited = map(report.cited().__getitem__, claim.cites)
+    quotes = [each.quote for source, each in cited if not (source.document_id or source.removed)]
+    return one_line(" ".join(quotes)) or report.title
+
+
+def public_reason(report: Document, asked: Asked) -> str:
+    return _Secrets(report).left_out_of(one_line(asked.reason))
+
+
+def claim_of(report: Document, said: Statement | Quote) -> Claim | None:
+    """None for what rests on no source, was erased, or is the remark of an earlier challenge."""
+    cited = report.cited()
+    cites = (said.n,) if isinstance(said, Quote) else said.cites
+    if not cites or any(n not in cited or cited[n][0].removed for n in cites):
+        return None
+    documents = {each for n in cites if (each := cited[n][0].document_id)}
+    if isinstance(said, Quote):
+        return Claim(one_line(cited[said.n][1].quote), cites, tuple(documents))
+    if {DISPUTED, POSSIBLY_DISPUTED}.intersection(said.text):
+        return None
+    return Claim(one_line(words(said.text)), cites, tuple(sorted({*documents, *said.drew_on})))
+
+
+def _claims(report: Document, blocks: Sequence[Block]) -> Iterator[Claim]:
+    """Tables are left out: they set sources side by side, and conclude nothing."""
+    said: list[Statement | Quote] = []
+    for block in blocks:
+        match block:
+            case Paragraph():
+                said += block.prose
+            case Bullets():
+                said += [each for item in block.items for each in item]
+            case Quote():
+                said.append(block)
+    return filter(None, (claim_of(report, each) for each in said))
+
+
+def _meant(typed: str, claims: Sequence[Claim], question: str) -> Claim | None:
+    # Every statement has the question's words, so those tell none from another.
+    whole = set(terms(typed))
+    own = whole - set(terms(question)) or whole
+
+    def closeness(claim: Claim) -> tuple[int, float]:
+        has = set(terms(claim.text))
+        return len(own & has), len(whole & has) / len(whole | has or [""])
+
+    best = max(claims, key=closeness, default=None)
+    return best if best and own and closeness(best)[0] >= _SAME_CLAIM * len(own) else None
+
+
+class _Secrets:
+    """A report's words that come from documents. A challenger may well paste some."""
+
+    def __init__(self, report: Document) -> None:
+        self._documents = documents_in(report)
+        self.exist = bool(self._documents) or any(source.removed for source in report.sources)
+        public, private = [report.title], []
+        for source in report.sources:
+            (private if source.document_id else public).extend(
+                [source.title, source.name, *(each.quote for each in source.quotes)]
+            )
+        claims = filter(None, (claim_of(report, each) for each in report.statements()))
+        private += [each.text for each in claims if each.drew_on]
+        private += [words(each.text) for each in report.statements() if each.drew_on]
+        told, held = "\n".join(public), "\n".join(private)
+        self._runs = runs_of_words(held) - runs_of_words(told)
+        self._terms = set(terms(held)) - set(terms(told))
+
+    def left_out_of(self, typed: str) -> str:
+        """Nothing of a pasted passage, and of other text no word that only documents have."""
+        if not self._runs.isdisjoint(runs_of_words(typed)):
+            return ""
+        return " ".join(word for word in typed.split() if self._terms.isdisjoint(terms(word)))
+
+    def documents_behind(self, typed: str) -> set[int]:
+        return set() if self.left_out_of(typed) == typed else self._documents

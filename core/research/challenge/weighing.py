@@ -1,0 +1,190 @@
+"""Reading the new pages and the documents against each claim. No query is written from here on."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pydantic import Field
+
+from core.evidence.checker import shared_terms
+from core.evidence.picking import MOST_PICKED, Picked
+from core.evidence.sources import Evidence, Excerpt, Sentence, sentences_of
+from core.index.shelves import visible
+from core.library.answers.gathering import Gathered, gather
+from core.library.library import SHELF_KIND
+from core.models.chat import Tier
+from core.research.challenge.case import Case, drawing_on
+from core.research.challenge.claims import Claim
+from core.research.challenge.opposites import objections
+from core.research.desk import Desk
+from core.research.model import Model
+from core.research.notebook import Notebook
+from core.research.passages import Ranking, best_sentence, within
+from core.research.shapes import Reply
+from core.research.statements import HOW_TO_STATE, Checker, Draft, Statement
+from core.runs.run import Run
+from core.text.plain import count, one_line
+from core.text.terms import terms, words
+
+# Not under "written:". It goes with the proposal, which every document that it read takes along.
+WEIGHED = "weighed"
+
+_INSTRUCTIONS = f"""
+A claim is in doubt. In "against", list the numbered sentences that speak against it: they deny it,
+give another figure, date or name for the same thing, or show that it holds only in part. One that
+agrees, or is merely on the same topic, does not count. Often none does: then list none.
+If any does, give in "corrected" one statement to take the claim's place, which is fair to both
+sides. {HOW_TO_STATE}
+"""
+_MOST_AGAINST = 3
+_WEB_CHARS, _DOCUMENT_CHARS = 4000, 2000
+
+
+class Weighing(Reply):
+    against: Picked
+    corrected: list[Draft] = Field(default=[], max_length=2)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Tested:
+    """How one claim fared."""
+
+    against: tuple[Sentence, ...] = ()
+    corrected: Statement | None = None  # It has passed the checker.
+    closest: Sentence | None = None  # For a person to judge, where no model has.
+    by_model: bool = False
+    compared: int = 0  # Sentences.
+
+
+@dataclass(frozen=True, slots=True)
+class Weighed:
+    claims: tuple[Tested, ...]
+    documents_searched: int
+
+
+async def weigh(desk: Desk, run: Run, case: Case) -> None:
+    await run.progress("Weighing what I found…")
+    passages = (await Notebook(run).reading(1)).passages.get(0, ())
+    gathered = [await _in_documents(desk, run, case, claim) for claim in case.claims]
+    at_home = [each.evidence.sentences if each else () for each in gathered]
+    read = {s.excerpt.origin for some in at_home for s in some if s.excerpt.origin}
+    async with asyncio.TaskGroup() as group:
+        tests = [
+            group.create_task(_test(desk, run, case, claim, passages, own))
+            for claim, own in zip(case.claims, at_home, strict=True)
+        ]
+    searched = max((each.documents_searched for each in gathered if each), default=0)
+    weighed = Weighed(tuple(each.result() for each in tests), searched)
+    async with run.transaction() as db:
+        if await drawing_on(desk, run, db, read & _drawn_on(weighed)):
+            await run.save(WEIGHED, weighed)
+    against = sum(len(each.against) for each in weighed.claims)
+    await run.verdict(f"{count(against, 'quote')} against")
+
+
+def _drawn_on(weighed: Weighed) -> set[int | None]:
+    drawn_on: set[int | None] = set()
+    for each in weighed.claims:
+        corrected = each.corrected or Statement("")
+        quoted = (*each.against, *corrected.cited, each.closest)
+        drawn_on |= {*corrected.drew_on, *(s.excerpt.origin for s in quoted if s)}
+    return drawn_on
+
+
+async def _in_documents(desk: Desk, run: Run, case: Case, claim: Claim) -> Gathered | None:
+    async with desk.library.database.connection() as db:
+        if not await visible(db, run.channel, SHELF_KIND):
+            return None
+        context = case.asked.reason
+        gathered = await gather(desk.library, db, run.channel, claim.text, context=context)
+    for note in gathered.notes:
+        await Notebook(run).note(note, partial=False)
+    return gathered
+
+
+async def _test(
+    desk: Desk,
+    run: Run,
+    case: Case,
+    claim: Claim,
+    passages: Sequence[Excerpt],
+    at_home: Sequence[Sentence],
+) -> Tested:
+    suspects, evidence = await asyncio.to_thread(_sift, case, claim, passages, at_home)
+    model, compared = Model(desk, run), len(evidence.sentences)
+    if not compared:
+        return Tested()
+    doubt = f"\nWhy it is doubted: {one_line(case.asked.reason)}" * bool(case.asked.reason)
+    material = f"{evidence.listing()}\n\nQuestion: {case.report.document.title}{doubt}"
+    reply = await model.ask(
+        Weighing, _INSTRUCTIONS, f"{material}\nClaim: {claim.text}", Tier.DEFAULT
+    )
+    if reply and (tested := _checked(reply, case, claim, evidence)):
+        return tested
+    if reply:
+        await Notebook(run).note("The model objected with no sentence that bears on the claim.")
+    await model.note_failure("The model could not weigh what I found.")
+    closest = None if suspects else best_sentence(evidence.sentences, claim.text)
+    return Tested(
+        against=tuple(suspects[:_MOST_AGAINST]),
+        closest=closest if closest and shared_terms(claim.text, closest.text) else None,
+        compared=compared,
+    )
+
+
+def _sift(
+    case: Case, claim: Claim, passages: Sequence[Excerpt], at_home: Sequence[Sentence]
+) -> tuple[list[Sentence], Evidence]:
+    """What code suspects among all that was read, and what a model has room to read."""
+    report = case.report.document
+    quoted = {tuple(words(each.quote)) for _, each in report.cited().values()}
+
+    def new(sentences: Sequence[Sentence]) -> list[Sentence]:
+        firsts = {tuple(words(each.text)): each for each in reversed(sentences)}
+        return [each for key, each in reversed(firsts.items()) if key not in quoted]
+
+    everything = new([*at_home, *Evidence.of(*passages).sentences])
+    suspects = objections(claim.text, report.title, everything)
+    scores = Ranking([terms(p.text) for p in passages]).scores(f"{claim.text} {case.asked.reason}")
+    ranked = [
+        p for score, p in sorted(zip(scores, passages, strict=True), key=lambda s: -s[0]) if score
+    ]
+    on_the_web = [s for passage in within(ranked, _WEB_CHARS) for s in sentences_of(passage)]
+    own = Evidence(tuple(new(at_home))).within(_DOCUMENT_CHARS).sentences
+    shown = {*suspects[:MOST_PICKED], *own, *on_the_web}
+    return suspects, Evidence(tuple(each for each in everything if each in shown))
+
+
+def _checked(reply: Weighing, case: Case, claim: Claim, evidence: Evidence) -> Tested | None:
+    """None if the model objects, but with nothing that can be shown."""
+    against = [
+        each
+        for each in evidence.pick(reply.against)
+        if shared_terms(claim.text, f"{each.excerpt.title} {each.text}")
+        and words(each.text) != words(claim.text)
+    ][:_MOST_AGAINST]
+    if reply.against and not against:
+        return None
+    corrected = _corrected(reply.corrected[0], case, claim, evidence) if reply.corrected else None
+    fair = corrected and set(corrected.cited) & set(against) and corrected.text != claim.text
+    return Tested(
+        against=tuple(against),
+        corrected=corrected if fair else None,
+        by_model=True,
+        compared=len(evidence.sentences),
+    )
+
+
+def _corrected(draft: Draft, case: Case, claim: Claim, evidence: Evidence) -> Statement | None:
+    """It may repeat the claim's figures only by citing what the claim cited."""
+    cited = case.report.document.cited()
+    behind = tuple(cited[n][0].sentence(cited[n][1]) for n in claim.cites)
+    whole = Evidence((*evidence.sentences, *behind))
+    checker = Checker(whole, case.report.document.title)
+    theirs = range(len(evidence.sentences) + 1, len(whole.sentences) + 1)
+    for numbers in (draft.sentences, [*draft.sentences[: MOST_PICKED // 2], *theirs]):
+        cut = checker.cut
+        passed = checker.fact(draft.model_copy(update={"sentences": numbers}))
+        if passed and checker.cut == cut:
+            return passed
+    return None
