@@ -19,7 +19,7 @@ from bot.settings import Settings
 from bot.wiring import Bot
 from core.actions.approvals.wording import when
 from core.chat.grammar import Call
-from core.chat.message import Bullets, Message, code, footnote, paragraph, text
+from core.chat.message import Block, Bullets, Message, code, footnote, paragraph, text
 from core.chat.request import Result
 from core.errors import Problem
 from core.store.database import Connection, Database
@@ -93,10 +93,10 @@ async def _restore(settings: Settings, path: Path, *, replace: bool) -> Result:
                     await _require_empty(db)
                 loaded = await copy_in(db, backup)
                 settled = await settle(bot, db, manifest.made_at)
-    blocks = (
+    blocks: tuple[Block, ...] = (
         paragraph(f"Restored the backup of {when(manifest.made_at)}."),
         paragraph(_contents(loaded)),
-        *[Bullets(tuple(map(text, lines))) for lines in [_consequences(settled)] if lines],
+        *_consequences(settled),
         footnote("Stop the old installation before you start this one, or both will answer."),
     )
     return Result(
@@ -131,7 +131,7 @@ def _contents(tables: Sequence[Table]) -> str:
     return f"{', '.join(named)}: {whole} in all." if named else f"{whole}."
 
 
-def _consequences(settled: Settled) -> list[str]:
+def _consequences(settled: Settled) -> tuple[Block, ...]:
     lines = [
         (settled.waiting_approvals, "approval", "Still waiting: {}."),
         (settled.open_runs, "run", "Going on from the last step: {}."),
@@ -140,7 +140,8 @@ def _consequences(settled: Settled) -> list[str]:
         (settled.unknown_requests, "request", "Not handled again, with a word to who asked: {}."),
         (settled.skipped_schedules, "schedule", "Overdue, and moved to the next slot: {}."),
     ]
-    return [line.format(count(number, noun)) for number, noun, line in lines if number]
+    told = tuple(text(line.format(count(number, noun))) for number, noun, line in lines if number)
+    return (Bullets(told),) if told else ()
 
 
 def _megabytes(size: int) -> str:

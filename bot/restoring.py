@@ -6,18 +6,33 @@ done is repeated.
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Final
 
-from psycopg.sql import SQL, Identifier
-
-from adapters.postgres import catalogue
 from bot.wiring import Bot
 from core.actions.approvals.restoring import doubt_unfinished
 from core.chat.restoring import doubt_pending
 from core.chat.slots import next_slot
-from core.store.database import Connection, one
+from core.store.database import Connection, one, rows
 
-_TIMETABLE = {"cron", "zone", "next_at"}  # the columns by which a table of schedules is known
-_OWED = {"owed_since", "deferred_at"}  # set from a slot's coming until its work is done
+# For digests, skills and briefs: those whose slot has come, and how to move one on.
+_SCHEDULES: Final = (
+    (
+        "SELECT channel_id AS id, cron, zone, now() FROM schedules"
+        " WHERE next_at <= now() OR owed_since IS NOT NULL",
+        "UPDATE schedules SET next_at = %(slot)s, owed_since = NULL, deferred_at = NULL"
+        " WHERE channel_id = %(id)s",
+    ),
+    (
+        "SELECT id, cron, zone, now() FROM skill_schedules"
+        " WHERE next_at <= now() OR deferred_at IS NOT NULL",
+        "UPDATE skill_schedules SET next_at = %(slot)s, deferred_at = NULL WHERE id = %(id)s",
+    ),
+    (
+        "SELECT id, cron, zone, now() FROM watch_chores JOIN brief_schedules USING (channel_id)"
+        " WHERE kind = 'brief' AND due_at <= now()",
+        "UPDATE watch_chores SET due_at = %(slot)s, offer_at = %(slot)s WHERE id = %(id)s",
+    ),
+)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -57,20 +72,9 @@ async def settle(bot: Bot, db: Connection, made_at: datetime) -> Settled:
 
 async def _skip_due_slots(db: Connection) -> int:
     skipped = 0
-    for table, columns in (await catalogue.tables(db)).items():
-        if _TIMETABLE.issubset(columns):
-            owed = [Identifier(column) for column in columns if column in _OWED]
-            skipped += await _skip_in(db, Identifier(table), owed)
+    for due, move in _SCHEDULES:
+        for row in await rows(db, due):
+            slot = next_slot(row["cron"], row["zone"], row["now"])
+            await db.execute(move, {"id": row["id"], "slot": slot})
+            skipped += 1
     return skipped
-
-
-async def _skip_in(db: Connection, table: Identifier, owed: list[Identifier]) -> int:
-    is_owed = SQL("").join(SQL(" OR {} IS NOT NULL").format(column) for column in owed)
-    cleared = SQL("").join(SQL(", {} = NULL").format(column) for column in owed)
-    query = SQL("SELECT ctid, cron, zone, now() FROM {} WHERE next_at <= now(){}")
-    due = await (await db.execute(query.format(table, is_owed))).fetchall()
-    await db.cursor().executemany(
-        SQL("UPDATE {} SET next_at = %s{} WHERE ctid = %s::tid").format(table, cleared),
-        [(next_slot(row["cron"], row["zone"], row["now"]), row["ctid"]) for row in due],
-    )
-    return len(due)

@@ -11,6 +11,7 @@ from psycopg.conninfo import make_conninfo
 from tests.approvals.office import ask
 from tests.backups.operating import contents, operate, sql
 from tests.harness import eventually, started
+from tests.skills.world import skill_file
 from tests.standins.model import ModelServer
 from tests.standins.slack.server import Slack
 from tests.standins.smtp import MailServer
@@ -196,3 +197,23 @@ async def test_a_backup_is_of_one_moment(database_url, tmp_path):
 
     assert "error" not in await operate(database_url, "restore", file, "--replace")
     assert sql(database_url, "SELECT text FROM memories") == ["This came before."]
+
+
+async def test_overdue_skills_and_briefs_wait_for_their_next_slot(database_url, tmp_path):
+    file = tmp_path / "all.backup"
+    (tmp_path / "SKILL.md").write_bytes(skill_file("search for the price of Neon"))
+    async with started(database_url, INSIGHTGAP_EMBEDDING_MODEL="off") as bot:
+        await bot.read(["skill", tmp_path])
+        await bot.read("skills accept prices")
+        await bot.read("skills schedule prices mondays 8:00")
+        await bot.read("brief fridays 16:00")
+    slots = "SELECT next_at FROM skill_schedules UNION ALL SELECT due_at FROM watch_chores"
+    coming = sql(database_url, slots)
+    sql(
+        database_url,
+        "UPDATE skill_schedules SET next_at = now(); UPDATE watch_chores SET due_at = now()",
+    )
+    await operate(database_url, "backup", file)
+
+    assert (await operate(database_url, "restore", file, "--replace"))["skipped_schedules"] == 2
+    assert sql(database_url, slots) == coming

@@ -15,7 +15,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from adapters.postgres.programs import installed
-from bot.commands import COMMANDS
+from bot.commands import COMMANDS, PROGRAM
 from core.store.database import Database, one
 from tests.approvals.office import sending, served
 from tests.harness import eventually, run_program
@@ -40,7 +40,7 @@ CONFLICT = {"Audit logs are kept for less time": "We keep audit logs for 90 days
 
 
 def offers(command):
-    return any(each.name == command for each in COMMANDS)
+    return any(each.name == command for each in (*COMMANDS, *PROGRAM))
 
 
 async def main(releases):

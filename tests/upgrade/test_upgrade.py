@@ -66,7 +66,9 @@ async def test_what_a_release_left_behind_carries_on(kept, new_database):
         await team.restart(OPENAI_BASE_URL="", INSIGHTGAP_MODEL="")
         await knowledge_is_found(team, model)
         await old_buttons_work(team, old, mail)
-        await routines_go_on(team, url, outside)
+        await routines_go_on(team, url)
+        if outside["has_watch"]:
+            await the_watch_and_the_conflict_live(team, old)
 
 
 async def the_run_has_finished(team, web, model):
@@ -82,7 +84,7 @@ async def knowledge_is_found(team, model):
     found = await team.bot.run("docs search how long we keep audit logs", channel=team.key)
     assert "We keep audit logs for 180 days." in found["hits"][0]["quote"]
     assert found["notes"] == []  # by the vectors too
-    assert not any("for 180 days" in text for texts in model.embedded for text in texts)
+    assert not any("Retention" in text for texts in model.embedded for text in texts)  # nor anew
     assert "30" in (await team.command("mia", "docs search 東京")).text
     assert "Our launch is in Lisbon." in (await team.command("mia", "recall the launch")).text
 
@@ -100,11 +102,19 @@ async def old_buttons_work(team, old, mail):
     assert "It ran." in request.text
 
 
-async def routines_go_on(team, url, outside):
+async def routines_go_on(team, url):
     assert "prices" in (await team.command("mia", "skills")).text
     assert PRICE in (await team.command("mia", "skills run prices Kestrel")).text
-    if outside["has_watch"]:
-        assert "180 days" in (await team.command("ana", "watches")).text
 
     sql(url, "UPDATE schedules SET next_at = now()")
     await team.expect(next(iter(FOOTBALL)))
+
+
+async def the_watch_and_the_conflict_live(team, old):
+    card = old.offering("Not a conflict")
+    await team.press("ana", card, "Not a conflict")
+    assert "Not a conflict" not in card.buttons
+
+    policy = {"policy.md": b"We keep audit logs for 30 days."}
+    await team.mention("ana", "docs add", files=policy)
+    await team.expect("We keep audit logs for 30 days.")
