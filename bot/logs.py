@@ -28,13 +28,15 @@ def set_up_logging(*, serving: bool, as_json: bool = False) -> None:
     handler.setFormatter(JsonLines() if as_json else PlainLines(layout))
     logging.basicConfig(level=logging.WARNING if serving else logging.ERROR, handlers=[handler])
     logging.getLogger("bot").setLevel(logging.INFO)
+    # While Postgres is down, the pools would report several failed attempts a second.
+    logging.getLogger("psycopg.pool").addFilter(_NowAndThen(logging.WARNING, first=0, every=5))
     _log_crashes()
     if as_json:
         logging.captureWarnings(True)
         sys.stderr = _Printed()
     if not serving:
         PROGRESS.setLevel(logging.INFO)
-        PROGRESS.addFilter(_NowAndThen())
+        PROGRESS.addFilter(_NowAndThen(logging.INFO, first=2, every=2))  # Quick work shows none.
 
 
 class PlainLines(logging.Formatter):
@@ -88,16 +90,18 @@ class _Printed(io.TextIOBase):
 
 
 class _NowAndThen(logging.Filter):
-    """Quick work shows no progress, and slow work a line every other second. Warnings all show."""
+    """Of the lines up to `level`, one passes every so many seconds, and none before `first`."""
 
-    def __init__(self) -> None:
+    def __init__(self, level: int, *, first: float, every: float) -> None:
         super().__init__()
-        self._last = time.monotonic()
+        self._level = level
+        self._every = every
+        self._next = time.monotonic() + first
 
     def filter(self, record: logging.LogRecord) -> bool:
-        due = record.levelno > logging.INFO or time.monotonic() - self._last >= 2
+        due = record.levelno > self._level or time.monotonic() >= self._next
         if due:
-            self._last = time.monotonic()
+            self._next = time.monotonic() + self._every
         return due
 
 
