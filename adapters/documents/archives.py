@@ -17,7 +17,6 @@ from core.library.reading import MAX_FILE_BYTES, Original, Refused
 from core.text.plain import one_line
 
 _MOST_MEMBERS = 10_000
-_MOST_UNPACKED_BYTES = 500_000_000
 _DEEPEST = 3
 _LONGEST_RECORD_BYTES = 5_000_000
 _ZIP_FAULTS = (BadZipFile, zlib.error, EOFError, ValueError, OSError, NotImplementedError)
@@ -38,7 +37,7 @@ class _Unpacking:
     """One allowance covers an archive and all that it nests, so that a bomb stops early."""
 
     def __init__(self) -> None:
-        self._bytes_left = _MOST_UNPACKED_BYTES
+        self._bytes_left = refusals.MAX_UNPACKED_BYTES
         self._members_left = _MOST_MEMBERS
         self._names: set[str] = set()
 
@@ -85,8 +84,7 @@ class _Unpacking:
         if len(archive.infolist()) > self._members_left:
             raise too_many
         if sum(sizes) > self._bytes_left:
-            excess = f"unpacks to over {_MOST_UNPACKED_BYTES // 10**6} MB"
-            raise refusals.too_large(file.name, excess)
+            raise refusals.unpacks_too_large(file.name)
         self._members_left -= len(archive.infolist())
         self._bytes_left -= sum(sizes)
         return archive

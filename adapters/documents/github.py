@@ -8,7 +8,9 @@ from urllib.parse import quote, unquote
 
 from adapters.documents import links, refusals
 from adapters.documents.folders import is_clutter
-from adapters.web.fetcher import Fetched, Fetcher
+from adapters.web.fetcher import Fetcher
+from adapters.web.github import github_headers, require_good_token, require_within_limits
+from adapters.web.replies import Fetched
 from core.errors import Problem, Throttled
 from core.library.reading import MAX_FILE_BYTES, Found, Incomplete, Original, Refused, Unchanged
 
@@ -48,10 +50,10 @@ class GitHubPath:
         return f"https://github.com/{self.repository}/{kind}/{place}"
 
 
-class GitHub:
+class GitHubFiles:
     def __init__(self, fetcher: Fetcher, token: str | None, api_url: str, raw_url: str) -> None:
         self._fetcher = fetcher
-        self._headers = {"Authorization": f"Bearer {token}"} if token else {}
+        self._token = token
         self._api_url = api_url
         self._raw_url = raw_url
 
@@ -93,6 +95,10 @@ class GitHub:
                 f"GitHub shows no repository or branch for {asked.url}.",
                 "Check the address. A private repository needs a GITHUB_TOKEN that may read it.",
             )
+        if reply.status == 409:
+            raise Problem(
+                "empty", f"{asked.repository} has no commits.", "Add it once it has files."
+            )
         reply.require_success("GitHub")
         listing = reply.json()
         if not isinstance(listing, dict) or not isinstance(listing.get("tree"), list):
@@ -102,7 +108,7 @@ class GitHub:
     async def _download(self, file: GitHubPath, entry: dict[str, Any]) -> Original:
         if entry.get("size", 0) > MAX_FILE_BYTES:
             raise refusals.too_large(file.url)
-        if self._headers:
+        if self._token:
             url = f"{self._api_url}/repos/{file.repository}/git/blobs/{entry['sha']}"
         else:  # Without a token the API allows only 60 requests an hour.
             url = f"{self._raw_url}/{file.repository}/{quote(f'{file.ref}/{file.path}')}"
@@ -111,9 +117,9 @@ class GitHub:
         return Original(name=file.url, content=reply.body, url=file.url, version=entry["sha"])
 
     async def _get(self, url: str, name: str, accept: str = "application/json") -> Fetched:
-        reply = await links.fetch(self._fetcher, url, name, {"Accept": accept, **self._headers})
-        if reply.status == 403 and reply.headers.get("x-ratelimit-remaining") == "0":
-            raise Throttled("GitHub's hourly limit is used up; GITHUB_TOKEN raises it.", 3600)
+        reply = await links.fetch(self._fetcher, url, name, github_headers(self._token, accept))
+        require_good_token(reply)
+        require_within_limits(reply, self._token)
         return reply
 
 

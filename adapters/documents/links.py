@@ -5,7 +5,8 @@ from collections.abc import AsyncIterator
 from urllib.parse import quote, unquote_to_bytes, urlsplit, urlunsplit
 
 from adapters.documents import refusals
-from adapters.web.fetcher import Fetched, Fetcher
+from adapters.web.fetcher import Fetcher
+from adapters.web.replies import Fetched
 from core.errors import Problem
 from core.library.reading import GONE, MAX_FILE_BYTES, Original
 

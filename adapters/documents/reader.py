@@ -5,9 +5,10 @@ from collections.abc import AsyncIterator, Iterator, Mapping
 from typing import TypeVar
 
 from adapters.documents import archives, folders, links, refusals
-from adapters.documents.github import GitHub, GitHubPath
+from adapters.documents.github import GitHubFiles, GitHubPath
 from adapters.documents.parsing import Limits, Parsers
 from adapters.web.fetcher import Fetcher
+from adapters.web.github import GITHUB_API_URL
 from core.errors import Problem
 from core.library.reading import MAX_FILE_BYTES, Found, Original, Parsed, Refused
 
@@ -20,12 +21,12 @@ class Documents:
         fetcher: Fetcher,
         github_token: str | None = None,
         *,
-        github_api_url: str = "https://api.github.com",
+        github_api_url: str = GITHUB_API_URL,
         github_raw_url: str = "https://raw.githubusercontent.com",
         limits: Limits | None = None,
     ) -> None:
         self._fetcher = fetcher
-        self._github = GitHub(fetcher, github_token, github_api_url, github_raw_url)
+        self._github = GitHubFiles(fetcher, github_token, github_api_url, github_raw_url)
         self._parsers = Parsers(limits or Limits())
 
     async def parse(self, name: str, content: bytes, media_type: str = "") -> Parsed:

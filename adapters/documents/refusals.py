@@ -4,6 +4,7 @@ from core.errors import Problem
 from core.library.reading import MAX_FILE_BYTES
 
 FORMATS = "PDF, DOCX, PPTX, XLSX, CSV, HTML, Markdown, JSON or plain text"
+MAX_UNPACKED_BYTES = 500_000_000
 
 
 def encrypted(name: str) -> Problem:
@@ -30,6 +31,10 @@ def unsupported(name: str, what: str, remedy: str = f"Save it as {FORMATS}.") ->
 
 def too_large(name: str, excess: str = f"is over {MAX_FILE_BYTES // 10**6} MB") -> Problem:
     return Problem("too_large", f"{name} is too large: it {excess}.", "Split it and add the parts.")
+
+
+def unpacks_too_large(name: str) -> Problem:
+    return too_large(name, f"unpacks to over {MAX_UNPACKED_BYTES // 10**6} MB")
 
 
 def sign_in_page(name: str) -> Problem:

@@ -11,11 +11,12 @@ from adapters.sources.addresses import bad_source
 from adapters.sources.entries import source_name
 from adapters.sources.feeds import Cursor, Reading, read_url
 from adapters.sources.formats import MAX_FEED_BYTES, parse
-from adapters.sources.pacing import PacedService
+from adapters.sources.pacing import PAUSE_SECONDS, PacedService
 from adapters.sources.paging import Page, catch_up
 from adapters.sources.xml_feed import Feed
-from adapters.web.fetcher import Fetched, Fetcher
-from core.errors import Problem
+from adapters.web.fetcher import Fetcher
+from adapters.web.replies import Fetched
+from core.errors import Problem, Throttled
 from core.feed.reading import Entry, Listing
 from core.text.plain import shorten
 from core.web import Pacer
@@ -23,6 +24,7 @@ from core.web import Pacer
 PAGE_SIZE = 100
 
 _ATTEMPTS = 3
+_TIMEOUT_SECONDS = 40  # It stalls for up to half a minute before it says "too many".
 _ANNOUNCED_WITHIN = timedelta(days=5)  # After submission, over a long weekend.
 _CATEGORY = re.compile(
     r"(astro-ph|cond-mat|cs|econ|eess|gr-qc|hep-(?:ex|lat|ph|th)|math|math-ph|nlin|nucl-(?:ex|th)"
@@ -36,7 +38,14 @@ _OPERATORS = ("AND", "OR", "ANDNOT")
 
 class Arxiv:
     def __init__(self, fetcher: Fetcher, pacer: Pacer, *, api_url: str, rss_url: str) -> None:
-        self._service = PacedService("arXiv", fetcher, pacer, interval_seconds=3)
+        self._service = PacedService(
+            "arXiv",
+            fetcher,
+            pacer,
+            interval_seconds=3,
+            pause_after=_pause,
+            timeout_seconds=_TIMEOUT_SECONDS,
+        )
         self._one_connection = asyncio.Lock()
         self._api_url = api_url
         self._rss_url = rss_url
@@ -69,7 +78,10 @@ class Arxiv:
         self, url: str, *, headers: Mapping[str, str] | None = None, max_bytes: int = MAX_FEED_BYTES
     ) -> Fetched:
         async with self._one_connection:
-            return await self._service.get(url, headers=headers, max_bytes=max_bytes)
+            reply = await self._service.get(url, headers=headers, max_bytes=max_bytes)
+        if seconds := _pause(reply):  # With HTTP 200.
+            raise Throttled("arXiv asks for fewer requests.", seconds)
+        return reply
 
     async def _announcements(self, listing: Listing, categories: str, cursor: Cursor) -> Reading:
         found = await read_url(self, f"{self._rss_url}/{categories}", cursor, discover=False)
@@ -98,6 +110,13 @@ class Arxiv:
             if feed.entries or not (start or total):
                 return Page(feed.entries, has_more=start + len(feed.entries) < total)
         raise Problem("bad_reply", "arXiv keeps sending an empty page.", "Try again later.")
+
+
+def _pause(reply: Fetched) -> float | None:
+    """arXiv has several ways to say "too many", and seldom says for how long."""
+    if reply.status in (406, 429, 503) or reply.body.startswith(b"Rate exceeded"):
+        return reply.retry_after_seconds or PAUSE_SECONDS
+    return None
 
 
 async def _results(reply: Fetched) -> Feed:

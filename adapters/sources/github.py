@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-import time
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -12,12 +11,13 @@ from adapters.sources.addresses import bad_source
 from adapters.sources.entries import MAX_MARKUP_CHARACTERS, entry, source_name
 from adapters.sources.feeds import Cursor, Reading, conditions, validators
 from adapters.sources.formats import MAX_FEED_BYTES
-from adapters.sources.pacing import PacedService, asked_pause
+from adapters.sources.pacing import PacedService
 from adapters.sources.paging import Page, catch_up
-from adapters.web.fetcher import Fetched, Fetcher
+from adapters.web.fetcher import Fetcher
 from adapters.web.fields import Record, moment, record_of, records_of, text_of, web_link
+from adapters.web.github import TOKEN_ADVICE, github_headers, github_pause, require_good_token
 from adapters.web.markup import markup_text, paragraphs
-from adapters.web.replies import DEFAULT_PAUSE_SECONDS, bounded_pause
+from adapters.web.replies import Fetched
 from core.errors import Problem
 from core.feed.reading import Entry, Listing, Unchanged
 from core.web import Pacer
@@ -36,8 +36,8 @@ class GitHub:
             PacedService,
             fetcher=fetcher,
             pacer=pacer,
-            pause_after=_pause,
-            advice="" if token else "With GITHUB_TOKEN set, it allows more.",
+            pause_after=github_pause,
+            advice="" if token else TOKEN_ADVICE,
         )
         self._core = service("GitHub", interval_seconds=0.1)
         self._search = service("GitHub search", interval_seconds=2 if token else 6)
@@ -108,31 +108,15 @@ class GitHub:
         )
 
     async def _get(self, service: PacedService, path: str, cursor: Cursor) -> Fetched:
-        headers = {"Accept": "application/vnd.github+json", **conditions(cursor)}
-        if self._token:
-            headers["Authorization"] = f"Bearer {self._token}"
+        headers = {**github_headers(self._token), **conditions(cursor)}
         reply = await service.get(self._url + path, headers=headers, max_bytes=MAX_FEED_BYTES)
-        if reply.status == 401:
-            remedy = "The bot's operator can renew or unset GITHUB_TOKEN."
-            raise Problem("access_denied", "GitHub does not accept the token.", remedy)
+        require_good_token(reply)
         return reply
 
 
 def _repository(query: str) -> str | None:
     found = _REPOSITORY.fullmatch(query.lower())
     return found[1] if found else None
-
-
-def _pause(reply: Fetched) -> float | None:
-    """A limit is a 403 or a 429. The last request that is allowed also says when it lifts."""
-    used_up = reply.headers.get("x-ratelimit-remaining") == "0"
-    limited = reply.status in (403, 429) and b"rate limit" in reply.body.lower()
-    if reply.status == 403 and reply.retry_after_seconds:
-        return reply.retry_after_seconds
-    reset = reply.headers.get("x-ratelimit-reset", "")
-    if used_up and reset.isdecimal() and not reply.retry_after_seconds:
-        return bounded_pause(float(reset) - time.time())
-    return asked_pause(reply) or (DEFAULT_PAUSE_SECONDS if used_up or limited else None)
 
 
 def _release_page(reply: Fetched, repository: str) -> Page:

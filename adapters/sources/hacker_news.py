@@ -16,8 +16,9 @@ from core.feed.reading import Entry, Listing
 from core.web import Pacer
 
 PAGE_SIZE = 100
+MOST_STORIES = 1_000  # Algolia gives no more for one query.
 
-_POINTS = re.compile(r"\bpoints>=?\d+\b")
+_POINTS = re.compile(r"\bpoints>(=?)(\d+)\b")
 
 
 class HackerNews:
@@ -41,15 +42,16 @@ class HackerNews:
         return await catch_up(listing, first, lambda pages, _: self._page(query, pages), cursor)
 
     async def _page(self, query: str, number: int) -> Page:
+        # Algolia refuses `points` in numericFilters, although its manual lists it. Stories earn
+        # their points long after they are posted, so all that it gives are sifted each time.
+        least = _least_points(query)
         asked = {
             "query": " ".join(_POINTS.sub("", query).split()),
             "tags": "story",
             "typoTolerance": "false",  # Or "rust" also finds "trust" and "just".
-            "hitsPerPage": PAGE_SIZE,
+            "hitsPerPage": MOST_STORIES if least else PAGE_SIZE,
             "page": number,
         }
-        if points := _POINTS.findall(query):
-            asked["numericFilters"] = ",".join(points)
         reply = await self._service.get(f"{self._url}/search_by_date?{urlencode(asked)}")
         reply.require_success("Hacker News")
         found = record_of(reply.json())
@@ -57,7 +59,17 @@ class HackerNews:
             raise Problem("bad_reply", "Hacker News sent no list of stories.", "Try again later.")
         pages = found.get("nbPages")
         has_more = isinstance(pages, int) and number + 1 < pages
-        return Page([_entry(hit) for hit in records_of(found["hits"])], has_more)
+        stories = (hit for hit in records_of(found["hits"]) if _points(hit) >= least)
+        return Page(list(map(_entry, stories)), has_more)
+
+
+def _least_points(query: str) -> int:
+    bounds = (int(number) + (not equal) for equal, number in _POINTS.findall(query))
+    return max(bounds, default=0)
+
+
+def _points(hit: Record) -> int:
+    return max(points, 0) if isinstance(points := hit.get("points"), int) else 0
 
 
 def _entry(hit: Record) -> Entry:

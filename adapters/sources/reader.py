@@ -11,6 +11,7 @@ from adapters.sources.github import GitHub
 from adapters.sources.hacker_news import HackerNews
 from adapters.sources.searches import Searches
 from adapters.web.fetcher import Fetcher
+from adapters.web.github import GITHUB_API_URL
 from core.text.plain import one_line
 from core.web import Pacer, WebSearch
 
@@ -32,7 +33,7 @@ _ARXIV_URL = re.compile(r"https?://(?:[\w-]+\.)?arxiv\.org/")
 class Endpoints:
     arxiv_api: str = "https://export.arxiv.org/api/query"
     arxiv_rss: str = "https://rss.arxiv.org/rss"
-    github: str = "https://api.github.com"
+    github: str = GITHUB_API_URL
     hacker_news: str = "https://hn.algolia.com/api/v1"
 
 

@@ -1,6 +1,7 @@
 """Mail over SMTP. The server has taken a mail when it answers the final dot, and not before."""
 
 import asyncio
+import socket
 import ssl
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -9,6 +10,7 @@ from email.utils import formataddr, parseaddr
 from typing import TYPE_CHECKING
 from urllib.parse import unquote, urlsplit
 
+from adapters.web.guard import looks_local
 from core.actions.tools.builtin.mail import Mail, Sent
 from core.actions.tools.schemas import is_email
 from core.errors import Problem, Uncertain
@@ -69,6 +71,7 @@ class Smtp:
         smtp = SMTP(
             hostname=server.host,
             port=server.port,
+            local_hostname=await asyncio.to_thread(_own_name, self._from()[1]),
             use_tls=server.scheme == "smtps",
             start_tls=server.scheme == "smtp+starttls",
             tls_context=await asyncio.to_thread(ssl.create_default_context) if secure else None,
@@ -112,6 +115,12 @@ class Smtp:
         return name, address
 
 
+def _own_name(sender: str) -> str:
+    """For the greeting. Servers refuse a name without a domain, which is all that a container has."""
+    name = socket.getfqdn()
+    return sender.rpartition("@")[2] if looks_local(name) or not name.isascii() else name
+
+
 async def _name_recipients(smtp: "SMTP", recipients: tuple[str, ...]) -> dict[str, str]:
     from aiosmtplib import SMTPRecipientRefused
 
@@ -124,7 +133,9 @@ async def _name_recipients(smtp: "SMTP", recipients: tuple[str, ...]) -> dict[st
     if len(refused) == len(recipients):
         reasons = "; ".join(f"{who} ({why})" for who, why in refused.items())
         cause = f"The mail server refused {reasons}."
-        raise Problem("mail_refused", cause, "Nothing was sent. Check the addresses.")
+        for_now = all(why.startswith("4") for why in refused.values())
+        then = "Try again later." if for_now else "Check the addresses."
+        raise Problem("mail_refused", cause, f"Nothing was sent. {then}")
     return refused
 
 

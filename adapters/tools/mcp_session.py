@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import tempfile
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from typing import TextIO, cast
 
@@ -16,8 +16,12 @@ from mcp_types import (
     INVALID_PARAMS,
     METHOD_NOT_FOUND,
     CallToolResult,
+    ContentBlock,
+    EmbeddedResource,
     RequestParamsMeta,
+    ResourceLink,
     TextContent,
+    TextResourceContents,
 )
 
 from adapters.tools.mcp_config import Endpoint, Program
@@ -82,7 +86,8 @@ async def call_tool(
 async def _session(name: str, server: Program | Endpoint) -> AsyncIterator[Client]:
     async with AsyncExitStack() as stack:
         if isinstance(server, Endpoint):
-            http = httpx2.AsyncClient(headers=server.headers, timeout=None)
+            hooks = {"response": [stack.enter_context(_explaining_sign_in(name))]}
+            http = httpx2.AsyncClient(headers=server.headers, timeout=None, event_hooks=hooks)
             await stack.enter_async_context(http)
             transport = streamable_http_client(server.url, http_client=http)
         else:
@@ -93,6 +98,25 @@ async def _session(name: str, server: Program | Endpoint) -> AsyncIterator[Clien
             transport = stdio_client(program, stack.enter_context(_error_log(name, server)))
         client = Client(transport, cache=None, validate_tool_results=False)
         yield await stack.enter_async_context(client)
+
+
+@contextmanager
+def _explaining_sign_in(name: str) -> Iterator[Callable[[httpx2.Response], Awaitable[None]]]:
+    """The SDK words every HTTP failure alike, so the status is read on its way there."""
+    statuses: list[int] = []
+
+    async def note(response: httpx2.Response) -> None:
+        if response.request.method == "POST":
+            statuses.append(response.status_code)
+
+    try:
+        yield note
+    except Exception:
+        if not statuses or statuses[-1] not in (401, 403):
+            raise
+        cause = f"The MCP server {name} refused the sign-in (HTTP {statuses[-1]})."
+        remedy = "The operator can put a token in its `headers`. There is no OAuth sign-in."
+        raise Problem("server_down", cause, remedy) from None
 
 
 @contextmanager
@@ -134,7 +158,7 @@ async def _offers(name: str, client: Client) -> list[Offer]:
 
 
 def _done(offer: Offer, result: CallToolResult) -> Done:
-    texts = [part.text for part in result.content if isinstance(part, TextContent)]
+    texts = [text for text in map(_text, result.content) if text is not None]
     said = "\n".join(texts)
     if result.is_error:
         raise _refused(offer.server, said)
@@ -144,6 +168,15 @@ def _done(offer: Offer, result: CallToolResult) -> Done:
     others = len(result.content) - len(texts)
     notes = (f"Left out: {count(others, 'part')} that held no text.",) if others else ()
     return Done({"text": said}, notes)
+
+
+def _text(part: ContentBlock) -> str | None:
+    match part:
+        case TextContent(text=text) | EmbeddedResource(resource=TextResourceContents(text=text)):
+            return text
+        case ResourceLink():
+            return f"{part.name}: {part.uri}"
+    return None
 
 
 def _refused(name: str, said: str) -> Problem:
@@ -163,7 +196,7 @@ def _unavailable(name: str, error: Exception) -> Problem:
             why = "did not answer in time"
         case FileNotFoundError() | PermissionError() | NotADirectoryError():
             why = "could not be started: its command or folder is missing, or may not be used"
-        case httpx2.TransportError():
+        case httpx2.TransportError() | MCPError(__cause__=httpx2.TransportError()):
             why = "could not be reached"
         case _:
             why = "ended the session or refused it"

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from urllib.parse import urlencode
 
 from adapters.web.decoding import decode
-from adapters.web.fetcher import Fetched, Fetcher
+from adapters.web.fetcher import Fetcher
+from adapters.web.github import GITHUB_API_URL, github_headers, require_within_limits
+from adapters.web.replies import Fetched
 from core.actions.tools.builtin.submitting import Answered, Issue
 from core.actions.tools.spec import Json
 from core.errors import Problem, Uncertain
@@ -37,9 +39,7 @@ class WebForms:
 
 
 class GitHubIssues:
-    def __init__(
-        self, fetcher: Fetcher, token: str | None, api_url: str = "https://api.github.com"
-    ) -> None:
+    def __init__(self, fetcher: Fetcher, token: str | None, api_url: str = GITHUB_API_URL) -> None:
         self._fetcher = fetcher
         self._token = token
         self._api_url = api_url
@@ -53,19 +53,16 @@ class GitHubIssues:
         reply = await self._fetcher.post(
             f"{self._api_url}/repos/{repository}/issues",
             json.dumps({"title": title, "body": body, "labels": list(labels)}).encode(),
-            headers={
-                **_JSON,
-                "Accept": "application/vnd.github+json",
-                "Authorization": f"Bearer {self._token}",
-            },
+            headers={**_JSON, **github_headers(self._token)},
         )
+        require_within_limits(reply, self._token)
         match reply.status, reply.json():
             case 201, {"number": int(number), "html_url": str(url)}:
                 return Issue(number, url)
-            case 401 | 403 | 404 as status, {"message": str(said)}:
+            case 401 | 403 | 404 | 410 as status, {"message": str(said)}:
                 cause = f"GitHub refused (HTTP {status}): {shorten(said, 200)}"
                 remedy = (
-                    f"Check the name {repository}, and that GITHUB_TOKEN may write issues there."
+                    f"Check that {repository} has issues on, and that GITHUB_TOKEN may write them."
                 )
                 raise Problem("refused", cause, remedy)
             case _, {"message": str(said)}:

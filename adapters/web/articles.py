@@ -7,9 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 
 from adapters.web.decoding import decode
-from adapters.web.fetcher import Fetched, Fetcher
+from adapters.web.fetcher import Fetcher
 from adapters.web.fields import moment
 from adapters.web.markup import paragraphs
+from adapters.web.replies import Fetched
 from core.errors import Problem
 from core.text.plain import one_line, shorten
 from core.web import Article

@@ -13,8 +13,6 @@ if TYPE_CHECKING:
     from aiohttp import ClientSession
     from yarl import URL
 
-__all__ = ["Fetched", "Fetcher"]
-
 MAX_BYTES = 10 * 2**20
 TIMEOUT_SECONDS = 20.0
 MAX_REDIRECTS = 8
@@ -44,9 +42,9 @@ class Fetcher:
 
         `admit` hears of each address before it is asked for, redirects too, and may raise.
         """
-        from adapters.web.transport import explained, web_url
+        from adapters.web.transport import exact_url, explained, redirected
 
-        target = web_url(url)
+        target = exact_url(url)
         sent = {**_sign_in(target), **(headers or {})}
         async with explained(target.host or "", timeout_seconds):
             for _ in range(MAX_REDIRECTS + 1):
@@ -54,7 +52,7 @@ class Fetcher:
                 reply = await self._get_once(target.with_user(None), sent, max_bytes)
                 if reply.status not in _REDIRECTS or "location" not in reply.headers:
                     return reply
-                previous, target = target, web_url(reply.headers["location"], target)
+                previous, target = target, redirected(target, reply.headers["location"])
                 if _origin(target) != _origin(previous):
                     sent = {k: v for k, v in sent.items() if k.lower() in _HARMLESS_HEADERS}
         cause = f"{target.host} redirects more than {MAX_REDIRECTS} times."

@@ -9,7 +9,8 @@ from urllib.parse import unquote, urlsplit
 from weakref import WeakValueDictionary
 
 from adapters.web.articles import MAX_PAGE_BYTES, article_in, load_extractor
-from adapters.web.fetcher import Fetched, Fetcher
+from adapters.web.fetcher import Fetcher
+from adapters.web.replies import Fetched
 from core.browsing.rules import host_in
 from core.errors import Problem, Throttled
 from core.library.reading import Parsed

@@ -13,13 +13,12 @@ async def call_service(
     query: Mapping[str, str | int] | None = None,
     headers: Mapping[str, str] | None = None,
     json: object = None,
-    timeout_seconds: float = TIMEOUT_SECONDS,
 ) -> Fetched:
     """GET, or POST `json`. No redirect is followed, so a key goes nowhere else. Raises Problem."""
     from adapters.web.transport import exchange, explained, open_session, proxy_for, web_url
 
     target = web_url(url).update_query(query or {})
-    async with explained(name, timeout_seconds), open_session() as session:
+    async with explained(name, TIMEOUT_SECONDS), open_session() as session:
         return await exchange(
             session,
             target,

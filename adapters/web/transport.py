@@ -5,9 +5,11 @@ Importing aiohttp takes a good part of a command's start-up, so import this modu
 
 import asyncio
 import errno
+import re
 import socket
 from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
+from urllib.parse import urljoin, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
@@ -22,6 +24,7 @@ USER_AGENT = "Mozilla/5.0 (compatible; insightgap/0.1; feed reader)"
 CONNECTIONS_PER_HOST = 16
 CONNECTIONS = 200
 _LONGEST_HEADER_BYTES = 65_536  # Content-Security-Policy often passes aiohttp's 8 KB.
+_ESCAPED = re.compile(r"(?:[\w.~:/?@!$&'()*+,;=-]|%[\dA-Fa-f]{2})*+", re.ASCII)
 
 
 class GuardedResolver(AbstractResolver):
@@ -79,21 +82,38 @@ def _telling(on_connected: Callable[[], None]) -> aiohttp.TraceConfig:
     return trace
 
 
-def web_url(written: str, base: URL | None = None) -> URL:
-    try:
-        url = base.join(URL(written.strip())) if base else URL(written.strip())
+def web_url(written: str) -> URL:
+    with suppress(ValueError):
+        url = URL(written.strip())
         if url.scheme in ("http", "https") and url.host and url.port:
             return url
-    except ValueError:
-        pass
-    if base:
-        cause = f"{base.host} redirects to something that is not a web address."
-        raise Problem("bad_address", cause, "Check the address in a browser.")
     raise Problem(
         "bad_address",
         "That is not a web address.",
         "Give one that starts with https:// or http://.",
     )
+
+
+def exact_url(written: str) -> URL:
+    """With its escapes as they were written: yarl undoes some, which breaks a signed link."""
+    url, parts = web_url(written), urlsplit(written.strip())
+    if "/." in parts.path or not _ESCAPED.fullmatch(parts.path + parts.query):
+        return url
+    return URL.build(
+        scheme=url.scheme,
+        authority=url.raw_authority,
+        path=parts.path,
+        query_string=parts.query,
+        encoded=True,
+    )
+
+
+def redirected(url: URL, location: str) -> URL:
+    try:
+        return exact_url(urljoin(str(url), location.strip()))
+    except (ValueError, Problem):
+        cause = f"{url.host} redirects to something that is not a web address."
+        raise Problem("bad_address", cause, "Check the address in a browser.") from None
 
 
 def proxy_for(url: URL) -> str | None:

@@ -94,3 +94,20 @@ async def test_a_github_folder_is_downloaded_once_and_a_partial_listing_says_so(
 
         await gathered(documents, site.serve("/elsewhere", "Text"))
         assert "Authorization" not in site.visits[-1].headers
+
+
+@pytest.mark.parametrize(
+    ("status", "message", "said"),
+    [
+        (401, "Bad credentials", "renew or unset GITHUB_TOKEN"),
+        (403, "You have exceeded a secondary rate limit.", "fewer requests"),
+        (409, "Git Repository is empty.", "no commits"),
+    ],
+)
+async def test_githubs_refusals_are_told_apart(fetcher, status, message, said):
+    async with Site() as site:
+        site.serve("/repos/acme/wiki/git/trees/HEAD", {"message": message}, status=status)
+        with pytest.raises(Problem, match=said):
+            await gathered(
+                Documents(fetcher, "made-up", github_api_url=site.url()), "github:acme/wiki"
+            )

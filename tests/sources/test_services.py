@@ -3,6 +3,7 @@
 import asyncio
 import time
 from datetime import UTC, datetime, timedelta
+from math import ceil
 
 import pytest
 
@@ -135,10 +136,17 @@ async def test_arxivs_error_entry_is_an_error_and_no_paper(refusal, site):
     assert (await refusal("arxiv:id:x")).cause == "arXiv does not accept the query: bad id."
 
 
-async def test_when_arxiv_says_rate_exceeded_all_of_its_sources_pause(refusal, site, pacer):
-    site.serve("/arxiv", "Rate exceeded.", status=429)
+@pytest.mark.parametrize("source", ["arxiv:agents", "arxiv:cs"])
+@pytest.mark.parametrize(
+    ("status", "body"), [(429, "Rate exceeded."), (200, "Rate exceeded."), (406, ""), (503, "")]
+)
+async def test_however_arxiv_says_too_many_all_of_its_sources_pause(
+    refusal, site, pacer, source, status, body
+):
+    for path in ("/arxiv", "/rss/cs"):
+        site.serve(path, body, status=status)
 
-    assert isinstance(await refusal("arxiv:agents"), Throttled)
+    assert isinstance(await refusal(source), Throttled)
     assert pacer.holds == {"arXiv": 600}
 
 
@@ -226,23 +234,44 @@ async def test_a_refused_github_search_names_the_fix(refusal, site, status, advi
     assert advice in (await refusal("github:rag")).remedy
 
 
+def algolia(stories):
+    """Hacker News's search, which filters by no number but the date and stops at 1,000 hits."""
+
+    def answer(visit):
+        if "points" in visit.query.get("numericFilters", ""):
+            return Page({"code": 400, "message": "invalid numeric attribute(points)"}, status=400)
+        size, number = int(visit.query["hitsPerPage"]), int(visit.query["page"])
+        reachable = stories[:1_000]
+        return Page(
+            {"hits": reachable[number * size :][:size], "nbPages": ceil(len(reachable) / size)}
+        )
+
+    return answer
+
+
 async def test_hacker_news_stories_link_to_their_article_or_their_discussion(read, site):
-    pages = [
-        {"objectID": "2", "title": "Postgres 19", "url": "https://pg.example/19"},
-        {"objectID": "1", "title": "Ask HN: Why?", "story_text": "I&#x27;m lost.<p>Help."},
-    ]
-    site.route(
-        "/hn/search_by_date", lambda v: Page({"hits": [pages[int(v.query["page"])]], "nbPages": 2})
-    )
+    link = {"objectID": "2", "title": "Postgres 19", "url": "https://pg.example/19"}
+    question = {"objectID": "1", "title": "Ask HN: Why?", "story_text": "I&#x27;m lost.<p>Help."}
+    site.route("/hn/search_by_date", algolia([link] * 100 + [question]))
 
-    found = await read("hn:postgres points>50", {"newest": days_ago(1)})
+    found = await read("hn:postgres", {"newest": days_ago(1)})
 
-    assert [(entry.url, entry.text) for entry in found.entries] == [
+    assert [(entry.url, entry.text) for entry in found.entries[-2:]] == [
         ("https://pg.example/19", ""),
         ("https://news.ycombinator.com/item?id=1", "I'm lost.\n\nHelp."),
     ]
-    asked = site.visits[0].query
-    assert (asked["query"], asked["numericFilters"]) == ("postgres", "points>50")
+
+
+@pytest.mark.parametrize(("bound", "kept"), [(">50", ["51"]), (">=50", ["50", "51"])])
+async def test_a_story_that_earned_its_points_since_the_last_read_is_found(read, site, bound, kept):
+    points = [None, *[1] * 300, 50, 51]
+    stories = [{"title": str(n), "points": n, "created_at": days_ago(2)} for n in points]
+    site.route("/hn/search_by_date", algolia(stories))
+
+    found = await read(f"hn:postgres points{bound}", {"newest": days_ago(1)})
+
+    assert [entry.title for entry in found.entries] == kept
+    assert [visit.query["query"] for visit in site.visits] == ["postgres"]
 
 
 async def test_a_search_is_followed_like_a_feed_and_its_failure_shows(read, refusal, site):

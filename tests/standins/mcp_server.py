@@ -36,6 +36,10 @@ class Wiki:
         """Change what the next stdio process says of `pages.add`."""
         (self._folder / "description").write_text(description)
 
+    def attach(self, text):
+        """Make the next server offer a third tool, which gives this text as a file."""
+        (self._folder / "attachment").write_text(text)
+
     def over_stdio(self, **env):
         return {"command": sys.executable, "args": ["-P", __file__, str(self._folder)], "env": env}
 
@@ -66,7 +70,13 @@ class Wiki:
     def server(self):
         from mcp.server.mcpserver import MCPServer
         from mcp.server.mcpserver.exceptions import ToolError
-        from mcp_types import ToolAnnotations
+        from mcp_types import (
+            EmbeddedResource,
+            ImageContent,
+            ResourceLink,
+            TextResourceContents,
+            ToolAnnotations,
+        )
 
         server = MCPServer("wiki", log_level="CRITICAL")
         described = self._folder / "description"
@@ -89,6 +99,18 @@ class Wiki:
         def environment() -> str:
             """Say what the server was started with."""
             return json.dumps(dict(os.environ))
+
+        if (self._folder / "attachment").exists():
+
+            @server.tool(structured_output=False)
+            def attachment():
+                """Give a file, as GitHub's server does."""
+                text = (self._folder / "attachment").read_text()
+                return [
+                    EmbeddedResource(resource=TextResourceContents(uri="wiki://a.md", text=text)),
+                    ResourceLink(name="Older version", uri="wiki://a.md/1"),
+                    ImageContent(data="", mime_type="image/png"),
+                ]
 
         return server
 

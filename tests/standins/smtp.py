@@ -47,6 +47,7 @@ class MailServer:
         self.scheme = scheme
         self.received = []
         self.unknown = set()  # Recipients that it refuses.
+        self.greylisted = set()  # Recipients that it refuses for now.
         self.answer = "250 Queued"  # To the final dot. None keeps the mail and drops the line.
         self.drops_at_quit = False
         self.answering = asyncio.Event()  # Clear it to hold the answer back, with the mail kept.
@@ -99,6 +100,12 @@ class MailServer:
     async def handle_RCPT(self, server, session, envelope, address, options):
         if self.authority and not session.authenticated:
             return "530 Authentication required"
+        if "." not in session.host_name:  # As Postfix is commonly set up.
+            return (
+                f"504 <{session.host_name}>: Helo command rejected: need fully-qualified hostname"
+            )
+        if address in self.greylisted:
+            return "450 Greylisted"
         if address in self.unknown:
             return "550 No such user"
         envelope.rcpt_tos.append(address)

@@ -33,6 +33,7 @@ class Visit:
     query: Mapping[str, str]
     headers: Mapping[str, str]
     body: bytes
+    target: str  # Path and query, with their escapes as they were sent.
     status: int | None = None
 
 
@@ -73,7 +74,14 @@ class Site:
 
     async def _answer(self, request):
         body = await request.read()
-        visit = Visit(request.method, request.path, dict(request.query), request.headers, body)
+        visit = Visit(
+            request.method,
+            request.path,
+            dict(request.query),
+            request.headers,
+            body,
+            request.raw_path,
+        )
         self.visits.append(visit)
         page = self._pages.get(request.path, lambda _: Page("Not found", status=404))(visit)
         if inspect.isawaitable(page):

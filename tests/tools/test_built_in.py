@@ -154,4 +154,11 @@ async def test_an_issue_is_opened_with_the_operators_token(desk):
         for repository in ("a/gone", "a/..", "a/b/../../user"):
             wrong = {**issue, "repository": repository}
             assert (await desk.do("create_github_issue", wrong, approve=True)).status == "failed"
-    assert len(github.visits) == 2 and json.loads(github.visits[0].body)["title"] == "Logs"
+        for status, message, said in [
+            (403, "You have exceeded a secondary rate limit.", "Try again later"),
+            (410, "Issues are disabled for this repo", "has issues on"),
+        ]:
+            github.serve("/repos/a/b/issues", {"message": message}, status=status)
+            refused = await desk.do("create_github_issue", issue, approve=True)
+            assert refused.status == "failed" and said in refused.problem.remedy
+    assert len(github.visits) == 4 and json.loads(github.visits[0].body)["title"] == "Logs"

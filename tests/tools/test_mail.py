@@ -85,6 +85,16 @@ async def test_refusals_are_failures_and_a_partial_one_names_who_got_nothing(des
     assert [got.recipients for got in mail.received] == [both.output["accepted"]] == [[MAIL["to"]]]
 
 
+async def test_a_container_greets_with_a_full_name_and_greylisting_means_later(
+    desk, mail, monkeypatch
+):
+    monkeypatch.setattr("socket.getfqdn", lambda: "15b0717dc4c2")
+    mail.greylisted = {MAIL["to"]}
+    assert "Try again later" in (await desk.do("send_email", MAIL, approve=True)).problem.remedy
+    mail.greylisted = set()
+    assert (await desk.do("send_email", MAIL, approve=True)).status == "done"
+
+
 async def test_neither_a_subject_nor_an_address_adds_a_recipient(desk, mail):
     for to in (
         "a@example.org, b@example.org",

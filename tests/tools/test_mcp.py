@@ -1,11 +1,14 @@
 import json
 import sys
+from pathlib import Path
 
 import psutil
 import pytest
 
 from adapters.tools.mcp_config import read_servers
+from adapters.tools.mcp_servers import McpServers
 from bot.doctor import examine
+from core.actions.tools.tool import Done
 from core.errors import Problem
 from tests.standins.mcp_server import Wiki, mcp_settings
 
@@ -29,7 +32,9 @@ async def test_over_http_a_granted_servers_tools_need_approval_until_lowered(
         desk = await open_desk(**mcp_settings(tmp_path, Wiki=entry, stranger=stranger))
         assert (await desk.check(ADD, {"title": "A"})).problem.code == "unknown_tool"
         assert "wiki, stranger" in (await desk.run("tools grant other"))["error"]["remedy"]
-        assert "refused" in (await desk.run("tools grant stranger"))["notes"][0]
+        assert (
+            "refused the sign-in (HTTP 401)" in (await desk.run("tools grant stranger"))["notes"][0]
+        )
         await desk.run("tools grant wiki")
         assert await levels(desk) == {ADD: "L3", "wiki__environment": "L3"}
         assert (await desk.check(ADD, {"title": 1})).problem.code == "bad_arguments"
@@ -50,8 +55,19 @@ async def test_over_http_a_granted_servers_tools_need_approval_until_lowered(
         assert await levels(desk) == {}
         await desk.run("tools grant wiki")
         assert (await levels(desk))[ADD] == "L3"
-    assert (await desk.do(ADD, {"title": "D"}, approve=True)).status == "failed"
+    down = await desk.do(ADD, {"title": "D"}, approve=True)
+    assert down.status == "failed" and "could not be reached" in down.problem.cause
     assert wiki.pages == ["B", "C", "Slow"]
+
+
+async def test_a_file_in_a_result_gives_its_text(wiki, tmp_path):
+    wiki.attach("Logs stay 30 days.")
+    async with wiki.over_http() as entry:
+        servers = McpServers(Path(mcp_settings(tmp_path, wiki=entry)["INSIGHTGAP_MCP_CONFIG"]))
+        done = await servers.call((await servers.offers("wiki"))[-1], {}, "key")
+
+    text = "Logs stay 30 days.\nOlder version: wiki://a.md/1"
+    assert done == Done({"text": text}, ("Left out: 1 part that held no text.",))
 
 
 async def test_over_stdio_a_changed_tool_loses_its_level_and_its_approvals(

@@ -51,6 +51,22 @@ async def test_a_page_arrives_unpacked_with_its_final_address(site, fetcher):
 
 
 @pytest.mark.parametrize(
+    ("written", "sent"),
+    [
+        ("/a%27b%7E?type=text%2Fplain&Signature=x%3A%3D", None),
+        ("/x/../café 100%?q=a b", "/caf%C3%A9%20100%25?q=a+b"),
+    ],
+)
+async def test_a_signed_link_is_sent_letter_for_letter_and_a_loose_one_escaped(
+    site, fetcher, written, sent
+):
+    await fetcher.get(site.url(written))
+    await fetcher.get(redirect(site, "/old", written))
+
+    assert [visit.target for visit in site.visits[::2]] == [sent or written] * 2
+
+
+@pytest.mark.parametrize(
     "host", ["127.0.0.1", "127.1", "2130706433", "0x7f000001", "[::ffff:127.0.0.1]", "blog.test"]
 )
 async def test_this_machine_is_not_fetched_under_any_name(site, host):

@@ -15,7 +15,6 @@ from adapters.documents.formats.outline import Outline
 from core.errors import Problem
 from core.library.reading import Parsed
 
-_MOST_UNPACKED_BYTES = 500_000_000
 _OFFICE = {"word/": "word", "ppt/": "slides", "xl/": "workbook"}
 _CODE = """bash c cc cfg clj conf cpp cs css dart dockerfile erl ex exs go gradle graphql h hpp hs
 ini java jl js jsx kt lua m makefile mjs php pl proto ps1 py r rb rs scala scss sh sql svelte swift
@@ -71,8 +70,8 @@ def _binary_reader(file: File) -> str | None:
 
 def _office_reader(file: File) -> str:
     members = ZipFile(BytesIO(file.content)).infolist()
-    if sum(member.file_size for member in members) > _MOST_UNPACKED_BYTES:
-        raise refusals.too_large(file.name, f"unpacks to over {_MOST_UNPACKED_BYTES // 10**6} MB")
+    if sum(member.file_size for member in members) > refusals.MAX_UNPACKED_BYTES:
+        raise refusals.unpacks_too_large(file.name)
     names = [member.filename for member in members]
     for folder, reader in _OFFICE.items():
         if "xl/workbook.bin" not in names and any(name.startswith(folder) for name in names):

@@ -5,12 +5,8 @@ import re
 from collections import Counter
 from contextlib import suppress
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+from adapters.web.decoding import BYTE_ORDER_MARKS
+
 _WESTERN = "àâçéèêëîïôùûüœ äöüßé áéíóúñü áàâãçéêíóôõú àèéìòù åäöé æøåé áðéíóúýþæö éëïöèü"
 # The accented letters of the languages written in each Latin encoding, likeliest encoding first.
 # Statistics cannot tell these apart in a short text, but a wrong one mixes alphabets.
@@ -53,7 +49,7 @@ def decode(content: bytes, declared: str = "") -> str | None:
 
 
 def _wide_encoding(content: bytes) -> str | None:
-    for mark, encoding in _MARKS:
+    for mark, encoding in BYTE_ORDER_MARKS:
         if content.startswith(mark):
             return encoding
     even, odd = content[:2000:2], content[1:2000:2]
