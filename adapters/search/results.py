@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from adapters.web.fields import Record, moment, text_of, web_link
+from adapters.web.fields import Record, moment, records_of, text_of, web_link
 from adapters.web.markup import markup_line
 from core.errors import Problem
 from core.text.plain import shorten
@@ -10,6 +10,13 @@ from core.web import SearchHit
 
 MAX_TITLE_CHARACTERS = 300
 MAX_SNIPPET_CHARACTERS = 2_000
+
+
+def results_in(answer: Record, provider: str, remedy: str = "Try again later.") -> list[Record]:
+    """A missing list is a failure, and never "nothing found"."""
+    if not isinstance(answer.get("results"), list):
+        raise search_failed(f"{provider} sent no list of results.", remedy)
+    return records_of(answer["results"])
 
 
 def hits_from(

@@ -1,7 +1,7 @@
 """Tavily's search API."""
 
-from adapters.search.results import hits_from, search_failed
-from adapters.web.fields import record_of, records_of
+from adapters.search.account import Account
+from adapters.search.results import hits_from, results_in
 from adapters.web.services import call_service
 from core.web import SearchHit
 
@@ -14,30 +14,19 @@ class Tavily:
     name = "Tavily"
 
     def __init__(self, key: str, url: str = TAVILY_URL) -> None:
-        self._key = key
+        self._account = Account(self.name, "TAVILY_API_KEY", key)
         self._url = url
 
     async def search(self, query: str, limit: int) -> list[SearchHit]:
         reply = await call_service(
             self.name,
             f"{self._url.rstrip('/')}/search",
-            headers={"Authorization": f"Bearer {self._key}"},
+            headers={"Authorization": f"Bearer {self._account.key}"},
             json={
                 "query": query,
                 "max_results": min(limit, _MOST_RESULTS),
                 "search_depth": "basic",
             },
         )
-        if reply.status == 401:
-            raise search_failed("Tavily does not accept the key.", "Check TAVILY_API_KEY.")
-        if reply.status in (403, 432, 433):
-            cause = f"Tavily refused the search (HTTP {reply.status})."
-            raise search_failed(cause, "Check the plan and the spending limit of its account.")
-        if reply.status == 400:
-            raise search_failed("Tavily does not accept that query.", "Word it more simply.")
-        reply.require_success(self.name)
-        results = record_of(reply.json()).get("results")
-        if not isinstance(results, list):
-            raise search_failed("Tavily sent no list of results.")
-        hits = hits_from(records_of(results), url="url", snippet="content", date="published_date")
-        return hits[:limit]
+        results = results_in(self._account.answer_in(reply), self.name)
+        return hits_from(results, url="url", snippet="content", date="published_date")[:limit]

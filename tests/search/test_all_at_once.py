@@ -7,16 +7,9 @@ from adapters.sources.reader import Endpoints
 from adapters.web.fetcher import Fetcher
 from core.errors import Problem
 from tests.sources.conftest import NotingPacer
-from tests.standins.web import Site
 
 A, B, C = (f"https://example.org/{name}" for name in "abc")
 REPOSITORY = {"full_name": "acme/db", "html_url": "https://github.com/acme/db"}
-
-
-@pytest.fixture
-async def site():
-    async with Site() as site:
-        yield site
 
 
 @pytest.fixture

@@ -6,7 +6,6 @@ import pytest
 from adapters.search.providers import web_search
 from core.errors import Problem, Throttled
 from core.web import SearchHit
-from tests.standins.web import Site
 
 KEY = "key-hunter2"
 URL = "https://example.org/a"
@@ -32,12 +31,6 @@ NOTHING = {
     "exa": {"results": []},
     "duckduckgo": '<html><div class="no-results">No results.</div></html>',
 }
-
-
-@pytest.fixture
-async def site():
-    async with Site() as site:
-        yield site
 
 
 def search_with(site, *providers):
@@ -89,7 +82,7 @@ async def test_each_provider_is_asked_in_its_own_way(site):
     assert searxng.query == {"q": "c++ & rust", "format": "json"}
     assert (tavily.method, tavily.headers["Authorization"]) == ("POST", f"Bearer {KEY}")
     assert json.loads(tavily.body).items() >= {"query": "c++ & rust", "max_results": 5}.items()
-    assert serpapi.query.items() >= {"engine": "google", "q": "c++ & rust", "api_key": KEY}.items()
+    assert serpapi.query == {"engine": "google", "q": "c++ & rust", "api_key": KEY}
     assert firecrawl.headers["Authorization"] == f"Bearer {KEY}"
     assert json.loads(firecrawl.body) == {"query": "c++ & rust", "limit": 5}
     assert exa.headers["x-api-key"] == KEY
@@ -103,11 +96,16 @@ async def test_each_provider_is_asked_in_its_own_way(site):
         ("searxng", 403, "Forbidden", "search.formats"),
         ("searxng", 200, "<html>Sign in</html>", "SEARXNG_URL"),
         ("searxng", 200, {"results": [], "unresponsive_engines": [["bing", "x"]]}, "engines"),
+        ("searxng", 429, "Too Many Requests", "server.limiter"),
+        ("searxng", 308, "", "SEARXNG_URL"),
+        ("tavily", 400, {"detail": {"error": "Query is too long."}}, "Query is too long"),
+        ("firecrawl", 408, {"success": False, "error": "Request timed out"}, "timed out"),
+        ("exa", 403, {"error": f"{KEY} is blocked by policy"}, "blocked by policy"),
         ("tavily", 401, {"detail": {"error": f"Bad key {KEY}"}}, "TAVILY_API_KEY"),
         ("tavily", 432, {"detail": {"error": "Plan"}}, "spending limit"),
         ("tavily", 200, {"results": None}, "no list of results"),
         ("serpapi", 401, {"error": "Invalid API key."}, "SERPAPI_API_KEY"),
-        ("serpapi", 429, {"error": "Your account has run out of searches."}, "no searches left"),
+        ("serpapi", 429, {"error": "Your account has run out of searches."}, "no credits"),
         ("serpapi", 200, {"error": f"{KEY} is suspended"}, "suspended"),
         ("serpapi", 503, {"error": "Failed"}, "HTTP 503"),
         ("firecrawl", 401, {"success": False}, "FIRECRAWL_API_KEY"),
@@ -125,8 +123,16 @@ async def test_a_failure_is_never_an_empty_list(site, caplog, provider, status, 
 
     problem = await failure(search_with(site, provider))
 
-    assert said in str(problem)
+    assert said in str(problem) and "browser" not in problem.remedy
     assert KEY not in str(problem) + caplog.text
+
+
+async def test_a_searxng_behind_a_password_gets_it(site):
+    site.serve("/search", FOUND["searxng"])
+
+    await web_search(searxng_url=site.url().replace("//", "//ana:p%40w@")).search("rust", 5)
+
+    assert site.visits[0].headers["Authorization"] == "Basic YW5hOnBAdw=="
 
 
 async def test_the_next_provider_stands_in_for_one_that_fails(site):
