@@ -1,7 +1,7 @@
 """Calls to Slack: each is made once, ends in time, and fails in the core's terms."""
 
 import json
-from collections.abc import Awaitable, Iterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,6 +18,7 @@ from core.chat.platform import NotSent
 Json = Mapping[str, Any]
 
 CALL_TIMEOUT = aiohttp.ClientTimeout(total=20, connect=8)
+TRANSFER_TIMEOUT = aiohttp.ClientTimeout(total=120, connect=8, sock_read=30)
 
 
 class Unreachable(Unanswered, NotSent):
@@ -66,6 +67,16 @@ class Api:
                 return await request
             except SlackApiError as error:
                 raise _failure_of(error.response) from error
+
+    async def pages(
+        self, method: Callable[..., Awaitable[AsyncSlackResponse]], **arguments: Any
+    ) -> AsyncIterator[AsyncSlackResponse]:
+        """A short page is not the end. Only an empty cursor is."""
+        cursor = None
+        while cursor != "":
+            page = await self.call(method(cursor=cursor, **arguments))
+            yield page
+            cursor = (page.get("response_metadata") or {}).get("next_cursor") or ""
 
     async def identity(self) -> Identity:
         if self._identity is None:

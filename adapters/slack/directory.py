@@ -1,12 +1,7 @@
 """What Slack says about people and channels."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
-from functools import partial
-
-from slack_sdk.web.async_slack_response import AsyncSlackResponse
-
 from adapters.slack.api import Api, Identity, Json
-from adapters.slack.refusals import Refused, refusal
+from adapters.slack.refusals import Refused, ignoring, refusal
 from core.chat.events import Profile, Role, Room
 from core.chat.platform import Group
 from core.errors import Problem
@@ -14,6 +9,8 @@ from core.text.plain import shorten
 
 _MOST_MEMBERS = 1000
 _ENOUGH_MANAGERS = 100
+_PAGE_SIZE = 200
+_NO_GROUPS = "plan_upgrade_required"  # Free workspaces have none.
 
 
 async def profile(api: Api, user_id: str) -> Profile:
@@ -62,12 +59,34 @@ async def room(api: Api, channel_id: str) -> Room:
         return Room(direct=True, outsiders=shared or guest)
     if not channel.get("is_member", True):
         raise refusal("not_in_channel")
-    return Room(name=channel.get("name", ""), outsiders=shared)
+    # On Enterprise Grid a channel can span workspaces. Every DM there has this flag, so it is
+    # read only for channels.
+    return Room(
+        name=channel.get("name", ""), outsiders=shared or bool(channel.get("is_org_shared"))
+    )
+
+
+async def direct_channel(api: Api, user_id: str) -> str:
+    return str((await api.call(api.web.conversations_open(users=user_id)))["channel"]["id"])
+
+
+async def channels_of(api: Api, user_id: str) -> set[str]:
+    """Of the private ones, Slack names those that the bot is in too."""
+    pages = api.pages(
+        api.web.users_conversations,
+        user=user_id,
+        types="public_channel,private_channel,mpim,im",
+        exclude_archived=True,
+        limit=999,
+    )
+    return {channel["id"] async for page in pages for channel in page["channels"]}
 
 
 async def members(api: Api, channel_id: str) -> list[str] | None:
     found: list[str] = []
-    async for page in _pages(api, partial(api.web.conversations_members, channel=channel_id)):
+    async for page in api.pages(
+        api.web.conversations_members, channel=channel_id, limit=_PAGE_SIZE
+    ):
         found += page["members"]
         if len(found) > _MOST_MEMBERS:
             return None
@@ -77,7 +96,7 @@ async def members(api: Api, channel_id: str) -> list[str] | None:
 
 async def managers(api: Api) -> list[str]:
     found: list[str] = []
-    async for page in _pages(api, api.web.users_list):
+    async for page in api.pages(api.web.users_list, limit=_PAGE_SIZE):
         bot = await api.identity()
         found += [user["id"] for user in page["members"] if _is_full_member(user, bot)]
         if len(found) > _ENOUGH_MANAGERS:
@@ -86,9 +105,10 @@ async def managers(api: Api) -> list[str]:
 
 
 async def group(api: Api, written: str) -> Group:
-    for each in (await api.call(api.web.usergroups_list()))["usergroups"]:
-        if written.lower() in (each["id"].lower(), each["handle"].lower()):
-            return Group(each["id"], each["handle"])
+    with ignoring(_NO_GROUPS):
+        for each in (await api.call(api.web.usergroups_list()))["usergroups"]:
+            if written.lower() in (each["id"].lower(), each["handle"].lower()):
+                return Group(each["id"], each["handle"])
     raise Problem(
         "not_found",
         f"“{shorten(written, 40)}” is neither a person nor a user group that I know.",
@@ -97,19 +117,6 @@ async def group(api: Api, written: str) -> Group:
 
 
 async def group_members(api: Api, group_id: str) -> list[str]:
-    try:
+    with ignoring("no_such_subteam", _NO_GROUPS):
         return list((await api.call(api.web.usergroups_users_list(usergroup=group_id)))["users"])
-    except Refused as refused:
-        if refused.error != "no_such_subteam":
-            raise
-        return []
-
-
-async def _pages(
-    api: Api, method: Callable[..., Awaitable[AsyncSlackResponse]]
-) -> AsyncIterator[AsyncSlackResponse]:
-    cursor = None
-    while cursor != "":
-        page = await api.call(method(cursor=cursor, limit=200))
-        yield page
-        cursor = (page.get("response_metadata") or {}).get("next_cursor") or ""
+    return []

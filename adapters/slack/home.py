@@ -1,4 +1,4 @@
-"""The Home tab: a message laid out as a view, and which channels a person is in."""
+"""The Home tab: a message laid out as a view."""
 
 from collections import defaultdict
 from itertools import pairwise
@@ -14,7 +14,7 @@ _MOST_BLOCKS = 100
 _CUT = Message(blocks=(footnote("There is more than fits here."),))
 
 
-def render_home(message: Message) -> Part:
+def render_home(message: Message, squeeze: int = 0) -> Part:
     end = len(message.blocks)
     under = defaultdict[int, list[Button]](list)
     for button in message.buttons:
@@ -26,8 +26,8 @@ def render_home(message: Message) -> Part:
             Message(blocks=message.blocks[start:stop], buttons=tuple(under[stop]), place="private")
         )
     ]
-    if len(blocks) > _MOST_BLOCKS:
-        blocks[_MOST_BLOCKS - 1 :] = _blocks(_CUT)
+    if len(blocks) > (most := _MOST_BLOCKS >> squeeze):
+        blocks[most - 1 :] = _blocks(_CUT)
     return Part(payload={"type": HOME, "blocks": blocks})
 
 
@@ -40,29 +40,6 @@ async def publish(api: Api, user: str, direct_channel: str, part: Part) -> str:
     view = {**part.payload, "private_metadata": direct_channel}
     await api.call(api.web.views_publish(user_id=user, view=view))
     return HOME
-
-
-async def direct_channel(api: Api, user: str) -> str:
-    return str((await api.call(api.web.conversations_open(users=user)))["channel"]["id"])
-
-
-async def channels_of(api: Api, user: str) -> set[str]:
-    """Of the private ones, Slack names those that the bot is in too."""
-    found: set[str] = set()
-    cursor = None
-    while cursor != "":
-        page = await api.call(
-            api.web.users_conversations(
-                user=user,
-                types="public_channel,private_channel,mpim,im",
-                exclude_archived=True,
-                limit=999,
-                cursor=cursor,
-            )
-        )
-        found.update(channel["id"] for channel in page["channels"])
-        cursor = (page.get("response_metadata") or {}).get("next_cursor") or ""
-    return found
 
 
 def _blocks(message: Message) -> list[Json]:

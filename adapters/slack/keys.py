@@ -1,14 +1,13 @@
 """Slack has no idempotency key, so every post carries our own, and is looked up by it."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from datetime import datetime, timedelta
-from functools import partial
 from typing import Any
 
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
 from adapters.slack.api import Api, Json
-from adapters.slack.refusals import Refused
+from adapters.slack.refusals import ignoring
 from core.chat.platform import Unfindable
 
 EVENT_TYPE = "insightgap_post"
@@ -57,29 +56,21 @@ async def _messages(
         "limit": PAGE_SIZE,
     }
     if thread:
-        try:
-            async for message in _pages(
-                api, partial(api.web.conversations_replies, ts=thread, **window)
+        # A reply whose root had been deleted may have landed at the top level.
+        with ignoring("thread_not_found"):
+            async for message in _read(
+                api.pages(api.web.conversations_replies, ts=thread, **window)
             ):
                 yield message
             return
-        except Refused as refused:
-            # A reply whose root had been deleted may have landed at the top level.
-            if refused.error != "thread_not_found":
-                raise
-    async for message in _pages(api, partial(api.web.conversations_history, **window)):
+    async for message in _read(api.pages(api.web.conversations_history, **window)):
         yield message
 
 
-async def _pages(
-    api: Api, read: Callable[..., Awaitable[AsyncSlackResponse]]
-) -> AsyncIterator[Json]:
-    cursor = None
-    for _ in range(MAX_PAGES):
-        page = await api.call(read(cursor=cursor))
+async def _read(pages: AsyncIterator[AsyncSlackResponse]) -> AsyncIterator[Json]:
+    pages_read = 0
+    async for page in pages:
+        if (pages_read := pages_read + 1) > MAX_PAGES:
+            raise Unfindable
         for message in page["messages"]:
             yield message
-        cursor = (page["response_metadata"] or {}).get("next_cursor")
-        if not cursor:
-            return
-    raise Unfindable

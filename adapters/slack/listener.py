@@ -17,7 +17,7 @@ from slack_sdk.socket_mode.async_client import AsyncBaseSocketModeClient
 from slack_sdk.socket_mode.request import SocketModeRequest
 from slack_sdk.web.async_client import AsyncWebClient
 
-from adapters.slack import home, payloads
+from adapters.slack import directory, payloads
 from adapters.slack.api import Identity, Json
 from adapters.slack.platform import SlackPlatform
 from adapters.slack.refusals import Unanswered
@@ -142,7 +142,8 @@ class SlackListener:
             case "member_joined_channel":
                 await self._hand_in(payloads.invited(envelope, bot))
             case "app_home_opened" if event.get("tab") == "home":
-                direct = event.get("channel") or await home.direct_channel(self._api, event["user"])
+                user = event["user"]
+                direct = event.get("channel") or await directory.direct_channel(self._api, user)
                 await self._hand_in(payloads.home_opened(envelope, bot, direct))
             case "file_deleted":
                 deleted = [event["file_id"]]

@@ -6,7 +6,7 @@ from functools import partial
 
 from adapters.slack import markup
 from adapters.slack.api import Identity, Json
-from adapters.slack.files import attachment_of
+from adapters.slack.downloads import attachment_of
 from adapters.slack.render import read_form
 from core.chat.commands import Command
 from core.chat.events import Attachment, Called, Event, HomeOpened, Invited, Pressed, Said, Typed

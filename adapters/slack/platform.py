@@ -10,10 +10,10 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 
-from adapters.slack import directory, files, home, keys
-from adapters.slack.api import Api
-from adapters.slack.refusals import Refused, Unanswered
-from adapters.slack.render import render
+from adapters.slack import directory, downloads, home, keys, uploads
+from adapters.slack.api import Api, Json
+from adapters.slack.refusals import Refused, Unanswered, ignoring
+from adapters.slack.render import render, with_rich_text
 from core.chat.events import Attachment, Profile, Room
 from core.chat.message import Message
 from core.chat.platform import Destination, Group, NotSent, Part, Roster, Undeliverable, Unfindable
@@ -35,7 +35,9 @@ class SlackPlatform:
         await self.api.close()
 
     def render(self, message: Message, squeeze: int = 0) -> Sequence[Part]:
-        return [home.render_home(message)] if message.place == "home" else render(message, squeeze)
+        if message.place == "home":
+            return [home.render_home(message, squeeze)]
+        return render(message, squeeze)
 
     async def send(self, to: Destination, part: Part, key: str) -> str:
         if to.only_for is None:
@@ -73,23 +75,20 @@ class SlackPlatform:
                 "Slack cannot change a file, or a message that only one person sees.",
                 "Ask again for a new one.",
             )
-        channel, ts = _locate(to, ref)
-        # Unlike a post, an edit looks for names and addresses in its text unless told not to.
-        content = keys.marked({**part.payload, "parse": "none"}, key)
-        await self.api.call(self.api.web.chat_update(channel=channel, ts=ts, **content))
+        with ignoring("block_mismatch"):
+            await self._update(to, ref, part.payload, key)
+            return
+        await self._update(to, ref, with_rich_text(part.payload), key)
 
     async def delete(self, to: Destination, ref: str) -> None:
         if ref.startswith((EPHEMERAL, home.HOME)):
             return  # Slack offers no way, and drops it by itself when the reader reloads.
-        try:
+        with ignoring("message_not_found", "file_not_found", "file_deleted"):
             if ref.startswith(FILE):
                 await self.api.call(self.api.web.files_delete(file=ref.removeprefix(FILE)))
             else:
                 channel, ts = _locate(to, ref)
                 await self.api.call(self.api.web.chat_delete(channel=channel, ts=ts))
-        except Refused as refused:
-            if refused.error not in ("message_not_found", "file_not_found", "file_deleted"):
-                raise
 
     async def profile(self, workspace: str, user: str) -> Profile:
         return await directory.profile(self.api, user)
@@ -111,20 +110,26 @@ class SlackPlatform:
         return Roster(tuple(each for each in await asking if each != user))
 
     async def download(self, attachment: Attachment, limit_bytes: int) -> bytes:
-        return await files.download(self.api, attachment, limit_bytes)
+        return await downloads.download(self.api, attachment, limit_bytes)
 
     async def channels_of(self, workspace: str, user: str, among: Collection[str]) -> set[str]:
-        return await home.channels_of(self.api, user)
+        return await directory.channels_of(self.api, user)
 
     async def _post(self, to: Destination, part: Part, key: str) -> str:
         thread = to.thread or to.under
         if part.files:
-            return FILE + await files.upload(self.api, part.files[0], to.channel, thread, key)
+            return FILE + await uploads.upload(self.api, part.files[0], to.channel, thread, key)
         content = keys.marked({**part.payload, **NO_PREVIEWS}, key)
         posted = await self.api.call(
             self.api.web.chat_postMessage(channel=to.channel, thread_ts=thread, **content)
         )
         return str(posted["ts"])
+
+    async def _update(self, to: Destination, ref: str, payload: Json, key: str) -> None:
+        channel, ts = _locate(to, ref)
+        # Unlike a post, an edit looks for names and addresses in its text unless told not to.
+        content = keys.marked({**payload, "parse": "none"}, key)
+        await self.api.call(self.api.web.chat_update(channel=channel, ts=ts, **content))
 
     async def _whisper(self, to: Destination, user: str, part: Part) -> bool:
         """Show the part to one person in the channel. False if Slack refuses every way."""
@@ -145,10 +150,10 @@ class SlackPlatform:
 
     async def _direct(self, to: Destination, user: str) -> Destination:
         try:
-            opened = await self.api.call(self.api.web.conversations_open(users=user))
+            direct = await directory.direct_channel(self.api, user)
         except Unanswered as error:
             raise NotSent(error.cause) from error
-        return replace(to, channel=opened["channel"]["id"], thread=None, under=None)
+        return replace(to, channel=direct, thread=None, under=None)
 
     async def _look_up(self, to: Destination, part: Part, key: str, since: datetime) -> str | None:
         ref = await self._scan(to, part, key, since)
@@ -159,7 +164,7 @@ class SlackPlatform:
 
     async def _scan(self, to: Destination, part: Part, key: str, since: datetime) -> str | None:
         async for post in keys.own_posts(self.api, to.channel, to.thread or to.under, since):
-            if keys.carries(post, key) or any(files.shares(post, file) for file in part.files):
+            if keys.carries(post, key) or any(uploads.shares(post, file) for file in part.files):
                 return str(FILE + post["files"][0]["id"] if post.get("files") else post["ts"])
         return None
 

@@ -1,5 +1,8 @@
 """What Slack's error words mean for a delivery, and for the person who asked."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from core.chat.platform import TooLong, Undeliverable
 from core.errors import Problem, Throttled
 
@@ -15,7 +18,12 @@ NEW_TOKEN = (
 
 _BAD_TOKEN = {"not_authed", "invalid_auth", "token_revoked", "token_expired", "account_inactive"}
 _THROTTLED = {"ratelimited", "rate_limited"}
-_TOO_LONG = {"msg_too_long", "msg_blocks_too_long", "attachment_payload_limit_exceeded"}
+_TOO_LONG = {
+    "attachment_payload_limit_exceeded",
+    "msg_blocks_too_long",
+    "msg_too_long",
+    "view_too_large",
+}
 # Slack may have done some or all of the work before it gave one of these.
 _PASSING = {
     "external_channel_migrating",
@@ -28,10 +36,14 @@ _PASSING = {
     "team_added_to_org",
     "update_failed",
 }
+_UNSEEN = ("I am not in this conversation, or it no longer exists.", INVITE_ME)
+_ARCHIVED = ("This channel is archived.", "Unarchive it and invite me, or use another.")
 _CLOSED = {
     "not_in_channel": ("I am not in this channel.", INVITE_ME),
-    "channel_not_found": ("I am not in this conversation, or it no longer exists.", INVITE_ME),
-    "is_archived": ("This channel is archived.", "Unarchive it and invite me, or use another."),
+    "channel_not_found": _UNSEEN,
+    "invalid_channel": _UNSEEN,  # The word for a file
+    "is_archived": _ARCHIVED,
+    "is_inactive": _ARCHIVED,  # The word for an edit
 }
 _THREAD_GONE = ("That thread is gone, or takes no replies.", "Ask again in the channel.")
 _NO_UPLOADS = ("This workspace does not let me upload that file.", "Ask a Slack admin to allow it.")
@@ -44,11 +56,16 @@ _EXPLAINED = {
     "restricted_action": _NO_POSTS,
     "restricted_action_read_only_channel": _NO_POSTS,
     "restricted_action_thread_only_channel": _NO_POSTS,
+    "ekm_access_denied": _NO_POSTS,
     "posting_to_channel_denied": _NO_POSTS,
     "file_type_not_allowed": _NO_UPLOADS,
     "file_upload_size_restricted": _NO_UPLOADS,
     "file_uploads_disabled": _NO_UPLOADS,
     "file_uploads_except_images_disabled": _NO_UPLOADS,
+    "message_limit_exceeded": (
+        "This workspace has sent more messages than Slack allows it.",
+        "Ask a Slack admin about its usage limits.",
+    ),
     "storage_limit_reached": ("This workspace's file storage is full.", "Delete some files."),
     "message_not_found": ("That message was deleted.", "Ask again for a new one."),
     "messages_tab_disabled": ("Direct messages are switched off for this app.", REINSTALL),
@@ -81,6 +98,15 @@ def refusal(error: str, needed_scope: str = "") -> Refused:
         return Refused(error, f"The Slack app lacks the scope {needed_scope}.", REINSTALL)
     unexplained = (f"Slack refused the request ({error}).", "Tell whoever runs the bot.")
     return Refused(error, *(_CLOSED.get(error) or _EXPLAINED.get(error, unexplained)))
+
+
+@contextmanager
+def ignoring(*errors: str) -> Iterator[None]:
+    try:
+        yield
+    except Refused as refused:
+        if refused.error not in errors:
+            raise
 
 
 def failure(status: int, error: str, retry_after: str | None, needed_scope: str = "") -> Exception:

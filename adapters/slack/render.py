@@ -63,6 +63,12 @@ def render_form(form: Form, private_metadata: str) -> Json:
     }
 
 
+def with_rich_text(payload: Mapping[str, Any]) -> Json:
+    """The same to the eye, for when Slack will not let an edit take away all of the rich text."""
+    blank = _rich_text(_rich("section", (Span(" "),)))
+    return {**payload, "blocks": [*payload["blocks"], blank]}
+
+
 def read_form(view: Mapping[str, Any]) -> dict[str, str]:
     return {
         name: "\n".join(option["value"] for option in answer.get("selected_options") or ())

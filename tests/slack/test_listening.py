@@ -186,8 +186,10 @@ async def test_an_invitation_names_who_invited(slack, listener, desk, ana):
     assert [(e.body, e.channel, e.user) for e in desk.events] == [(Invited(), channel, ana)]
 
 
-async def test_every_way_of_deleting_a_file_is_reported(slack, listener, desk, ana):
-    posts = [(await slack.say(ana, "", files={"a.pdf": b"x"})).message for _ in range(3)]
+@pytest.mark.parametrize("in_dm", [False, True])
+async def test_every_way_of_deleting_a_file_is_reported(slack, listener, desk, ana, in_dm):
+    share = {"files": {"a.pdf": b"x"}, "channel": slack.dm(ana) if in_dm else None}
+    posts = [(await slack.say(ana, "", **share)).message for _ in range(3)]
     await slack.say(ana, "a reply", thread=posts[2])
     await slack.delete_file(posts[0].files[0])
     await slack.delete(posts[1])

@@ -6,10 +6,11 @@ import aiohttp
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
+from yarl import URL
 
 from adapters.slack.platform import SlackPlatform
 from core.chat.events import Attachment, Profile, Role, Room
-from core.chat.message import File, Message, paragraph, say
+from core.chat.message import Button, CodeBlock, File, Message, paragraph, say
 from core.chat.platform import Destination, NotSent, Part, TooLong, Undeliverable, Unfindable
 from core.errors import Problem, Throttled
 
@@ -119,6 +120,31 @@ async def test_a_final_refusal_names_the_fix(slack, platform, here, hello, misha
     with pytest.raises(Undeliverable, match=words) as caught:
         await platform.send(here, hello, "k-1")
     assert caught.value.channel_closed is closed
+
+
+async def test_an_edit_in_an_archived_channel_says_so(slack, platform, here, hello):
+    ref = await platform.send(here, hello, "k-1")
+    slack.archive()
+    with pytest.raises(Undeliverable, match="archived") as caught:
+        await platform.edit(here, ref, hello, "k-1")
+    assert caught.value.channel_closed
+
+
+async def test_an_edit_lands_though_slack_wants_the_rich_text_kept(slack, platform, here, hello):
+    slack.guards_rich_text = True
+    [code] = platform.render(Message(blocks=(CodeBlock("rm -r build"),)))
+    await platform.edit(here, await platform.send(here, code, "k-1"), hello, "k-1")
+    assert [post.text.strip() for post in slack.messages()] == ["Hello"]
+
+
+async def test_a_home_tab_over_250_kb_fits_once_it_is_squeezed(slack, platform, here, ana):
+    buttons = [Button(label="Open", action="a", id=f"b{n}", after=n + 1) for n in range(45)]
+    home = Message(blocks=(paragraph("字" * 2500),) * 45, buttons=tuple(buttons), place="home")
+    to = replace(here, channel=slack.dm(ana), only_for=ana)
+    with pytest.raises(TooLong):
+        await platform.send(to, platform.render(home)[0], "k-1")
+    await platform.send(to, platform.render(home, 1)[0], "k-1")
+    assert slack.methods.homes[ana].text.endswith("There is more than fits here.")
 
 
 async def test_a_deleted_thread_does_not_close_the_channel(slack, platform, here, hello):
@@ -267,9 +293,19 @@ async def test_rooms_say_who_is_in_them(slack, platform):
     shared = slack.add_channel("partners", shared=True, private=True)
     assert await platform.room(slack.team, slack.channel) == Room(name="general")
     assert await platform.room(slack.team, shared) == Room(name="partners", outsiders=True)
+    slack.workspace.channels[slack.channel].org_shared = True
+    assert (await platform.room(slack.team, slack.channel)).outsiders
     for private in (False, True):
         with pytest.raises(Undeliverable, match="Invite me"):
             await platform.room(slack.team, slack.add_channel("x", private=private, has_bot=False))
+
+
+async def test_a_free_workspace_has_no_user_groups(slack, platform, ana):
+    group = slack.add_group("leads", ana)
+    slack.paid = False
+    assert not await platform.in_group(slack.team, ana, group.id)
+    with pytest.raises(Problem, match="neither a person nor a user group"):
+        await platform.group(slack.team, "leads")
 
 
 def attached(slack, name, content):
@@ -318,3 +354,19 @@ async def test_the_token_goes_to_no_other_host_not_even_by_a_redirect(slack, pla
         with pytest.raises(Problem, match="sign in"):
             await platform.download(file, 1000)
     assert visits == []
+
+
+async def test_a_pdf_is_followed_to_its_signed_address_without_the_token(
+    slack, platform, monkeypatch
+):
+    async def echo_token(request):
+        return web.Response(text=request.headers.get("Authorization", "%PDF"))
+
+    signed = web.Application()
+    signed.router.add_get("/files-pri-safe/a.pdf", echo_token)
+    async with TestServer(signed) as server:
+        slack.signed_url = str(server.make_url("/files-pri-safe/a.pdf?c=1"))
+        monkeypatch.setattr(
+            "adapters.slack.downloads.SIGNED_ORIGIN", URL(slack.signed_url).origin()
+        )
+        assert await platform.download(attached(slack, "a.pdf", b"%PDF"), 1000) == b"%PDF"

@@ -5,14 +5,15 @@ import pytest
 
 from adapters.slack.diagnosis import check
 from adapters.slack.manifest import manifest
+from bot.commands import COMMANDS
 from core.errors import Problem
 
 
 @pytest.mark.parametrize("request_url", [None, "https://bot.example.org/slack/events"])
 @pytest.mark.parametrize("with_shortcut", [True, False])
-def test_the_manifest_is_one_that_slack_accepts(shared, desk, request_url, with_shortcut):
+def test_the_manifest_is_one_that_slack_accepts(shared, request_url, with_shortcut):
     schema = json.loads((shared / "specs/slack/manifest.schema.1.0.0.json").read_text())
-    made = manifest(desk.commands if with_shortcut else (), request_url=request_url)
+    made = manifest(COMMANDS if with_shortcut else (), request_url=request_url)
     jsonschema.validate(made, schema)
     assert made["settings"]["socket_mode_enabled"] is (request_url is None)
     assert json.dumps(made).count("/slack/events") == (3 if request_url else 0)

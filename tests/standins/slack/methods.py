@@ -28,6 +28,7 @@ SCOPE_OF = {
     "users.list": "users:read",
 }
 TRIGGER_SECONDS = 3
+VIEW_BYTES = 250_000
 RESPONSE_URL_SECONDS, RESPONSE_URL_USES = 30 * 60, 5
 
 
@@ -72,6 +73,10 @@ def content_of(arguments):
     return {"text": arguments.get("text", ""), **content}
 
 
+def has_rich_text(content):
+    return any(block["type"] == "rich_text" for block in decoded(content.get("blocks", ())))
+
+
 class Methods:
     """`chat.postMessage` is served by `chat_postMessage`, and so on."""
 
@@ -99,6 +104,8 @@ class Methods:
             raise SlackError("not_allowed_token_type")
         if method in SCOPE_OF:
             self.require(SCOPE_OF[method])
+        if method.startswith("usergroups.") and not self.slack.paid:
+            raise SlackError("plan_upgrade_required")
 
     def require(self, scope):
         if scope not in self.slack.scopes:
@@ -153,6 +160,8 @@ class Methods:
         post = self.own_post(arguments, "cant_update_message")
         if self.workspace.channels[post.channel].archived:
             raise SlackError("is_inactive")
+        if self.slack.guards_rich_text and has_rich_text(post.content) > has_rich_text(arguments):
+            raise SlackError("block_mismatch")
         self.rewrite(post, arguments)
         return {"channel": post.channel, "ts": post.ts}
 
@@ -207,6 +216,7 @@ class Methods:
         channel = self.workspace.visible(arguments["channel"])
         self.require(f"{channel.kind}:read")
         info = {"id": channel.id, "is_archived": channel.archived, "is_ext_shared": channel.shared}
+        info["is_org_shared"] = channel.org_shared
         if channel.kind == "im":
             return {"channel": {**info, "is_im": True, "user": channel.user}}
         kind = {"is_private": channel.kind != "channels", "is_mpim": channel.kind == "mpim"}
@@ -267,6 +277,8 @@ class Methods:
             raise SlackError("not_enabled")
         if user not in self.workspace.users or view["type"] != "home" or check_view(view):
             raise SlackError("invalid_arguments")
+        if len(json.dumps(view, ensure_ascii=False).encode()) > VIEW_BYTES:
+            raise SlackError("view_too_large")
         self.homes.setdefault(user, Message("", "", BOT_USER, {}, private_to=user)).content = view
         return {"view": view}
 

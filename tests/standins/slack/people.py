@@ -240,6 +240,7 @@ class People:
 
     def _change(self, post, subtype, **details):
         where = {"channel": post.channel, "ts": self.workspace.new_ts(), "hidden": True}
+        where["channel_type"] = CHANNEL_TYPES[self.workspace.channels[post.channel].kind]
         return {"type": "message", "subtype": subtype, **where, **details}
 
     def _subscribed(self, event):

@@ -50,6 +50,9 @@ class Slack(People):
         self.sign_in_url = "/signin"
         self.sharing_seconds = 0  # How long an uploaded file takes to show.
         self.keeps_metadata = True  # False drops metadata, and the captions of files.
+        self.guards_rich_text = False  # Slack lists this refusal of an edit, but not when it comes.
+        self.paid = True
+        self.signed_url = None  # Set it, and every download is sent on to there.
         self.echoes = True  # The bot hears its own posts.
         self._echoing = set()
 
@@ -134,6 +137,8 @@ class Slack(People):
             file = self.workspace.files.get(request.match_info["file"])
             if file is None or file.deleted:
                 return web.Response(status=404)
+            if self.signed_url:
+                return web.Response(status=302, headers={"Location": self.signed_url})
             kind = "text/html" if file.name.endswith(".html") else "application/octet-stream"
             return web.Response(body=file.content, content_type=kind)
 

@@ -22,6 +22,7 @@ class Channel:
     kind: str = "channels"  # As in the scopes' names: channels, groups, im or mpim.
     has_bot: bool = True
     shared: bool = False
+    org_shared: bool = False  # With other workspaces of an Enterprise Grid.
     archived: bool = False
     read_only: bool = False
     user: str | None = None  # The other side of a DM.

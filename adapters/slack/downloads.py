@@ -1,20 +1,16 @@
-"""Files, out through Slack's external upload and in from its file hosts."""
-
-import json
+"""Fetching an attachment from Slack's file hosts."""
 
 import aiohttp
 from yarl import URL
 
-from adapters.slack.api import Api, Json, network_failures
-from adapters.slack.keys import marked_blocks
-from adapters.slack.refusals import REINSTALL, Refused, Unanswered, failure, refusal
+from adapters.slack.api import TRANSFER_TIMEOUT, Api, Json, network_failures
+from adapters.slack.refusals import REINSTALL, Refused, Unanswered
 from core.chat.events import Attachment
-from core.chat.message import File
-from core.chat.platform import NotSent
 from core.errors import Problem
 
 FILE_HOSTS = {"files.slack.com", "files-origin.slack.com", "files.slack-gov.com"}
-TRANSFER_TIMEOUT = aiohttp.ClientTimeout(total=120, connect=8, sock_read=30)
+# Slack sends some kinds of file, such as PDFs, on to a signed address here. It needs no token.
+SIGNED_ORIGIN = URL("https://slack-files.com")
 MAX_REDIRECTS = 3
 
 
@@ -26,53 +22,6 @@ def attachment_of(file: Json) -> Attachment:
         size_bytes=file.get("size") or 0,
         ref=file["id"],
     )
-
-
-async def upload(api: Api, file: File, channel: str, thread: str | None, key: str) -> str:
-    """Share the file and return its id."""
-    try:
-        file_id = await _store(api, file)
-    except Unanswered as error:
-        raise NotSent(error.cause) from error  # Nobody sees a file until it is shared.
-    # Sharing takes no metadata, so a caption carries the key.
-    caption = {"type": "section", "text": {"type": "plain_text", "text": file.name, "emoji": False}}
-    await api.call(
-        api.web.files_completeUploadExternal(
-            files=[{"id": file_id, "title": file.name}],
-            channel_id=channel,
-            thread_ts=thread,
-            blocks=json.dumps(marked_blocks([caption], key)),
-        )
-    )
-    return file_id
-
-
-def shares(message: Json, file: File) -> bool:
-    """Whether a message with no caption, and so no key, holds this very file."""
-    return not message.get("blocks") and any(
-        (shared.get("title"), shared.get("size")) == (file.name, len(_content(file)))
-        for shared in message.get("files", ())
-    )
-
-
-def _content(file: File) -> bytes:
-    return file.content or b"\n"  # Slack refuses a length of zero.
-
-
-async def _store(api: Api, file: File) -> str:
-    content = _content(file)
-    slot = await api.call(
-        api.web.files_getUploadURLExternal(filename=file.name, length=len(content))
-    )
-    with network_failures():
-        async with api.http.post(
-            slot["upload_url"], data=content, proxy=api.web.proxy, timeout=TRANSFER_TIMEOUT
-        ) as reply:
-            if reply.status == 413:
-                raise refusal("file_upload_size_restricted")
-            if reply.status != 200:
-                raise failure(reply.status, "", reply.headers.get("Retry-After"))
-    return str(slot["file_id"])
 
 
 async def download(api: Api, attachment: Attachment, limit_bytes: int) -> bytes:
@@ -113,7 +62,7 @@ async def _fetch(api: Api, url: URL, attachment: Attachment, limit_bytes: int) -
     for _ in range(MAX_REDIRECTS + 1):
         async with api.http.get(
             url,
-            headers={"Authorization": f"Bearer {api.token}"},
+            headers={"Authorization": f"Bearer {api.token}"} if _may_see_token(api, url) else {},
             allow_redirects=False,
             proxy=api.web.proxy,
             timeout=TRANSFER_TIMEOUT,
@@ -121,7 +70,7 @@ async def _fetch(api: Api, url: URL, attachment: Attachment, limit_bytes: int) -
             if not 300 <= reply.status < 400:
                 return await _read(reply, attachment, limit_bytes)
             url = url.join(URL(reply.headers.get("Location", "")))
-        if not _may_see_token(api, url):
+        if not (_may_see_token(api, url) or (url.absolute and url.origin() == SIGNED_ORIGIN)):
             break  # This is how Slack sends a token that it does not accept to the sign-in page.
     raise _locked(attachment)
 
