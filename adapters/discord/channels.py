@@ -10,7 +10,8 @@ from adapters.discord.api import Api, Json
 from adapters.discord.refusals import Code, Refused
 from core.chat.platform import Part, Unfindable
 
-MESSAGES = "/channels/{channel_id}/messages"
+CHANNEL = "/channels/{channel_id}"
+MESSAGES = CHANNEL + "/messages"
 MESSAGE = MESSAGES + "/{message_id}"
 PAGE_SIZE = 100
 MOST_PAGES = 50
@@ -86,5 +87,5 @@ async def _change(api: Api, method: str, channel: str, ref: str, part: Part | No
     except Refused as refusal:
         if refusal.code != Code.THREAD_ARCHIVED:
             raise
-        await api.call("PATCH", "/channels/{channel_id}", {"archived": False}, channel_id=channel)
+        await api.call("PATCH", CHANNEL, {"archived": False}, channel_id=channel)
         await attempt()

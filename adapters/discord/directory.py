@@ -2,32 +2,27 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from functools import reduce
-from operator import or_
 
 from discord import ChannelType, Permissions
 
 from adapters.discord.api import Api, Json
+from adapters.discord.channels import CHANNEL
+from adapters.discord.permissions import in_channel, in_server, role_of
 from adapters.discord.refusals import Code, Refused, explained
 from core.chat.events import Profile, Role, Room
 from core.chat.platform import Group, NotSent, Roster, Undeliverable
 from core.errors import Problem
 from core.text.plain import shorten
 
-CHANNEL = "/channels/{channel_id}"
 SERVER = "/guilds/{guild_id}"
 MEMBER = "/guilds/{guild_id}/members/{user_id}"
 _MANY = 100
 
 
-def role_of(permissions: Permissions) -> Role:
-    return Role.ADMIN if permissions.administrator or permissions.manage_guild else Role.MEMBER
-
-
 async def profile(api: Api, server_id: str, user: str) -> Profile:
     if not user.isdigit():  # INSIGHTGAP_ADMINS may name people of Slack too.
         raise _no_member()
-    with _reaching_discord(), explained(about_channel=False):
+    with _asking():
         try:
             member = await api.get(MEMBER, guild_id=server_id, user_id=user)
         except Refused as refusal:
@@ -36,7 +31,7 @@ async def profile(api: Api, server_id: str, user: str) -> Profile:
             raise _no_member() from refusal
         server = await api.get(SERVER, guild_id=server_id)
     name = member.get("nick") or member["user"].get("global_name") or member["user"]["username"]
-    return Profile(name=name, role=role_of(_in_server(server, member)))
+    return Profile(name=name, role=role_of(in_server(server, member)))
 
 
 def _no_member() -> Problem:
@@ -44,7 +39,7 @@ def _no_member() -> Problem:
 
 
 async def room(api: Api, server_id: str, channel_id: str) -> Room:
-    with _reaching_discord(), explained(about_channel=True):
+    with _asking(about_channel=True):
         channel = await api.get(CHANNEL, channel_id=channel_id)
         if channel["type"] == ChannelType.private.value:
             return Room(direct=True)
@@ -57,7 +52,7 @@ async def room(api: Api, server_id: str, channel_id: str) -> Room:
 
 
 async def group(api: Api, server_id: str, written: str) -> Group:
-    with _reaching_discord(), explained(about_channel=False):
+    with _asking():
         server = await api.get(SERVER, guild_id=server_id)
     roles = [role for role in server["roles"] if role["id"] != server_id]  # without @everyone
     found = [role for role in roles if written.lower() in (role["id"], role["name"].lower())]
@@ -70,14 +65,14 @@ async def group(api: Api, server_id: str, written: str) -> Group:
 
 
 async def roles_held(api: Api, server_id: str, user: str) -> list[str]:
-    with _reaching_discord(), explained(about_channel=False):
+    with _asking():
         return list((await api.get(MEMBER, guild_id=server_id, user_id=user))["roles"])
 
 
 async def others(api: Api, server_id: str, user: str, role_id: str | None) -> Roster:
     """Listing a role's members takes a privileged intent. Counting them does not."""
     held = await roles_held(api, server_id, user)
-    with _reaching_discord(), explained(about_channel=False):
+    with _asking():
         server = await api.get(SERVER, guild_id=server_id)
         ids = [role_id] if role_id else [role["id"] for role in server["roles"] if _manages(role)]
         counts = await api.get(SERVER + "/roles/member-counts", guild_id=server_id) if ids else {}
@@ -97,7 +92,7 @@ async def _check_may_post(api: Api, channel: Json) -> None:
     ruling = await api.get(CHANNEL, channel_id=channel["parent_id"]) if in_thread else channel
     server = await api.get(SERVER, guild_id=channel["guild_id"])
     bot = await api.get(MEMBER, guild_id=server["id"], user_id=await api.bot_id())
-    granted = _in_channel(server, ruling, bot)
+    granted = in_channel(server, ruling, bot)
     if not (granted.send_messages_in_threads if in_thread else granted.send_messages):
         raise Undeliverable(
             f"The bot may not post in #{channel['name']}.",
@@ -107,11 +102,11 @@ async def _check_may_post(api: Api, channel: Json) -> None:
 
 
 async def channels_of(api: Api, server_id: str, user: str, among: Collection[str]) -> set[str]:
-    with _reaching_discord(), explained(about_channel=False):
+    with _asking():
         server = await api.get(SERVER, guild_id=server_id)
         member = await api.get(MEMBER, guild_id=server_id, user_id=user)
         listed = await api.get(SERVER + "/channels", guild_id=server_id)
-        seen = {one["id"] for one in listed if _in_channel(server, one, member).view_channel}
+        seen = {one["id"] for one in listed if in_channel(server, one, member).view_channel}
         unlisted = set(among).difference(one["id"] for one in listed)
         return seen | {id for id in unlisted if await _is_in_unlisted(api, id, user, seen)}
 
@@ -130,28 +125,10 @@ async def _is_in_unlisted(api: Api, channel_id: str, user: str, seen: Collection
     return True
 
 
-def _in_server(server: Json, member: Json) -> Permissions:
-    held = {server["id"], *member["roles"]}  # @everyone has the server's id.
-    bits = (int(role["permissions"]) for role in server["roles"] if role["id"] in held)
-    granted = Permissions(reduce(or_, bits, 0))
-    is_owner = server["owner_id"] == member["user"]["id"]
-    return Permissions.all() if is_owner or granted.administrator else granted
-
-
-def _in_channel(server: Json, channel: Json, member: Json) -> Permissions:
-    granted = _in_server(server, member)
-    if granted.administrator:
-        return granted
-    for ids in ([server["id"]], member["roles"], [member["user"]["id"]]):
-        layer = [rule for rule in channel.get("permission_overwrites") or [] if rule["id"] in ids]
-        granted.value &= ~reduce(or_, (int(rule["deny"]) for rule in layer), 0)
-        granted.value |= reduce(or_, (int(rule["allow"]) for rule in layer), 0)
-    return granted
-
-
 @contextmanager
-def _reaching_discord() -> Iterator[None]:
+def _asking(*, about_channel: bool = False) -> Iterator[None]:
     try:
-        yield
+        with explained(about_channel=about_channel):
+            yield
     except NotSent as error:
         raise Problem("unreachable", "Discord did not answer.", "Try again shortly.") from error

@@ -9,6 +9,7 @@ import logging
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
+from math import inf
 
 import discord
 from discord.gateway import DiscordWebSocket
@@ -25,8 +26,10 @@ FIRST_PAUSE_SECONDS = 5.0  # Discord takes one identify in five seconds.
 LONGEST_PAUSE_SECONDS = 300.0
 START_SECONDS = 30.0
 RESERVED_IDENTIFIES = 20
-AUTHENTICATION_FAILED = 4004
-REFUSALS = (AUTHENTICATION_FAILED, 4014)  # The second is for an intent that was not granted.
+# discord.py tries a session's own address for ever, also when Discord has retired that server.
+RESUME_SECONDS = 120.0
+AUTHENTICATION_FAILED, TOO_MANY_SERVERS = 4004, 4011
+REFUSALS = (AUTHENTICATION_FAILED, 4010, TOO_MANY_SERVERS, 4012, 4013, 4014)  # Not to be retried.
 
 Handlers = Mapping[str, Callable[..., object]]  # by discord.py's event names
 
@@ -41,16 +44,24 @@ class _Session(discord.Client):
         discord.VoiceClient.warn_nacl = discord.VoiceClient.warn_dave = False
         super().__init__(intents=intents, max_messages=None, guild_ready_timeout=0.1)
         self._our_handlers = handlers
+        self._resume_until = inf
 
     def dispatch(self, event: str, /, *args: object, **kwargs: object) -> None:
         if handler := self._our_handlers.get(event):
             handler(*args)
-        if event == "disconnect" and not self._can_go_on():
-            raise _SessionLost  # out of connect(), which would identify again by itself
+        if event in ("ready", "resumed"):
+            self._resume_until = inf
+        elif event == "disconnect":
+            if not self._can_go_on():
+                raise _SessionLost  # out of connect(), which would identify again by itself
+            self._resume_until = min(self._resume_until, time.monotonic() + RESUME_SECONDS)
 
     def _can_go_on(self) -> bool:
         """With a session to resume, or with a refusal that connect() is about to raise."""
-        return bool(self.ws and (self.ws.session_id or self.ws.socket.close_code in REFUSALS))
+        if not self.ws:
+            return False
+        resumable = bool(self.ws.session_id) and time.monotonic() < self._resume_until
+        return resumable or self.ws.socket.close_code in REFUSALS
 
 
 class Gateway:
@@ -115,8 +126,11 @@ class Gateway:
         try:
             await asyncio.wait_for(self.client.login(self._api.token), START_SECONDS)
             await self._prepare(str(self.client.application_id))
-            with suppress(_SessionLost):
-                await self.client.connect()
+            await self.client.connect()
+        except _SessionLost as lost:
+            log.warning(
+                "Discord's gateway is out of reach, or ended the session: %r", lost.__context__
+            )
         finally:
             self.connected = False
             await self.client.close()
@@ -146,4 +160,10 @@ def _lasting(error: Exception) -> Problem | None:
             return bad_token()
         case discord.ConnectionClosed(code=code) if code == AUTHENTICATION_FAILED:
             return bad_token()
+        case discord.ConnectionClosed(code=code) if code == TOO_MANY_SERVERS:
+            cause = "The bot is in more servers than the 2,500 that one connection may carry."
+            return Problem("gateway_refused", cause, "Remove it from some.")
+        case discord.ConnectionClosed(code=code) if code in REFUSALS:
+            cause = f"Discord no longer accepts the way that the bot connects (code {code})."
+            return Problem("gateway_refused", cause, "Upgrade insightgap.")
     return None

@@ -89,7 +89,7 @@ class Interactions:
         if ref:
             picked = resolved["messages"][ref]
             called = self.commands.picked(data["name"], reading.text_of(picked))
-            files = picked.get("attachments", [])
+            files = reading.files_of(picked)
         else:
             called, files = self.commands.called(data), resolved.get("attachments", {}).values()
         return scene.event(

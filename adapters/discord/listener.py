@@ -8,7 +8,7 @@ from functools import partial
 
 import discord
 
-from adapters.discord import reading
+from adapters.discord import backlog, reading
 from adapters.discord.arrivals import Arrivals
 from adapters.discord.gateway import Gateway
 from adapters.discord.interactions import Interactions
@@ -116,17 +116,28 @@ class DiscordListener:
             self._hold(partial(self._store_deletion, raw.guild_id, str(ref)), raw.channel_id)
 
     def _on_server(self, server: discord.Guild) -> None:
+        """Comes for every server at each new session, and not when one is resumed."""
+        self._greet(server)
+        for place in backlog.places_with_news(server):
+            self._arrivals.begin(self._catch_up(place))
+
+    async def _catch_up(self, place: backlog.Place) -> None:
+        for message in await backlog.news_in(place):
+            self._on_message(message)
+
+    def _greet(self, server: discord.Guild) -> None:
         channel, joined = server.system_channel, server.me.joined_at
         if not (channel and joined and discord.utils.utcnow() - joined < NEWLY_JOINED):
             return
         granted = channel.permissions_for(server.me)
         if granted.view_channel and granted.send_messages:
             key = f"invited:{server.id}:{joined.timestamp():.0f}"
-            event = reading.owners_scene(channel).event(key, Invited())
+            # Discord does not say who invited the bot, so the server's owner stands in.
+            event = reading.scene_in(server, channel, str(server.owner_id)).event(key, Invited())
             self._hold(partial(self._reception.receive, event), server.id)
 
     async def _store_message(self, message: discord.Message, said: Said) -> None:
-        scene = await self._scenes.of(message.author, message.channel)
+        scene = await self._scenes.of_message(message)
         files = reading.files_in(message)
         await self._reception.receive(
             scene.event(f"message:{message.id}", said, message=str(message.id), attachments=files)

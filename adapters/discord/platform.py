@@ -94,7 +94,7 @@ class DiscordPlatform:
         try:
             return await self._private.send(to, part, key)
         except Refused as refusal:
-            if refusal.code == Code.DMS_CLOSED:
+            if refusal.code in (Code.DMS_OFF, Code.BOT_BLOCKED):
                 await self._say_dms_are_closed(to)
             raise
 

@@ -60,7 +60,7 @@ class PublicMessages:
 
     async def _type(self, channel: str) -> int:
         if channel not in self._types:
-            found = await self._api.get("/channels/{channel_id}", channel_id=channel)
+            found = await self._api.get(channels.CHANNEL, channel_id=channel)
             self._types[channel] = found["type"]
         return self._types[channel]
 
@@ -83,11 +83,9 @@ class PublicMessages:
         try:
             await self._start_thread(to.channel, to.under)
         except Refused as refusal:
-            if refusal.code in (Code.NO_PERMISSION, Code.TOO_MANY_THREADS):
-                return None
             # A thread outlives its first message. If there is none, posting to it says so.
             if refusal.code not in (Code.THREAD_EXISTS, Code.UNKNOWN_MESSAGE):
-                raise
+                return None  # Discord has many codes for "no thread here". A reply may still work.
         except Unanswered as error:
             raise NotSent(str(error)) from error
         return to.under
@@ -120,7 +118,7 @@ class PublicMessages:
 
     async def _start_post(self, forum: str, part: Part) -> str:
         body = {"name": payloads.thread_name(part.payload), "message": payloads.creation(part)}
-        path = "/channels/{channel_id}/threads"
+        path = channels.CHANNEL + "/threads"
         post = await self._api.call("POST", path, body, files=part.files, channel_id=forum)
         return str(post["id"])
 
@@ -128,7 +126,7 @@ class PublicMessages:
         """A forum post takes no nonce, so it is known by its first message alone."""
         bot = await self._api.bot_id()
         active = await self._api.get("/guilds/{guild_id}/threads/active", guild_id=to.workspace)
-        path = "/channels/{channel_id}/threads/archived/public"
+        path = channels.CHANNEL + "/threads/archived/public"
         archived = await self._api.get(path, {"limit": 100}, channel_id=to.channel)
         first_id = channels.first_id_since(self._api, since)
         for post in active["threads"] + archived["threads"]:

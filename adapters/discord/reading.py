@@ -1,12 +1,13 @@
 """discord.py's messages and interactions as the core's events."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
 from typing import Any
 
 import discord
 
-from adapters.discord.directory import role_of
+from adapters.discord.permissions import role_of
 from adapters.discord.written import plain, without_mentions
 from core.chat.events import Attachment, Called, Event, Invited, Pressed, Profile, Room, Said
 
@@ -22,7 +23,7 @@ class Scene:
     thread: str | None
     room: Room
     user: str
-    profile: Profile | None
+    profile: Profile | None = None  # Without it, the core asks later.
 
     def event(
         self,
@@ -49,33 +50,25 @@ class Scene:
         )
 
 
-def scene_of(member: discord.Member, place: discord.abc.Snowflake) -> Scene:
+def scene_in(server: discord.Guild, place: discord.abc.Snowflake, user: str) -> Scene:
     """A public thread or forum post belongs to its parent. A private thread keeps its own."""
     channel, thread, name = place.id, None, getattr(place, "name", None)
     if isinstance(place, discord.Thread) and not place.is_private():
         channel, thread, name = place.parent_id, str(place.id), place.parent and place.parent.name
     direct = isinstance(place, discord.DMChannel)
-    permissions = member.guild_permissions | (member.resolved_permissions or discord.Permissions())
     return Scene(
-        workspace=str(member.guild.id),
+        workspace=str(server.id),
         channel=str(channel),
         thread=thread,
         room=Room(direct=True) if direct else Room(name=name or "", open_to_all=True),
-        user=str(member.id),
-        profile=Profile(name=member.display_name, role=role_of(permissions)),
+        user=user,
     )
 
 
-def owners_scene(channel: discord.TextChannel) -> Scene:
-    """Discord does not say who invited the bot, so the server's owner stands in."""
-    return Scene(
-        workspace=str(channel.guild.id),
-        channel=str(channel.id),
-        thread=None,
-        room=Room(name=channel.name, open_to_all=True),
-        user=str(channel.guild.owner_id),
-        profile=None,
-    )
+def scene_of(member: discord.Member, place: discord.abc.Snowflake) -> Scene:
+    permissions = member.guild_permissions | (member.resolved_permissions or discord.Permissions())
+    profile = Profile(name=member.display_name, role=role_of(permissions))
+    return replace(scene_in(member.guild, place, str(member.id)), profile=profile)
 
 
 def said_in(message: discord.Message, bot_id: int) -> Said | None:
@@ -102,11 +95,28 @@ def said_in(message: discord.Message, bot_id: int) -> Said | None:
 
 
 def files_in(message: discord.Message) -> tuple[Attachment, ...]:
-    return tuple(attachment_of(file.to_dict(), str(message.id)) for file in message.attachments)
+    files = ({**file.to_dict(), "title": file.title} for file in message.attachments)
+    return tuple(attachment_of(file, str(message.id)) for file in files)
 
 
 def attachment_of(file: Mapping[str, Any], ref: str) -> Attachment:
-    return Attachment(name=file["filename"], url=file["url"], size_bytes=file["size"], ref=ref)
+    return Attachment(name=_name_of(file), url=file["url"], size_bytes=file["size"], ref=ref)
+
+
+def _name_of(file: Mapping[str, Any]) -> str:
+    """Discord cuts `filename` down to ASCII, so two documents could end up with one name.
+
+    `title` then holds the real name, without its ending.
+    """
+    name: str = file.get("title") or file["filename"]
+    ending = PurePosixPath(file["filename"]).suffix
+    return name.removesuffix(ending) + ending
+
+
+def files_of(picked: Mapping[str, Any]) -> list[Mapping[str, Any]]:
+    """The files of a message picked for a context menu, and of any that it forwards."""
+    forwarded = (one["message"] for one in picked.get("message_snapshots") or [])
+    return [file for one in (picked, *forwarded) for file in one.get("attachments") or []]
 
 
 def text_of(picked: Mapping[str, Any]) -> str:

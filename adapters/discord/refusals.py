@@ -23,15 +23,15 @@ class Code(IntEnum):
     ALREADY_ACKNOWLEDGED = 40060
     TAG_REQUIRED = 40067
     NO_ACCESS = 50001
-    DMS_CLOSED = 50007
+    BOT_BLOCKED = 50007
     NO_PERMISSION = 50013
     EXPIRED_TOKEN = 50027
     INVALID_BODY = 50035
     THREAD_ARCHIVED = 50083
-    NO_SHARED_SERVER = 50278
+    DMS_OFF = 50278  # Discord words it as "no mutual guilds".
+    NO_HISTORY = 160002
     THREAD_EXISTS = 160004
     THREAD_LOCKED = 160005
-    TOO_MANY_THREADS = 160006
 
 
 class Refused(Exception):
@@ -63,6 +63,11 @@ def no_content_intent() -> Problem:
 
 _DMS_CLOSED = ("The person takes no direct messages from the bot.", "Use a slash command instead.")
 _LOCKED = ("The thread is locked.", "Ask a moderator to unlock it, or ask in the channel.")
+_NO_PERMISSION = (
+    "The bot lacks a permission in the channel.",
+    "Ask an admin to give its role Send Messages, Send Messages in Threads, Embed Links,"
+    " Attach Files and Read Message History there.",
+)
 _WORDING: Mapping[int, tuple[str, str]] = {
     Code.UNKNOWN_CHANNEL: ("The channel or thread was deleted.", "Ask again in another one."),
     Code.UNKNOWN_SERVER: ("The bot is no longer in that server.", "Ask an admin to invite it."),
@@ -76,13 +81,10 @@ _WORDING: Mapping[int, tuple[str, str]] = {
         "The bot cannot see the channel.",
         "Ask an admin to give its role View Channel there.",
     ),
-    Code.NO_PERMISSION: (
-        "The bot lacks a permission in the channel.",
-        "Ask an admin to give its role Send Messages, Send Messages in Threads, Embed Links,"
-        " Attach Files and Read Message History there.",
-    ),
-    Code.DMS_CLOSED: _DMS_CLOSED,
-    Code.NO_SHARED_SERVER: _DMS_CLOSED,
+    Code.NO_PERMISSION: _NO_PERMISSION,
+    Code.NO_HISTORY: _NO_PERMISSION,
+    Code.BOT_BLOCKED: _DMS_CLOSED,
+    Code.DMS_OFF: _DMS_CLOSED,
     Code.THREAD_ARCHIVED: _LOCKED,
     Code.THREAD_LOCKED: _LOCKED,
 }

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import discord
 
 from adapters.discord.gateway import Gateway
-from adapters.discord.reading import PLATFORM, Scene, scene_of
+from adapters.discord.reading import PLATFORM, Scene, scene_in, scene_of
 from core.chat.platform import Reception
 from core.errors import Problem
 
@@ -29,6 +29,12 @@ class Scenes:
         if isinstance(place, discord.PartialMessageable):  # It may be a thread that was archived.
             place = await person.guild.fetch_channel(place.id)
         return scene_of(person, place)
+
+    async def of_message(self, message: discord.Message) -> Scene:
+        if message.guild and not isinstance(message.author, discord.Member):
+            # A message from a channel's history comes without its author's roles.
+            return scene_in(message.guild, message.channel, str(message.author.id))
+        return await self.of(message.author, message.channel)
 
     async def back_in(self, channel_id: int, person: Person) -> Scene:
         """For a button that was carried from a channel into a DM."""

@@ -1,7 +1,9 @@
 import asyncio
+from datetime import timedelta
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
+from discord.utils import time_snowflake, utcnow
 
 from adapters.discord import gateway
 from adapters.discord import listener as listening
@@ -55,6 +57,50 @@ async def test_a_lost_session_is_started_anew(discord, listen, heard, ana, impat
     await discord.until(lambda: len(discord.gateway.identifies) == 2 and listener.connected)
     await discord.command(ana, "sources")
     assert (await heard()).body.command == "sources"
+
+
+async def test_a_session_whose_host_was_retired_is_given_up(
+    discord, listen, heard, ana, impatient, monkeypatch, caplog
+):
+    monkeypatch.setattr(gateway, "RESUME_SECONDS", 0)
+    listener = await listen()
+    discord.gateway.resume_host_retired = True
+    await discord.gateway.drop()
+    await discord.say(ana, "meanwhile", mention=True)
+
+    await discord.until(lambda: len(discord.gateway.identifies) == 2 and listener.connected)
+    assert (await heard()).body.text == "meanwhile"
+    assert "503" in caplog.text
+
+
+@pytest.mark.parametrize(("code", "words"), [(4011, "2,500"), (4012, "Upgrade"), (4013, "Upgrade")])
+async def test_a_close_code_that_forbids_another_try_is_explained(discord, listen, code, words):
+    discord.gateway.refuses_with = code
+    with pytest.raises(Problem, match=words):
+        await listen()
+
+
+async def test_the_last_hours_mentions_are_caught_up(discord, listen, reception, heard, ana):
+    general, hidden = discord.server.general, discord.add_channel("hidden")
+    discord.add_channel("quiet")
+    long_ago = str(time_snowflake(utcnow() - timedelta(minutes=61)))
+    discord.publish(general, ana, {"content": "too old"}, [], id=long_ago, mentions=[discord.bot])
+    talk = await discord.say(ana, "talk among people")
+    await discord.edit_message(await discord.say(ana, "a draft", mention=True), "reworded")
+    await discord.say(ana, "first", mention=True, files={"a.md": b"x"})
+    await discord.say(ana, "second", mention=True)
+    await discord.say(ana, "in a thread", mention=True, thread=talk)
+    await discord.say(ana, "unseen", mention=True, where=hidden)
+    await discord.deny(hidden, world.VIEW)
+
+    await listen()
+    await heard(3)
+    in_thread = [event for event in reception.events if event.thread]
+    first, second = (event for event in reception.events if not event.thread)
+    assert (first.body.text, second.body.text) == ("first", "second")
+    assert first.attachments[0].name == "a.md"
+    assert [(one.channel, one.thread) for one in in_thread] == [(general.id, talk.id)]
+    assert sum(call.endswith("/messages") for call in discord.rest.calls) == 2
 
 
 async def test_an_outage_at_the_start_is_waited_out(discord, listen, impatient):

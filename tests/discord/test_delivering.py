@@ -116,6 +116,19 @@ async def test_where_no_thread_can_start_the_answer_is_a_reply(
     assert (answer.reply_to, answer.channel, answer.text) == (question, channel, "So.")
 
 
+async def test_a_channel_full_of_threads_gets_a_reply_if_the_bot_may_reply(
+    discord, general, send, ana
+):
+    discord.server.general.full_of_threads = True
+    question = await discord.say(ana, "Why?")
+    to = replace(general, under=question.id)
+    assert (await send(to, "Because.")).reply_to is question
+
+    await discord.deny(discord.server.general, world.HISTORY)
+    with pytest.raises(Undeliverable, match="Read Message History"):
+        await send(to, "Because.")
+
+
 async def test_an_archived_thread_is_reopened_and_a_locked_one_is_not(
     discord, platform, general, send, part
 ):
@@ -333,8 +346,12 @@ async def test_a_private_threads_button_works_from_a_dm_only_for_its_members(
     assert ((await heard()).user, (await heard()).channel) == (ana.id, secret.id)
 
 
-async def test_someone_who_takes_no_dms_is_told_once_without_the_content(discord, general, send):
+@pytest.mark.parametrize("blocks_bot", [False, True])
+async def test_someone_who_takes_no_dms_is_told_once_without_the_content(
+    discord, general, send, blocks_bot
+):
     shy = discord.add_user("shy", takes_dms=False)
+    shy.blocks_bot = blocks_bot
     for _ in range(2):
         with pytest.raises(Undeliverable):
             await send(replace(general, only_for=shy.id), "Secret")

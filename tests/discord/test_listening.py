@@ -82,6 +82,17 @@ async def test_the_context_menu_hands_in_a_message_the_bot_could_not_read(
     assert event.message == event.attachments[0].ref == draft.id
 
 
+async def test_a_file_keeps_its_name_in_any_script_and_when_forwarded(discord, listen, heard, ana):
+    await listen()
+    files = {"合同 v2.pdf": b"x", "规范 v2.pdf": b"y", "notes.md": b"z"}
+    shared = await discord.say(ana, "docs add", mention=True, files=files)
+    assert [file.name for file in (await heard()).attachments] == list(files)
+
+    forward = discord.publish(shared.channel, ana, {}, [], forwards=shared)
+    await discord.shortcut(ana, forward, "Verify this")
+    assert [file.name for file in (await heard(2)).attachments] == list(files)
+
+
 async def test_the_context_menu_reads_a_card(discord, listen, platform, heard, ana):
     await listen()
     await discord.shortcut(ana, await post_card(discord, platform), "Verify this")

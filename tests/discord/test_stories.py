@@ -69,6 +69,19 @@ async def test_every_command_is_offered_and_synced_once(discord, bot):
     assert "'name': 'file'" not in str(discord.commands)
 
 
+async def test_a_mention_while_the_bot_was_away_is_answered_once(discord, bot, owner, ana, feed):
+    await discord.say(ana, f"follow {feed}", mention=True)
+    await discord.say(owner, f"follow {feed}", mention=True)
+    async with bot.serving():
+        await discord.expect("manager", discord.dm(ana))
+        await discord.expect("Following")
+    async with bot.serving():
+        await discord.until(lambda: discord.rest.calls[-1].endswith("/messages"))
+        await discord.say(owner, "unfollow nothing-like-it", mention=True)
+        await discord.expect("nothing-like-it")
+    assert len([one for one in discord.messages() if one.text != MENTION_HINT]) == 3
+
+
 async def test_an_invited_bot_is_set_up_with_its_form(discord, bot, feed, cards):
     server = discord.add_server("New", with_bot=False)
     async with bot.serving():

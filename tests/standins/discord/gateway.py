@@ -1,10 +1,13 @@
 """Discord's gateway: identify, heartbeats, intents and resuming."""
 
 import asyncio
+import json
 import secrets
+import zlib
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+import zstandard
 from aiohttp import WSMsgType, web
 
 GUILDS, GUILD_MESSAGES, DIRECT_MESSAGES, MESSAGE_CONTENT = 1, 1 << 9, 1 << 12, 1 << 15
@@ -32,6 +35,8 @@ class Gateway:
         self.identifies_left = 1000
         self.identifies_reset_seconds = 86_400
         self.resumes = 0
+        self.resume_host_retired = False
+        self.refuses_with = None  # a close code for every identify
         self._discord = discord
         self._sessions = {}
         self._sockets = set()
@@ -53,12 +58,15 @@ class Gateway:
             self._sessions.clear()
         await asyncio.gather(*(socket.close(code=4000) for socket in list(self._sockets)))
 
+    async def serve_resumed(self, request):
+        return web.Response(status=503) if self.resume_host_retired else await self.serve(request)
+
     async def serve(self, request):
         socket = web.WebSocketResponse(timeout=1)
         await socket.prepare(request)
         frames = asyncio.Queue()
         frames.put_nowait({"op": HELLO, "d": {"heartbeat_interval": 41_250}})
-        writing = asyncio.create_task(_write(socket, frames))
+        writing = asyncio.create_task(_write(socket, frames, request.query["compress"]))
         self._sockets.add(socket)
         try:
             async for message in socket:
@@ -86,6 +94,8 @@ class Gateway:
         discord, intents = self._discord, data["intents"]
         self.identifies.append(intents)
         self.identifies_left -= 1
+        if self.refuses_with:
+            return self.refuses_with
         if intents & OTHER_PRIVILEGED or (intents & MESSAGE_CONTENT and not discord.content_intent):
             return 4014
         self._sessions = {id: one for id, one in self._sessions.items() if one.frames}
@@ -96,7 +106,7 @@ class Gateway:
             "application": {"id": discord.bot.id, "flags": 0},
             "guilds": [{"id": server.id, "unavailable": True} for server in discord.joined],
             "session_id": id,
-            "resume_gateway_url": discord.gateway_url,
+            "resume_gateway_url": f"{discord.gateway_url}/resume",
         }
         session.send("READY", ready)
         for server in discord.joined:
@@ -114,7 +124,16 @@ class Gateway:
         session.send("RESUMED", {})
 
 
-async def _write(socket, frames):
+async def _write(socket, frames, compression):
+    """One compressed stream for the whole connection, flushed after each frame."""
+    stream, flush = {
+        "zlib-stream": (zlib.compressobj(), zlib.Z_SYNC_FLUSH),
+        "zstd-stream": (
+            zstandard.ZstdCompressor().compressobj(),
+            zstandard.COMPRESSOBJ_FLUSH_BLOCK,
+        ),
+    }[compression]
     with suppress(ConnectionError):
         while True:
-            await socket.send_json(await frames.get())
+            frame = json.dumps(await frames.get()).encode()
+            await socket.send_bytes(stream.compress(frame) + stream.flush(flush))

@@ -155,8 +155,6 @@ def _own_post(discord, call):
     post = _post(discord, call)
     if post.author is not discord.bot:
         raise Refusal(403, 50005, "Cannot edit a message authored by another user")
-    if post.channel.archived:
-        raise Refusal(400, 50083, "Thread is archived")
     return post
 
 
@@ -182,8 +180,12 @@ def _check_may_post(channel, body, files):
     _need(channel, world.EMBED * bool(body.get("embeds")) | world.ATTACH * bool(files))
     if channel.locked:
         raise Refusal(403, 160005, "Thread is locked")
-    if channel.type == world.DM and not channel.owner.takes_dms:
+    if channel.type == world.DM and channel.owner.blocks_bot:
         raise Refusal(403, 50007, "Cannot send messages to this user")
+    if channel.type == world.DM and not channel.owner.takes_dms:
+        raise Refusal(
+            403, 50278, "Cannot send messages to this user due to having no mutual guilds"
+        )
 
 
 def _edit(discord, post, call):
@@ -363,7 +365,8 @@ def _notified(body):
 def _replied_to(discord, channel, reference):
     if not reference:
         return None
-    _need(channel, world.HISTORY)
+    if not channel.bot_may(world.HISTORY):
+        raise Refusal(400, 160002, "Cannot reply without permission to read message history")
     post = discord.posts.get(reference["message_id"])
     if post and post.channel is channel:
         return post
@@ -379,7 +382,9 @@ def get_message(discord, call):
 
 @route("PATCH", MESSAGE)
 def edit_message(discord, call):
-    return _edit(discord, _own_post(discord, call), call)
+    if (post := _own_post(discord, call)).channel.archived:  # Deleting is allowed there.
+        raise Refusal(400, 50083, "Thread is archived")
+    return _edit(discord, post, call)
 
 
 @route("DELETE", MESSAGE)
@@ -393,6 +398,8 @@ def start_thread(discord, call):
     if post.channel.type != world.TEXT:
         raise Refusal(400, 50024, "Cannot execute action on this channel type")
     _need(post.channel, world.CREATE_THREADS)
+    if post.channel.full_of_threads:
+        raise Refusal(400, 160007, "Maximum number of active announcement threads reached")
     if post.has_thread:
         raise Refusal(400, 160004, "A thread has already been created for this message")
     rules.refuse(discord_rules.size("name", call.body["name"].strip(), 1, 100))

@@ -37,6 +37,7 @@ class Discord(State):
         app = web.Application(client_max_size=100 * 2**20)
         app.add_routes(self.rest.routes())
         app.router.add_get("/gateway", self.gateway.serve)
+        app.router.add_get("/gateway/resume", self.gateway.serve_resumed)
         app.router.add_get("/attachments/{id}/{name}", self._download)
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.5)
         await self._runner.setup()
@@ -116,6 +117,7 @@ class Discord(State):
 
     async def edit_message(self, post, text):
         post.body["content"] = text
+        post.edits += 1
         self.announce_edit(post)
 
     async def delete_message(self, post):

@@ -129,6 +129,7 @@ class State:
         if post.nonce:
             self.nonces[post.nonce] = post
         if not post.ephemeral_for:
+            channel.last_message_id = post.id
             if channel.archived:
                 self.reopen(channel)
             self.events[post] = self._announce_post("MESSAGE_CREATE", post)

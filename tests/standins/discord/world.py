@@ -5,6 +5,7 @@ import re
 import time
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from pathlib import PurePosixPath
 
 EPOCH_MS = 1_420_070_400_000
 TEXT, DM, PUBLIC_THREAD, PRIVATE_THREAD, FORUM = 0, 1, 11, 12, 15
@@ -50,6 +51,7 @@ class User:
     name: str
     bot: bool = False
     takes_dms: bool = True
+    blocks_bot: bool = False
 
     def json(self):
         plain = {"discriminator": "0", "avatar": None, "global_name": None}
@@ -130,6 +132,8 @@ class Channel:
     archived: bool = False
     locked: bool = False
     requires_tag: bool = False
+    full_of_threads: bool = False
+    last_message_id: str | None = None
 
     def bot_may(self, permission):
         if not self.server:
@@ -141,6 +145,7 @@ class Channel:
         if self.type == DM:
             return {"id": self.id, "type": DM, "recipients": [self.owner.json()]}
         found = {"id": self.id, "type": self.type, "name": self.name, "guild_id": self.server.id}
+        found["last_message_id"] = self.last_message_id
         if not self.parent:
             return found | {"position": 0, "permission_overwrites": self._overwrites()}
         return found | {
@@ -177,8 +182,13 @@ class Upload:
     url: str = field(repr=False)
 
     def json(self):
-        named = {"id": self.id, "filename": self.name, "size": len(self.content)}
-        return named | {"url": self.url, "proxy_url": self.url}
+        """Discord keeps only the plain ASCII of a name, and then gives the real one as a title."""
+        ending = PurePosixPath(self.name).suffix
+        stem = self.name.removesuffix(ending)
+        kept = re.sub(r"[^\w.-]", "", stem.replace(" ", "_"), flags=re.ASCII) or self.id
+        names = {"filename": kept + ending} | ({"title": stem} if kept != stem else {})
+        addresses = {"url": self.url, "proxy_url": self.url}
+        return {"id": self.id, "size": len(self.content)} | names | addresses
 
 
 @dataclass(eq=False)
@@ -196,6 +206,7 @@ class Post:
     ephemeral_for: User | None = None
     interaction: "Interaction | None" = field(default=None, repr=False)
     edits: int = 0
+    forwards: "Post | None" = field(default=None, repr=False)
     notified: set = field(default_factory=set)  # the ids of people and roles, when it was posted
     has_thread: Channel | None = field(default=None, repr=False)
 
@@ -244,6 +255,7 @@ class Post:
             "type": 19 if self.reply_to else 0,
             "author": self.author.json(),
             "timestamp": iso(created_at(self.id)),
+            "edited_timestamp": iso(created_at(self.id)) if self.edits else None,
             "flags": self.body.get("flags", 0),
             "mentions": [user.json() for user in self.mentions],
             "mention_roles": re.findall(r"<@&(\d+)>", self.body.get("content") or ""),
@@ -254,6 +266,8 @@ class Post:
         }
         if self.has_thread:
             found["thread"] = self.has_thread.json()
+        if self.forwards and readable:
+            found["message_snapshots"] = [{"message": self.forwards.json(bot, readable=True)}]
         if self.reply_to:
             found["message_reference"] = {
                 "channel_id": self.reply_to.channel.id,
