@@ -120,7 +120,8 @@ class _Secrets:
     def __init__(self, report: Document) -> None:
         self._documents = documents_in(report)
         self.exist = bool(self._documents) or any(source.removed for source in report.sources)
-        public, private = [report.title], []
+        public = [report.title]
+        private: list[str] = []
         for source in report.sources:
             (private if source.document_id else public).extend(
                 [source.title, source.name, *(each.quote for each in source.quotes)]
