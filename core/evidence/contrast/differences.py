@@ -85,6 +85,8 @@ def _difference(match: _Match, weight: float) -> Iterator[Contrast]:
     relation = None if other_subject(own, other) else relation_in_time(own, other)
     if relation is Relation.CONFLICTS:
         weight -= _doubt(match)
+    elif not shared_names(own, other):
+        weight -= 0.5 * len(other.said.terms - own.around)  # A later study is not our study.
     if relation and weight >= _ENOUGH:
         yield Contrast(
             relation=relation,
@@ -110,7 +112,8 @@ def _likeness(match: _Match) -> float:
         return 0
     if bool(held.counted) != bool(told.counted) and not (held.counted | told.counted) & direct:
         return 0
-    weight += min(len(names), 1) + 0.4 * min(len(names & (ours | theirs)) - 1, 2) * bool(names)
+    if names:  # The words of one name are no independent witnesses.
+        weight += 0.6 + 0.4 * min(len(names & (ours | theirs)), 3)
     weight += 0.5 * bool(held.role and held.role == told.role) + 2 * match.replaced
     unshared = len(ours - other.around), len(theirs - own.around)
     return weight + 0.5 * announces_change(other) - 0.3 * min(unshared) - 0.1 * max(unshared)

@@ -14,7 +14,8 @@ from core.text.terms import STOP_WORDS, words
 
 _LOOK_BACK_CHARS = 60
 _TOKEN = re.compile(r"[^\W_]+")
-_MARKUP = re.compile(r"[*`]+|https?://\S+|^(?:#+|[-+•]|[0-9]{1,2}[.)]) ")
+# With the label that opens a part of an abstract, such as "RESULTS".
+_MARKUP = re.compile(r"[*`]+|https?://\S+|^(?:#+|[-+•]|[0-9]{1,2}[.)]|[A-Z]{7,}:?(?= [A-Z0-9])) ")
 _OPENS = re.compile(r"(?:^|[:|.!?] |[\"“(])$")
 _ENDS_IN_NUMBER = re.compile(r"[0-9][ -]?°?$")
 _NOT_A_NAME = re.compile(r"(?:[^su]s|ing|ed|ly|tion|ment|ity|ance|ence)$")
