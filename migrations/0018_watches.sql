@@ -17,7 +17,7 @@ CREATE TABLE watches (
     conclusion jsonb NOT NULL,
     searchable boolean NOT NULL,  -- Its title repeats no document and no memory.
     paused boolean NOT NULL DEFAULT false,
-    weighed bigint[] NOT NULL DEFAULT '{}',  -- hashes of the latest sentences that it was compared with
+    weighed bigint[] NOT NULL DEFAULT '{}',  -- hashes of the latest sentences that a model read for it
     pages_read_at timestamptz NOT NULL DEFAULT '-infinity',
     searched_at timestamptz NOT NULL DEFAULT '-infinity',
     created_at timestamptz NOT NULL DEFAULT now(),

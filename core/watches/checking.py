@@ -22,7 +22,7 @@ from core.models.chat import Payer
 from core.store.database import Connection, first, one, rows
 from core.watches.changes import changes_among, untold
 from core.watches.chores import take_turn
-from core.watches.conclusions import Change
+from core.watches.conclusions import Change, whole
 from core.watches.desk import Desk
 from core.watches.messages import (
     RESEARCH_AGAIN,
@@ -51,7 +51,7 @@ class Check:
         self.alerts: list[tuple[Watch, Alert]] = []
         self.notes: list[str] = []
         self._posts = posts
-        self._calls_left = MOST_MODEL_CALLS if desk.models.available else 0
+        self._calls_left = MOST_MODEL_CALLS
 
     def note(self, *notes: str) -> None:
         self.notes += [note for note in notes if note not in self.notes]
@@ -60,38 +60,44 @@ class Check:
         self, watch: Watch, near: Sequence[Sentence], found: Sequence[Change] = ()
     ) -> None:
         """`near` is on the watch's subject, and `found` is what its own sources were seen to change."""
-        async with self.desk.database.connection() as db:
-            told = await _told(db, watch)
-            row = await first(db, "SELECT weighed FROM watches WHERE id = %s", [watch.id])
-        weighed = set(row["weighed"]) if row else set()
-        fresh = {mark: each for each in near if (mark := _mark(each)) not in weighed}
-        changes = [*found, *await self._changes(watch, list(fresh.values()), [*told, *found])]
+        told = list(found)
+        if watch.alerts:  # This only saves work. Telling looks again, under a lock.
+            async with self.desk.database.connection() as db:
+                told += await _told(db, watch)
+        for_model = self.desk.models.available
+        changes, doubtful = await asyncio.to_thread(_locally, watch, near, told, for_model)
+        read: list[Sentence] = []
+        if doubtful:
+            changes, read = await self._by_model(watch, changes, doubtful)
+        if not (found or changes or read):
+            return
         async with self.desk.database.transaction() as db:
-            if changes:
-                await self._tell(db, watch, changes)
-            if fresh:
-                await db.execute(
-                    "UPDATE watches SET weighed = (%s::bigint[] || weighed)[:%s] WHERE id = %s",
-                    [list(fresh), _SENTENCES_REMEMBERED, watch.id],
-                )
+            await self._tell(db, watch, [*found, *changes])
+            await db.execute(
+                "UPDATE watches SET weighed = (%s::bigint[] || weighed)[:%s] WHERE id = %s",
+                [list(map(_mark, read)), _SENTENCES_REMEMBERED, watch.id],
+            )
 
-    async def _changes(
-        self, watch: Watch, near: Sequence[Sentence], told: Sequence[Change]
-    ) -> list[Change]:
-        if not near:
-            return []
-        changes, doubtful = await asyncio.to_thread(_locally, watch, near, told, self._calls_left)
-        if not doubtful:
-            return changes
+    async def _by_model(
+        self, watch: Watch, changes: Sequence[Change], doubtful: Sequence[Sentence]
+    ) -> tuple[list[Change], list[Sentence]]:
+        """Its word stands for what it reads, and read before. Also gives what it read now."""
+        async with self.desk.database.connection() as db:
+            row = await first(db, "SELECT weighed FROM watches WHERE id = %s", [watch.id])
+        weighed = set(row["weighed"] if row else ())
+        changes = [each for each in changes if _mark(whole(each.theirs)) not in weighed]
+        unread = [each for each in doubtful if _mark(each) not in weighed][:_SENTENCES_JUDGED]
+        if not (unread and self._calls_left):
+            return changes, []
         self._calls_left -= 1
         try:
-            found = await judged(self.desk.models, self.payer, watch.conclusion.held, doubtful)
+            found = await judged(self.desk.models, self.payer, watch.conclusion.held, unread)
         except Problem as problem:
             self._calls_left = 0
             self.note(f"The evidence was compared by words and figures only. {problem}")
-            return changes
-        unread = [each for each in changes if all(each.theirs.text != s.text for s in doubtful)]
-        return [*await asyncio.to_thread(changes_among, found, watch.conclusion), *unread]
+            return changes, []
+        rest = [each for each in changes if all(each.theirs.text != s.text for s in unread)]
+        return [*await asyncio.to_thread(changes_among, found, watch.conclusion), *rest], unread
 
     async def _tell(self, db: Connection, watch: Watch, found: Sequence[Change]) -> None:
         # Two jobs may have found the same change. The second sees the first one's alert.
@@ -123,14 +129,14 @@ def alert_message(watch: Watch, alert: Alert) -> Message:
 
 
 def _locally(
-    watch: Watch, near: Sequence[Sentence], told: Sequence[Change], calls_left: int
+    watch: Watch, near: Sequence[Sentence], told: Sequence[Change], for_model: bool
 ) -> tuple[list[Change], list[Sentence]]:
     """The changes, and the sentences worth a model's reading: none that agrees or was told."""
     held = watch.conclusion.held
     found = [each for text in _by_source(near) for each in contrasts(held, text)]
     changes = changes_among(found, watch.conclusion)
     new = [change for change in changes if untold([change], told)]
-    if not calls_left:
+    if not for_model:
         return new, []
     suspected = {change.theirs.text for change in new}
     settled = {each.theirs.text for each in found if each.relation is not Relation.UPDATES}
@@ -139,7 +145,7 @@ def _locally(
     doubtful = [each for each in near if each.text in suspected]
     others = (each for each in near if each.text not in settled)
     doubtful += islice((each for each in others if worth_judging(held, [each])), _SENTENCES_JUDGED)
-    return new, doubtful[:_SENTENCES_JUDGED]
+    return new, doubtful
 
 
 def _by_source(sentences: Sequence[Sentence]) -> Iterator[list[Sentence]]:

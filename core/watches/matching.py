@@ -8,7 +8,7 @@ from core.evidence.sources import Sentence
 from core.text.terms import terms
 
 _LEAST_TERMS = 2
-_LEAST_SHARE = 0.3  # Of the weight of our sentence's terms.
+_LEAST_SHARE = 0.4  # Of the weight of our sentence's terms.
 
 Terms = frozenset[str]
 

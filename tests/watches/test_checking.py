@@ -1,6 +1,10 @@
 import asyncio
 import random
+from dataclasses import replace
 
+from core.artifacts.document import Paragraph, statement
+from core.artifacts.records import find
+from core.chat.channels import named_channel
 from core.evidence.sources import Excerpt
 from core.store.jobs import InlineJobs
 from core.watches.chores import READ_NEWS
@@ -192,3 +196,19 @@ async def test_a_model_sees_a_change_in_other_words_and_reads_a_page_once(start_
 
     assert "The evidence has changed" in shown and news in shown and "possible" not in shown
     assert await changes(bot) == [] and len(model.requests) == 1
+
+
+async def test_a_watch_follows_its_report_to_a_new_version(bot, world):
+    report = await bot.run("research Kestrel dollars")
+    watch = await bot.run(f"watch --report {report['artifact']}")
+    async with bot.database.transaction() as db:
+        channel = await named_channel(db, "local")
+        old = await find(db, channel.id, int(report["artifact"]))
+        lead = Paragraph((statement("It is cheap."),), "lead")
+        new = replace(old.document, blocks=(old.document.blocks[0], lead))
+        await bot.wired.artifacts.save(
+            db, channel, new, kind="report", author=old.author, replaces=old.id
+        )
+
+    assert await changes(bot) == []
+    assert (await bot.run(f"watches {watch['id']}"))["conclusion"] == "It is cheap."
