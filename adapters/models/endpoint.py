@@ -7,10 +7,9 @@ import random
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
 from typing import TYPE_CHECKING, Any
 
+from adapters.web.replies import retry_after
 from core.errors import Problem, Throttled
 from core.text.plain import shorten
 
@@ -23,8 +22,9 @@ _FIRST_PAUSE_SECONDS = 0.5
 _LONGEST_PAUSE_SECONDS = 20
 _CONNECT_SECONDS = 5
 _NO_MONEY = re.compile(
-    "insufficient_quota|credit_balance|billing_not_active|spend_limit_exceeded|insufficient balance"
+    "insufficient_quota|credit.balance|billing_not_active|spend_limit_exceeded|insufficient balance"
 )
+_BAD_KEY = re.compile("api_key_invalid|pass a valid api key")  # Gemini says so with a 400.
 _TOO_LONG = re.compile("context.(length|size|window)|prompt is too long|range of input length")
 
 
@@ -104,7 +104,7 @@ class Endpoint:
         try:
             reply = json.loads(await client.post(path, body=dict(body), cast_to=bytes))
         except openai.APIStatusError as error:
-            wait = _retry_after(error.response.headers)
+            wait = retry_after(error.response.headers)
             raise _Failure(error.status_code, error.body, wait) from error
         except openai.APIConnectionError as error:
             raise _Failure(None) from error
@@ -151,13 +151,13 @@ class Endpoint:
         if failure.no_money:
             cause = f"{server} says that the account has no credit left."
             return Problem("model_no_credit", cause, "Add credit, or raise the spending limit.")
+        if failure.status in (401, 403) or _BAD_KEY.search(failure.detail):
+            cause = f"{server} refused the key for {model}."
+            return Problem("model_key", cause, f"Check {names.key}.")
         match failure.status:
             case None:
                 remedy = f"Check that it is running, and check {names.url}."
                 return Problem("model_unreachable", f"{server} could not be reached.", remedy)
-            case 401 | 403:
-                cause = f"{server} refused the key for {model}."
-                return Problem("model_key", cause, f"Check {names.key}.")
             case 404 | 405:
                 remedy = f"Check {names.model}, and {names.url}, which usually ends in /v1."
                 cause = f"{server} does not offer {shorten(model, 80)} at that address."
@@ -174,13 +174,3 @@ class Endpoint:
         cause = f"{server} refused the request for {model} with status {failure.status}."
         remedy = f"Check {names.model}. The server's own log says more."
         return Refused("model_refused", cause, remedy, failure.detail)
-
-
-def _retry_after(headers: Mapping[str, str]) -> float | None:
-    value = headers.get("retry-after", "").strip()
-    if re.fullmatch(r"\d+(\.\d+)?", value):
-        return float(value)
-    try:
-        return max(0.0, (parsedate_to_datetime(value) - datetime.now(UTC)).total_seconds())
-    except (TypeError, ValueError):
-        return None

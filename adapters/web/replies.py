@@ -41,15 +41,8 @@ class Fetched:
 
     @property
     def retry_after_seconds(self) -> float | None:
-        written = self.headers.get("retry-after", "")
-        try:
-            seconds = float(written)
-        except ValueError:
-            try:
-                seconds = (parsedate_to_datetime(written) - datetime.now(UTC)).total_seconds()
-            except (ValueError, TypeError, OverflowError):
-                return None
-        return bounded_pause(seconds)
+        seconds = retry_after(self.headers)
+        return None if seconds is None else bounded_pause(seconds)
 
     def require_success(self, name: str = "") -> None:
         """Raise the Problem that a status other than 2xx stands for."""
@@ -78,8 +71,19 @@ class Fetched:
         return Problem("http_error", f"{name} answered with HTTP {self.status}.", remedy)
 
 
+def retry_after(headers: Mapping[str, str]) -> float | None:
+    """The seconds that a Retry-After header asks for, as a number or as a date."""
+    written = headers.get("retry-after", "")
+    try:
+        seconds = float(written)
+    except ValueError:
+        try:
+            seconds = (parsedate_to_datetime(written) - datetime.now(UTC)).total_seconds()
+        except (ValueError, TypeError, OverflowError):
+            return None
+    return max(seconds, 0.0) if math.isfinite(seconds) else None
+
+
 def bounded_pause(seconds: float) -> float:
     """A wrong clock or header must neither cancel a pause nor silence a source for good."""
-    if math.isnan(seconds):
-        return DEFAULT_PAUSE_SECONDS
     return min(max(seconds, 1.0), LONGEST_PAUSE_SECONDS)
