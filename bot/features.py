@@ -21,6 +21,7 @@ from core.library.answers import commands as answers
 from core.memory import commands as memory
 from core.models import commands as models
 from core.research import commands as research
+from core.retention.feature import Retention
 from core.runs import commands as runs
 from core.skills import commands as skills
 from core.watches import commands as watches
@@ -29,26 +30,31 @@ if TYPE_CHECKING:
     from bot.wiring import Bot
 
 
+def _retention(bot: Bot) -> Retention:
+    return Retention(bot.database, bot.settings.insightgap_retention_days)
+
+
 def _feed(bot: Bot) -> Feature:
     from core.feed.feature import feature
 
-    return feature(bot.feeds)
+    return _retention(bot).after(feature(bot.feeds), feed.DIGEST)
 
 
 def _answers(bot: Bot) -> Feature:
     from core.library.answers.feature import feature
 
-    return feature(
+    answering = feature(
         bot.library,
         bot.models,
         lambda request, claim: bot.research.verify(request, claim=claim),
     )
+    return _retention(bot).after(answering, answers.ASK, answers.VERIFY)
 
 
 def _research(bot: Bot) -> Feature:
     from core.research.feature import feature
 
-    return feature(bot.research)
+    return _retention(bot).after(feature(bot.research), research.RESEARCH)
 
 
 def _watches(bot: Bot) -> Feature:
@@ -91,7 +97,8 @@ def _runs(bot: Bot) -> Feature:
     from core.runs.feature import feature
 
     engine = Engine(bot.database, lambda: _graphs(bot), bot.budgets, report_progress, bot.observe)
-    return feature(engine, COMMANDS)
+    # Retention has no command to be listed under, and every one-shot command has these jobs.
+    return _retention(bot).added_to(feature(engine, COMMANDS))
 
 
 def _graphs(bot: Bot) -> Iterator[object]:
@@ -147,7 +154,7 @@ def _skills(bot: Bot) -> Feature:
 def _agent(bot: Bot) -> Feature:
     from core.agent.feature import feature
 
-    return feature(bot.agent, COMMANDS)
+    return _retention(bot).after(feature(bot.agent, COMMANDS))
 
 
 def _basics(bot: Bot) -> Feature:

@@ -11,7 +11,7 @@ from urllib.parse import unquote
 
 from dotenv import dotenv_values
 from platformdirs import user_cache_path, user_data_path
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from core.errors import Problem, keep_secret, secrets_in_address
 
@@ -38,6 +38,12 @@ def _prices(value: str) -> dict[str, tuple[float, float]]:
     return {match[1]: (float(match[2]), float(match[3])) for match in matches if match}
 
 
+def _days_kept(days: int) -> int:
+    if days and not 31 <= days <= 36_500:  # Last month's buttons must find what they act on.
+        raise ValueError("it must be from 31 to 36500 days, or 0 to switch retention off")
+    return days
+
+
 Listed = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 
 
@@ -48,6 +54,7 @@ class Settings(BaseModel):
 
     insightgap_home: Path = Field(default_factory=lambda: user_data_path("insightgap"))
     database_url: str | None = None
+    insightgap_retention_days: Annotated[int, AfterValidator(_days_kept)] = 90
 
     openai_base_url: str | None = None
     openai_api_key: str | None = None

@@ -18,6 +18,7 @@ _TRACES = {
     "first_workspaces",
     "service_turns",
     "tallies",
+    "retention",
     "checkpoint_migrations",
     "procrastinate_workers",
 }

@@ -1,0 +1,1 @@
+"""Deleting what nobody will miss, so that the database stays bounded."""
