@@ -12,7 +12,6 @@ from core.feed.ranking.model import Ranked
 from core.feed.ranking.variety import pick
 from core.feed.standing.comparison import Comparison, rescored
 from core.feed.standing.holdings import Stock, closest, stock_of
-from core.feed.standing.measuring import Measured, measure
 from core.store.database import Connection
 from core.text.plain import count
 
@@ -27,7 +26,9 @@ class Chosen:
     cards: list[Ranked]  # With their scores from before the comparison.
     later: list[Ranked]  # Items that are always posted, but must wait.
     places: dict[int, int]  # of each item, by score, from 1
-    comparisons: Mapping[int, Comparison | None]  # As in Measured.
+    comparisons: Mapping[
+        int, Comparison | None
+    ]  # of each item that was compared; None if it is new
     notes: tuple[str, ...]
     had_knowledge: bool  # Without any, everything is new and that is not worth saying.
 
@@ -48,17 +49,18 @@ async def choose(
     stock = await stock_of(db, order.payer.channel)
     picked = await asyncio.to_thread(pick, others, order.size + _RUNNERS_UP * bool(stock))
     if stock:
+        from core.feed.standing.measuring import measure  # Its patterns are slow to load.
+
         compared = [*picked[:_LEAST_PICKED], *always, *picked[_LEAST_PICKED:]][:MOST_COMPARED]
         scouted = await _scouted(db, stock, _without([*always, *others], compared))
         shortlist = {each.candidate: items[each.candidate.id] for each in (*compared, *scouted)}
-        measured = await measure(
+        found, notes = await measure(
             feeds, db, order.payer, stock, shortlist, progress, preview=order.preview
         )
         unpicked = _without(scouted, [*always, *picked])
-        picked += [each for each in unpicked if _conflicts(each, measured.comparisons)]
+        picked += [each for each in unpicked if _conflicts(each, found)]
     else:
-        measured = Measured(dict.fromkeys(each.candidate.id for each in (*always, *picked)))
-    found = measured.comparisons
+        found, notes = dict.fromkeys(each.candidate.id for each in (*always, *picked)), []
     cards = [*always, *await asyncio.to_thread(_settled, picked, found, order.size)]
     conflicts = _by_score([each for each in cards if _conflicts(each, found)], found)
     return Chosen(
@@ -66,7 +68,7 @@ async def choose(
         later=later,
         places={each.candidate.id: at for at, each in enumerate(_by_score(ranked, found), 1)},
         comparisons=found,
-        notes=(*measured.notes, *_left_out(cards, picked, found)),
+        notes=(*notes, *_left_out(cards, picked, found)),
         had_knowledge=bool(stock),
     )
 

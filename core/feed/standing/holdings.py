@@ -29,9 +29,10 @@ Held = dict[Sentence, Holding]
 Probes = Sequence[frozenset[str]]  # The terms of each stretch of one item.
 
 _MOST_REPORTS, _MOST_CARDS = 50, 200  # the latest
-_REPORT_CHARS, _CARD_CHARS, _SCOUTED_CHARS = 8000, 2000, 1000
+_REPORT_CHARS, _CARD_CHARS = 8000, 2000
+_SCOUTED_CHARS, _SHORTEST_OPENING, _LONGEST_OPENING = 120_000, 200, 2000  # in all, and of one item
 _PROBE_CHARS = 300
-_SCOUTING_POSTINGS, _LOOKUP_POSTINGS = 150_000, 500_000
+_SCOUTING_POSTINGS, _LOOKUP_POSTINGS = 100_000, 400_000
 # For each item:
 _BY_WORDS, _BY_MEANING, _REPORTS, _CARDS = 4, 2, 2, 2
 
@@ -88,8 +89,9 @@ async def closest(
     """The ids of the items whose openings share the rarest words with one of the team's passages."""
     if not (stock.passages and items):
         return []
+    opening = min(max(_SCOUTED_CHARS // len(items), _SHORTEST_OPENING), _LONGEST_OPENING)
     probes = await asyncio.to_thread(
-        lambda: {i.id: _terms(f"{i.title} {i.text[:_SCOUTED_CHARS]}") for i in items}
+        lambda: {i.id: _terms(f"{i.title} {i.text[:opening]}") for i in items}
     )
     holders = await holders_of(
         db, stock.shelves, _all(probes.values()), stock.passages, postings=_SCOUTING_POSTINGS

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 
 from core.browsing.browser import Page
 from core.chat.request import Progress
@@ -27,13 +26,6 @@ _CALLS_AT_ONCE = 4
 _LOOKED_UP_AT_ONCE = 50  # Items share the postings that one lookup may read.
 
 
-@dataclass(frozen=True, slots=True)
-class Measured:
-    # By the ids of the items that were compared. None for one that is new.
-    comparisons: Mapping[int, Comparison | None] = field(default_factory=dict)
-    notes: tuple[str, ...] = ()
-
-
 async def measure(
     feeds: Feeds,
     db: Connection,
@@ -43,7 +35,8 @@ async def measure(
     progress: Progress,
     *,
     preview: bool,
-) -> Measured:
+) -> tuple[dict[int, Comparison | None], list[str]]:
+    """Each item's comparison, or None if it is new, and notes on what was degraded."""
     channel_id, items = payer.channel.id, list(shortlist.values())
     articles, notes = dict[int, Page](), list[str]()
     if stock.has_documents and (teasers := list(filter(is_teaser, items))):
@@ -61,7 +54,7 @@ async def measure(
     if feeds.models.available and not preview:
         notes += await _judge(feeds.models, payer, cases, dismissed)
     outcomes = {item.id: case.outcome(dismissed) for item, case in zip(items, cases, strict=True)}
-    return Measured(outcomes, tuple(notes))
+    return outcomes, notes
 
 
 async def _judge(
