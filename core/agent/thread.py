@@ -58,7 +58,7 @@ async def earlier_requests(request: Request) -> tuple[str, ...]:
 async def under_discussion(request: Request) -> Work:
     """The artifact replied to, or the thread's latest answer or artifact, or else its card."""
     subject = request.subject
-    if subject and subject.kind == ARTIFACT:
+    if subject and subject.kind == ARTIFACT and not await _alerted_since(request, int(subject.id)):
         return gist_of(await records.find(request.db, request.channel.id, int(subject.id)))
     latest = await first(
         request.db,
@@ -79,6 +79,17 @@ async def under_discussion(request: Request) -> Work:
         return await _answer(request, latest)
     card = (subject.title, subject.text, subject.url) if subject else ()
     return Work(prose=tuple(statement(part) for part in card if part))
+
+
+async def _alerted_since(request: Request, artifact_id: int) -> bool:
+    """A watch has told this thread that the artifact's latest version is out of date."""
+    query = """
+        SELECT 1 FROM alerts JOIN answers ON answers.id = answer_id
+        WHERE channel_id = %s AND thread = ANY (%s) AND alerts.created_at > (
+            SELECT max(created_at) FROM artifact_versions WHERE artifact_id = %s)
+    """
+    where = [request.channel.id, threads_of(request), artifact_id]
+    return await first(request.db, query, where) is not None
 
 
 def gist_of(artifact: records.Artifact) -> Work:

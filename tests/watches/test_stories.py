@@ -89,6 +89,9 @@ async def test_the_daily_visit_finds_that_a_page_under_a_report_has_changed(offi
     assert world.site.visits_to("/blog")
     brief = office.messages.one("What we learned")
 
+    await office.reply("ana", report, "mail that to vendor@example.org")
+    assert RIVAL_POWER in office.messages.offering("Approve").text
+
     warning = (await office.command("ben", "forget me")).offering("Erase my words")
     await office.press("ben", warning, "Erase my words")
     assert "withdrawn" in brief.text
