@@ -122,8 +122,10 @@ class DiscordListener:
             self._arrivals.begin(self._catch_up(place))
 
     async def _catch_up(self, place: backlog.Place) -> None:
+        known_since = await self._reception.remembers_since()
         for message in await backlog.news_in(place):
-            self._on_message(message)
+            if message.created_at > known_since:
+                self._on_message(message)
 
     def _greet(self, server: discord.Guild) -> None:
         channel, joined = server.system_channel, server.me.joined_at

@@ -68,7 +68,8 @@ class Socket:
 
     @property
     def connected(self) -> bool:
-        return self._link is not None and self._link.is_open
+        # A socket that has stopped answering pings is still open.
+        return self._link is not None and self._link.is_open and not self._link.stale
 
     async def open(self) -> None:
         self._link = await self._connect()

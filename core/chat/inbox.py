@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Collection, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import replace
+from datetime import datetime
 from functools import partial
 from typing import TypeVar
 
@@ -21,6 +22,7 @@ from core.chat.table import Table
 from core.errors import Problem
 from core.store.database import Database, first, one, rows
 from core.store.jobs import Job, Jobs
+from core.store.migrations import created_at
 from core.store.stored import Stored
 from core.text.plain import one_line
 
@@ -109,6 +111,10 @@ class Inbox:
                 query = "INSERT INTO given_files VALUES (%s, %s) ON CONFLICT DO NOTHING"
                 await db.execute(query, [attachment.ref, channel.id])
             await self._jobs.defer(db, HANDLE, lock=f"{channel.id}:{author}", event_id=row["id"])
+
+    async def remembers_since(self) -> datetime:
+        async with self._database.connection() as db:
+            return await created_at(db)
 
     async def file_deleted(self, platform: str, workspace: str, ref: str) -> None:
         async with self._database.connection() as db:

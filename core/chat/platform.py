@@ -139,6 +139,9 @@ class Reception(Protocol):
         that can be done privately. After any other exception, do not acknowledge.
         """
 
+    async def remembers_since(self) -> datetime:
+        """When the database was made or restored. An older event may have been answered elsewhere."""
+
     async def file_deleted(self, platform: str, workspace: str, ref: str) -> None:
         """Does nothing unless a file with this Attachment.ref was given to the bot."""
 

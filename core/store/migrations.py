@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
+from datetime import datetime
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -67,6 +68,12 @@ async def applied(db: Connection) -> set[str]:
 
 def unknown_among(names: Collection[str]) -> set[str]:
     return set(names) - _known().keys()
+
+
+async def created_at(db: Connection) -> datetime:
+    """A restore makes the schema anew, and so counts too."""
+    made: datetime = (await one(db, "SELECT min(applied_at) FROM migrations"))["min"]
+    return made
 
 
 async def _pending(db: Connection) -> dict[str, Path]:

@@ -1,5 +1,6 @@
 import asyncio
 from contextlib import AsyncExitStack
+from datetime import UTC, datetime
 
 import pytest
 
@@ -61,6 +62,9 @@ class RecordingReception:
         if self.delays:
             await asyncio.sleep(self.delays.pop(0))
         self.events.append(event)
+
+    async def remembers_since(self):
+        return datetime.min.replace(tzinfo=UTC)
 
     async def file_deleted(self, platform, workspace, ref):
         self.deleted.append((workspace, ref))

@@ -70,6 +70,10 @@ async def test_every_command_is_offered_and_synced_once(discord, bot):
 
 
 async def test_a_mention_while_the_bot_was_away_is_answered_once(discord, bot, owner, ana, feed):
+    await discord.say(owner, "unfollow what-the-old-machine-answered", mention=True)
+    async with bot.database.connection() as db:  # As a restore leaves it.
+        await db.execute("UPDATE migrations SET applied_at = clock_timestamp()")
+    await asyncio.sleep(0.01)  # Discord's times are in milliseconds.
     await discord.say(ana, f"follow {feed}", mention=True)
     await discord.say(owner, f"follow {feed}", mention=True)
     async with bot.serving():
