@@ -134,6 +134,15 @@ async def test_a_request_whose_file_could_not_be_posted_cannot_be_approved(team,
     assert not mail.received
 
 
+@pytest.mark.parametrize("alone", ["slack"], indirect=True)
+async def test_a_request_whose_file_was_unsent_in_a_backup_cannot_be_approved(team, mail, database):
+    card = await ask(team, body="word " * 500)
+    as_restored = "UPDATE outbox SET state = 'unknown' WHERE strpos(key, ':files') > 0 RETURNING id"
+    assert await column(database, as_restored)
+    assert "may not have been posted." in (await team.press("max", card, "Approve")).text
+    assert not mail.received
+
+
 async def test_a_phones_quotes_and_links_are_undone_and_text_pings_nobody(team, mail):
     to = "<mailto:vendor@example.org|vendor@example.org>" if hasattr(team, "slack") else MAIL["to"]
     body = "She said “yes”, see https://example.org/a?b=1&c=2 @everyone"

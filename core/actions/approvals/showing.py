@@ -42,13 +42,15 @@ async def withdraw_files(db: Connection, approval: Approval, why: str) -> None:
 async def require_files_posted(db: Connection, approval: Approval) -> None:
     """Nobody approves what they could not read."""
     key = _key(approval, "files")
-    failed = await first(
+    missing = await first(
         db,
-        "SELECT error FROM outbox WHERE channel_id = %s AND key = %s AND state = 'failed'",
+        "SELECT state, error FROM outbox"
+        " WHERE channel_id = %s AND key = %s AND state IN ('failed', 'unknown')",
         [approval.decided_in, key if approval.forwarded else outbox_key(approval.run_id, key)],
     )
-    if failed:
-        cause = f"A file of request {approval.id} could not be posted. {failed['error']}"
+    if missing:
+        fate = "could not be" if missing["state"] == "failed" else "may not have been"
+        cause = f"A file of request {approval.id} {fate} posted. {missing['error'] or ''}".strip()
         raise Problem("undeliverable", cause, "Reject it, and have it asked for again.")
 
 
