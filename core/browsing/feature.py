@@ -7,6 +7,7 @@ from core.browsing.cache import expire_pages
 from core.browsing.commands import WEB
 from core.browsing.rules import Rules, host_in, rules_of
 from core.chat.arguments import bad_usage
+from core.chat.audited import audit_change
 from core.chat.erasure import SETTINGS_STAY, Eraser, Erasure
 from core.chat.feature import Feature
 from core.chat.message import Block, Field, Message, code, footnote, paragraph, text
@@ -42,6 +43,8 @@ async def web(request: Request, change: str = "", domains: Sequence[str] = ()) -
     if len(rules.domains) > MAX_DOMAINS:
         cause = f"A channel has rules for at most {MAX_DOMAINS} domains."
         raise Problem("too_many", cause, "Drop some with `web clear`.")
+    if change:
+        await audit_change(request, "web", change=change, domains=",".join(named))
     return answer(
         Message(blocks=_state(rules), place="reply" if change else "private"),
         on=rules.on,

@@ -34,7 +34,9 @@ async def test_every_call_has_a_line_in_its_own_channel(desk):
     sent = lines[0]
     assert (sent["who"], sent["approvers"], sent["run"]) == ("slack:U1", "slack:U2", "1")
     assert sent["hash"] == (await desk.check("send_email", MAIL)).hash
-    assert "Our plan." in await desk.read("audit")
+    shown = await desk.read("audit")
+    assert "To: vendor@example.org · Subject: Hello · Body: Our plan." in shown
+    assert "failed (no result)" in shown and "{" not in shown
     newest = await desk.run("audit --limit 3")
     assert newest["notes"] == [f"For older lines add --before {lines[2]['id']}."]
     assert (await desk.run(f"audit --before {lines[2]['id']}"))["audit"] == lines[3:]
@@ -80,9 +82,11 @@ async def test_an_admins_changes_are_lines_that_cannot_be_erased(open_desk, tmp_
         "approvers --dms off": "dms=off",
         "budget --run-tokens 20000 --digest-percent 0": "run_tokens=20000 digest_percent=0",
         "budget --reset": "reset=yes",
+        "web block www.a.example b.example": "change=block domains=a.example,b.example",
+        "web off": "change=off",
     }
     refused = ("tools level send_email L1", "approvers --expiry never", "budget --run-minutes 99")
-    for line in (*changes, "approvers", "budget", *refused):
+    for line in (*changes, "approvers", "budget", "web", "web clear c.example", *refused):
         await desk.run(line)
     await desk.run("audit erase 3")
     *lines, _ = reversed((await desk.run("audit"))["audit"])

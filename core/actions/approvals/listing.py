@@ -69,7 +69,7 @@ async def _show_one(desk: Approvals, request: Request, written: str) -> Result:
 
 
 def _summary(approval: Approval) -> str:
-    return f"{approval.call.tool} {shorten(in_brief(approval.call), 80)}"
+    return f"{approval.call.tool} {shorten(in_brief(approval.call.arguments), 80)}"
 
 
 def _by(approval: Approval) -> str:

@@ -2,11 +2,13 @@
 
 import csv
 import io
+import json
 import re
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import fields, replace
 
 from core.actions.tools.audit import Line, erase_arguments, lines, record_change
+from core.actions.tools.showing import in_brief
 from core.chat.message import Bullets, File, Message, Text, bold, code, text, whisper
 from core.chat.request import Request, Result, answer
 from core.errors import Problem
@@ -16,6 +18,7 @@ from core.text.plain import count, shorten
 MAX_SHOWN = 100
 MAX_EXPORTED = 10_000
 MAX_FILE_BYTES = 8_000_000  # Under what Discord lets a bot attach.
+_BRIEF_CHARS = 120
 
 # Erases what these runs and requests hold of a call. Raises Problem while one is still open.
 EraseCopies = Callable[[Connection, Collection[int], Collection[int]], Awaitable[None]]
@@ -57,12 +60,15 @@ async def erase(erase_copies: EraseCopies, request: Request, *, line: int) -> Re
 
 
 def _shown(line: Line) -> Text:
-    why = f" ({line.reason})" * bool(line.reason)
+    # A change's reason names what was set, as it is typed. Any other is a code such as no_result.
+    reason = line.reason if line.outcome == "changed" else line.reason.replace("_", " ")
+    why = f" ({shorten(reason, _BRIEF_CHARS)})" * bool(reason)
+    arguments = shorten(in_brief(json.loads(line.arguments or "{}")), _BRIEF_CHARS)
     return text(
         f"{line.id} · {line.time:%Y-%m-%d %H:%M} UTC · {line.name or line.who} · ",
         bold(line.tool or "no known tool"),
         f" {line.outcome}{why} ",
-        code(shorten(line.arguments or "", 120)) if line.arguments else "",
+        code(arguments) if arguments else "",
     )
 
 

@@ -55,9 +55,9 @@ def show_arguments(call: Call) -> Shown:
     return Shown(tuple(blocks), (File(name, whole.encode()),))
 
 
-def in_brief(call: Call) -> str:
+def in_brief(arguments: Json) -> str:
     """For a list. Short arguments come first, since they tell one call from another."""
-    lines = sorted(_lines(call.arguments), key=lambda line: (line[0] != "To", len(line[1])))
+    lines = sorted(_lines(arguments), key=lambda line: (line[0] != "To", len(line[1])))
     return " · ".join(f"{label}: {value}" for label, value in lines)
 
 
