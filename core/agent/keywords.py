@@ -3,12 +3,11 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from core.agent.plan import MOST_STEPS, Asked, Step, points_back
+from core.agent.plan import COURTESY, MOST_STEPS, Asked, Step, points_back
 from core.agent.roster import AGENTS
 from core.research.queries import LINK
 
-_COURTESY = r"(?:(?:please|also|then|and|now|first|finally|(?:can|could|would) you),?\s+)*"
-_JOINT = re.compile(r"(?:[,;.?!]\s+|\n+|\s+(?=(?:and|then)\s))" + _COURTESY, re.IGNORECASE)
+_JOINT = re.compile(r"(?:[,;.?!]\s+|\n+|\s+(?=(?:and|then)\s))" + COURTESY, re.IGNORECASE)
 # What follows is to be sent or run, and is not meant for the bot.
 _DICTATION = re.compile(r"\bsaying\b|:\s|[\"“{]|```", re.IGNORECASE)
 _OURS = re.compile(r"\b(?:we|ours?|us|my|docs|documents?)\b", re.IGNORECASE)
@@ -38,7 +37,7 @@ def keyword_plan(asked: Asked) -> list[Step]:
 
 def addressed_to(clause: str) -> str | None:
     for agent in AGENTS.values():
-        if re.match(rf"{_COURTESY}(?:{agent.opening})", clause, re.IGNORECASE | re.DOTALL):
+        if re.match(rf"{COURTESY}(?:{agent.opening})", clause, re.IGNORECASE | re.DOTALL):
             return agent.name
     return None
 
@@ -64,7 +63,7 @@ def _clauses(text: str) -> list[str]:
             and len(clauses) < MOST_STEPS - 1
             and addressed_to(text[joint.end() :].lstrip("`"))
         ):
-            clauses += [] if re.fullmatch(_COURTESY, f"{before} ", re.IGNORECASE) else [before]
+            clauses += [] if re.fullmatch(COURTESY, f"{before} ", re.IGNORECASE) else [before]
             start = joint.end()
     return [*clauses, text[start:].strip()]
 

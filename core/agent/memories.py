@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from core.agent.plan import COURTESY
 from core.chat.message import Bullets, Message, code, paragraph, text, whisper
 from core.chat.request import Request, Result, answer
 from core.memory.forgetting import forget
@@ -22,11 +23,10 @@ KEEP = (
 FORGET = r"forget\b"
 RECALL = r"what (?:do|did) you (?:remember|recall)\b|what (?:did|have) (?:i|we) (?:tell|told) you\b"
 
-_POLITELY = r"(?:(?:please|also|and|(?:can|could|would) you),? )*"
 # "Can you remember the address?" asks, and "can you remember that ...?" tells.
-_KEEP = re.compile(rf"{_POLITELY}{KEEP}(?:(?: that\b)|(?!.*\?))[:,]? (.+?)\??", re.I | re.S)
+_KEEP = re.compile(rf"{COURTESY}{KEEP}(?:(?: that\b)|(?!.*\?))[:,]? (.+?)\??", re.I | re.S)
 _FORGET = re.compile(
-    rf"{_POLITELY}{FORGET}(?: (?:everything|all))?"
+    rf"{COURTESY}{FORGET}(?: (?:everything|all))?"
     r"(?: (?:what |that )?(?:i|we|you) (?:said|told you|know))?(?: (?:that|about))? (.+?)[.!?]?",
     re.I | re.S,
 )

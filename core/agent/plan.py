@@ -10,11 +10,13 @@ from core.runs.values import typed
 GRAPH = "agent"
 MOST_STEPS = 6
 SKILL_PLAN = "skill:plan"  # The key under which a run finds the steps that a skill gave it.
+# What may stand before an order, and is no part of it.
+COURTESY = r"(?:(?:please|also|then|and|now|first|finally|(?:can|could|would) you),?\s+)*"
 RESEARCH = (
     r"(?:do (?:some |a )?)?(?:(?:quick|deep)(?:ly)? )?(?:research|investigate|(?:look|dig) into)\b"
 )
 
-_WHAT = re.compile(rf"^(?:(?:please|can you|could you) )*{RESEARCH}(?: (?:on|about|into))?", re.I)
+_WHAT = re.compile(rf"^{COURTESY}{RESEARCH}(?: (?:on|about|into))?", re.I)
 _POINTS_BACK = re.compile(
     r"\b(?:it|them|those|these|(?:this|that)(?=\W*$| (?:to|as|against|with|into|in|up|for)\b)"
     r"|(?:the|an?|your) (?:summary|results?|answer|findings|report|output|file|pdf|verdict))\b"

@@ -4,7 +4,7 @@ from core.actions.tools.builtin.mail import _SPEC as SEND_EMAIL
 from core.agent.calling.keywords import spelled_out
 from core.agent.calling.vetting import missing_from
 from core.agent.keywords import keyword_plan
-from core.agent.plan import Asked
+from core.agent.plan import Asked, subject_in
 
 
 @pytest.mark.parametrize(
@@ -66,6 +66,13 @@ def test_only_a_step_that_points_back_waits_for_the_others():
 )
 def test_words_alone_spell_out_a_call(text, call):
     assert spelled_out(text, "", "", ["wiki__pages_add"]) == call
+
+
+@pytest.mark.parametrize("courtesy", ["Please, ", "Would you ", "First, ", "And finally "])
+def test_a_courtesy_is_no_part_of_the_order(courtesy):
+    assert subject_in(f"{courtesy}research hats") == "hats"
+    call = spelled_out(f"{courtesy}post to #ops: back at 5", "", "", [])
+    assert call == ("post_to_channel", {"channel": "ops", "text": "back at 5"})
 
 
 @pytest.mark.parametrize("to", ["bo@example.org", "jimbo@example.org", "the vendor", "", []])

@@ -19,3 +19,4 @@ async def test_a_brief_is_checked_and_mailed_without_its_own_remarks(plain_bot, 
 
 async def test_a_tools_output_is_the_answer(plain_bot):
     assert (await plain_bot.run(["chat", "what is 12 * 7?"]))["answer"] == "84"
+    assert (await plain_bot.run(["chat", "what is 2^3 × 3 ÷ 2?"]))["answer"] == "12.0"

@@ -9,6 +9,7 @@ from core.agent.answering import from_sources, shown
 from core.agent.context.views import View
 from core.agent.hints import introduction
 from core.agent.job import Agent, Job
+from core.agent.plan import COURTESY
 from core.agent.work import Work, failed
 from core.artifacts.document import sources_of, statement
 from core.chat.layout.tidy import words
@@ -26,7 +27,7 @@ from core.library.answers.wording import LABELS
 
 _CHECK = r"(?:(?:double|fact|cross)[- ]?)?check|verify|confirm|is it true"
 _ASKS_FOR_A_VERDICT = re.compile(
-    rf"(?:(?:please|can you|could you) )*(?:{_CHECK}|compare(?= (?:it|this|that)\b))"
+    rf"{COURTESY}(?:{_CHECK}|compare(?= (?:it|this|that)\b))"
     r"\b(?: (?:that|whether|if)(?= (?!against|with)))?(?P<claim>.*?)"
     r"(?: (?:against|with|in) (?:our|the|my) (?:own )?(?:docs|documents|documentation))?[.?!]?",
     re.IGNORECASE | re.DOTALL,

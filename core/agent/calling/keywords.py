@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from core.agent.calling.vetting import MAIL_ADDRESS, RESULTS
+from core.agent.plan import COURTESY
 from core.research.queries import LINK
 from core.text.plain import shorten
 
@@ -39,7 +40,6 @@ OPENING = "|".join(
     ]
 )
 
-_COURTESY = re.compile(r"^(?:(?:please|also|then|and|now|(?:can|could|would) you),?\s+)*", re.I)
 _DICTATED = re.compile(r"(?:\bsaying(?: that)?:?|:)\s+(.+)|[\"“](.+)[\"”]", re.I | re.DOTALL)
 _SUBJECT_AND_BODY = re.compile(
     r"\b(?:subject|title):? [\"“]?(.+?)[\"”]?,? "
@@ -54,13 +54,13 @@ Spelled = tuple[str, dict[str, Any]]
 
 def spelled_out(task: str, answers: str, topic: str, tools: Collection[str]) -> Spelled | None:
     """`answers` are the person's to the bot's questions, and `topic` is what a result is about."""
-    task = _COURTESY.sub("", task)
+    task = re.sub(f"^{COURTESY}", "", task, flags=re.IGNORECASE)
 
     def begins(pattern: str) -> re.Match[str] | None:
         return re.match(pattern, task, re.IGNORECASE | re.DOTALL)
 
     if found := begins(_SUM):
-        return "calculator", {"expression": found["sum"].translate(_OPERATORS)}
+        return "calculator", {"expression": found["sum"]}
     if found := begins("calculate (.+?)[?.]?$"):
         return "calculator", {"expression": found[1]}
     if found := begins(_TIME):
@@ -74,9 +74,6 @@ def spelled_out(task: str, answers: str, topic: str, tools: Collection[str]) -> 
     if begins("submit "):
         return "submit_form", {"url": _first(LINK, answers, task), "data": _object_in(task)}
     return _sending(task, answers, topic)
-
-
-_OPERATORS = str.maketrans({"×": "*", "÷": "/", "^": "**"})
 
 
 def _sending(task: str, answers: str, topic: str) -> Spelled | None:
