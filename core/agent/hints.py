@@ -1,14 +1,27 @@
-"""Messages that need no plan: a greeting, or a slip of the finger."""
+"""Messages that need no plan: a greeting, a wish that a command meets, or a slip of the finger."""
 
 import difflib
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from core.agent.plan import COURTESY
 from core.chat.commands import Command
-from core.chat.message import Message, Span, code, say
+from core.chat.message import Message, Span, bold, code, say
 
 _GREETING = re.compile(r"(?:hi|hello|hey|good morning|what can you do|who are you)\W*", re.I)
+_THIS = r"(?:this|that|it|(?:the |this |that |your )?(?:report|claim|conclusion|verdict))"
+_WATCH = re.compile(
+    rf"{COURTESY}(?:keep (?:an eye|tabs|watch) on\b|keep (?:me|us) (?:posted|updated|informed)\b"
+    rf"|(?:watch|monitor|track) {_THIS}(?: for (?:me|us|changes))?\W*$"
+    rf"|(?:tell|notify|alert|let) (?:me|us)(?: know)? (?:if|when) (?:{_THIS}|anything) changes\b)",
+    re.IGNORECASE,
+)
+_CHALLENGE = re.compile(
+    rf"{COURTESY}(?:(?:challenge|poke holes in|(?:argue|make the case) against) {_THIS}(?: #?\d+)?"
+    r"|play (?:the )?devil['’]?s advocate)\W*$",
+    re.IGNORECASE,
+)
 _LONGEST_SLIP_WORDS = 5
 _LIKENESS = 0.8
 
@@ -17,7 +30,17 @@ def hint_for(commands: Sequence[Command], text: str) -> Message | None:
     if _GREETING.fullmatch(text):
         return introduction(
             "I post digests, answer from this channel's documents, research the web, "
-            "and use tools, with a person's approval for anything that goes out. "
+            "watch conclusions, and use tools, with a person's approval for anything that goes out. "
+        )
+    if _WATCH.match(text):
+        return _in_thread(
+            *("To start a watch, press ", bold("Watch"), " under a verdict or a report, "),
+            *("or name the claim, as in ", code("watch Kestrel keeps logs for 180 days"), "."),
+        )
+    if _CHALLENGE.match(text):
+        return _in_thread(
+            *("To hear the case against a report, press ", bold("Challenge"), " under it, "),
+            *("or give its number in ", code("artifacts"), ", as in ", code("challenge 12"), "."),
         )
     if not (meant := _near_miss(commands, text)):
         return None

@@ -95,6 +95,20 @@ async def test_a_member_cannot_request_a_mail(team):
 
 
 @on_slack
+async def test_a_wish_for_a_watch_or_a_challenge_is_pointed_at_it(team, model):
+    for words, button in {
+        "keep an eye on this": "Watch",
+        "Could you let me know if that changes?": "Watch",
+        "challenge that": "Challenge",
+        "Please poke holes in the report.": "Challenge",
+    }.items():
+        assert button in (await team.mention("ben", words)).one("press").text
+    assert not model.requests
+
+    assert "Herbert" in (await team.mention("ben", "Track this down: who wrote Dune?")).text
+
+
+@on_slack
 async def test_a_plain_answer_is_one_message_and_can_be_sent_on(team, model, web):
     await team.mention("mia", "", files={"specs.md": SPECS.encode()})
     answered = (await team.mention("mia", "How much memory does our Kestrel have?")).one()
