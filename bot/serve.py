@@ -24,7 +24,7 @@ from core.chat.inbox import Inbox
 from core.chat.platform import Platform
 from core.chat.sender import Sender
 from core.errors import Problem
-from core.store.queue import Queue, requeue_stalled
+from core.store.queue import Queue
 from core.store.tallies import fold_tallies
 
 log = logging.getLogger(__name__)
@@ -85,6 +85,7 @@ async def serving(bot: Bot, *, listen: bool = True, work: bool = True) -> AsyncI
             opening = http_port(bot.settings.insightgap_listen, bot.database, listening, metrics)
             port = await stack.enter_async_context(opening)
         if work:
+            await bot.database.sign_as_worker()
             sender = Sender(bot.database, platforms)
             await stack.enter_async_context(running(sender.run()))
             stack.push_async_callback(_post_last_answers, sender)
@@ -99,7 +100,6 @@ async def serving(bot: Bot, *, listen: bool = True, work: bool = True) -> AsyncI
 async def _tick(bot: Bot, queue: Queue) -> None:
     await sweep(bot, queue)
     async with bot.database.connection() as db:
-        await requeue_stalled(db)
         await fold_tallies(db)
 
 

@@ -17,6 +17,7 @@ from core.store.database import Database, connect, first, one, rows
 log = logging.getLogger(__name__)
 
 _CHANNELS_AT_ONCE = 50
+_STEPS_A_TURN = 10  # Edits and private answers have no pace that would make a channel let go.
 _POLL_SECONDS = 0.2  # for posts that wait for their time; new ones wake the sender at once
 _IDLE_SECONDS = 5
 _LEASE = timedelta(seconds=10)
@@ -47,7 +48,7 @@ class Sender:
                     for channel_id in await self._lease(holder):
                         task = group.create_task(self._serve(channel_id, holder))
                         self._active.add(task)
-                        task.add_done_callback(self._active.discard)
+                        task.add_done_callback(self._served)
                     if not (self._active or self._wake.is_set() or await self._has_waiting()):
                         pause = _IDLE_SECONDS
                 with suppress(TimeoutError):
@@ -84,16 +85,24 @@ class Sender:
             await asyncio.sleep(1)
 
     async def _lease(self, holder: UUID) -> list[int]:
+        """Workspaces get equal shares, and each one's goes to the channels that waited longest."""
+        if len(self._active) >= _CHANNELS_AT_ONCE:
+            return []
         async with self._database.connection() as db:
             leased = await rows(
                 db,
                 """
+                WITH line AS (
+                    SELECT channel_id, row_number() OVER (  -- Those that are being served count first.
+                        PARTITION BY workspace ORDER BY leased_until < now(), leased_until) AS place
+                    FROM senders JOIN channels ON channels.id = channel_id
+                    WHERE channel_id IN (SELECT channel_id FROM outbox_due)
+                    AND platform = ANY(%(platforms)s) AND channel_id = coalesce(%(only)s, channel_id))
                 UPDATE senders SET holder = %(holder)s, leased_until = now() + %(lease)s
                 WHERE channel_id = ANY(ARRAY(
-                    SELECT channel_id FROM senders JOIN channels ON channels.id = channel_id
-                    WHERE leased_until < now() AND channel_id IN (SELECT channel_id FROM outbox_due)
-                    AND platform = ANY(%(platforms)s) AND channel_id = coalesce(%(only)s, channel_id)
-                    ORDER BY leased_until LIMIT %(free)s FOR UPDATE OF senders SKIP LOCKED))
+                    SELECT channel_id FROM senders JOIN line USING (channel_id)
+                    WHERE leased_until < now()
+                    ORDER BY place, leased_until LIMIT %(free)s FOR UPDATE OF senders SKIP LOCKED))
                 RETURNING channel_id
                 """,
                 {"holder": holder, "lease": _LEASE, "free": _CHANNELS_AT_ONCE - len(self._active)}
@@ -106,7 +115,9 @@ class Sender:
             async with asyncio.timeout(_HOLD_SECONDS) as hold:
                 renewing = asyncio.create_task(self._renew(channel_id, holder, hold))
                 try:
-                    while delivery := await self._next(channel_id, holder):
+                    for _ in range(_STEPS_A_TURN):
+                        if not (delivery := await self._next(channel_id, holder)):
+                            break
                         await delivery.advance()
                 finally:
                     renewing.cancel()
@@ -115,6 +126,9 @@ class Sender:
             log.warning("Sending to channel %s was interrupted and will go on.", channel_id)
         except Exception:
             log.exception("Sending to channel %s failed.", channel_id)
+
+    def _served(self, task: asyncio.Task[None]) -> None:
+        self._active.discard(task)
         self._wake.set()  # Something may have come in while the lease was still held.
 
     async def _renew(self, channel_id: int, holder: UUID, hold: asyncio.Timeout) -> None:

@@ -1,10 +1,13 @@
 """Connections to Postgres. Rows are dictionaries, and every table is in the schema `insightgap`."""
 
 import asyncio
+import os
+import secrets
 import select
 import time
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
+from functools import cache
 from typing import Any, LiteralString
 from weakref import WeakKeyDictionary
 
@@ -17,8 +20,13 @@ Row = DictRow
 Parameters = Sequence[Any] | Mapping[str, Any] | None
 
 # `public` and `extensions` are where hosted services install pgvector. JIT compilation costs more
-# than any of these queries takes.
-_SESSION = "SET search_path = insightgap, public, extensions; SET TIME ZONE 'UTC'; SET jit = off"
+# than any of these queries takes. The rest are the usual defaults, which a server may have changed.
+_SESSION = """
+    SET search_path = insightgap, public, extensions; SET TIME ZONE 'UTC'; SET jit = off;
+    SET DateStyle = 'ISO, MDY'; SET IntervalStyle = postgres; SET client_encoding = 'UTF8';
+    SET default_transaction_isolation = 'read committed'; SET extra_float_digits = 1;
+    SET standard_conforming_strings = on; SET array_nulls = on; SET transform_null_equals = off
+"""
 _OPTIONS: dict[str, Any] = {"row_factory": dict_row, "connect_timeout": 10}
 _TRUSTED_SECONDS = 2
 _RECONNECT_SECONDS = 3
@@ -29,6 +37,11 @@ async def _prepare(db: psycopg.AsyncConnection[Any]) -> None:
     # Not among the options: the queue copies those to a connection where it sets this itself.
     await db.set_autocommit(True)
     await db.execute(_SESSION)
+
+
+@cache
+def _signature() -> str:
+    return f"insightgap worker {os.getpid()} {secrets.token_hex(4)}"
 
 
 async def connect(url: str) -> Connection:
@@ -54,6 +67,7 @@ class _Pool(AsyncConnectionPool[Connection]):
 class Database:
     def __init__(self, url: str, *, max_connections: int = 20) -> None:
         self.url = url
+        self._signed = False
         self._trusted_until = WeakKeyDictionary[Connection, float]()
         self.pool = _Pool(
             url,
@@ -61,7 +75,7 @@ class Database:
             min_size=1,
             max_size=max_connections,
             max_idle=_SPARE_SECONDS,
-            configure=_prepare,
+            configure=self._configure,
             check=self._check,
             # Left to itself the pool doubles its pauses, and after an outage of a minute stays away
             # for up to another. So it gives up early, and `check` has it start again.
@@ -76,6 +90,16 @@ class Database:
 
     async def __aexit__(self, *_: object) -> None:
         await self.pool.close()
+
+    async def sign_as_worker(self) -> None:
+        """Name the connections after this process, so that others can end them if it freezes."""
+        self._signed = True
+        await self.pool.drain()
+
+    async def _configure(self, db: Connection) -> None:
+        await _prepare(db)
+        if self._signed:
+            await db.execute("SELECT set_config('application_name', %s, false)", [_signature()])
 
     async def _check(self, db: Connection) -> None:
         # Asking each time would nearly double the round trips of a busy process.

@@ -3,9 +3,11 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from datetime import timedelta
 
 import procrastinate
+import psycopg
 
 from core.store.database import Connection, Database, one
 from core.store.job_manager import JobManager
@@ -45,7 +47,9 @@ class Queue:
         """Run jobs until cancelled, then let the running ones finish or hand them back."""
         # A pool of its own, so that busy handlers cannot starve the heartbeat.
         async with Database(self._url, max_connections=4) as own, asyncio.TaskGroup() as group:
+            await own.sign_as_worker()
             await self._app.connector.open_async(own.pool)
+            group.create_task(_keep_rescuing(own))
             for name in _SLOTS:
                 group.create_task(self._keep_working(name))
 
@@ -67,6 +71,32 @@ class Queue:
                 log.warning("The %s queue's worker stopped and will start again: %s", name, error)
             if not task.cancelling():
                 await asyncio.sleep(0.5)
+
+
+async def _keep_rescuing(database: Database) -> None:
+    """Not part of the tick, which may itself be waiting for a frozen worker's lock."""
+    while True:
+        with suppress(psycopg.OperationalError):
+            async with database.connection() as db:
+                await _roll_back_stalled(db)
+                await requeue_stalled(db)
+        await asyncio.sleep(_HEARTBEAT_SECONDS)
+
+
+async def _roll_back_stalled(db: Connection) -> None:
+    """A worker that is frozen or cut off keeps its locks, and whoever took over would wait for them."""
+    await db.execute(
+        """
+        SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+        WHERE datname = current_database() AND usename = current_user AND xact_start IS NOT NULL
+          AND application_name = ANY(ARRAY(
+              SELECT signature FROM procrastinate_workers
+              WHERE signature LIKE 'insightgap worker %%'
+                AND signature <> current_setting('application_name')
+              GROUP BY signature HAVING max(last_heartbeat) < now() - %s))
+        """,
+        [_STALLED_AFTER],
+    )
 
 
 async def requeue_stalled(db: Connection) -> None:

@@ -3,6 +3,7 @@ import asyncio
 import procrastinate
 
 from bot.tasks import running
+from core.store.database import connect
 from core.store.jobs import Job
 from core.store.queue import Queue
 from tests.harness import eventually
@@ -42,3 +43,26 @@ async def test_a_job_that_ends_while_postgres_restarts_frees_its_lock(database, 
 
     monkeypatch.setattr(procrastinate.manager.JobManager, "finish_job_by_id_async", cut_off)
     assert await run_in_turn(database, 2) == [0, 1] and not failures
+
+
+async def test_the_job_of_a_frozen_worker_does_not_wait_for_that_workers_locks(database):
+    done, take_lock = [], "SELECT pg_advisory_xact_lock(1)"
+
+    async def step(jobs):
+        async with database.transaction() as db:
+            done.append(await db.execute(take_lock))
+
+    queue = Queue(database.url, {STEP: step})
+    frozen = await connect(database.url)
+    try:
+        await frozen.execute("SET application_name = 'insightgap worker 7'")
+        await queue.defer(frozen, STEP)
+        await frozen.execute(
+            "INSERT INTO procrastinate_workers (last_heartbeat) VALUES (now() - interval '1 minute');"
+            " SELECT start_job('short', lastval(), '{}', '{}')"
+        )
+        await frozen.execute(f"BEGIN; {take_lock}")
+        async with running(queue.work()):
+            await eventually(lambda: done, seconds=20)
+    finally:
+        await frozen.close()

@@ -53,3 +53,24 @@ async def test_a_services_rate_rule_binds_every_process(database):
         await SharedPacer(database).wait_turn("arXiv", 100)
     assert 60 < throttled.value.retry_after_seconds <= 100
     await SharedPacer(database).wait_turn("GitHub", 100)
+
+
+async def test_a_server_with_unusual_defaults_reads_and_writes_the_same(database_url, start_bot):
+    unusual = {
+        "DateStyle": "German",
+        "IntervalStyle": "iso_8601",
+        "client_encoding": "LATIN1",
+        "default_transaction_isolation": "serializable",
+    }
+    with psycopg.connect(database_url, autocommit=True) as db:
+        for name, value in unusual.items():
+            db.execute(f"ALTER DATABASE {db.info.dbname} SET {name} = '{value}'")
+    bot = await start_bot(INSIGHTGAP_EMBEDDING_MODEL="off")
+
+    assert "id" in await bot.run("remember The office moves to 東京")
+    assert "東京" in await bot.read("recall office")
+    await SharedPacer(bot.database).wait_turn("arXiv", 1)
+    async with bot.database.connection() as db:
+        assert await rows(db, "SHOW transaction_isolation") == [
+            {"transaction_isolation": "read committed"}
+        ]
