@@ -1,5 +1,6 @@
 """Reading the command line, and its help. Nothing here imports anything slow."""
 
+import shlex
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,11 +8,13 @@ from dataclasses import dataclass, replace
 from bot.commands import COMMANDS, OPTIONS, PROGRAM, SECTIONS
 from core.chat.arguments import spelled, usage
 from core.chat.commands import Command
-from core.chat.grammar import Call, commands_called, parse_argv
+from core.chat.grammar import Call, commands_called, parse_argv, parse_line
 from core.errors import Problem
 
 _ALL = {command.name: command for command in (*COMMANDS, *PROGRAM)}
-_WITH_OPTIONS = [replace(c, parameters=c.parameters + OPTIONS) for c in _ALL.values()]
+# The form that an error shows leaves out the options that every command has.
+_UNSHOWN = tuple(replace(option, command_line_only=True) for option in OPTIONS)
+_WITH_OPTIONS = [replace(c, parameters=c.parameters + _UNSHOWN) for c in _ALL.values()]
 _WIDTH = 100
 
 
@@ -38,7 +41,8 @@ def help_wanted(argv: Sequence[str]) -> str | None:
     words = _before_dashes(argv)
     if not ({"-h", "--help"} & set(words) or (words[:1] == ["help"] and "--json" not in words)):
         return None
-    name = " ".join([word for word in words if not word.startswith("-") and word != "help"][:2])
+    named = [word for word in words if not word.startswith("-")]
+    name = " ".join((named[1:] if named[:1] == ["help"] else named)[:2])
     if not name:
         return _overview()
     return "\n\n".join(map(_explained, commands_called(list(_ALL.values()), name)))
@@ -67,9 +71,19 @@ def _overview() -> str:
 
 def _explained(command: Command) -> str:
     rows = [(spelled(parameter), parameter.help) for parameter in command.parameters + OPTIONS]
-    examples = "".join(f"\n  insightgap {example}" for example in command.examples)
+    examples = "".join(f"\n  insightgap {_for_a_shell(example)}" for example in command.examples)
     parts = [f"Usage: insightgap {usage(command)}", command.help, _table(rows)]
-    return "\n\n".join(parts + [f"Examples{examples}"] * bool(examples))
+    return "\n\n".join([*parts, f"Examples{examples}"])
+
+
+def _for_a_shell(example: str) -> str:
+    """Examples are written for chat, where text needs no quotes."""
+    call = parse_line(_WITH_OPTIONS, example)
+    for parameter in call.command.parameters:
+        if parameter.kind == "text" and (text := str(call.arguments.get(parameter.name, ""))):
+            before, _, after = example.rpartition(f" {text}")
+            example = f"{before} {shlex.quote(text)}{after}" if before else example
+    return example
 
 
 def _table(rows: Sequence[tuple[str, str]]) -> str:

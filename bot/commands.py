@@ -41,10 +41,17 @@ CHAT = Command(
     parameters=(
         Parameter(name="text", help="Say only this, then leave.", kind="text", max_chars=40_000),
     ),
+    examples=("chat what changed in our retention policy?",),
 )
-SERVE = Command(name="serve", help="Serve the platforms that have tokens, and do the work.")
-WORKER = Command(name="worker", help="Do more of the work beside a running serve.")
-DOCTOR = Command(name="doctor", help="Check the set-up, and name the fix for each failure.")
+SERVE = Command(
+    name="serve", help="Serve the platforms that have tokens, and do the work.", examples=("serve",)
+)
+WORKER = Command(
+    name="worker", help="Do more of the work beside a running serve.", examples=("worker",)
+)
+DOCTOR = Command(
+    name="doctor", help="Check the set-up, and name the fix for each failure.", examples=("doctor",)
+)
 MANIFEST = Command(
     name="manifest",
     help="Print the Slack app's manifest, or the Discord invite link.",
@@ -58,7 +65,7 @@ MANIFEST = Command(
     ),
     examples=("manifest", "manifest discord"),
 )
-DB_STOP = Command(name="db stop", help="Stop the embedded database.")
+DB_STOP = Command(name="db stop", help="Stop the embedded database.", examples=("db stop",))
 MCP = Command(
     name="mcp",
     help="Serve one channel to another assistant, over MCP on standard input and output.",

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from core.chat.commands import Command, Parameter
 from core.chat.events import Argument
+from core.chat.meant import closest
 from core.errors import Problem
 from core.text.plain import clean, shorten
 
@@ -25,10 +26,24 @@ def usage(command: Command) -> str:
     return " ".join((command.name, *parts))
 
 
-def bad_usage(command: Command, cause: str) -> Problem:
-    example = f" For example: {command.examples[0]}" if command.examples else ""
+def bad_usage(command: Command, cause: str, meant: str | None = None) -> Problem:
+    guess = f"Did you mean {meant}? " if meant else ""
     form = usage(command.as_offered_in_chat())
-    return Problem("bad_usage", cause, f"Write it as: {form}.{example}")
+    telling = (f" For example: {each}" for each in command.examples if each != command.name)
+    return Problem("bad_usage", cause, f"{guess}Write it as: {form}.{next(telling, '')}")
+
+
+def unknown_option(command: Command, typed: str) -> Problem:
+    """It may be another option, or a choice, as --deep is for --effort deep."""
+    offered = {}
+    for parameter in command.parameters:
+        name = parameter.name.replace("_", "-")
+        option = f"--{name} " * parameter.named
+        offered |= {name: option.strip()} if option else {}
+        offered |= {choice: option + choice for choice in parameter.choices}
+    meant = closest(typed.lstrip("-").lower(), offered)
+    cause = f"{command.name} has no option {shorten(typed, 40)}."
+    return bad_usage(command, cause, meant and offered[meant])
 
 
 def checked(command: Command, given: Mapping[str, Argument]) -> dict[str, Argument]:
@@ -75,5 +90,6 @@ def _text(command: Command, parameter: Parameter, value: str) -> str:
     if not parameter.choices or not value:
         return value
     if value.lower() not in parameter.choices:
-        raise bad_usage(command, f"“{shorten(value, 40)}” is not a known {parameter.name}.")
+        cause = f"“{shorten(value, 40)}” is not a known {parameter.name}."
+        raise bad_usage(command, cause, closest(value.lower(), parameter.choices))
     return value.lower()

@@ -28,10 +28,25 @@ ROLE = Command(
     examples=("role @ana manager",),
     role=Role.ADMIN,
 )
-ROLES = Command(name="roles", help="List the roles and blocks that admins gave.", role=Role.ADMIN)
-BLOCK = Command(
-    name="block", help="Stop a person from using the bot.", parameters=(_PERSON,), role=Role.ADMIN
+ROLES = Command(
+    name="roles",
+    help="List the roles and blocks that admins gave.",
+    examples=("roles",),
+    role=Role.ADMIN,
 )
-UNBLOCK = Command(name="unblock", help="Lift a block.", parameters=(_PERSON,), role=Role.ADMIN)
+BLOCK = Command(
+    name="block",
+    help="Stop a person from using the bot.",
+    parameters=(_PERSON,),
+    examples=("block @ana",),
+    role=Role.ADMIN,
+)
+UNBLOCK = Command(
+    name="unblock",
+    help="Lift a block.",
+    parameters=(_PERSON,),
+    examples=("unblock @ana",),
+    role=Role.ADMIN,
+)
 
 COMMANDS = (ROLE, ROLES, BLOCK, UNBLOCK, HELP)

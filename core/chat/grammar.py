@@ -1,13 +1,13 @@
 """Reading a command from a line of chat, from a command line, or from a native slash command."""
 
-import difflib
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from core.chat.arguments import bad_usage, checked
+from core.chat.arguments import bad_usage, checked, unknown_option
 from core.chat.commands import Command, Parameter
 from core.chat.events import Argument
+from core.chat.meant import Guess, commands_meant, misspelled
 from core.errors import Problem
 from core.text.plain import clean, shorten
 
@@ -16,6 +16,7 @@ MAX_LINE_CHARS = 40_000
 # Phones curl quotation marks, and join two hyphens into a long dash.
 _WORD = re.compile(r"""["“„«]([^"“”„«»]*)["”“»](?!\S)|['‘`]([^'‘’`]*)['’`](?!\S)|\S+""")
 _OPTION = re.compile(r"(?:--|[—–]-?)([a-zA-Z][\w-]*)(?:=(.*))?", re.DOTALL)
+_ID_OR_ADDRESS = re.compile(r"#?\d+|\w[\w-]*[:.]\S+")
 _PREFIX = re.compile(r"\s*(\w+)\s*[:：]")
 
 
@@ -43,21 +44,22 @@ def parse_line(commands: Sequence[Command], line: str) -> Call:
     line = clean(line)
     if prefix := _PREFIX.match(line):
         line = f"{prefix[1]} {line[prefix.end() :]}"
-    command, rest = _command(commands, _words(line))
-    return _bind(command, rest, in_chat=True)
+    return _call(commands, _words(line), in_chat=True)
 
 
 def parse_argv(commands: Sequence[Command], argv: Sequence[str]) -> Call:
-    command, rest = _command(commands, [_Word(word, word) for word in argv])
-    return _bind(command, rest, in_chat=False)
+    return _call(commands, [_Word(word, word) for word in argv], in_chat=False)
 
 
 def parse_message(commands: Sequence[Command], message: str) -> Call | None:
     """A mention or a reply is a command only if it reads as one."""
     if has_prefix(commands, message):
         return parse_line(commands, message)
+    words = _words(clean(message[:MAX_LINE_CHARS]))
+    if guess := _misnamed(commands, words):
+        raise _unknown(commands, words, guess)
     try:
-        command, rest = _command(commands, _words(clean(message[:MAX_LINE_CHARS])))
+        command, rest = _command(commands, words)
     except Problem:
         return None
     if rest and command.free_text:
@@ -70,6 +72,20 @@ def parse_message(commands: Sequence[Command], message: str) -> Call | None:
             raise  # Nobody chats like that, so it is a command with a mistake.
         return None
     return call if has_option or not _is_talk(commands, call, rest) else None
+
+
+def _misnamed(commands: Sequence[Command], words: list[_Word]) -> Guess | None:
+    """Such as "list sources" or "unwatch 3": a command in other words, with one value at most."""
+    if not 0 < len(words) <= 3 or not (guess := _guess(commands, words)).certain:
+        return None
+    if not guess.names or _typed(words[: guess.words]) in {each.name for each in commands}:
+        return None
+    if guess.words == 2 and _typed(words[:1]).endswith("s"):
+        return guess  # No sentence begins like "docs delete".
+    # "Search example.org", or "add" with a file, is a request that the agent can carry out.
+    doable = any(c.takes_files or c.free_text for c in commands if c.name in guess.names)
+    bare = all(_ID_OR_ADDRESS.fullmatch(word.raw) for word in words[guess.words :])
+    return guess if bare and not doable else None
 
 
 def _is_talk(commands: Sequence[Command], call: Call, rest: list[_Word]) -> bool:
@@ -105,8 +121,8 @@ def has_prefix(commands: Sequence[Command], message: str) -> bool:
 
 
 def commands_called(commands: Sequence[Command], name: str) -> list[Command]:
-    """The command of this name, or all those of the group."""
-    group = [command for command in commands if command.name.startswith(f"{name.lower()} ")]
+    """The command of this name, and all those of its group."""
+    group = [command for command in commands if f"{command.name} ".startswith(f"{name.lower()} ")]
     return group or [_command(commands, _words(name))[0]]
 
 
@@ -120,26 +136,50 @@ def _words(line: str) -> list[_Word]:
 
 def _command(commands: Sequence[Command], words: list[_Word]) -> tuple[Command, list[_Word]]:
     by_name = {command.name: command for command in commands}
-    names = [word.value.lower().removeprefix("/") for word in words[:2]] or ["help"]
     for length in (2, 1):
-        if command := by_name.get(" ".join(names[:length])):
+        if command := by_name.get(_typed(words[:length]) if words else "help"):
             return command, words[length:]
-    group = [name for name in by_name if name.startswith(f"{names[0]} ")]
-    close = group or difflib.get_close_matches(names[0][:40], by_name, n=2)
-    typed = " ".join(names) if group else names[0]
-    raise Problem(
-        "unknown_command",
-        f"There is no command “{shorten(typed, 40)}”.",
-        f"Did you mean {' or '.join(close)}?" if close else "Use help to list the commands.",
-    )
+    raise _unknown(commands, words, _guess(commands, words))
 
 
-def _bind(command: Command, words: list[_Word], *, in_chat: bool) -> Call:
-    given, loose = _options(command, words, in_chat=in_chat)
+def _typed(words: list[_Word]) -> str:
+    return " ".join(word.value.lower().removeprefix("/") for word in words)
+
+
+def _guess(commands: Sequence[Command], words: list[_Word]) -> Guess:
+    return commands_meant(commands, [_typed([word]) for word in words[:2]])
+
+
+def _unknown(commands: Sequence[Command], words: list[_Word], guess: Guess) -> Problem:
+    in_group = any(command.name.startswith(f"{_typed(words[:1])} ") for command in commands)
+    typed = shorten(_typed(words[: 2 if in_group else guess.words]), 40)
+    examples = {command.name: command.examples[0] for command in commands if command.examples}
+    if _OPTION.fullmatch(words[0].raw):
+        remedy = "Put the command first, and its options after it."
+    elif not guess.names:
+        remedy = "Use help to list the commands."
+    else:
+        *others, last = guess.names
+        remedy = f"Did you mean {' or '.join(filter(None, (', '.join(others), last)))}?"
+        if not others and examples.get(last, last) != last:
+            remedy += f" For example: {examples[last]}"
+    return Problem("unknown_command", f"There is no command “{typed}”.", remedy)
+
+
+def _call(commands: Sequence[Command], words: list[_Word], *, in_chat: bool) -> Call:
+    command, rest = _command(commands, words)
+    given, loose = _options(command, rest, in_chat=in_chat)
+    values = [word.raw for word in loose]
     for parameter in command.parameters:
         if loose and not parameter.named:
             taken = len(loose) if parameter.kind in ("text", "words") else 1
             given[parameter.name], loose = _value(parameter, loose[:taken]), loose[taken:]
+    # "watch list" and "watch end 3" fit the form of a command, but nobody wants that watched.
+    doubtful = values == ["list"] or (len(values) > 1 and all(map(str.isdecimal, values[1:])))
+    if (loose or doubtful) and " " not in command.name and rest[0].raw == rest[0].value:
+        guess = _guess(commands, words)
+        if guess.words == 2 and (loose or guess.certain):
+            raise _unknown(commands, words, guess)
     if loose:
         raise bad_usage(command, f"{command.name} does not take “{shorten(loose[0].raw, 40)}”.")
     return Call(command, checked(command, given))
@@ -149,8 +189,9 @@ def _options(
     command: Command, words: list[_Word], *, in_chat: bool
 ) -> tuple[dict[str, Argument], list[_Word]]:
     named = {p.name.replace("_", "-"): p for p in command.parameters if p.named}
-    # In a sentence, as in "what does --force do", an unknown option is only a word.
-    prose = in_chat and any(p.kind == "text" and not p.named for p in command.parameters)
+    # In a sentence, as in "what does --force do", an option unlike ours is only a word.
+    has_text = any(p.kind == "text" and not p.named for p in command.parameters)
+    prose = in_chat and has_text
     loose: list[_Word] = []
     taken: dict[Parameter, list[_Word]] = {}
     into, room = loose, 0
@@ -167,8 +208,10 @@ def _options(
             if option[2] is not None:
                 into.append(_Word(option[2], option[2]))
                 room -= 1
-        elif option and not prose:
-            raise bad_usage(command, f"{command.name} has no option --{shorten(option[1], 40)}.")
+        elif option and (not prose or misspelled(option[1].lower(), named)):
+            raise unknown_option(command, f"--{option[1]}")
+        elif word.raw.startswith("-") and word.raw[1:] in named and not has_text:
+            raise unknown_option(command, word.raw)
         else:
             (into if room > 0 else loose).append(word)
             closed = word.value != word.raw and len(into) == 1  # The whole value was in quotes.

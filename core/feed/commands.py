@@ -38,7 +38,9 @@ DIGEST = Command(
     examples=("digest https://lobste.rs/rss --focus databases", "digest --preview --size 10"),
     slow=True,
 )
-MORE = Command(name="more", help="Show the next five cards of the last digest.", slow=True)
+MORE = Command(
+    name="more", help="Show the next five cards of the last digest.", examples=("more",), slow=True
+)
 FOLLOW = Command(
     name="follow",
     help="Add sources to this channel's digests.",
@@ -68,7 +70,11 @@ UNFOLLOW = Command(
     role=Role.MANAGER,
     slow=True,  # so that it cannot overtake the `follow` before it
 )
-SOURCES = Command(name="sources", help="List this channel's sources, and any that are failing.")
+SOURCES = Command(
+    name="sources",
+    help="List this channel's sources, and any that are failing.",
+    examples=("sources",),
+)
 FOCUS = Command(
     name="focus",
     help="Say what this channel works on, or show it.",
@@ -109,6 +115,7 @@ UNMUTE = Command(
     parameters=(
         Parameter(name="word", help="What was muted.", kind="text", required=True, suggest="mutes"),
     ),
+    examples=("unmute crypto",),
     role=Role.MANAGER,
 )
 SCHEDULE = Command(
@@ -125,24 +132,43 @@ SCHEDULE = Command(
     ),
     examples=("schedule weekdays 9:00 Europe/Berlin", "schedule mon,thu 14:30", "schedule off"),
 )
-SAVE = Command(name="save", help="Save a card, and get more like it.", parameters=(_CARD, _UNDO))
-IGNORE = Command(name="ignore", help="Get fewer cards like this one.", parameters=(_CARD, _UNDO))
+SAVE = Command(
+    name="save",
+    help="Save a card, and get more like it.",
+    parameters=(_CARD, _UNDO),
+    examples=("save k7m2xq4p",),
+)
+IGNORE = Command(
+    name="ignore",
+    help="Get fewer cards like this one.",
+    parameters=(_CARD, _UNDO),
+    examples=("ignore k7m2xq4p",),
+)
 WHY = Command(
-    name="why", help="Explain why a card was shown, or an item left out.", parameters=(_CARD,)
+    name="why",
+    help="Explain why a card was shown, or an item left out.",
+    parameters=(_CARD,),
+    examples=("why k7m2xq4p",),
 )
 REMOVE = Command(
-    name="remove", help="Take a card out of the channel.", parameters=(_CARD,), role=Role.MANAGER
+    name="remove",
+    help="Take a card out of the channel.",
+    parameters=(_CARD,),
+    examples=("remove k7m2xq4p",),
+    role=Role.MANAGER,
 )
 DRAFT_UPDATE = Command(
     name="conflict draft",
     help="Draft the update that a card's conflict calls for, as before and after.",
     parameters=(_CARD,),
+    examples=("conflict draft k7m2xq4p",),
     slow=True,
 )
 NOT_A_CONFLICT = Command(
     name="conflict dismiss",
     help="Say that a card's conflict is none, so that it is not raised again.",
     parameters=(_CARD,),
+    examples=("conflict dismiss k7m2xq4p",),
     role=Role.MANAGER,
 )
 SAVED = Command(
@@ -151,8 +177,14 @@ SAVED = Command(
     parameters=(
         Parameter(name="limit", help="How many, newest first.", kind="number", option=True),
     ),
+    examples=("saved --limit 20",),
 )
-SETUP = Command(name="setup", help="Set this channel up with a short form.", role=Role.MANAGER)
+SETUP = Command(
+    name="setup",
+    help="Set this channel up with a short form.",
+    examples=("setup",),
+    role=Role.MANAGER,
+)
 
 COMMANDS = (
     *(DIGEST, MORE, FOLLOW, UNFOLLOW, SOURCES, FOCUS, SEED, MUTE, UNMUTE, SCHEDULE),

@@ -16,11 +16,16 @@ ROADMAP = Command(
     ),
     examples=("roadmap Postgres replication",),
 )
-LIST = Command(name="roadmaps", help="List this channel's roadmaps, with your progress.")
+LIST = Command(
+    name="roadmaps",
+    help="List this channel's roadmaps, with your progress.",
+    examples=("roadmaps",),
+)
 SHOW = Command(
     name="roadmaps open",
     help="Show a roadmap with your progress, and attach a chart.",
     parameters=(_ID,),
+    examples=("roadmaps open 3",),
     slow=True,
 )
 DONE = Command(
@@ -43,11 +48,15 @@ REPLAN = Command(
     examples=("roadmaps replan 3 more on failover",),
 )
 DELETE = Command(
-    name="roadmaps delete", help="Delete a roadmap, with everyone's ticks.", parameters=(_ID,)
+    name="roadmaps delete",
+    help="Delete a roadmap, with everyone's ticks.",
+    parameters=(_ID,),
+    examples=("roadmaps delete 3",),
 )
 PROGRESS = Command(
     name="progress",
     help="See how you are doing: progress, strengths, weak spots and what to do next.",
+    examples=("progress",),
     slow=True,
 )
 

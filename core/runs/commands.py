@@ -2,7 +2,9 @@
 
 from core.chat.commands import Command, Parameter
 
-RUNS = Command(name="runs", help="List this channel's latest runs, such as research.")
+RUNS = Command(
+    name="runs", help="List this channel's latest runs, such as research.", examples=("runs",)
+)
 CANCEL = Command(
     name="cancel",
     help="Stop a run. It keeps what it has.",

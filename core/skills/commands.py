@@ -39,6 +39,7 @@ LIST = Command(
     name="skills",
     help="List the skills and drafts with their uses and successes, or show one.",
     parameters=(replace(_NAME, required=False), _VERSION),
+    examples=("skills", "skills pricing-plans"),
 )
 RUN = Command(
     name="skills run",
@@ -47,7 +48,11 @@ RUN = Command(
     examples=("skills run pricing-plans Neon",),
 )
 ACCEPT = Command(
-    name="skills accept", help="Accept a draft.", parameters=(_NAME, _SHARE), role=Role.MANAGER
+    name="skills accept",
+    help="Accept a draft.",
+    parameters=(_NAME, _SHARE),
+    examples=("skills accept pricing-plans",),
+    role=Role.MANAGER,
 )
 EDIT = Command(
     name="skills edit",
@@ -71,6 +76,7 @@ DISCARD = Command(
     name="skills discard",
     help="Discard a draft, or else delete the skill with its versions and schedules.",
     parameters=(_NAME,),
+    examples=("skills discard pricing-plans",),
     role=Role.MANAGER,
 )
 SCHEDULE = Command(
@@ -87,7 +93,10 @@ SCHEDULE = Command(
     role=Role.MANAGER,
 )
 EXPORT = Command(
-    name="skills export", help="Get a skill as SKILL.md.", parameters=(_NAME, _VERSION)
+    name="skills export",
+    help="Get a skill as SKILL.md.",
+    parameters=(_NAME, _VERSION),
+    examples=("skills export pricing-plans",),
 )
 
 COMMANDS = (SKILL, LIST, RUN, ACCEPT, EDIT, DISCARD, SCHEDULE, EXPORT)

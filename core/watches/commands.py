@@ -43,11 +43,24 @@ CHECK = Command(
     name="watches check",
     help="Check the watches now: against sources, documents, cited pages and a search.",
     parameters=(replace(_ID, required=False, help="Use the web for this watch only."),),
+    examples=("watches check 3",),
     slow=True,
 )
-PAUSE = Command(name="watches pause", help="Stop checking a watch for now.", parameters=(_ID,))
-RESUME = Command(name="watches resume", help="Check a paused watch again.", parameters=(_ID,))
-END = Command(name="watches end", help="End a watch for good.", parameters=(_ID,))
+PAUSE = Command(
+    name="watches pause",
+    help="Stop checking a watch for now.",
+    parameters=(_ID,),
+    examples=("watches pause 3",),
+)
+RESUME = Command(
+    name="watches resume",
+    help="Check a paused watch again.",
+    parameters=(_ID,),
+    examples=("watches resume 3",),
+)
+END = Command(
+    name="watches end", help="End a watch for good.", parameters=(_ID,), examples=("watches end 3",)
+)
 BRIEF = Command(
     name="brief",
     help="Post what this channel learned in the last week, or schedule that for every week.",

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bot.commands import COMMANDS
+from bot.command_line import help_wanted, read_argv
+from bot.commands import COMMANDS, PROGRAM
 from core.chat.grammar import parse_argv, parse_called, parse_line, parse_message
 from core.errors import Problem
 from core.feed.following import regrouped
@@ -118,11 +119,16 @@ def test_the_words_after_a_query_belong_to_it():
     ]
 
 
-def test_every_example_in_the_help_parses_as_its_command():
-    for command in COMMANDS:
-        assert len(command.help) <= 100
-        for example in command.examples:
-            assert parse_line(COMMANDS, example).command is command
+def test_every_command_has_examples_that_parse_in_chat_and_in_a_shell():
+    for command in (*COMMANDS, *PROGRAM):
+        assert len(command.help) <= 100 and command.examples, command.name
+        manual = help_wanted(["help", *command.name.split()])
+        shown = [line for line in manual.splitlines() if line.startswith("  insightgap ")]
+        from_shell = [read_argv(shlex.split(line)[1:]).call for line in shown]
+        assert command in [call.command for call in from_shell]
+        for example in command.examples if command in COMMANDS else ():
+            call = parse_line(COMMANDS, example)
+            assert call.command is command and call in from_shell
 
 
 @seeded
@@ -131,7 +137,7 @@ def test_any_line_parses_or_is_refused_politely(command, rest):
     try:
         assert parse_line(COMMANDS, f"{command.name} {rest}").command is command
     except Problem as problem:
-        assert problem.code in ("bad_usage", "too_long")
+        assert problem.code in ("bad_usage", "too_long", "unknown_command")
 
 
 @seeded
