@@ -21,15 +21,17 @@ Fault = Literal["uncited", "address", "figure", "quote", "name", "reversed", "of
 
 # The share of a sentence's terms that must come from what it cites.
 _LEAST_SHARED = 0.3
-_MARKER = re.compile(r"\s*[\[【](\d{1,6}(?:\s*[,;–-]\s*\d{1,6})*)[\]】]")
+_MARKER = re.compile(r" ?[\[【［]([ ,]{0,12}\d[\d ,;–-]{0,200})[\]】］]")
 # A bare name with a dot counts too: chat apps make links of hosts, and a file name is as easily
-# made up.
+# made up. Every repeat before the path has a bound, which keeps the search linear.
 _ADDRESS = re.compile(
-    r"\b[a-z][a-z0-9+]{1,15}://[^\s<>\"“”]+"
-    r"|(?<![\w.@+-])(?:[\w.+-]+@)?(?:[^\W_][\w-]*\.)+[a-z]{2,}\b(?:[/?#:][^\s<>\"“”]*)?",
+    r"[a-z][a-z0-9+]{1,15}://[^\s<>\"“”]+"
+    r"|(?<![^\W_])(?:[^\W_][\w.+-]{0,63}@)?(?:[^\W_][\w-]{0,200}\.){1,12}[a-z]{2,63}(?![^\W_])"
+    r"(?:[/?#:][^\s<>\"“”]*)?",
     re.IGNORECASE,
 )
-_ADDRESS_PREFIX = re.compile(r"^(?:https?://)?(?:www\.)?")
+_HOST_AND_PATH = re.compile(r"(?:https?://)?(?:www\.)?([^/?#:]*)(.*)", re.IGNORECASE)
+_INVISIBLE = re.compile("[\xad\u200b-\u200f\u2060-\u2064]")
 _QUOTED = re.compile(
     r'"([^"]+)"|„([^“”]+)[“”]|“([^”]+)”|«([^»]+)»|「([^」]+)」|`([^`]+)`'
     r"|(?<!\w)['‘]((?:[^'‘’]|(?<=\w)['’](?=\w))+)['’](?!\w)"
@@ -63,12 +65,14 @@ def check(
     `opinion`, such as why an item matters or what to do next, may cite nothing and use its own
     words, but its figures, addresses and quotes must still be in the evidence or the context.
     """
+    text = one_line(text)
     cited = evidence.pick([*numbers, *_marked_numbers(text)])
     basis = (cited or evidence.sentences) if opinion else cited
     known = f"{_stated(basis)}\n{context}"
     kept, faults = [], []
     for sentence in sentences(one_line(_MARKER.sub("", text))):
-        fault = invention(sentence, known)
+        # A marker that is left was inside another, and would read as one of ours.
+        fault = "figure" if _MARKER.search(sentence) else invention(sentence, known)
         if not opinion:
             fault = fault or _stray(sentence, cited, known, question)
         if fault:
@@ -80,7 +84,7 @@ def check(
 
 def invention(text: str, known: str) -> Fault | None:
     """Whether `text` has an address, a figure or a quote that `known` does not."""
-    if not _addresses(text) <= _addresses(known) | _hosts(known):
+    if (addresses := _addresses(text)) and not addresses <= _with_hosts(_addresses(known)):
         return "address"
     if unstated_figures(text, known):
         return "figure"
@@ -130,13 +134,14 @@ def _marked_numbers(text: str) -> list[int]:
     return [int(n) for marker in _MARKER.findall(text) for n in re.findall(r"\d+", marker)]
 
 
-def _addresses(text: str) -> set[str]:
-    found = (match.lower().rstrip(".,;:!?)]}'’/`*") for match in _ADDRESS.findall(text))
-    return {_ADDRESS_PREFIX.sub("", address) for address in found}
+def _addresses(text: str) -> set[tuple[str, str]]:
+    """Hosts in lower case, each with its path. Another case in a path is another page."""
+    found = (each.rstrip(".,;:!?)]}'’/`*_") for each in _ADDRESS.findall(_INVISIBLE.sub("", text)))
+    return {(parts[1].lower(), parts[2]) for parts in map(_HOST_AND_PATH.match, found) if parts}
 
 
-def _hosts(text: str) -> set[str]:
-    return {re.split(r"[/?#:]", address)[0] for address in _addresses(text)}
+def _with_hosts(addresses: set[tuple[str, str]]) -> set[tuple[str, str]]:
+    return addresses | {(host, "") for host, _ in addresses}
 
 
 def _quoted_phrases(text: str) -> list[str]:

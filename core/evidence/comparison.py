@@ -69,9 +69,10 @@ def mismatches(claim: str, quotes: str, headings: str = "") -> list[Mismatch]:
 
 
 def _plain(text: str) -> str:
-    """Full-width digits, thin spaces and wrapped units, written the ordinary way."""
+    """The digits of any script, thin spaces and wrapped units, written the ordinary way."""
     # A pattern that ignores case takes the Turkish letters for an "i", but no table has them.
     text = re.sub("[İı]", "i", unicodedata.normalize("NFKC", text))
+    text = re.sub(r"[^\D0-9]", lambda digit: str(int(digit[0])), text)
     return re.sub(r"(?<=[0-9])\n(?=[a-z])", " ", text)
 
 

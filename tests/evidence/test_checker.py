@@ -115,3 +115,25 @@ def test_an_opinion_uses_its_own_words_and_the_context_but_invents_no_figure():
 def test_a_sentence_that_adds_or_drops_a_not_is_cut(text, quote, cut):
     checked = check(text, [1], Evidence.of(Excerpt(source="rules.md", text=quote)))
     assert checked.faults == (("reversed",) if cut else ())
+
+
+@pytest.mark.parametrize(
+    ("ending", "fault"),
+    [
+        ("https://shop.example.org/board/V2", "address"),
+        ("_https://intranet/board_", "address"),
+        ("_made-up.example_", "address"),
+        ("@made-up.example", "address"),
+        ("the shop...made-up.example", "address"),
+        ("made-up\u200b.example", "address"),
+        ("٩٠٠", "figure"),
+        ("the shop [[4]9]", "figure"),
+    ],
+)
+def test_no_spelling_gets_an_address_or_a_figure_past_the_check(ending, fault):
+    assert check(f"Order it at {ending}", [4], EVIDENCE).faults == (fault,)
+
+
+def test_whatever_reads_as_a_marker_is_taken_out_and_digits_of_any_script_agree():
+    draft = "The board has ٨ GB [ 900 ][9000000][\x009]."
+    assert check(draft, [1], EVIDENCE).text == "The board has ٨ GB."
