@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
 
 from core.errors import Problem
@@ -12,8 +13,11 @@ from core.text.plain import shorten
 
 _DAYS = ("sunday", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday")
 _DAY_GROUPS = {"daily": range(7), "day": range(7), "weekday": range(1, 6), "weekend": (6, 0)}
-_FILLER = frozenset({"every", "each", "on", "at", "and", "in", "cron", "weekly", "time"})
+_FILLER = frozenset(
+    {"every", "each", "on", "at", "and", "in", "cron", "weekly", "time", "o'clock", "o’clock"}
+)
 _TIME = re.compile(r"(?<![\w/+:.-])(\d{1,2})(?:[:.h](\d\d))?\s*(?:([ap])\.?m\.?)?(?![\w:.-])")
+_NAMED_TIME = re.compile(r"\b(?:12(?::00)? ?)?(noon|midnight)\b")
 _CRON = re.compile(r"(?:cron:?\s+)?([\d*][\d*,/-]*\s+[\d*][\d*,/-]*(?:\s+\S+){3})(?:\s+(\S+))?")
 _UNSUPPORTED = re.compile(
     r"\b(?:(?:every|each) (?:other|\d+ ?(?:min|hour|day|week|month)\w*)"
@@ -39,7 +43,9 @@ class Timetable:
 def parse_timetable(written: str) -> Timetable:
     if cron := _CRON.fullmatch(written.strip()):
         return Timetable(_valid(" ".join(cron[1].split())), cron[2] and zone_named(cron[2]))
-    plain = written.lower().replace("noon", "12:00").replace("midnight", "0:00")
+    plain = _NAMED_TIME.sub(
+        lambda named: "12:00" if named[1] == "noon" else "0:00", written.lower().rstrip(". ")
+    )
     if unsupported := _UNSUPPORTED.search(plain):
         why = f"I cannot schedule “{unsupported[0]}”: name the days of the week, and one time."
         raise _not_understood(written, why)
@@ -89,6 +95,9 @@ def _day(word: str) -> int | None:
 
 
 def _valid(cron: str) -> str:
+    # croniter reads R as a value that it draws anew each time it is asked.
+    if re.search(r"\br\b", cron, re.IGNORECASE):
+        raise _not_understood(cron, "A schedule cannot be random.")
     try:
         next(_local_slots(cron, datetime(2000, 1, 1)))  # noqa: DTZ001
     except (ValueError, KeyError) as error:
@@ -100,13 +109,18 @@ def _not_understood(written: str, why: str) -> Problem:
     return Problem("bad_schedule", f"I do not understand “{shorten(written, 80)}”. {why}", _HOW)
 
 
+@cache
+def _zones() -> list[str]:
+    """Listing them opens several hundred files."""
+    return sorted(available_timezones() - {"localtime"})
+
+
 def _zones_called(name: str) -> list[str]:
     if name in _ZONE_NAMES:
         return [_ZONE_NAMES[name]]
-    zones = sorted(available_timezones() - {"localtime"})
-    exact = [zone for zone in zones if zone.lower() == name]
+    exact = [zone for zone in _zones() if zone.lower() == name]
     return exact or [
-        zone for zone in zones if zone.lower().endswith(f"/{name}") and "Etc/" not in zone
+        zone for zone in _zones() if zone.lower().endswith(f"/{name}") and "Etc/" not in zone
     ]
 
 
@@ -114,9 +128,7 @@ def zone_named(written: str) -> str:
     found = _zones_called(written.lower())
     if len(found) == 1:
         return found[0]
-    close = found or difflib.get_close_matches(
-        written.title(), available_timezones(), n=2, cutoff=0.8
-    )
+    close = found or difflib.get_close_matches(written.title(), _zones(), n=2, cutoff=0.8)
     raise Problem(
         "unknown_zone",
         f"“{shorten(written.title(), 60)}” is not a time zone that I know.",
