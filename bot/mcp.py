@@ -5,20 +5,21 @@ import json
 import signal
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
-from contextvars import ContextVar
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 
 from adapters.mcp import offers
 from adapters.mcp.server import Answer, open_server
 from adapters.mcp.wire import serve_on_stdio
 from bot.oneshot import Asker, run_inline
+from bot.output import LISTENER
 from bot.settings import Settings
 from bot.wiring import Bot, open_bot
 from core.actions.approvals.commands import DO
 from core.actions.tools.assistant import ASSISTANT, is_assistant
 from core.actions.tools.spec import Json, ToolSpec
 from core.chat.arguments import checked
+from core.chat.channels import parse_channel
 from core.chat.commands import Command
 from core.chat.grammar import Call
 from core.chat.request import Progress, Request, Result
@@ -29,13 +30,11 @@ from core.library.answers.commands import VERIFY
 from core.library.commands import SEARCH
 from core.memory.commands import RECALL
 from core.research.commands import RESEARCH
-from core.runs.control import ADVANCE, WIND_UP, cancel
+from core.runs.control import cancel
 from core.runs.records import record_of
-from core.store.jobs import InlineJobs, JobHandlers
+from core.store.jobs import InlineJobs
 
 _COMMANDS = {"search": SEARCH, "verify": VERIFY, "research": RESEARCH, "recall": RECALL}
-# One engine works for all calls, and tells each of its own run.
-_PROGRESS = ContextVar[Progress]("progress")
 
 
 async def serve_mcp(settings: Settings, channel: str) -> int:
@@ -52,6 +51,7 @@ async def serve_mcp(settings: Settings, channel: str) -> int:
 @asynccontextmanager
 async def answering(settings: Settings, channel: str) -> AsyncIterator[Answer]:
     """The database opens at the first call, so that a client's handshake does not wait for it."""
+    parse_channel(channel)  # A mistake in the configuration shows at once.
     opening: asyncio.Task[_Host] | None = None
 
     async def open_host() -> _Host:
@@ -77,7 +77,7 @@ class _Host:
         self._channel = channel
 
     async def answer(self, offer: ToolSpec, arguments: Json, progress: Progress) -> Result:
-        _PROGRESS.set(progress)
+        LISTENER.set(progress)
         result = await self._run(self._route(offer, arguments), progress)
         if offer is offers.REQUEST_ACTION and (approval := result.fields.get("approval")):
             status = self._route(offers.ACTION_STATUS, {"approval": approval})
@@ -107,7 +107,7 @@ class _Host:
             person=ASSISTANT,
             channel=self._channel,
             progress=progress,
-            job_handlers=lambda: self._job_handlers,
+            job_handlers=lambda: self._bot.table.jobs,
         )
         try:
             return await run_inline(self._bot, asker, lambda: replace(route, handler=handler))
@@ -118,18 +118,10 @@ class _Host:
 
     async def _cancel(self, run_id: int) -> None:
         """The engine cancels a run that it works on. One not yet begun would go to a worker."""
-        jobs = InlineJobs(self._job_handlers)
+        jobs = InlineJobs(self._bot.table.jobs)
         async with self._bot.database.transaction() as db:
             await cancel(db, jobs, run_id, ASSISTANT.key)
         await jobs.finish()
-
-    @cached_property
-    def _job_handlers(self) -> JobHandlers:
-        from core.runs.engine import Engine
-
-        bot = self._bot
-        engine = Engine(bot.database, lambda: bot.table.graphs, bot.budgets, _report, bot.observe)
-        return {**bot.table.jobs, ADVANCE: engine.advance, WIND_UP: engine.wind_up}
 
 
 def _command_for(offer: ToolSpec, given: Json) -> tuple[Command, Json]:
@@ -149,7 +141,3 @@ async def _own_run(request: Request, run_id: int) -> int:
         cause = f"Someone in this channel is researching that already, as run {run_id}."
         raise Problem("under_way", cause, "Use recall in a few minutes to see what they found.")
     return run_id
-
-
-async def _report(line: str) -> None:
-    await _PROGRESS.get()(line)

@@ -2,15 +2,18 @@
 
 import logging
 import sys
+from contextvars import ContextVar
 from dataclasses import replace
 from pathlib import Path
 
 from adapters.terminal.files import save
-from core.chat.request import Result
+from core.chat.request import Progress, Result
 from core.chat.results import json_of, messages_of
 from core.text.plain import clean, one_line
 
 PROGRESS = logging.getLogger("insightgap.progress")
+# One engine works for all calls of `mcp`, and each call is told of its own run.
+LISTENER = ContextVar[Progress | None]("listener", default=None)
 
 _USAGE_ERRORS = ("bad_usage", "unknown_command")
 
@@ -47,4 +50,7 @@ def _show(result: Result, saved: list[str]) -> None:
 
 
 async def report_progress(line: str) -> None:
-    PROGRESS.info("%s", one_line(line))
+    if listener := LISTENER.get():
+        await listener(line)
+    else:
+        PROGRESS.info("%s", one_line(line))

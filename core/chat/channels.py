@@ -41,10 +41,15 @@ async def open_channel(db: Connection, platform: str, workspace: str, ref: str) 
 
 async def named_channel(db: Connection, written: str) -> Channel:
     """The channel that --channel names."""
+    return await open_channel(db, *parse_channel(written))
+
+
+def parse_channel(written: str) -> tuple[str, str, str]:
+    """Its platform, its workspace and its own id there."""
     if real := _REAL.fullmatch(written):
-        return await open_channel(db, real[1], real[2], real[3])
+        return real[1], real[2], real[3]
     if _LOCAL_NAME.fullmatch(written):
-        return await open_channel(db, LOCAL, LOCAL, written)
+        return LOCAL, LOCAL, written
     raise Problem(
         "bad_channel",
         f"“{shorten(written, 80)}” does not name a channel.",

@@ -4,8 +4,11 @@ import asyncio
 import json
 from datetime import timedelta
 
+import pytest
+
 from adapters.mcp.offers import RESEARCH
 from bot.mcp import answering
+from core.errors import Problem
 from core.runs.engine import Engine
 from tests.approvals.office import MAIL, column, pass_time
 from tests.harness import eventually
@@ -43,8 +46,9 @@ async def test_what_it_may_not_do_is_an_error_with_a_cause_and_a_remedy(bot, tmp
         assert actions == ["send_email", "submit_form", "create_github_issue"]
         assert (await call(client, "recall", query="--json", limit=None))["memories"] == []
     assert {line["who"] for line in (await bot.run("audit"))["audit"]} == {"local:assistant"}
-    async with assistant_of(bot, "no such channel") as client:
-        assert (await call(client, "search", query="logs"))["error"]["code"] == "bad_channel"
+    with pytest.raises(Problem, match="does not name a channel"):
+        async with answering(bot.wired.settings, "no such channel"):
+            pass
 
 
 async def test_in_a_local_channel_the_operator_decides(bot, mail, monkeypatch):
