@@ -129,7 +129,7 @@ async def settled(db):
 @asynccontextmanager
 async def bare_bolt():
     async with Slack() as slack:
-        arguments = (sys.executable, "-m", "tests.benchmarks.bare_bolt")
+        arguments = (sys.executable, "-m", "tests.standins.bare_bolt")
         app = await asyncio.create_subprocess_exec(
             *arguments,
             cwd=ROOT,
