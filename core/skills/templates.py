@@ -13,9 +13,7 @@ _TOKEN = re.compile(
     rf"https?://\S*[^\s.,;:!?)]|[{_UNSPACED}]|['’]s\b"
     rf"|[^\W{_UNSPACED}]+(?:[.@+/-][^\W{_UNSPACED}]+)*[+#]*|\S"
 )
-_COURTESY = re.compile(
-    r"^(?:(?:please|(?:can|could|would) you),?\s+)+|(?:,? please)?[\s.?!]*$", re.I
-)
+_COURTESY = re.compile(r"^(?:(?:please|(?:can|could|would) you),? )+|,? please$", re.I)
 _NAME = re.compile(r"(?<=\w )(?:https?://\S*[^\s.,;:!?)]|[A-Z]\w*[a-z]\w*(?: [A-Z]\w+)*)(?![\w@])")
 _NAMES_BY_LOOK = {"link": r"https?://\S+", "recipient": r"\S+@\S+", "number": r"[\d.,]+"}
 # Such an argument would swallow a further wish, or turn the request round.
@@ -45,7 +43,7 @@ class Template:
 
 
 def bare(request: str) -> str:
-    return _COURTESY.sub("", " ".join(request.split()))
+    return _COURTESY.sub("", " ".join(request.split()).rstrip(" .?!"))
 
 
 def fixed_terms(template: str) -> set[str]:

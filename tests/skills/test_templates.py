@@ -1,6 +1,6 @@
 import pytest
 
-from core.skills.templates import arguments_for, guessed_from, in_common
+from core.skills.templates import arguments_for, bare, guessed_from, in_common
 
 
 @pytest.mark.parametrize(
@@ -58,3 +58,8 @@ def test_a_request_matches_only_if_the_skill_does_all_of_it(asked, subject):
 
 def test_one_request_gives_its_name_as_the_subject():
     assert guessed_from("Research how Cloud SQL bills").text == "Research how {subject} bills"
+
+
+def test_courtesy_and_closing_marks_are_dropped_and_a_run_of_dots_inside_is_kept():
+    request = f"research a{'.' * 39_000}b"
+    assert bare(f"Could you, please {request}, please ?!") == request
