@@ -5,19 +5,21 @@ Everything is built and imported on first use, so that a one-shot command loads 
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Collection, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from tzlocal import get_localzone_name
 
+from bot import withdrawals
 from bot.features import FEATURES
 from bot.outside import Outside
 from bot.postgres import open_database
 from bot.settings import Settings
 from core.chat.commands import Command
 from core.chat.exchanges import Exchange
+from core.chat.feature import Feature
 from core.chat.grammar import Call
 from core.chat.identity import operator
 from core.chat.platform import Platform
@@ -26,17 +28,18 @@ from core.store.database import Connection, Database
 from core.store.jobs import JobHandlers, Jobs
 
 if TYPE_CHECKING:
+    from adapters.sources.reader import Sources
     from core.actions.approvals.desk import Approvals
     from core.actions.tools.toolbox import Toolbox
     from core.agent.desk import Desk as Agent
     from core.artifacts.artifacts import Artifacts
     from core.browsing.browser import Browser
+    from core.chat.people import People
     from core.chat.request import Request, Result
     from core.feed.feeds import Feeds
     from core.learning.desk import Desk as Learning
     from core.library.library import Library
     from core.memory.mind import Mind
-    from core.memory.records import Memory
     from core.models.budgets import Budgets
     from core.models.chat import ChatModels
     from core.research.research import Research
@@ -54,10 +57,13 @@ class Bot:
 
     @cached_property
     def table(self) -> Table:
-        return Table([build(self) for build in FEATURES.values()])
+        return self._table_of(list(FEATURES.values()))
 
     def table_for(self, command: Command) -> Table:
-        return Table([build(self) for commands, build in FEATURES.items() if command in commands])
+        return self._table_of([build for own, build in FEATURES.items() if command in own])
+
+    def _table_of(self, builders: list[Callable[[Bot], Feature]]) -> Table:
+        return Table([withdrawals.following_deleted_reports(build(self)) for build in builders])
 
     def handlers(self, platforms: Mapping[str, Platform]) -> JobHandlers:
         """Every job, those that handle these platforms' events included."""
@@ -108,19 +114,24 @@ class Bot:
         )
 
     @cached_property
-    def feeds(self) -> Feeds:
+    def _sources(self) -> Sources:
         from adapters.sources.reader import Sources
-        from adapters.web.articles import WebArticles
-        from core.feed.feeds import Feeds
         from core.store.pacing import SharedPacer
 
         outside, pacer = self.outside, SharedPacer(self.database)
+        return Sources(outside.fetcher, outside.search, pacer, self.settings.github_token)
+
+    @cached_property
+    def feeds(self) -> Feeds:
+        from adapters.web.articles import WebArticles
+        from core.feed.feeds import Feeds
+
         return Feeds(
             database=self.database,
-            reader=Sources(outside.fetcher, outside.search, pacer, self.settings.github_token),
-            articles=WebArticles(outside.fetcher),
+            reader=self._sources,
+            articles=WebArticles(self.outside.fetcher),
             models=self.models,
-            embedder=outside.embedder,
+            embedder=self.outside.embedder,
             browser=lambda: self.browser,
             artifacts=lambda: self.artifacts,
             verify=self._verify,
@@ -133,27 +144,17 @@ class Bot:
 
     @cached_property
     def library(self) -> Library:
-        from core.agent import erasure as agent
-        from core.learning import copies
         from core.library.library import Library
-        from core.memory import forgetting, records
+        from core.memory import forgetting
         from core.memory.knowledge import facts_about
         from core.memory.preferences import style_for
-        from core.research.erasure import DERIVED, erase_from_run
         from core.skills.sharing import unshare as unshare_skill
 
         return Library(
             database=self.database,
             reader=self.outside.documents,
             embedder=self.outside.embedder,
-            erasers={
-                "artifact": _erase_from_artifact,
-                "card": _erase_from_card,
-                DERIVED: erase_from_run,
-                agent.DERIVED: agent.erase_from_run,
-                records.DERIVED: forgetting.erase_derived,
-                copies.DERIVED: copies.erase_documents,
-            },
+            erasers=withdrawals.document_erasers(),
             remembered=lambda db, channel, query: facts_about(self.mind, db, channel, query),
             style_for=style_for,
             unsharers=(
@@ -173,15 +174,8 @@ class Bot:
             models=self.models,
             zone_named=zone_named,
             erasers=lambda: self.table.erasers,
-            untrace=self._untrace,
+            untrace=withdrawals.untrace_memories,
         )
-
-    async def _untrace(self, db: Connection, memories: Sequence[Memory], but_in: int) -> None:
-        from core.agent.erasure import erase_memories  # `remember` should not wait for it to load.
-        from core.feed.standing import withdrawal
-
-        await erase_memories(db, memories, but_in)
-        await withdrawal.erase_memories(self.library.erasers, db, [m.id for m in memories], but_in)
 
     @cached_property
     def artifacts(self) -> Artifacts:
@@ -218,7 +212,6 @@ class Bot:
     @cached_property
     def skills(self) -> Skills:
         from adapters.documents.front_matter import read_front_matter
-        from core.chat.people import People
         from core.skills.desk import Desk
 
         async def start(request: Request, errand: Errand) -> Result:
@@ -230,7 +223,7 @@ class Bot:
         return Desk(
             library=self.library,
             models=self.models,
-            people=People(self.database, self._platforms, self.settings.insightgap_admins),
+            people=self._people,
             start=start,
             read_file=read_front_matter,
         )
@@ -257,10 +250,8 @@ class Bot:
         from adapters.search.wide import AllProviders
         from adapters.web.pages import WebPages
         from core.browsing.browser import Browser
-        from core.store.pacing import SharedPacer
 
-        outside, pacer = self.outside, SharedPacer(self.database)
-        keyless = catalogs(outside.fetcher, pacer, self.settings.github_token)
+        outside, keyless = self.outside, catalogs(self._sources)
         pages = WebPages(outside.fetcher, lambda name, pdf: outside.documents.parse(name, pdf))
         return Browser(self.database, AllProviders(outside.search, keyless), pages)
 
@@ -273,10 +264,14 @@ class Bot:
     @cached_property
     def approvals(self) -> Approvals:
         from core.actions.approvals.desk import Approvals
+
+        return Approvals(self.database, self.toolbox, self._people)
+
+    @cached_property
+    def _people(self) -> People:
         from core.chat.people import People
 
-        people = People(self.database, self._platforms, self.settings.insightgap_admins)
-        return Approvals(self.database, self.toolbox, people)
+        return People(self.database, self._platforms, self.settings.insightgap_admins)
 
 
 @asynccontextmanager
@@ -290,21 +285,3 @@ def _local_zone() -> str | None:
         return get_localzone_name()
     except (LookupError, ValueError):
         return None
-
-
-async def _erase_from_artifact(
-    db: Connection, channel_id: int, key: str, document_ids: Collection[int]
-) -> None:
-    from core.actions.approvals.copies import erase_from_artifact
-    from core.feed.standing.withdrawal import erase_from_report
-
-    await erase_from_artifact(db, channel_id, key, document_ids)
-    await erase_from_report(db, channel_id, key, document_ids)
-
-
-async def _erase_from_card(
-    db: Connection, channel_id: int, key: str, document_ids: Collection[int]
-) -> None:
-    from core.feed.standing.withdrawal import erase_document
-
-    await erase_document(db, channel_id, key, document_ids)

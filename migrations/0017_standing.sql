@@ -4,17 +4,14 @@ CREATE TABLE comparisons (
     channel_id bigint,
     card_id text,
     content jsonb NOT NULL,
-    memory_id bigint,  -- No foreign key: `forget` looks for these rows after it has erased the memory.
-    report_id bigint REFERENCES artifacts ON DELETE CASCADE,
+    -- No foreign keys: these rows are looked for after the memory or the report is deleted.
+    memory_id bigint,
+    report_id bigint,
     PRIMARY KEY (channel_id, card_id),
     FOREIGN KEY (channel_id, card_id) REFERENCES cards ON DELETE CASCADE
 );
 CREATE INDEX ON comparisons (memory_id) WHERE memory_id IS NOT NULL;
 CREATE INDEX ON comparisons (report_id) WHERE report_id IS NOT NULL;
-
--- With this set and no comparison, the report was deleted and the posted message still quotes it.
-ALTER TABLE cards ADD quotes_report boolean NOT NULL DEFAULT false;
-CREATE INDEX ON cards (channel_id, id) WHERE quotes_report;
 
 -- Pairs of statements that are no conflict. Hashes only, so that no words outlive their source.
 CREATE TABLE dismissed_conflicts (
@@ -30,7 +27,8 @@ CREATE TABLE drafted_updates (
     channel_id bigint NOT NULL REFERENCES channels ON DELETE CASCADE,
     card_id text NOT NULL,
     ours bigint NOT NULL,  -- a hash of the sentence that it changes
-    memory_id bigint
+    memory_id bigint,
+    report_id bigint
 );
 CREATE INDEX ON drafted_updates (channel_id, card_id);
 CREATE INDEX ON drafted_updates (memory_id) WHERE memory_id IS NOT NULL;

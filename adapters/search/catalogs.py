@@ -4,14 +4,11 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
 from adapters.search.results import MAX_SNIPPET_CHARACTERS
-from adapters.sources.arxiv import Arxiv
-from adapters.sources.github import GitHub
-from adapters.sources.reader import PUBLIC_ENDPOINTS, Endpoints
-from adapters.web.fetcher import Fetcher
+from adapters.sources.reader import Sources
 from core.feed.reading import Entry
 from core.text.plain import shorten
 from core.text.terms import STOP_WORDS
-from core.web import Pacer, SearchHit
+from core.web import SearchHit
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,15 +29,8 @@ class Catalog:
         ][:limit]
 
 
-def catalogs(
-    fetcher: Fetcher,
-    pacer: Pacer,
-    github_token: str | None,
-    endpoints: Endpoints = PUBLIC_ENDPOINTS,
-) -> list[Catalog]:
-    arxiv = Arxiv(fetcher, pacer, api_url=endpoints.arxiv_api, rss_url=endpoints.arxiv_rss)
-    github = GitHub(fetcher, pacer, url=endpoints.github, token=github_token)
-    return [Catalog("arXiv", arxiv.best), Catalog("GitHub", github.best)]
+def catalogs(sources: Sources) -> list[Catalog]:
+    return [Catalog("arXiv", sources.arxiv.best), Catalog("GitHub", sources.github.best)]
 
 
 def _keywords(query: str) -> str:

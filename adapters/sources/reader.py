@@ -60,12 +60,12 @@ class Sources:
         endpoints: Endpoints = PUBLIC_ENDPOINTS,
     ) -> None:
         self._fetcher = fetcher
-        self._arxiv = Arxiv(
-            fetcher, pacer, api_url=endpoints.arxiv_api, rss_url=endpoints.arxiv_rss
-        )
+        # Search uses these two as well, since arXiv allows only one connection.
+        self.github = GitHub(fetcher, pacer, url=endpoints.github, token=github_token)
+        self.arxiv = Arxiv(fetcher, pacer, api_url=endpoints.arxiv_api, rss_url=endpoints.arxiv_rss)
         self._services: dict[str, Service] = {
-            "arxiv": self._arxiv,
-            "github": GitHub(fetcher, pacer, url=endpoints.github, token=github_token),
+            "arxiv": self.arxiv,
+            "github": self.github,
             "hn": HackerNews(fetcher, pacer, url=endpoints.hacker_news),
             "search": Searches(search),
         }
@@ -83,7 +83,7 @@ class Sources:
     def rest_seconds(self, address: str) -> float:
         kind, _, query = address.partition(":")
         if _ARXIV_URL.match(address):
-            return self._arxiv.rest_seconds(address)
+            return self.arxiv.rest_seconds(address)
         return self._services[kind].rest_seconds(query) if kind in self._services else 0
 
     async def read(self, address: str, cursor: Cursor) -> Reading:
@@ -93,7 +93,7 @@ class Sources:
         if kind == "file":
             return await read_file(address, cursor)
         # arXiv's rate rule also covers its feeds when they are followed by their URL.
-        web = self._arxiv if _ARXIV_URL.match(address) else self._fetcher
+        web = self.arxiv if _ARXIV_URL.match(address) else self._fetcher
         return await read_url(web, address, cursor)
 
     def _service_address(self, kind: str, query: str) -> str:

@@ -12,7 +12,6 @@ from core.feed.explaining import why
 from core.feed.feeds import Feeds
 from core.feed.setup import offer_setup, set_up
 from core.feed.standing import conflicts
-from core.feed.standing.withdrawal import sweep_deleted_reports
 
 
 def feature(feeds: Feeds) -> Feature:
@@ -52,11 +51,7 @@ def feature(feeds: Feeds) -> Feature:
             polling.POLL: partial(polling.poll_in_background, feeds),
             schedules.SCHEDULED_DIGEST: partial(schedules.post_scheduled, feeds),
         },
-        sweeps=(
-            partial(schedules.sweep_schedules, feeds),
-            polling.sweep_sources,
-            sweep_deleted_reports,
-        ),
+        sweeps=(partial(schedules.sweep_schedules, feeds), polling.sweep_sources),
         suggesters={
             "sources": sources.suggest_sources,
             "cards": suggest_cards,

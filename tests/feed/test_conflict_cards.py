@@ -2,7 +2,6 @@ import re
 
 import pytest
 
-from core.feed.standing.withdrawal import sweep_deleted_reports
 from tests.library.looking import tables_holding
 from tests.research.world import MEMORY, QUESTION, Researcher, Web, step_of
 from tests.standins.model import Fault, ModelServer, prompt_of
@@ -94,9 +93,14 @@ async def test_research_on_a_conflict_keeps_our_sentence_from_the_web_and_its_re
             assert MEMORY in later.text and "The report" in later.text
             assert "figures alone where the model failed" in posts.text
 
-            report = (await team.bot.run("artifacts report", channel=team.key))["artifacts"][0]
+            await team.press("ana", later, "Draft an update")
+            draft = (await team.bot.run("artifacts update", channel=team.key))["artifacts"][0]
+            reading = f"artifacts get {draft['id']}"
+            assert "8 GB" in (await team.bot.run(reading, channel=team.key))["markdown"]
+
+            report = (await team.bot.run("artifacts report", channel=team.key))["artifacts"][-1]
             await team.command("ana", f"artifacts delete {report['id']}")
-            async with team.bot.database.transaction() as db:
-                await sweep_deleted_reports(db, None, None)
-            await team.settle()
+
             assert "8 GB" not in later.text and "16 GB" in later.text
+            left = (await team.bot.run(reading, channel=team.key))["markdown"]
+            assert "8 GB" not in left and "16 GB" in left

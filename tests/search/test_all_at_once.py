@@ -3,7 +3,7 @@ import pytest
 from adapters.search.catalogs import catalogs
 from adapters.search.providers import web_search
 from adapters.search.wide import AllProviders
-from adapters.sources.reader import Endpoints
+from adapters.sources.reader import Endpoints, Sources
 from adapters.web.fetcher import Fetcher
 from core.errors import Problem
 from tests.sources.conftest import NotingPacer
@@ -29,7 +29,8 @@ async def search_with(site, pacer):
             tavily_url=site.url("/tavily"),
             duckduckgo_url=site.url("/duckduckgo"),
         )
-        return AllProviders(web, catalogs(fetcher, pacer, None, endpoints), **options).search_all
+        keyless = catalogs(Sources(fetcher, web, pacer, None, endpoints))
+        return AllProviders(web, keyless, **options).search_all
 
     yield search_with
     await fetcher.close()

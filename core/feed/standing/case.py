@@ -9,7 +9,7 @@ from core.evidence.contrast.relation import Contrast, Relation
 from core.evidence.sources import Sentence
 from core.feed.standing.comparison import Comparison, Side
 from core.feed.standing.dismissals import Pair
-from core.feed.standing.holdings import Held
+from core.feed.standing.held import Held
 from core.text.plain import one_line
 from core.text.terms import terms
 

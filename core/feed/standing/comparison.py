@@ -24,6 +24,19 @@ class Holding:
     id: int  # For a card, that of its item.
     documents: tuple[int, ...] = ()  # Those that a report's sentence rests on.
 
+    @property
+    def links(self) -> tuple[int | None, int | None]:
+        """The columns `memory_id` and `report_id`, by which a row is found when this goes."""
+        return (
+            self.id if self.kind == "memory" else None,
+            self.id if self.kind == "report" else None,
+        )
+
+
+def report_origin(report_id: int) -> int:
+    """Artifacts are erased by the ids of documents. A report goes by one that no document has."""
+    return -report_id
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Side:

@@ -24,7 +24,7 @@ from core.chat.scope import Channel
 from core.errors import Problem
 from core.evidence.checker import check
 from core.evidence.sources import Evidence, Excerpt, Sentence
-from core.feed.standing.comparison import Comparison
+from core.feed.standing.comparison import Comparison, report_origin
 from core.feed.standing.dismissals import mark
 from core.models.chat import ChatModels, Payer, Tier
 from core.store.database import Connection, first
@@ -89,11 +89,11 @@ def update_of(comparison: Comparison, title: str, after: str) -> Document:
     """`title` is the item's. Titles and headings are never erased, so ours appears in neither."""
     ours, theirs, holding = comparison.ours, comparison.theirs, comparison.holding
     # A memory is an entry of the index as a document is, so its id serves to erase it too.
-    origin = next(iter(holding.documents), None) if holding.kind == "report" else holding.id
+    origin = report_origin(holding.id) if holding.kind == "report" else holding.id
     before, rests_on = one_line(ours.quote), holding.documents
     lead = statement(f"{comparison.label}: {comparison.account}", cites=[1, 2], drew_on=rests_on)
-    # A source goes with one document. A sentence that rests on several stands in the text alone.
-    quoted = Cited(1, ours.quote if len(rests_on) <= 1 else "See “Before”.", ours.where)
+    # A source goes with one thing. A sentence that rests on more stands in the text alone.
+    quoted = Cited(1, "See “Before”." if rests_on else ours.quote, ours.where)
     return Document(
         title=f"Update after “{shorten(title, 120)}”",
         blocks=(
@@ -133,11 +133,22 @@ async def save_update(
 ) -> Artifact:
     """Drafting it again gives the same artifact. Ask `still_held` first."""
     db, channel, holding = request.db, request.channel, comparison.holding
-    this = [channel.id, card_id, mark(comparison.ours.quote)]
-    query = "SELECT * FROM drafted_updates WHERE (channel_id, card_id, ours) = (%s, %s, %s)"
-    earlier = await first(db, query, this)
-    memory_id = holding.id if holding.kind == "memory" else None
-    saved = await (replace(artifacts, track=_untracked) if memory_id else artifacts).save(
+    this = [channel.id, card_id, mark(comparison.ours.quote), *holding.links]
+    earlier = await first(
+        db,
+        "SELECT artifact_id FROM drafted_updates WHERE (channel_id, card_id, ours) = (%s, %s, %s)"
+        " AND (memory_id, report_id) IS NOT DISTINCT FROM (%s::bigint, %s::bigint)",
+        this,
+    )
+
+    async def track(
+        db: Connection, channel: Channel, key: str, document_ids: Collection[int]
+    ) -> Collection[int]:
+        """The library follows only documents. `drafted_updates` follows memories and reports."""
+        followed = document_ids if holding.kind == "document" else holding.documents
+        return await artifacts.track(db, channel, key, followed)
+
+    saved = await replace(artifacts, track=track).save(
         db,
         channel,
         update,
@@ -145,16 +156,6 @@ async def save_update(
         author=request.person.key,
         replaces=earlier["artifact_id"] if earlier else None,
     )
-    await db.execute(
-        "INSERT INTO drafted_updates VALUES (%s, %s, %s, %s, %s) ON CONFLICT (artifact_id)"
-        " DO UPDATE SET memory_id = coalesce(excluded.memory_id, drafted_updates.memory_id)",
-        [saved.id, *this, memory_id],
-    )
+    query = "INSERT INTO drafted_updates VALUES (%s, %s, %s, %s, %s, %s) ON CONFLICT DO NOTHING"
+    await db.execute(query, [saved.id, *this])
     return saved
-
-
-async def _untracked(
-    db: Connection, channel: Channel, key: str, document_ids: Collection[int]
-) -> Collection[int]:
-    """The library does not follow memories. `drafted_updates` does."""
-    return ()

@@ -3,29 +3,23 @@
 import asyncio
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
-from core.artifacts.document import Document
-from core.artifacts.records import DOCUMENT
-from core.chat.layout.tidy import words
 from core.chat.scope import Channel
-from core.evidence.sources import Excerpt, Sentence, sentences_of
+from core.evidence.sources import Sentence
 from core.feed.ranking.model import Candidate
-from core.feed.standing.comparison import Holding
+from core.feed.standing.held import Held, of_card, of_passages, of_stored_report
 from core.index.batches import Holders, holders_of, nearest_to_each
 from core.index.bm25 import totals_of
 from core.index.keywords import keywords
-from core.index.passages import Passage, even_runs
+from core.index.passages import even_runs
 from core.index.shelves import visible
-from core.index.stored import read_passages
-from core.library.catalog import documents_by_id
 from core.library.library import SHELF_KIND
-from core.library.library import Document as Filed
-from core.memory.records import FACTS, memories_by_id
+from core.memory.records import FACTS
 from core.store.database import Connection, Row, rows
 
-Held = dict[Sentence, Holding]
 Probes = Sequence[frozenset[str]]  # The terms of each stretch of one item.
 
 _MOST_REPORTS, _MOST_CARDS = 50, 200  # the latest
@@ -121,13 +115,20 @@ async def held_on(
             _near_rows(stock.cards, probes, wanted, _CARDS),
         )
     )
-    of_passage = await _of_passages(db, {each for near in passages for each in near})
-    of_report = await _of_reports(db, stock, {each for near in reports for each in near})
-    of_card = {at: _of_card(stock.cards[at]) for at in {each for near in cards for each in near}}
+    by_passage = await of_passages(db, _each_of(passages))
+    by_report = {
+        at: await of_stored_report(db, stock.reports[at]["id"], stock.reports[at]["version"])
+        for at in _each_of(reports)
+    }
+    by_card = {at: of_card(stock.cards[at]) for at in _each_of(cards)}
     return [
-        _joined(of_passage, passages[at]) | _joined(of_report, reports[at]) | _joined(of_card, near)
+        _joined(by_passage, passages[at]) | _joined(by_report, reports[at]) | _joined(by_card, near)
         for at, near in enumerate(cards)
     ]
+
+
+def _each_of(near: Iterable[list[int]]) -> set[int]:
+    return set(chain.from_iterable(near))
 
 
 def _terms(text: str) -> frozenset[str]:
@@ -185,86 +186,3 @@ async def _add_near_in_meaning(
         found = await nearest_to_each(db, stock.shelves, model, stacked, _BY_MEANING)
         for at, passages in zip(vectors, found, strict=True):
             near[at] += passages
-
-
-async def _of_passages(db: Connection, ids: Collection[int]) -> dict[int, Held]:
-    if not ids:
-        return {}
-    stored = await read_passages(db, ids)
-    entries = {each.entry_id for each in stored.values()}
-    documents = await documents_by_id(db, entries)
-    facts = {m.id: m for m in await memories_by_id(db, entries) if not m.superseded_by}
-    held: dict[int, Held] = {}
-    for passage_id, each in stored.items():
-        if document := documents.get(each.entry_id):
-            held[passage_id] = _of_document(document, each.passage)
-        elif fact := facts.get(each.entry_id):
-            excerpt = Excerpt(source=fact.source, text=fact.text, dated=str(fact.said_at.date()))
-            holding = Holding(kind="memory", id=fact.id)
-            held[passage_id] = dict.fromkeys(sentences_of(excerpt), holding)
-    return held
-
-
-def _of_document(document: Filed, passage: Passage) -> Held:
-    excerpts = {
-        where: Excerpt(
-            source=document.name,
-            text=passage.text,
-            where=where,
-            title=document.title,
-            url=document.url,
-            dated=str(document.dated or ""),
-            origin=document.id,
-        )
-        for where in {sentence.where for sentence in passage.sentences}
-    }
-    holding = Holding(kind="document", id=document.id)
-    body = [each for each in passage.sentences if each.text not in passage.headings]
-    return {Sentence(excerpts[s.where], s.start, s.end): holding for s in body or passage.sentences}
-
-
-async def _of_reports(db: Connection, stock: Stock, positions: Collection[int]) -> dict[int, Held]:
-    held = {}
-    for at in positions:
-        report = stock.reports[at]
-        query = "SELECT * FROM artifact_versions WHERE (artifact_id, version) = (%s, %s)"
-        for row in await rows(db, query, [report["id"], report["version"]]):
-            dated = str(row["created_at"].date())
-            held[at] = of_report(report["id"], DOCUMENT.load(row["document"]), dated)
-    return held
-
-
-def of_report(report_id: int, report: Document, dated: str = "") -> Held:
-    """What it states on evidence, and what it quotes. Remarks and open questions are no knowledge."""
-    cited = {n: pair for n, pair in report.cited().items() if not pair[0].removed}
-    claims = [
-        (words(said.text), {*said.drew_on, *(cited[n][0].document_id for n in said.cites)})
-        for said in report.statements()
-        if said.cites and cited.keys() >= set(said.cites)
-    ]
-    claims += [(quote.quote, {source.document_id}) for source, quote in cited.values()]
-    held: Held = {}
-    for text, documents in claims:
-        excerpt = Excerpt(
-            source=f"artifact {report_id}",
-            text=text,
-            where=report.title,
-            title=report.title,
-            dated=dated,
-        )
-        rests_on = tuple(sorted(filter(None, documents)))
-        holding = Holding(kind="report", id=report_id, documents=rests_on)
-        held = dict.fromkeys(sentences_of(excerpt), holding) | held
-    return held
-
-
-def _of_card(row: Row) -> Held:
-    excerpt = Excerpt(
-        source=row["url"] or f"card {row['card_id']}",
-        text=row["text"] or row["title"],
-        where=row["title"],
-        title=row["title"],
-        url=row["url"],
-        dated=str(row["published_at"].date()),
-    )
-    return dict.fromkeys(sentences_of(excerpt), Holding(kind="card", id=row["id"]))

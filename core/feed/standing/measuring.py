@@ -16,7 +16,8 @@ from core.feed.standing.articles import is_teaser, read_articles, sentences_told
 from core.feed.standing.case import Case, case_of
 from core.feed.standing.comparison import Comparison
 from core.feed.standing.dismissals import Pair, dismissed_in
-from core.feed.standing.holdings import Held, Stock, held_on
+from core.feed.standing.held import Held
+from core.feed.standing.holdings import Stock, held_on
 from core.models.chat import ChatModels, Payer
 from core.store.database import Connection
 from core.text.plain import count

@@ -2,10 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
-from core.artifacts.records import DOCUMENT
 from core.chat.scope import Channel
 from core.feed.standing.comparison import COMPARISON, DERIVED, Comparison
-from core.feed.standing.holdings import of_report
+from core.feed.standing.held import of_stored_report
 from core.index.shelves import visible
 from core.library.derived import track
 from core.library.library import SHELF_KIND
@@ -27,13 +26,9 @@ async def still_held(db: Connection, channel: Channel, comparison: Comparison) -
 
 async def _still_reported(db: Connection, channel: Channel, comparison: Comparison) -> bool:
     report_id = comparison.holding.id
-    query = "SELECT id FROM artifacts WHERE id = %s AND channel_id = %s FOR SHARE"
-    latest = await first(db, query, [report_id, channel.id]) and await first(
-        db,
-        "SELECT document FROM artifact_versions WHERE artifact_id = %s ORDER BY version DESC LIMIT 1",
-        [report_id],
-    )
-    stated = of_report(report_id, DOCUMENT.load(latest["document"])) if latest else {}
+    query = "SELECT latest FROM artifacts WHERE id = %s AND channel_id = %s FOR SHARE"
+    report = await first(db, query, [report_id, channel.id])
+    stated = await of_stored_report(db, report_id, report["latest"]) if report else {}
     return any(sentence.text == comparison.ours.quote for sentence in stated)
 
 
@@ -41,25 +36,13 @@ async def store_comparisons(
     db: Connection, channel: Channel, card_ids: Sequence[str], by_card: Mapping[str, Comparison]
 ) -> None:
     """In place of those from an earlier preview of these cards. Ask `still_held` first."""
-    await db.execute(
-        "WITH gone AS (DELETE FROM comparisons WHERE channel_id = %(channel)s"
-        " AND card_id = ANY (%(cards)s))"
-        " UPDATE cards SET quotes_report = NOT quotes_report WHERE channel_id = %(channel)s"
-        " AND id = ANY (%(cards)s) AND quotes_report <> (id = ANY (%(on_reports)s::text[]))",
-        {
-            "channel": channel.id,
-            "cards": list(card_ids),
-            "on_reports": [card for card, c in by_card.items() if c.holding.kind == "report"],
-        },
-    )
+    query = "DELETE FROM comparisons WHERE channel_id = %s AND card_id = ANY (%s)"
+    await db.execute(query, [channel.id, list(card_ids)])
     for card_id, comparison in by_card.items():
-        held = {comparison.holding.kind: comparison.holding.id}
+        holding = comparison.holding
         await db.execute(
             "INSERT INTO comparisons VALUES (%s, %s, %s, %s, %s)",
-            [
-                *(channel.id, card_id, COMPARISON.dump(comparison)),
-                *(held.get("memory"), held.get("report")),
-            ],
+            [channel.id, card_id, COMPARISON.dump(comparison), *holding.links],
         )
-        if "document" in held:
-            await track(DERIVED, db, channel, card_id, [held["document"]])
+        if holding.kind == "document":
+            await track(DERIVED, db, channel, card_id, [holding.id])

@@ -1,14 +1,14 @@
 """When a document, a report or a memory is taken away, the cards that quote it lose that quote."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from typing import LiteralString
 
-from core.chat.scope import Channel
 from core.feed.redrawing import redraw
-from core.feed.standing.comparison import COMPARISON
-from core.library.library import Erasers
+from core.feed.standing.comparison import COMPARISON, report_origin
 from core.models.replies import forget_replies
-from core.store.database import Connection, Row, rows
-from core.store.jobs import Jobs
+from core.store.database import Connection, Parameters, Row, rows
+
+ArtifactEraser = Callable[[Connection, int, str, Collection[int]], Awaitable[None]]
 
 
 async def erase_document(
@@ -33,33 +33,38 @@ async def erase_from_report(
 
 
 async def erase_memories(
-    erasers: Erasers, db: Connection, memory_ids: Sequence[int], but_in: int
+    erase_from_artifact: ArtifactEraser, db: Connection, memory_ids: Sequence[int], but_in: int
 ) -> None:
-    """From cards and from drafted updates, in every channel `but_in` one."""
-    quoting = " WHERE memory_id = ANY (%s::bigint[]) AND channel_id <> %s"
-    wanted = [list(memory_ids), but_in]
-    await withdraw(db, await rows(db, "SELECT * FROM comparisons" + quoting, wanted))
-    for draft in await rows(db, "DELETE FROM drafted_updates" + quoting + " RETURNING *", wanted):
-        key = str(draft["artifact_id"])
-        await erasers["artifact"](db, draft["channel_id"], key, [draft["memory_id"]])
+    """In every channel `but_in` one."""
+    quoting = "memory_id = ANY (%s::bigint[]) AND channel_id <> %s"
+    await _erase(erase_from_artifact, db, quoting, [list(memory_ids), but_in])
 
 
-async def sweep_deleted_reports(db: Connection, jobs: Jobs, only: Channel | None) -> None:
-    """A comparison goes with its report at once. This takes it off the posted message too."""
-    orphans = await rows(
-        db,
-        "SELECT channel_id, id AS card_id FROM cards WHERE quotes_report AND NOT EXISTS ("
-        " SELECT FROM comparisons WHERE (channel_id, card_id) = (cards.channel_id, cards.id))"
-        " FOR NO KEY UPDATE SKIP LOCKED",
+async def erase_deleted_reports(
+    erase_from_artifact: ArtifactEraser, db: Connection, channel_ids: Sequence[int]
+) -> None:
+    quoting = (
+        "channel_id = ANY (%s::bigint[]) AND report_id IS NOT NULL"
+        " AND NOT EXISTS (SELECT FROM artifacts WHERE id = report_id)"
     )
-    await withdraw(db, orphans)
+    await _erase(erase_from_artifact, db, quoting, [list(channel_ids)])
+
+
+async def _erase(
+    erase_from_artifact: ArtifactEraser, db: Connection, quoting: LiteralString, values: Parameters
+) -> None:
+    """From cards and from drafted updates."""
+    await withdraw(db, await rows(db, f"SELECT * FROM comparisons WHERE {quoting}", values))
+    for draft in await rows(db, f"DELETE FROM drafted_updates WHERE {quoting} RETURNING *", values):
+        origin = draft["memory_id"] or report_origin(draft["report_id"])
+        await erase_from_artifact(db, draft["channel_id"], str(draft["artifact_id"]), [origin])
 
 
 async def withdraw(db: Connection, cards: Sequence[Row]) -> None:
     for row in cards:
         card = [row["channel_id"], row["card_id"]]
-        # This takes the card's lock, so that no vote draws it again from what it read before.
-        query = "UPDATE cards SET quotes_report = false WHERE channel_id = %s AND id = %s"
+        # Locked, so that no vote draws it again from what it read before.
+        query = "SELECT FROM cards WHERE channel_id = %s AND id = %s FOR NO KEY UPDATE"
         await db.execute(query, card)
         await db.execute("DELETE FROM comparisons WHERE channel_id = %s AND card_id = %s", card)
         await redraw(db, *card)
