@@ -26,7 +26,7 @@ _MARKER = re.compile(r" ?[\[【［]([ ,]{0,12}\d[\d ,;–-]{0,200})[\]】］]")
 # made up. Every repeat before the path has a bound, which keeps the search linear.
 _ADDRESS = re.compile(
     r"[a-z][a-z0-9+]{1,15}://[^\s<>\"“”]+"
-    r"|(?<![^\W_])(?:[^\W_][\w.+-]{0,63}@)?(?:[^\W_][\w-]{0,200}\.){1,12}[a-z]{2,63}(?![^\W_])"
+    r"|(?<![^\W_])(?:[^\W_][\w.+-]{0,63}@)?(?:[^\W_][\w-]{0,200}\.){1,12}[a-z]{2,63}(?![0-9a-zÀ-ž])"
     r"(?:[/?#:][^\s<>\"“”]*)?",
     re.IGNORECASE,
 )

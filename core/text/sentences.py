@@ -68,7 +68,8 @@ def _split(text: str, start: int, end: int) -> Iterator[Span]:
     for boundary in sentencex.get_sentence_boundaries("en", block):
         stop = boundary["end_index"]
         # The "1." of a list belongs to the item after it.
-        if stop > at and not _BARE_MARKER.fullmatch(block[at:stop].strip()):
+        bare = stop - at <= MAX_SENTENCE_CHARS and _BARE_MARKER.fullmatch(block[at:stop].strip())
+        if stop > at and not bare:
             yield start + at, start + stop
             at = stop
     yield start + at, end

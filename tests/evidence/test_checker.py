@@ -126,6 +126,7 @@ def test_a_sentence_that_adds_or_drops_a_not_is_cut(text, quote, cut):
         ("@made-up.example", "address"),
         ("the shop...made-up.example", "address"),
         ("made-up\u200b.example", "address"),
+        ("请见made-up.example网站", "address"),
         ("٩٠٠", "figure"),
         ("the shop [[4]9]", "figure"),
     ],

@@ -57,3 +57,9 @@ def test_sentences_are_slices_in_order_that_lose_only_white_space(text):
     assert offsets == sorted(offsets)
     assert all(0 < end - start <= MAX_SENTENCE_CHARS for start, end in spans)
     assert "".join("".join(sentences(text)).split()) == "".join(text.split())
+
+
+def test_an_endless_row_of_marks_is_cut_up_with_nothing_lost():
+    text = ".¦" * 2000
+    assert "".join(sentences(text)) == text
+    assert sentences(f"{text}. It is fast.")[-1].endswith("It is fast.")
