@@ -4,7 +4,7 @@ import asyncio
 import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from core.errors import Problem
@@ -81,32 +81,24 @@ class ChatModels:
             await require_budget(db, payer, self.budgets)
         seconds = self._timeout_seconds * _SHARE_OF_TIMEOUT[tier]
         price = self._prices.get(prompt.model)
-        exchange = _Exchange(self._database, self._server, payer, purpose, seconds, price)
+        exchange = _Exchange(self._database, self._server, payer, purpose, price, seconds)
         result = await exchange.typed_reply(shape, prompt)
         async with self._database.connection() as db:
             await store_reply(db, payer, prompt, result.model_dump_json(by_alias=True))
         return result
 
 
+@dataclass(frozen=True, slots=True)
 class _Exchange:
     """One question and at most one repair, within one deadline."""
 
-    def __init__(
-        self,
-        database: Database,
-        server: ChatServer,
-        payer: Payer,
-        purpose: str,
-        seconds: float,
-        price: Price | None,
-    ) -> None:
-        self._database = database
-        self._server = server
-        self._payer = payer
-        self._purpose = purpose
-        self._seconds = seconds
-        self._price = price
-        self._deadline = asyncio.get_running_loop().time() + seconds
+    database: Database
+    server: ChatServer
+    payer: Payer
+    purpose: str
+    price: Price | None
+    seconds: float
+    began: float = field(default_factory=lambda: asyncio.get_running_loop().time())
 
     async def typed_reply(self, shape: type[Shape], prompt: Prompt) -> Shape:
         reply = await self._reply(prompt)
@@ -123,7 +115,7 @@ class _Exchange:
         )
 
     async def _reply(self, prompt: Prompt) -> str:
-        call = Call(purpose=self._purpose, model=prompt.model)
+        call = Call(purpose=self.purpose, model=prompt.model)
         try:
             completion = await self._complete(prompt)
             call = replace(
@@ -138,19 +130,19 @@ class _Exchange:
 
     async def _complete(self, prompt: Prompt) -> Completion:
         try:
-            async with asyncio.timeout_at(self._deadline):
-                return await self._server.complete(prompt)
+            async with asyncio.timeout_at(self.began + self.seconds):
+                return await self.server.complete(prompt)
         except TimeoutError as error:
             raise Problem(
                 "model_timeout",
-                f"The model {prompt.model} did not answer within {self._seconds:g} seconds.",
+                f"The model {prompt.model} did not answer within {self.seconds:g} seconds.",
                 "Try again. For a slow server, raise INSIGHTGAP_MODEL_TIMEOUT_SECONDS.",
             ) from error
 
     async def _record(self, call: Call) -> None:
         # Not in the caller's transaction: the tokens are spent even if that is rolled back.
-        async with self._database.connection() as db:
-            await record_call(db, self._payer, call, self._price)
+        async with self.database.connection() as db:
+            await record_call(db, self.payer, call, self.price)
 
 
 def prompt_for(

@@ -11,8 +11,8 @@ from core.errors import Problem
 from core.models.budgets import Budgets
 from core.models.chat import ChatModels, Payer, Tier
 from core.models.checks import check_chat_model
-from core.models.feature import show_usage
 from core.models.replies import expire_replies, forget_replies
+from core.models.usage_command import show_usage
 from core.store.database import rows
 from tests.standins.model import HANG, Fault, Said
 from tests.standins.payers import ANA, new_payer
@@ -221,7 +221,7 @@ async def test_usage_shows_this_channels_calls_and_failures(server, database, mo
 
     async with database.connection() as db:
         request = Request(db=db, jobs=None, channel=payer.channel, person=ANA, progress=None)
-        fields = (await show_usage(models, request)).fields
+        fields = (await show_usage(models.budgets, request)).fields
 
     (line,) = fields["usage"]
     assert (line.purpose, line.model, line.calls, line.failed) == ("ask", "big", 2, 1)
