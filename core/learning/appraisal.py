@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from core.evidence.checker import invention, shared_terms
 from core.evidence.picking import MOST_PICKED, Picked
 from core.learning.desk import PURPOSE
-from core.learning.grounds import Ground, Record
+from core.learning.grounds import Ground, Learner
 from core.models.chat import ChatModels, Payer, Tier
 from core.text.plain import one_line, shorten
 
@@ -42,13 +42,13 @@ class Appraisal(BaseModel):
     next: list[Remark] = []
 
 
-async def appraise(models: ChatModels, payer: Payer, record: Record) -> tuple[list[Point], int]:
+async def appraise(models: ChatModels, payer: Payer, learner: Learner) -> tuple[list[Point], int]:
     """The points that passed, and how many were cut. Raises Problem."""
-    grounds = record.grounds
+    grounds = learner.grounds
     lines = (f"[{n}] ({each.source}) {each.text}" for n, each in enumerate(grounds, 1))
     reply = await models.ask(
         Appraisal,
-        instructions=_INSTRUCTIONS + record.profile.preferences.instructions,
+        instructions=_INSTRUCTIONS + learner.profile.preferences.instructions,
         material="\n".join(lines),
         tier=Tier.DEFAULT,
         payer=payer,

@@ -7,7 +7,7 @@ from core.chat.erasure import THEIRS, Erasure
 from core.chat.message import say
 from core.chat.outbox import revise
 from core.learning import records
-from core.learning.messages import SEVERAL, key_prefix, roadmap_message
+from core.learning.messages import SEVERAL, channel_key, key_prefix, roadmap_message
 from core.learning.records import Roadmap
 from core.store.database import Connection
 
@@ -17,12 +17,12 @@ DERIVED = "roadmap"
 async def update_copies(db: Connection, roadmap: Roadmap) -> None:
     for run_id in roadmap.runs:
         message = roadmap_message(roadmap, run_id)
-        await revise(db, roadmap.channel_id, str(message.key), message)
+        await revise(db, roadmap.channel_id, channel_key(roadmap, run_id), message)
 
 
 async def erase(db: Connection, roadmap: Roadmap) -> None:
     for run_id in roadmap.runs:
-        key = f"{key_prefix(roadmap.id)}{run_id}"
+        key = channel_key(roadmap, run_id)
         await revise(
             db, roadmap.channel_id, key, replace(say("This roadmap was deleted."), key=key)
         )

@@ -8,7 +8,7 @@ from core.errors import Problem
 from core.learning.appraisal import Kind, Point, appraise
 from core.learning.charting import with_chart
 from core.learning.desk import Desk
-from core.learning.grounds import Record, of_step, record_of, standing
+from core.learning.grounds import Learner, learner_of, of_roadmap, of_step
 from core.learning.messages import SEVERAL, SHOW, bar, button, described, private
 from core.models.chat import Payer
 from core.text.plain import count, shorten
@@ -23,35 +23,35 @@ _NOTHING_YET = "I have seen nothing of your learning in this channel yet. Start 
 
 
 async def diagnose(desk: Desk, request: Request) -> Result:
-    record = await record_of(request.db, request.channel, request.person)
-    return await diagnosis_of(desk, Payer(request.channel, request.person), record)
+    learner = await learner_of(request.db, request.channel, request.person)
+    return await diagnosis_of(desk, Payer(request.channel, request.person), learner)
 
 
-async def diagnosis_of(desk: Desk, payer: Payer, record: Record, name: str = "") -> Result:
+async def diagnosis_of(desk: Desk, payer: Payer, learner: Learner, name: str = "") -> Result:
     """One with a `name` is posted once, however often it is made."""
-    counted = _counted(record)
-    judged, notes = await _appraised(desk, payer, record) if counted else ([], ())
+    counted = _counted(learner)
+    judged, notes = await _appraised(desk, payer, learner) if counted else ([], ())
     points = [*counted, *judged]
     result = Result(
-        messages=(_message(record, points, name) if points else whisper(_NOTHING_YET),),
+        messages=(_message(learner, points, name) if points else whisper(_NOTHING_YET),),
         fields={
             "points": points,
-            "roadmaps": list(map(described, record.roadmaps)),
-            "events": record.acts,
+            "roadmaps": list(map(described, learner.roadmaps)),
+            "events": learner.acts,
         },
         notes=notes,
     )
-    return await with_chart(desk.charts, record.roadmaps, result)
+    return await with_chart(desk.charts, learner.roadmaps, result)
 
 
-def _counted(record: Record) -> list[Point]:
+def _counted(learner: Learner) -> list[Point]:
     points = [
-        Point("progress", f"{each.topic}: {bar(each)}", (standing(each),))
-        for each in record.roadmaps
+        Point("progress", f"{each.topic}: {bar(each)}", (of_roadmap(each),))
+        for each in learner.roadmaps
     ]
-    if record.events:
-        points.append(Point("progress", record.activity.text, (record.activity,)))
-    for roadmap in record.roadmaps:
+    if learner.events:
+        points.append(Point("progress", learner.activity.text, (learner.activity,)))
+    for roadmap in learner.roadmaps:
         if step := roadmap.next_step:
             advice = f"Go on with {roadmap.topic}. {step.lesson.goal}"
             return [*points, Point("next", advice, (of_step(roadmap, step),))]
@@ -61,22 +61,22 @@ def _counted(record: Record) -> list[Point]:
 
 
 async def _appraised(
-    desk: Desk, payer: Payer, record: Record
+    desk: Desk, payer: Payer, learner: Learner
 ) -> tuple[list[Point], tuple[str, ...]]:
     try:
-        points, cut = await appraise(desk.models, payer, record)
+        points, cut = await appraise(desk.models, payer, learner)
     except Problem as problem:
         return [], (f"{problem.cause} So these are only the counts and the next step.",)
     note = f"Left out {count(cut, 'point')} of the model's that your record does not bear out."
     return points, (note,) * bool(cut)
 
 
-def _message(record: Record, points: Sequence[Point], name: str) -> Message:
+def _message(learner: Learner, points: Sequence[Point], name: str) -> Message:
     blocks: list[Block] = [Title("How you are doing")]
     for kind, label in _LABELS.items():
         if pieces := [piece for each in points if each.kind == kind for piece in _written(each)]:
             blocks.append(Field(label, text(*pieces[:-1])))
-    buttons = (button(each, f"Open {shorten(each.topic, 30)}", SHOW) for each in record.roadmaps)
+    buttons = (button(each, f"Open {shorten(each.topic, 30)}", SHOW) for each in learner.roadmaps)
     return private(SEVERAL, blocks, buttons, name)
 
 

@@ -41,7 +41,7 @@ class Drafts(BaseModel):
         return list(map(_draft, steps)) if isinstance(steps, list) else steps
 
 
-def brief(wanted: Wanted, found: Sequence[Material], done: Sequence[Lesson]) -> str:
+def listing(wanted: Wanted, found: Sequence[Material], done: Sequence[Lesson]) -> str:
     lines = [f"[{n}] {one_line(each.text)}" for n, each in enumerate(found, 1)]
     lines += ["", wanted.worded, *(f"Done already: {lesson.title}" for lesson in done)]
     return "\n".join(lines)

@@ -22,7 +22,7 @@ class Ground:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Record:
+class Learner:
     roadmaps: Sequence[Roadmap]
     profile: Profile
     events: Sequence[Memory]
@@ -40,22 +40,22 @@ class Record:
     def grounds(self) -> list[Ground]:
         stated = self.profile.preferences.stated
         return [
-            *(ground for roadmap in self.roadmaps for ground in _of_roadmap(roadmap)),
+            *(ground for roadmap in self.roadmaps for ground in _with_steps(roadmap)),
             *(Ground("profile", f"Your {name} is {value}.") for name, value in stated.items()),
             *[self.activity] * bool(self.events),
             *map(_of_memory, (*self.profile.facts, *self.events)),
         ]
 
 
-async def record_of(db: Connection, channel: Channel, person: Person) -> Record:
-    return Record(
+async def learner_of(db: Connection, channel: Channel, person: Person) -> Learner:
+    return Learner(
         roadmaps=await followed_by(db, [channel.id], person.key, _MOST_ROADMAPS),
         profile=await profile_of(db, channel, person),
         events=await latest_events(db, channel, person),
     )
 
 
-def standing(roadmap: Roadmap) -> Ground:
+def of_roadmap(roadmap: Roadmap) -> Ground:
     done = f"{len(roadmap.done)} of {len(roadmap.steps)} steps done"
     return Ground(f"roadmap {roadmap.id}", f"{roadmap.topic}: {done}.")
 
@@ -65,8 +65,8 @@ def of_step(roadmap: Roadmap, step: Step) -> Ground:
     return Ground(f"roadmap {roadmap.id}, step {step.n}", f"{step.lesson.title}: {state}.")
 
 
-def _of_roadmap(roadmap: Roadmap) -> Iterator[Ground]:
-    yield standing(roadmap)
+def _with_steps(roadmap: Roadmap) -> Iterator[Ground]:
+    yield of_roadmap(roadmap)
     yield from (of_step(roadmap, step) for step in roadmap.steps)
 
 

@@ -7,7 +7,6 @@ from itertools import chain, groupby, zip_longest
 from typing import TypeVar
 
 from core.browsing.browser import Page
-from core.index.passages import Sentence
 from core.learning.desk import Wanted
 from core.learning.records import Reading
 from core.library.library import Document
@@ -49,7 +48,8 @@ def from_page(page: Page, wanted: Wanted) -> Material | None:
 
 def from_hit(hit: Hit, wanted: Wanted) -> list[Material]:
     """A hit may span several short sections. Mere lines, rows or pages count as one reading."""
-    parts = [(where, [s.text for s in run]) for where, run in groupby(hit.sentences, _where)]
+    sections = groupby(hit.sentences, lambda sentence: sentence.where)
+    parts = [(where, [each.text for each in section]) for where, section in sections]
     if not any(_heading(*part) for part in parts):
         parts = [(hit.where, [each.text for each in hit.sentences])]
     return list(filter(None, (_from_section(hit.document, *part, wanted) for part in parts)))
@@ -73,7 +73,7 @@ def in_turns(*lists: Sequence[T]) -> list[T]:
     return [each for each in chain.from_iterable(zip_longest(*lists)) if each is not None]
 
 
-def topic_terms(wanted: Wanted) -> set[str]:
+def _topic_terms(wanted: Wanted) -> set[str]:
     own = set(terms(wanted.topic))
     return own - _ABOUT_LEARNING or own
 
@@ -81,10 +81,6 @@ def topic_terms(wanted: Wanted) -> set[str]:
 def _below(title: str, whole: str) -> str:
     """Without the title as a heading. A first sentence that only begins with it stays whole."""
     return re.sub(rf"^{re.escape(title)}[.:]?(?= *\n| +[A-Z])", "", whole)
-
-
-def _where(sentence: Sentence) -> str:
-    return sentence.where
 
 
 def _heading(where: str, written: Sequence[str]) -> str:
@@ -110,14 +106,14 @@ def _from_section(
 
 
 def _material(reading: Reading, telling: Sequence[str], wanted: Wanted) -> Material:
-    wish = set(terms(wanted.wish)) - topic_terms(wanted)
+    wish = set(terms(wanted.wish)) - _topic_terms(wanted)
     wished = bool(wish.intersection(terms(" ".join((reading.title, *telling)))))
     return Material(reading, tuple(telling), wished)
 
 
 def _telling(written: Sequence[str], heading: str, wanted: Wanted) -> list[str]:
     """None of them, if the text is too slight or about something else."""
-    topic, own = topic_terms(wanted), set(terms(" ".join(written)))
+    topic, own = _topic_terms(wanted), set(terms(" ".join(written)))
     covered = topic & (own | set(terms(heading)))
     if len(own) < _FEWEST_TERMS or not covered or len(covered) < _LEAST_OF_THE_TOPIC * len(topic):
         return []

@@ -44,6 +44,11 @@ def key_prefix(roadmap_id: int | str) -> str:
     return f"roadmap:{roadmap_id}:"
 
 
+def channel_key(roadmap: Roadmap, run_id: int) -> str:
+    """Of the message that a run posted for everyone."""
+    return f"{key_prefix(roadmap.id)}{run_id}"
+
+
 def private(
     about: int | str, blocks: Iterable[Block], buttons: Iterable[Button], name: str = ""
 ) -> Message:
@@ -65,16 +70,13 @@ def roadmap_message(roadmap: Roadmap, run_id: int) -> Message:
             button(roadmap, "My progress", SHOW),
             *_managing(roadmap),
         ),
-        key=f"{key_prefix(roadmap.id)}{run_id}",
+        key=channel_key(roadmap, run_id),
     )
 
 
 def own_roadmap(roadmap: Roadmap) -> Message:
     steps = (_step(step, ticked=bool(step.done_at)) for step in roadmap.steps)
-    ticks = (
-        _untick_button(roadmap, step) if step.done_at else tick_button(roadmap, step)
-        for step in roadmap.steps
-    )
+    ticks = (tick_button(roadmap, step, undo=bool(step.done_at)) for step in roadmap.steps)
     blocks: tuple[Block, ...] = (_title(roadmap), paragraph(bar(roadmap)), *steps)
     return private(roadmap.id, blocks, (*ticks, *_managing(roadmap)))
 
@@ -82,7 +84,7 @@ def own_roadmap(roadmap: Roadmap) -> Message:
 def after_tick(roadmap: Roadmap, step: Step) -> Message:
     said = f"Step {step.n} is done." if step.done_at else f"Step {step.n} is open again."
     blocks: list[Block] = [paragraph(bold(roadmap.topic), f": {said}\n{bar(roadmap)}")]
-    buttons = [_untick_button(roadmap, step)] if step.done_at else []
+    buttons = [tick_button(roadmap, step, undo=True)] if step.done_at else []
     if coming := roadmap.next_step:
         blocks += [paragraph("Next:"), _step(coming, ticked=False)]
         buttons.insert(0, tick_button(roadmap, coming))
@@ -98,11 +100,6 @@ def bar(roadmap: Roadmap) -> str:
 
 def button(roadmap: Roadmap, label: str, action: str) -> Button:
     return Button(label=label, action=action, arguments={"id": str(roadmap.id)})
-
-
-def tick_button(roadmap: Roadmap, step: Step) -> Button:
-    which = {"id": str(roadmap.id), "step": str(step.id)}
-    return Button(label=f"Done {step.n}", action=TICK, arguments=which)
 
 
 def reading_line(reading: Reading) -> tuple[str | Span, ...]:
@@ -147,9 +144,10 @@ def _step(step: Step, *, ticked: bool) -> Field:
     return Field(f"{'✓ ' * ticked}{step.n}. {lesson.title}", said)
 
 
-def _untick_button(roadmap: Roadmap, step: Step) -> Button:
+def tick_button(roadmap: Roadmap, step: Step, *, undo: bool = False) -> Button:
+    word, action = ("Undo", UNTICK) if undo else ("Done", TICK)
     which = {"id": str(roadmap.id), "step": str(step.id)}
-    return Button(label=f"Undo {step.n}", action=UNTICK, arguments=which)
+    return Button(label=f"{word} {step.n}", action=action, arguments=which)
 
 
 def _managing(roadmap: Roadmap) -> tuple[Button, ...]:

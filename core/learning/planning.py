@@ -61,7 +61,7 @@ async def _lessons(
         reply = await desk.models.ask(
             drafts.Drafts,
             instructions=f"{drafts.INSTRUCTIONS}Write {fewest} to {most} steps.",
-            material=drafts.brief(wanted, found, done),
+            material=drafts.listing(wanted, found, done),
             tier=Tier.DEFAULT,
             payer=run.payer,
             purpose=PURPOSE,

@@ -10,7 +10,7 @@ from core.errors import Problem
 from core.learning import records
 from core.learning.diagnosis import diagnosis_of
 from core.learning.feature import graph_of
-from core.learning.grounds import record_of
+from core.learning.grounds import learner_of
 from core.learning.roadmaps import wanted_for
 from core.runs.values import plain
 
@@ -46,8 +46,8 @@ async def _diagnose(job: Job) -> Work:
     """It is posted here and handed to no later step, since those answer the whole thread."""
     run = job.run
     async with run.transaction() as db:
-        record = await record_of(db, run.channel, run.person)
-    result = await diagnosis_of(job.desk.learning, run.payer, record, f"run{run.id}-{job.step.n}")
+        learner = await learner_of(db, run.channel, run.person)
+    result = await diagnosis_of(job.desk.learning, run.payer, learner, f"run{run.id}-{job.step.n}")
     await run.post(f"diagnosis:{job.step.n}", messages_of(result)[0])
     fields = {"points": []} if run.can_ask else plain(result.fields)
     return Work(remark="The diagnosis went to the asker alone.", fields=fields)
