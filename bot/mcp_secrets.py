@@ -7,8 +7,8 @@ from itertools import pairwise
 from pathlib import Path
 
 from adapters.tools.mcp_config import Endpoint, Program, read_servers
-from core.actions.tools.masking import MASK, masked
-from core.errors import Problem, secrets_in_address
+from core.actions.tools.masking import masked
+from core.errors import MASK, Problem, secrets_in_address
 
 # Long, in one piece and no path or address: unlike LOG_LEVEL=debug or ROOT=/srv/wiki.
 _LIKE_A_KEY = re.compile(r"(?![/.~]|\w+://|application/|text/)\S{12,}")

@@ -3,6 +3,8 @@
 import re
 from dataclasses import replace
 
+from pydantic import BaseModel
+
 from core.agent.context.context import Context
 from core.agent.job import Job
 from core.agent.work import Work, failed
@@ -16,7 +18,7 @@ from core.library.answers.records import documents_behind, memories_behind
 from core.text.plain import clean, one_line
 from core.text.sentences import sentences
 
-MOST_ANSWER_CHARS = 6000
+_MOST_ANSWER_CHARS = 6000
 
 # Narrower than the checker's pattern, which takes Node.js for an address.
 _ADDRESS = re.compile(
@@ -30,6 +32,10 @@ _QUOTATION = re.compile(
 )
 _SOURCE_MARKER = re.compile(r"(?<![\w\]])\[\d+\]")
 _LONGEST_TERM_CHARS = 20  # Anything longer in quotation marks reads as somebody's words.
+
+
+class Answer(BaseModel):
+    answer: str
 
 
 async def from_sources(job: Job, context: Context, *, remembered: bool = True) -> Work:
@@ -64,7 +70,7 @@ def shown(work: Work, result: Result) -> Work:
 
 def unsourced(job: Job, answer: str, mark: str, *, may_quote: bool = False) -> Work:
     """A model's own words. If it made up a source, only what has no figure either is kept."""
-    answer, known = clean(answer).strip()[:MOST_ANSWER_CHARS], job.asked.words
+    answer, known = clean(answer).strip()[:_MOST_ANSWER_CHARS], job.asked.words
     if fault := _made_up(answer, known, may_quote) if answer else "Write an answer.":
         sound = (s for s in sentences(answer) if not _made_up(s, known, False))
         answer = " ".join(each for each in sound if not invention(each, known))

@@ -32,7 +32,7 @@ async def evaluator(desk: Desk, run: Run, state: State) -> State:
     status = _status([await work_of(run, step.n) for step in steps])
     left_out = _action_left_out(asked, steps)
     if not left_out and len(steps) > 1 and desk.models.available:
-        left_out = await _reflect(desk, run, asked, steps)
+        left_out = await _part_left_out(desk, run, asked, steps)
     if left_out:
         note = f"No step dealt with “{shorten(left_out, _REPEATED_CHARS)}”. Ask for it by itself."
         await run.save("note:left_out", note)
@@ -54,7 +54,7 @@ def _action_left_out(asked: Asked, steps: Sequence[Step]) -> str:
     return next((step.task for step in keyword_plan(asked)[1:] if step.agent == "tools"), "")
 
 
-async def _reflect(desk: Desk, run: Run, asked: Asked, steps: Sequence[Step]) -> str:
+async def _part_left_out(desk: Desk, run: Run, asked: Asked, steps: Sequence[Step]) -> str:
     taken = "\n".join(f"Step {step.n}: {step.task}" for step in steps)
     try:
         evaluation = await desk.models.ask(

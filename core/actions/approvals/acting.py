@@ -50,10 +50,14 @@ async def act_all(
     desk: Approvals, run: Run, key: str, proposals: Sequence[Proposal]
 ) -> list[Acted]:
     """For calls that do not depend on each other: all their cards are posted before it pauses."""
-    keyed = {f"{key}:{n}": proposal for n, proposal in enumerate(proposals)}
-    for each, proposal in keyed.items():
-        await begin(desk, run, each, proposal)
-    return [await act(desk, run, each, proposal) for each, proposal in keyed.items()]
+    await begin_all(desk, run, key, proposals)
+    return [await act(desk, run, f"{key}:{n}", each) for n, each in enumerate(proposals)]
+
+
+async def begin_all(
+    desk: Approvals, run: Run, key: str, proposals: Sequence[Proposal]
+) -> list[Acted]:
+    return [await begin(desk, run, f"{key}:{n}", each) for n, each in enumerate(proposals)]
 
 
 async def begin(desk: Approvals, run: Run, key: str, proposal: Proposal) -> Acted:

@@ -17,7 +17,7 @@ from core.text.plain import shorten
 
 
 async def list_actions(desk: Approvals, request: Request) -> Result:
-    listing = await desk.toolbox.tools(request.channel)
+    listing = await desk.toolbox.catalog.listing(request.channel.id)
     specs = [spec for spec in listing.tools if assistant_may_request(spec)]
     blocks = [block for spec in specs for block in _described(spec)]
     actions = [

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 
+from core.actions.approvals.cards import EDIT_ACTION
 from core.actions.approvals.records import Approval, approval_of, approvals_where
 from core.actions.approvals.showing import show, withdraw_files
 from core.actions.tools.builtin.attachments import Attachment
@@ -70,8 +71,8 @@ async def _erase_request(db: Connection, approval: Approval) -> None:
         [CALL.dump(call), approval.id],
     )
     await db.execute(  # The form behind Edit is filled with them.
-        "UPDATE buttons SET form = NULL WHERE action = 'approvals.edit' AND arguments ->> 'id' = %s",
-        [str(approval.id)],
+        "UPDATE buttons SET form = NULL WHERE action = %s AND arguments ->> 'id' = %s",
+        [EDIT_ACTION, str(approval.id)],
     )
     await withdraw_files(db, approval, "an admin has erased its arguments.")
     await show(db, await approval_of(db, approval.id))

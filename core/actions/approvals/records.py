@@ -66,7 +66,6 @@ class Approval:
     attempts: int
     outcome: Acted | None  # Of the last attempt.
     decisions: tuple[Decision, ...]
-    asked_at: datetime
     expires_at: datetime
     closed_at: datetime | None
     overdue: bool

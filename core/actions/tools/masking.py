@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from typing import Any
 
-MASK = "[masked]"
+from core.errors import MASK
 
 _SHORTEST = 8  # Masking a shorter setting would blot out ordinary words.
 _SECRET_WORD = (

@@ -62,14 +62,15 @@ def check_arguments(spec: ToolSpec, arguments: Json) -> None:
 
 def checked_output(spec: ToolSpec, output: Json) -> Json:
     try:
-        written = canonical(storable(dict(output)))
+        kept = dict(storable(dict(output)))
+        written = canonical(kept)
     except (TypeError, ValueError, RecursionError):
         raise _bad_output(spec, "it is not JSON") from None
     if len(written) > MAX_OUTPUT_CHARS:
         raise _bad_output(spec, f"it has more than {MAX_OUTPUT_CHARS:,} characters")
     if faults := _faults(spec, spec.output_schema, json.loads(written)):
         raise _bad_output(spec, faults)
-    return dict(storable(dict(output)))
+    return kept
 
 
 def _faults(spec: ToolSpec, schema: Json, value: Json) -> str:

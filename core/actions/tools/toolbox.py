@@ -6,7 +6,7 @@ from dataclasses import replace
 from core.actions.tools.assistant import assistant_may_request, is_assistant
 from core.actions.tools.audit import Audit, Entry, entry_for
 from core.actions.tools.calls import Approved, Blocked, Call, Caller, Outcome, changed, outcome_of
-from core.actions.tools.catalog import Catalog, Listing
+from core.actions.tools.catalog import Catalog
 from core.actions.tools.masking import masked
 from core.actions.tools.schemas import check_arguments, checked_output, read_arguments
 from core.actions.tools.servers import squeezed
@@ -14,7 +14,7 @@ from core.actions.tools.showing import Shown, show_arguments
 from core.actions.tools.spec import Json, Level, ToolSpec, canonical, hash_of, normalised
 from core.actions.tools.tool import Attempt, Prepared, Tool
 from core.chat.events import Role
-from core.chat.scope import Channel
+from core.chat.scope import Person
 from core.errors import Problem, Uncertain
 from core.store.database import Database
 
@@ -32,9 +32,6 @@ class Toolbox:
         self._database = database
         self.catalog = catalog
         self.audit = audit
-
-    async def tools(self, channel: Channel) -> Listing:
-        return await self.catalog.listing(channel.id)
 
     async def check(self, caller: Caller, name: str, arguments: Json | str) -> Call | Outcome:
         """The call, frozen; or why it is `blocked` or `failed`, which is then in the audit.
@@ -113,7 +110,8 @@ class Toolbox:
 
 
 async def _frozen(caller: Caller, tool: Tool, arguments: Json) -> Call:
-    _require_allowed(caller, tool.spec)
+    if refused := refusal(caller.person, tool.spec):
+        raise refused
     check_arguments(tool.spec, arguments)
     prepared = await tool.prepare(caller, arguments) if tool.prepare else Prepared(arguments)
     return Call(
@@ -126,18 +124,20 @@ async def _frozen(caller: Caller, tool: Tool, arguments: Json) -> Call:
     )
 
 
-def _require_allowed(caller: Caller, spec: ToolSpec) -> None:
+def refusal(person: Person, spec: ToolSpec) -> Blocked | None:
+    """Why this person may not use the tool, whatever its arguments."""
     if spec.level is Level.L4:
         cause = f"{spec.name} is at level L4, so it is blocked."
-        raise Blocked("tool_blocked", cause, "No approval can allow it.")
-    if is_assistant(caller.person) and not assistant_may_request(spec):
+        return Blocked("tool_blocked", cause, "No approval can allow it.")
+    if is_assistant(person) and not assistant_may_request(spec):
         cause = f"An assistant may not use {spec.name}."
-        raise Blocked("not_allowed", cause, "list_actions gives those that it may ask for.")
+        return Blocked("not_allowed", cause, "list_actions gives those that it may ask for.")
     if spec.off:
-        raise Blocked("tool_off", f"{spec.name} is off.", spec.off)
-    if caller.person.role < (Role.MANAGER if spec.level >= Level.L2 else Role.MEMBER):
+        return Blocked("tool_off", f"{spec.name} is off.", spec.off)
+    if person.role < (Role.MANAGER if spec.level >= Level.L2 else Role.MEMBER):
         remedy = "Ask a manager to do it, or an admin to give you the role."
-        raise Blocked("not_allowed", f"Your role may not use {spec.name}.", remedy)
+        return Blocked("not_allowed", f"Your role may not use {spec.name}.", remedy)
+    return None
 
 
 async def _attempt(tool: Tool, attempt: Attempt) -> Outcome:

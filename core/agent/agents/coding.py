@@ -9,7 +9,7 @@ from core.actions.approvals.outcome import Acted
 from core.agent.calling.reporting import work_from
 from core.agent.context.views import View
 from core.agent.job import Agent, Job
-from core.agent.work import Work, joined
+from core.agent.work import Work, failed, joined
 from core.artifacts.document import statement
 from core.chat.message import CodeBlock, Message, bold, paragraph
 from core.errors import Problem
@@ -72,11 +72,11 @@ def _given(text: str) -> str:
 
 
 def _failure(job: Job, code: str, ran: Acted) -> Work:
-    error = ran.error or ("no_output", "The program ran, and printed nothing.", "Have it print.")
+    silent = Problem("no_output", "The program ran, and printed nothing.", "Have it print.")
+    problem = ran.problem or silent
     stderr = str((ran.output or {}).get("stderr", ""))[-_ERROR_CHARS:]
-    fault = f"This program:\n{code[:_SHOWN_CHARS]}\n{error[1]}\n{stderr}\nCorrect it."
-    fixable = job.desk.models.available
-    return Work(status="failed", error=error, remark=error[1], fault=fault if fixable else "")
+    fault = f"This program:\n{code[:_SHOWN_CHARS]}\n{problem.cause}\n{stderr}\nCorrect it."
+    return failed(problem, fault if job.desk.models.available else "")
 
 
 AGENT = Agent(

@@ -5,9 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pydantic import BaseModel
-
-from core.agent.answering import from_sources, unsourced
+from core.agent.answering import Answer, from_sources, unsourced
 from core.agent.context.views import View
 from core.agent.hints import introduction
 from core.agent.job import Agent, Job
@@ -27,7 +25,7 @@ from core.library.answers.replies import reply
 from core.research.queries import LINK, usable
 from core.text.plain import count
 
-OWN_KNOWLEDGE = "From the model's general knowledge, and not checked against any source."
+_OWN_KNOWLEDGE = "From the model's general knowledge, and not checked against any source."
 _ALSO_TOLD = "From what was said here and the model's general knowledge, and not checked."
 
 _INSTRUCTIONS = """
@@ -48,10 +46,6 @@ _PAGE_SECONDS = 15
 _PAGE_CHARS = 100_000
 _PROMPT_CHARS = 4000
 _QUOTES = 3
-
-
-class Answer(BaseModel):
-    answer: str
 
 
 async def _work(job: Job) -> Work:
@@ -78,7 +72,7 @@ async def _from_knowledge(job: Job) -> Work:
     material = f"{context.background}Request: {job.task}"
     answer = (await job.ask_model(Answer, _INSTRUCTIONS + context.style, material)).answer
     drawn = context.drawn_on(answer)
-    work = unsourced(job, answer, _ALSO_TOLD if drawn else OWN_KNOWLEDGE)
+    work = unsourced(job, answer, _ALSO_TOLD if drawn else _OWN_KNOWLEDGE)
     if not work.message:
         return work
     record = context.marked(Record(turn=Turn(job.task, answer), references=References()))
@@ -94,17 +88,9 @@ async def _from_knowledge(job: Job) -> Work:
 
 
 async def _from_the_web(job: Job) -> Work:
-    browser, notes = job.desk.browser, list[str]()
-    urls, snippets = LINK.findall(job.task), list[Excerpt]()
-    if not (urls := [url for url in urls if url in LINK.findall(job.asked.words)]):
-        query = _query(job)
-        searched = await browser.search(job.run.channel.id, query, _PAGES)
-        await job.run.trace("search", query=query, results=len(searched.hits))
-        urls, notes = [hit.url for hit in searched.hits], list(searched.notes)
-        snippets = [
-            Excerpt(source=h.url, text=h.snippet, where="search result", title=h.title, url=h.url)
-            for h in searched.hits
-        ]
+    urls = [url for url in LINK.findall(job.task) if url in LINK.findall(job.asked.words)]
+    snippets, notes = ([], []) if urls else await _search(job)
+    urls = urls or [each.source for each in snippets]
     read = await asyncio.gather(*(_read(job, url) for url in urls[:_PAGES]))
     pages = [each for each in read if isinstance(each, Page)]
     problems = [each for each in read if isinstance(each, Problem)]
@@ -116,6 +102,18 @@ async def _from_the_web(job: Job) -> Work:
     not_told = "The pages that I read do not tell." if urls else "The web search found nothing."
     question = await asyncio.to_thread(_question, job, excerpts, not_told, notes)
     return await from_sources(job, await job.context(View.READING, question))
+
+
+async def _search(job: Job) -> tuple[list[Excerpt], list[str]]:
+    """The results' snippets, and the search's notes."""
+    query = _query(job)
+    searched = await job.desk.browser.search(job.run.channel.id, query, _PAGES)
+    await job.run.trace("search", query=query, results=len(searched.hits))
+    snippets = [
+        Excerpt(source=h.url, text=h.snippet, where="search result", title=h.title, url=h.url)
+        for h in searched.hits
+    ]
+    return snippets, list(searched.notes)
 
 
 def _query(job: Job) -> str:

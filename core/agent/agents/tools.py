@@ -4,8 +4,9 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from core.actions.approvals.acting import Proposal, act, begin
-from core.actions.tools.spec import Level, ToolSpec
+from core.actions.approvals.acting import Proposal, act_all, begin_all
+from core.actions.tools.spec import ToolSpec
+from core.actions.tools.toolbox import refusal
 from core.agent.agents.artifacts import NUMBER, format_in
 from core.agent.calling.choosing import Choice, Unusable, choose
 from core.agent.calling.keywords import OPENING
@@ -15,7 +16,6 @@ from core.agent.job import Agent, Job
 from core.agent.thread import gist_of
 from core.agent.work import Work, failed
 from core.artifacts import records
-from core.chat.events import Role
 from core.errors import Problem
 from core.research.queries import LINK
 
@@ -34,17 +34,15 @@ async def _work(job: Job) -> Work:
         except Unusable as unusable:
             return failed(unusable, unusable.fault)
         await job.run.save(key, kept)
-    (proposals, documents), approvals = kept, job.desk.approvals
-    keyed = {f"{job.step.n}:{at}": proposal for at, proposal in enumerate(proposals)}
-    outcomes = [await begin(approvals, job.run, *each) for each in keyed.items()]
-    if job.may_wait:
-        outcomes = [await act(approvals, job.run, *each) for each in keyed.items()]
+    proposals, documents = kept
+    call_all = act_all if job.may_wait else begin_all
+    outcomes = await call_all(job.desk.approvals, job.run, str(job.step.n), proposals)
     return replace(work_from(outcomes), documents=documents)
 
 
 async def _propose(job: Job) -> tuple[list[Proposal], tuple[int, ...]]:
     """With the documents that their arguments draw on."""
-    listing = await job.desk.approvals.toolbox.tools(job.run.channel)
+    listing = await job.desk.approvals.toolbox.catalog.listing(job.run.channel.id)
     tools = {spec.name: spec for spec in listing.tools}
     choices, words = await _complete_choices(job, tools)
     if any(each.tool == "run_python" for each in choices):
@@ -78,7 +76,7 @@ async def _complete_choices(
     while True:
         choices = await choose(job, tools, answers)
         words = "\n".join([job.asked.words, *answers])
-        allowed = (each for each in choices if not _is_refused(job, tools[each.tool]))
+        allowed = (each for each in choices if not refusal(job.run.person, tools[each.tool]))
         gaps = (missing_from(tools[each.tool], each.arguments, words) for each in allowed)
         if not (missing := next(filter(None, gaps), None)):
             return choices, words
@@ -90,13 +88,8 @@ async def _complete_choices(
         answers.append(answer)
 
 
-def _is_refused(job: Job, spec: ToolSpec) -> bool:
-    may_not = spec.level >= Level.L2 and job.run.person.role < Role.MANAGER
-    return may_not or spec.level is Level.L4 or not spec.enabled
-
-
 def _arguments(job: Job, spec: ToolSpec, choice: Choice, material: Work) -> dict[str, object]:
-    if _is_refused(job, spec):
+    if refusal(job.run.person, spec):
         return {}  # The toolbox says why and audits it. Nothing that was not vetted goes there.
     arguments = filled(spec, choice.arguments, material)
     if spec.name == "send_email" and material.artifact and _ATTACH.search(job.task):

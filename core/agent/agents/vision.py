@@ -1,8 +1,6 @@
 """Looking at the images that came with the request."""
 
-from pydantic import BaseModel
-
-from core.agent.answering import unsourced
+from core.agent.answering import Answer, unsourced
 from core.agent.context.views import View
 from core.agent.job import Agent, Job
 from core.agent.work import Work
@@ -16,10 +14,6 @@ Give no links or addresses. If the images do not show it, say so.
 """
 _MARK = "The model's reading of the image, which nothing has checked."
 _REMEDY = "Set INSIGHTGAP_MODEL_VISION to a model that takes images."
-
-
-class Answer(BaseModel):
-    answer: str
 
 
 async def _work(job: Job) -> Work:

@@ -66,19 +66,14 @@ async def choose(job: Job, tools: Mapping[str, ToolSpec], answers: Sequence[str]
     spelled = spelled_out(job.task, " ".join(answers[-1:]), await job.title(), tools)
     by_keywords = [Choice(*spelled)] if spelled else []
     material = _material(job, await job.context(View.ACTING), tools, answers)
+    words = "\n".join([job.asked.words, *answers])
     try:
         reply = await job.ask_model(Calls, _INSTRUCTIONS, material)
+        choices = [_checked(each, tools, words) for each in reply.calls]
     except Problem as problem:
         if by_keywords:
             return by_keywords
         raise Unusable("") if problem.code == "no_model" else problem from None
-    words = "\n".join([job.asked.words, *answers])
-    try:
-        choices = [_checked(each, tools, words) for each in reply.calls]
-    except Unusable:
-        if by_keywords:
-            return by_keywords
-        raise
     if not (choices := choices or by_keywords):
         raise Unusable("")
     return [each for at, each in enumerate(choices) if each not in choices[:at]]

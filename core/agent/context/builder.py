@@ -6,7 +6,15 @@ from itertools import groupby
 
 from core.agent.context.context import HEADINGS, Context
 from core.agent.context.history import History, history_of
-from core.agent.context.pieces import BUDGET_TOKENS, Kind, Piece, compressed, selected, tokens_in
+from core.agent.context.pieces import (
+    BUDGET_TOKENS,
+    Kind,
+    Piece,
+    compressed,
+    first_that_holds,
+    selected,
+    tokens_in,
+)
 from core.agent.context.views import View
 from core.agent.desk import Desk
 from core.agent.plan import asked_of
@@ -86,7 +94,7 @@ async def _memories(desk: Desk, request: Request, task: str) -> list[Piece]:
             text=f"{memory.name}, {memory.said_at.date()}: {memory.text}",
             place=memory.said_at.timestamp(),
             memories=(memory.source,),
-            dropped=next((reason for reason, holds in reasons.items() if holds), ""),
+            dropped=first_that_holds(reasons),
         )
         pieces.append(compressed(piece, task))
     return pieces

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from core.agent.context.pieces import Kind, Piece, compressed
+from core.agent.context.pieces import Kind, Piece, compressed, first_that_holds
 from core.chat.request import Request
 from core.evidence.sources import Excerpt
 from core.library.answers.records import earlier_turns
@@ -56,7 +56,7 @@ async def history_of(mind: Mind, request: Request, asked: str, task: str) -> His
             place=message.turn or 0,
             memories=(message.source,),
             answers=(origin["answer_id"],) if origin and origin["answer_id"] else (),
-            dropped=next((reason for reason, holds in reasons.items() if holds), ""),
+            dropped=first_that_holds(reasons),
         )
         pieces.append(compressed(piece, task))
         statements += () if piece.dropped else _statements(message, task)

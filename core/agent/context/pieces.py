@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from uuid import UUID
@@ -58,6 +58,11 @@ class Piece:
 
 def tokens_in(text: str) -> int:
     return math.ceil(len(text.encode()) / _BYTES_PER_TOKEN)
+
+
+def first_that_holds(reasons: Mapping[str, object]) -> str:
+    """For `Piece.dropped`."""
+    return next((reason for reason, holds in reasons.items() if holds), "")
 
 
 def compressed(piece: Piece, request: str) -> Piece:
