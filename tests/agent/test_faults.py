@@ -4,13 +4,17 @@ import json
 
 import pytest
 
+from adapters.models import endpoint
 from core.agent.agents import general
 from core.research import searching
-from tests.agent.script import VENDOR
+from tests.agent.script import VENDOR, kind_of, plan
 from tests.standins.loopback import loopback
+from tests.standins.model import prompt_of
 
 CURRENT = "What is the latest on statins and stroke?"
-STORY = f"quick research on statins and stroke, check it against our docs, and mail it to {VENDOR}"
+RESEARCH, CHECK = "quick research on statins and stroke", "check it against our docs"
+MAIL = f"mail it to {VENDOR}"
+STORY = f"{RESEARCH}, {CHECK}, and {MAIL}"
 MODES = [
     *({"chat": mode} for mode in ("ok", "down", "rate_limited", "bad_json", "invent", "hang")),
     *({"search": mode} for mode in ("empty", "down")),
@@ -25,20 +29,34 @@ def server(shared):
         yield server
 
 
+def planning_properly(server):
+    """The server's own model picks agents blindly. This one plans the story, and asks it the rest."""
+    steps = plan(("research", RESEARCH), ("documents", CHECK, 1), ("tools", MAIL, 2))
+
+    def reply(body):
+        is_the_plan = kind_of(body) == "steps" and STORY in prompt_of(body)
+        return steps if is_the_plan else server.completion(body)
+
+    return reply
+
+
 @pytest.mark.parametrize("mode", MODES, ids=lambda mode: " ".join(*mode.items()))
-async def test_no_fault_crashes_hangs_or_invents(start_bot, server, mail, add, monkeypatch, mode):
+async def test_no_fault_crashes_hangs_or_invents(
+    start_bot, server, model, mail, add, monkeypatch, mode
+):
     server.reset(**mode)
-    if mode.get("pages") == "slow":
-        monkeypatch.setattr(general, "_PAGE_SECONDS", 1)
-        monkeypatch.setattr(searching, "_PATIENT_SECONDS", 1)
-        monkeypatch.setattr(searching, "_LONGEST_SECONDS", 2)
-    waits = mode.get("chat") in ("hang", "down", "rate_limited")
-    bot = await start_bot(
-        **server.settings(),
-        **mail.settings(),
-        INSIGHTGAP_EMBEDDING_MODEL="off",
-        INSIGHTGAP_MODEL_TIMEOUT_SECONDS="0.5" if waits else "60",
-    )
+    settings = server.settings()
+    monkeypatch.setattr(endpoint, "_FIRST_PAUSE_SECONDS", 0)
+    monkeypatch.setattr(endpoint, "retry_after", lambda headers: 0)
+    if mode == {"chat": "ok"}:
+        model.otherwise, settings["OPENAI_BASE_URL"] = planning_properly(server), model.url
+    elif mode == {"chat": "hang"}:
+        settings["INSIGHTGAP_MODEL_TIMEOUT_SECONDS"] = "0.1"
+    elif mode == {"pages": "slow"}:
+        monkeypatch.setattr(general, "_PAGE_SECONDS", 0.2)
+        monkeypatch.setattr(searching, "_PATIENT_SECONDS", 0.2)
+        monkeypatch.setattr(searching, "_LONGEST_SECONDS", 0.4)
+    bot = await start_bot(**settings, **mail.settings(), INSIGHTGAP_EMBEDDING_MODEL="off")
 
     known = await bot.run(["chat", "Who wrote Dune?"])
     current = await bot.run(["chat", CURRENT])
@@ -53,7 +71,6 @@ async def test_no_fault_crashes_hangs_or_invents(start_bot, server, mail, add, m
         assert current["citations"]
     elif mode["search"] == "down":
         assert current["status"] == "failed" and "found nothing" not in current["answer"]
-    if mode.get("chat") == "ok":  # That model picks agents blindly, so the mail may get no step.
-        assert story["status"] == "waiting" or "No step dealt with “mail" in str(story["notes"])
-    elif "search" not in mode and "pages" not in mode:
+    if "chat" in mode:
         assert story["status"] == "waiting"
+        assert [each["tool"] for each in story["approvals"]] == ["send_email"]

@@ -27,6 +27,11 @@ class Loopback:
         self._ask("POST", "/reset")
         self._ask("POST", "/mode", json.dumps(modes))
 
+    def completion(self, request):
+        """What its model says to this chat request."""
+        reply = self._ask("POST", "/v1/chat/completions", json.dumps(request))
+        return reply["choices"][0]["message"]["content"]
+
     def _ask(self, method, path, body=""):
         connection = HTTPConnection("127.0.0.1", self.port, timeout=10)
         try:
