@@ -30,6 +30,7 @@ def document_erasers() -> Erasers:
     return {
         "artifact": _erase_from_artifact,
         "card": _erase_from_card,
+        "watch": _erase_from_watch,
         DERIVED: erase_from_run,
         agent.DERIVED: agent.erase_from_run,
         records.DERIVED: forgetting.erase_derived,
@@ -68,7 +69,9 @@ def following_deleted_reports(feature: Feature) -> Feature:
 
 async def _erase_deleted_reports(db: Connection, channel_ids: Sequence[int]) -> None:
     from core.feed.standing.withdrawal import erase_deleted_reports
+    from core.watches.erasure import end_with_deleted_reports
 
+    await end_with_deleted_reports(db, channel_ids)
     await erase_deleted_reports(_erase_from_artifact, db, channel_ids)
 
 
@@ -88,3 +91,11 @@ async def _erase_from_card(
     from core.feed.standing.withdrawal import erase_document
 
     await erase_document(db, channel_id, key, document_ids)
+
+
+async def _erase_from_watch(
+    db: Connection, channel_id: int, key: str, document_ids: Collection[int]
+) -> None:
+    from core.watches.erasure import erase_documents
+
+    await erase_documents(db, channel_id, key, document_ids)

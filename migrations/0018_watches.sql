@@ -5,7 +5,7 @@ ALTER TABLE answers
     ADD COLUMN if_withdrawn text NOT NULL DEFAULT '';
 
 -- Watches, alerts and briefs each rest on a row of `answers`, and so go with their documents and
--- memories as an answer does.
+-- memories as an answer does. The documents that a watch only quotes are in `derivations`.
 CREATE TABLE watches (
     id bigint PRIMARY KEY GENERATED ALWAYS AS IDENTITY,
     channel_id bigint NOT NULL REFERENCES channels ON DELETE CASCADE,
@@ -25,6 +25,14 @@ CREATE TABLE watches (
 );
 CREATE INDEX ON watches (answer_id);
 CREATE INDEX ON watches (channel_id) WHERE NOT paused;
+
+CREATE FUNCTION untrack_watch() RETURNS trigger LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+BEGIN
+    DELETE FROM derivations WHERE kind = 'watch' AND key = OLD.answer_id::text;
+    RETURN NULL;
+END $$;
+CREATE TRIGGER untrack AFTER DELETE OR UPDATE OF answer_id ON watches
+    FOR EACH ROW EXECUTE FUNCTION untrack_watch();
 
 CREATE TABLE alerts (
     id bigint PRIMARY KEY GENERATED ALWAYS AS IDENTITY,

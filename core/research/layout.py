@@ -76,7 +76,9 @@ def opening(document: Document) -> Iterator[message.Block]:
                 source, quote = cited[block.n]
                 name = message.link(shorten(source.title or source.name, _NAME_CHARS), source.url)
                 words = shorten(quote.quote, _QUOTE_CHARS_IN_CHAT)
-                yield message.Quote(words, message.text(f"[{block.n}] ", name))
+                placed = source.document_id and quote.where not in ("", source.title)
+                where = f", {shorten(quote.where, _NAME_CHARS)}" if placed else ""
+                yield message.Quote(words, message.text(f"[{block.n}] ", name, where))
 
 
 def report_buttons(saved: Artifact) -> tuple[Button, ...]:

@@ -17,10 +17,12 @@ _SAME_POINT = 0.5  # The share of terms by which two sentences are about one thi
 _CLOSEST = 10
 
 
-def changes_among(found: Iterable[Contrast], conclusion: Conclusion) -> list[Change]:
+def changes_among(found: Sequence[Contrast], conclusion: Conclusion) -> list[Change]:
     """What merely repeats a quote is none, even if it goes against the claim or another quote."""
     changes = [_change(each) for each in found if _is_change(each)]
     changes.sort(key=lambda change: not change.ours.source)  # A quote says more than the claim.
+    if not conclusion.quotes:
+        changes += [replace(_change(each), supports=True) for each in found if _bears_out(each)]
     return [
         change
         for change in changes
@@ -50,6 +52,11 @@ def _is_change(contrast: Contrast) -> bool:
     if contrast.relation is Relation.UPDATES:
         return contrast.by_model or bool(contrast.their_figure)
     return contrast.relation is Relation.CONFLICTS
+
+
+def _bears_out(contrast: Contrast) -> bool:
+    ours, theirs = contrast.ours.text, contrast.theirs.text
+    return contrast.relation is Relation.KNOWN and not unstated_figures(ours, theirs)
 
 
 def _change(contrast: Contrast) -> Change:
@@ -99,6 +106,8 @@ def _gives(sentence: str, figure: str) -> bool:
 
 def _same(change: Change, earlier: Change) -> bool:
     """Outlets differ in wording and in units, so a change is known by its figure if it has one."""
+    if change.supports or earlier.supports:  # Support is news only as the first word on a claim.
+        return change.supports and change.ours == earlier.ours
     theirs, told = change.theirs.text, earlier.theirs.text
     if theirs and _spelled(theirs) == _spelled(told):
         return True

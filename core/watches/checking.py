@@ -163,6 +163,7 @@ async def _store(
     grounds = await rows(db, f"{query} WHERE id = %s", [watch.answer_id])
     sides = sides_of(changes)
     drawn_on = [*(row["document_id"] for row in grounds), *(side.origin for side in sides)]
+    drawn_on += watch.conclusion.documents
     today = await standing_for(db, channel, set(filter(None, drawn_on)))
     if today is None or not grounds:
         return None

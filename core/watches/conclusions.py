@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 from uuid import UUID
 
-from core.artifacts.document import Document, Heading, Paragraph, Statement
+from core.artifacts.document import Block, Document, Heading, Paragraph, Quote, Statement
 from core.artifacts.erasure import documents_in
 from core.artifacts.records import Artifact
 from core.chat.layout.tidy import words
@@ -44,6 +44,11 @@ class Conclusion:
         claimed = (Excerpt(source="", text=claim) for claim in self.claims if not refuted)
         return list(map(whole, (*self.quotes, *claimed)))
 
+    @property
+    def may_be_private(self) -> bool:
+        """The question of a report that cites the web has been to a search engine already."""
+        return not self.report or all(each.origin for each in self.quotes)
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Change:
@@ -52,6 +57,7 @@ class Change:
     our_figure: str = ""
     their_figure: str = ""
     certain: bool = False  # A model judged it, or the very source that was cited has changed.
+    supports: bool = False  # It is the first evidence for a claim that had none.
 
 
 def whole(excerpt: Excerpt) -> Sentence:
@@ -101,7 +107,7 @@ def of_report(report: Artifact) -> Conclusion:
     lead = [one_line(words(each.text)) for each in _lead(document)]
     label, _, claim = " ".join(lead).partition(": ")
     is_verdict = label in LABELS.values()
-    said = " ".join(lead) or (f"“{one_line(quotes[0].text)}”" if quotes else document.title)
+    said = " ".join(lead) or _opening_quotes(document) or document.title
     return Conclusion(
         title=document.title,
         said=shorten(said.removeprefix(_UNJUDGED), _SAID_CHARS),
@@ -114,6 +120,17 @@ def of_report(report: Artifact) -> Conclusion:
 
 
 def _lead(document: Document) -> list[Statement]:
-    opening = takewhile(lambda block: not isinstance(block, Heading), document.blocks[1:])
-    leads = (block for block in opening if isinstance(block, Paragraph) and block.look == "lead")
-    return [each for block in leads for each in block.prose]
+    paragraphs = (block for block in _opening(document) if isinstance(block, Paragraph))
+    return [each for block in paragraphs if block.look == "lead" for each in block.prose]
+
+
+def _opening_quotes(document: Document) -> str:
+    """Where no model wrote an answer. One quote alone would pass for it, though the next differs."""
+    cited = document.cited()
+    shown = [cited[block.n] for block in _opening(document) if isinstance(block, Quote)]
+    quotes = [f"“{one_line(each.quote)}”" for source, each in shown if not source.removed]
+    return " and ".join(quotes[:2])
+
+
+def _opening(document: Document) -> list[Block]:
+    return list(takewhile(lambda block: not isinstance(block, Heading), document.blocks[1:]))

@@ -18,6 +18,7 @@ from core.chat.message import (
     text,
     whisper,
 )
+from core.chat.outbox import revise
 from core.chat.request import Request, Result, answer
 from core.chat.scope import LOCAL, Channel
 from core.errors import Problem
@@ -37,7 +38,7 @@ from core.watches.desk import Desk
 from core.watches.messages import controls, standing, title_of, watch_fields
 from core.watches.news import read_news
 from core.watches.origins import standing_for
-from core.watches.records import Watch, active_in, alerts_of, find, watches_where
+from core.watches.records import OWN_MESSAGE, Watch, active_in, alerts_of, find, watches_where
 from core.watches.web import WATCHES_AT_ONCE, Visit
 
 PAGE = "watches.page"
@@ -106,6 +107,7 @@ async def switch(request: Request, *, id: str, paused: bool) -> Result:
     await request.db.execute("UPDATE watches SET paused = %s WHERE id = %s", [paused, watch.id])
     if not paused:
         await start_daily_visits(request.db, request.channel)
+    await _announce(request, watch, "paused" if paused else "resumed")
     now = "paused. What arrives meanwhile is not checked" if paused else "being checked again"
     message = replace(whisper(f"Watch {watch.id} is {now}."), buttons=controls(watch))
     return answer(message, **watch_fields(watch))
@@ -114,6 +116,7 @@ async def switch(request: Request, *, id: str, paused: bool) -> Result:
 async def end(request: Request, *, id: str) -> Result:
     watch = await _own(request, id, "end")
     await request.db.execute("DELETE FROM watches WHERE id = %s", [watch.id])
+    await _announce(request, watch, "ended")
     fields = {**watch_fields(watch), "status": "ended"}
     return answer(whisper(f"Watch {watch.id} has ended."), **fields)
 
@@ -175,6 +178,14 @@ async def suggest(db: Connection, channel: Channel, typed: str) -> list[tuple[st
         [channel.id, typed],
     )
     return [(str(row["id"]), shorten(f"{row['id']} {row['title']}", 100)) for row in found]
+
+
+async def _announce(request: Request, watch: Watch, done: str) -> None:
+    """Others in the thread would go on trusting a message that says "Watching"."""
+    if watch.message_key.startswith(OWN_MESSAGE):
+        by = "the operator" if request.person.operator else request.person.name
+        notice = messages.notice(watch, f"was {done} by {by}.", ended=done == "ended")
+        await revise(request.db, watch.channel_id, watch.message_key, notice)
 
 
 async def _read_sources(check: Check, request: Request) -> None:

@@ -2,7 +2,18 @@
 
 from collections.abc import Sequence
 
-from core.chat.message import Block, Button, Field, Quote, bold, footnote, link, paragraph, text
+from core.chat.message import (
+    Block,
+    Button,
+    Field,
+    Message,
+    Quote,
+    bold,
+    footnote,
+    link,
+    paragraph,
+    text,
+)
 from core.evidence.citations import References
 from core.evidence.sources import Excerpt
 from core.text.links import host_of
@@ -40,9 +51,18 @@ def standing(watch: Watch) -> str:
     return f"{'Paused · ' * watch.paused}{told} since {watch.created_at.date()}"
 
 
+def notice(watch: Watch, news: str, *, ended: bool = False) -> Message:
+    """What takes the place of the message that announced it."""
+    state = "No longer watching" if ended else "Paused" if watch.paused else "Watching"
+    blocks = (paragraph(bold(state), f": {title_of(watch)}"), footnote(f"Watch {watch.id} {news}"))
+    return Message(blocks=blocks, buttons=() if ended else controls(watch), place="thread")
+
+
 def what_changed(change: Change) -> str:
     ours, theirs = change.ours, change.theirs
     name = _name(theirs)
+    if change.supports:
+        return f"{name} {'supports' if change.certain else 'seems to support'} the claim."
     if not theirs.text:
         return f"{name} no longer has the sentence that we cited."
     same_source = ours.source == theirs.source
@@ -65,7 +85,8 @@ def quoted(excerpt: Excerpt, before: str = "") -> Quote:
 def change_blocks(changes: Sequence[Change]) -> list[Block]:
     blocks: list[Block] = []
     for change in changes[:_CHANGES_SHOWN]:
-        blocks += [Field("What changed", text(what_changed(change))), quoted(change.ours, "Then: ")]
+        blocks.append(Field("What changed", text(what_changed(change))))
+        blocks.append(quoted(change.ours, "Then: " * bool(change.ours.source)))
         if change.theirs.text:
             blocks.append(quoted(change.theirs, "Now: "))
         elif change.theirs.url:
@@ -76,7 +97,7 @@ def change_blocks(changes: Sequence[Change]) -> list[Block]:
 def alert_blocks(watch: Watch, changes: Sequence[Change]) -> tuple[Block, ...]:
     small_print = [f"Watch {watch.id}"]
     if not any(change.certain for change in changes):
-        small_print.append("a possible conflict, found by comparing words and figures")
+        small_print.append("found by comparing words and figures, with no model")
     if (more := len(changes) - _CHANGES_SHOWN) > 0:
         small_print.append(f"for {count(more, 'more change')}: watches {watch.id}")
     conclusion = watch.conclusion
@@ -131,6 +152,8 @@ def alert_fields(watch: Watch, alert: Alert) -> dict[str, object]:
 
 
 def _heading(changes: Sequence[Change]) -> str:
+    if all(change.supports for change in changes):
+        return "The first evidence is in"
     certain = any(change.certain for change in changes)
     return f"The evidence {'has' if certain else 'may have'} changed"
 

@@ -17,6 +17,7 @@ from core.watches.conclusions import Change, Conclusion
 
 CONCLUSION = Stored(Conclusion)
 CHANGES = Stored(tuple[Change, ...])
+OWN_MESSAGE = "watch:"  # How the key begins, unless the watch was announced under its verdict.
 
 _NUMBER = re.compile(r"#?([0-9]{1,18})")
 

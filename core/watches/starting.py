@@ -19,6 +19,9 @@ from core.library.answers.judging import Inquiry
 from core.library.answers.records import Record, answer_id_of
 from core.library.answers.replies import WATCH as WATCH_BUTTON
 from core.library.answers.verify import report as report_verdict
+from core.library.derived import track
+from core.library.library import Library
+from core.research.repeating import Repeated, repeated_by
 from core.store.database import Connection, one
 from core.text.plain import count
 from core.text.terms import words
@@ -26,16 +29,15 @@ from core.watches.chores import start_daily_visits, take_turn
 from core.watches.commands import WATCH
 from core.watches.conclusions import Conclusion, of_report, of_verdict
 from core.watches.desk import Desk
+from core.watches.erasure import DERIVED, ENDED
 from core.watches.messages import cited_by, controls, standing, title_of, watch_fields
 from core.watches.origins import standing_for, tie
-from core.watches.privacy import repeated_by
-from core.watches.records import CONCLUSION, Watch, find, watches_where
+from core.watches.records import CONCLUSION, OWN_MESSAGE, Watch, find, watches_where
 
 MOST_IN_A_CHANNEL = 2000
 MOST_OF_A_MEMBER = 50
 
 _MOST_CLAIMS = 5
-_ENDED = "This watch has ended, because a source that it quoted was removed."
 _SOURCE_GONE = "A document that this rests on is no longer in this channel."
 
 
@@ -93,6 +95,15 @@ async def follow_new_versions(desk: Desk, channel: Channel) -> None:
                 await _renew(desk, db, channel, behind)
 
 
+async def kept_private(
+    library: Library, db: Connection, channel: Channel, conclusion: Conclusion
+) -> Repeated:
+    """The documents and memories for whose sake its title is not searched for."""
+    if not conclusion.may_be_private:
+        return Repeated()
+    return await repeated_by(library, db, channel, conclusion.title)
+
+
 async def _renew(desk: Desk, db: Connection, channel: Channel, watch: Watch) -> None:
     try:
         conclusion = of_report(await find_artifact(db, channel.id, watch.conclusion.report or 0))
@@ -113,7 +124,7 @@ async def _start(
     if known := await _watch_of(request, key):
         return _already(known)
     await _require_room(request)
-    message = shown or Message(blocks=(), place="thread", key=f"watch:{uuid4()}")
+    message = shown or Message(blocks=(), place="thread", key=f"{OWN_MESSAGE}{uuid4()}")
     answer_id, searchable = await _ground(desk, db, channel, author, str(message.key), conclusion)
     row = await one(
         db,
@@ -141,13 +152,16 @@ async def _ground(
     desk: Desk, db: Connection, channel: Channel, author: str, key: str, conclusion: Conclusion
 ) -> tuple[UUID, bool]:
     """The answer that a watch goes with, and whether its title may be searched for."""
-    repeated = await repeated_by(desk.library, db, channel, conclusion)
-    today = await standing_for(db, channel, conclusion.documents)
+    repeated = await kept_private(desk.library, db, channel, conclusion)
+    # A report keeps its question when a document goes, and so may its watch.
+    goes_with = Repeated() if conclusion.report else repeated
     record = Record(
-        turn=None, references=References(), memories=repeated.memories, if_withdrawn=_ENDED
+        turn=None, references=References(), memories=goes_with.memories, if_withdrawn=ENDED
     )
-    documents = [*(today or {}).values(), *repeated.documents]
-    if today is None or not (answer_id := await tie(db, channel, author, key, record, documents)):
+    answer_id = await tie(db, channel, author, key, record, goes_with.documents)
+    today = await standing_for(db, channel, conclusion.documents)
+    quoted = [each.origin for each in (today or {}).values() if each.origin]
+    if not answer_id or today is None or await track(DERIVED, db, channel, str(answer_id), quoted):
         raise Problem("source_changed", _SOURCE_GONE, "Verify or research it again.")
     return answer_id, not repeated
 

@@ -23,9 +23,8 @@ from core.watches.checking import Check
 from core.watches.conclusions import Change
 from core.watches.desk import Desk
 from core.watches.matching import Matcher
-from core.watches.privacy import repeated_by
 from core.watches.records import Watch, active_in, watches_where
-from core.watches.starting import follow_new_versions
+from core.watches.starting import follow_new_versions, kept_private
 
 SEARCHES_A_DAY = 20  # In one channel. Those that have waited longest go first.
 WATCHES_AT_ONCE = 20
@@ -133,7 +132,7 @@ class Visit:
             if not watch.searchable:
                 return []
             await require_budget(db, self._check.payer, desk.models.budgets)
-            if await repeated_by(desk.library, db, self._channel, watch.conclusion):
+            if await kept_private(desk.library, db, self._channel, watch.conclusion):
                 await db.execute("UPDATE watches SET searchable = false WHERE id = %s", [watch.id])
                 return []
             await db.execute("UPDATE watches SET searched_at = %s WHERE id = %s", [now, watch.id])

@@ -119,7 +119,9 @@ async def _reports(db: Connection, channel: Channel) -> tuple[list[Line], list[L
         report = Artifact(**{**row, "document": DOCUMENT.load(row["document"])})
         conclusion = of_report(report)
         said = conclusion.said
-        said = said if conclusion.title in said else f"{shorten(conclusion.title, 100)} {said}"
+        if conclusion.title not in said:
+            title = shorten(conclusion.title, 100)
+            said = f"{title}{':' * title[-1:].isalnum()} {said}"
         concluded.append(_from_report(report, said, conclusion.documents))
         missing += [_from_report(report, gap, conclusion.documents) for gap in _gaps(report)[:1]]
     return concluded, missing

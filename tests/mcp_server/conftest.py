@@ -6,20 +6,14 @@ from mcp import Client
 from adapters.mcp.server import open_server
 from bot.mcp import answering
 from tests.approvals.conftest import mail
-from tests.research.conftest import model, web
+from tests.research.conftest import model, settings_for, web
 
 __all__ = ["mail", "model", "web"]
 
 
 @pytest.fixture
 def settings(web, model, mail):
-    return {
-        **mail.settings(),
-        "SEARXNG_URL": web.site.url(),
-        "OPENAI_BASE_URL": model.url,
-        "INSIGHTGAP_MODEL": "small",
-        "INSIGHTGAP_EMBEDDING_MODEL": "off",
-    }
+    return {**mail.settings(), **settings_for(web, model)}
 
 
 @pytest.fixture

@@ -21,6 +21,10 @@ async def model():
 
 @pytest.fixture
 def settings(web, model):
+    return settings_for(web, model)
+
+
+def settings_for(web, model):
     return {
         "SEARXNG_URL": web.site.url(),
         "OPENAI_BASE_URL": model.url,

@@ -144,6 +144,32 @@ async def test_documents_are_searched_but_never_leave_and_take_their_proposals_a
     assert await tables_holding(bot, "Zanzibar") == set()
 
 
+async def test_a_passage_pasted_from_a_document_that_the_report_never_saw_stays_in(
+    plain_bot, web, tmp_path
+):
+    deal, fact = "Heron gives us 37 percent off in Timbuktu.", "The Ulaanbaatar lease ends in May."
+    await reported(plain_bot)
+    await add_document(plain_bot, tmp_path, "deal.md", deal)
+    await plain_bot.run(["remember", fact])
+    await plain_bot.run(["challenge", "1", "--reason", f"Ours swaps a lot. {deal} {fact}"])
+    await plain_bot.run(["challenge", "1", deal])
+
+    outside = " ".join(web.queries)
+    assert "swaps" in outside
+    assert not [word for word in ("Heron", "Timbuktu", "Ulaanbaatar") if word in outside]
+    await plain_bot.run("docs remove deal.md")
+    assert await tables_holding(plain_bot, "Timbuktu") == set()
+
+
+async def test_with_the_budget_spent_no_claim_is_said_to_hold(start_bot, settings, bot, model):
+    await reported(bot)
+    poor = await start_bot(**settings, INSIGHTGAP_RUN_TOKENS="1000")
+    model.steps["counter_queries"] = {"counter_queries": ["kestrel memory " * 400]}
+    spent = await poor.run("challenge 1")
+    assert (spent["status"], spent["outcome"]) == ("partial", "unjudged")
+    assert "A run may use 1,000 model tokens" in spent["notes"][0]
+
+
 async def test_a_cancelled_challenge_concludes_nothing(bot, model):
     await reported(bot)
     model.steps["against"] = HANG

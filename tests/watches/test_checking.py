@@ -18,13 +18,17 @@ from tests.watches.world import CLAIM, LONGER, LONGEST, POLICY, changes, tick
 REAL = "slack:T1:C1"
 
 
-async def test_a_claim_with_no_evidence_hears_each_change_once_and_no_agreement(bot, world):
+async def test_a_claim_with_no_evidence_hears_the_first_and_each_change_once(bot, world):
     await bot.run(f"follow {world.feed}")
     started = await bot.run(f"watch {CLAIM}")
     assert (started["verdict"], started["status"]) == ("not_found", "active")
     assert (await bot.run(f"watch {CLAIM.lower()}."))["id"] == started["id"]
 
+    world.report("Osprey for admins", "Osprey keeps audit logs.")
+    assert await changes(bot) == []
     world.report("Osprey in review", "Osprey keeps audit logs for 6 months.")
+    assert await changes(bot) == ["“Osprey in review” seems to support the claim."]
+    world.report("Osprey at work", POLICY)
     assert await changes(bot) == []
 
     world.report("Osprey 5 is out", LONGER)
@@ -39,7 +43,7 @@ async def test_a_claim_with_no_evidence_hears_each_change_once_and_no_agreement(
 
     world.report("Osprey 5 is out", LONGEST)  # An edit is news too.
     assert await changes(bot) == ["“Osprey 5 is out” says 365 days, where the claim says 180 days."]
-    assert len((await bot.run(f"watches {started['id']}"))["history"]) == 2
+    assert len((await bot.run(f"watches {started['id']}"))["history"]) == 3
 
 
 async def test_a_search_finds_a_change_unless_the_web_is_off_or_the_claim_is_private(bot, world):
@@ -51,7 +55,7 @@ async def test_a_search_finds_a_change_unless_the_web_is_off_or_the_claim_is_pri
     world.web.publish("blog", "Notes on Osprey", f"{LONGER} That is good news for auditors.")
 
     await bot.run("web off")
-    assert await changes(bot) == [] and not world.web.queries
+    assert await changes(bot) == ["h.md seems to support the claim."] and not world.web.queries
     await bot.run("web on")
     world.web.down = True
     assert "The search failed" in (await bot.run("watches check"))["notes"][0]
@@ -106,6 +110,26 @@ async def test_new_versions_and_shared_documents_are_news_and_take_their_alerts_
     assert await tables_holding(bot, "Osprey") == set()
 
 
+async def test_a_watch_outlives_a_document_unless_nothing_else_is_left(bot, world):
+    ours = "Our Kestrel in Zanzibar draws 15 watts under load."
+    await bot.run(["docs", "add", world.file("pilot.md", ours)])
+    await bot.run("watch Kestrel needs 15 watts when idle")
+    await bot.run("research Kestrel watts under load")
+    await bot.run("web off")
+    await bot.run("research how many watts does our Kestrel draw under load?")
+    watches = [await bot.run(f"watch --report {report}") for report in "12"]
+    assert [each["searched"] for each in watches] == [True, False]
+    await bot.run(["docs", "add", world.file("pilot.md", f"{ours} It is painted green.")])
+
+    await bot.run("docs remove pilot.md")
+
+    assert await tables_holding(bot, "Zanzibar") == set()
+    assert [each["id"] for each in (await bot.run("watches"))["watches"]] == ["2", "1"]
+    assert POWER in [each["quote"] for each in (await bot.run("watches 2"))["citations"]]
+    await bot.run("artifacts delete 1")
+    assert [each["id"] for each in (await bot.run("watches"))["watches"]] == ["1"]
+
+
 async def test_pausing_ending_scope_and_bad_input(bot, world):
     await bot.run(f"follow {world.feed}")
     watch = (await bot.run(f"watch {CLAIM}"))["id"]
@@ -130,7 +154,9 @@ async def test_pausing_ending_scope_and_bad_input(bot, world):
 async def test_a_quiet_day_costs_no_model_call_and_racing_jobs_tell_once(start_bot, world, model):
     bot = await start_bot(**world.settings, OPENAI_BASE_URL=model.url, INSIGHTGAP_MODEL="small")
     await bot.run(f"follow {world.feed}", channel=REAL)
+    await bot.run(["docs", "add", world.file("policy.md", POLICY)], channel=REAL)
     await bot.run(f"watch {CLAIM}", channel=REAL)
+    model.requests.clear()
     world.report("Compost", "Kitchen scraps and dry leaves rot into rich soil in 180 days.")
     world.report("Osprey in review", POLICY)
     assert await changes(bot, channel=REAL) == [] and not model.requests

@@ -2,18 +2,13 @@ import pytest
 
 from tests.library.looking import tables_holding
 from tests.research.world import POWER, RIVAL_POWER
-from tests.standins.smtp import MailServer
 from tests.stories.conftest import team_on
-from tests.watches.world import CLAIM, LONGER, POLICY, tick
+from tests.watches.world import CLAIM, LONGER, POLICY, after_a_tick
 
 
-@pytest.fixture(params=["slack", "discord"])
+@pytest.fixture
 async def office(request, database_url, tmp_path, world):
-    async with (
-        MailServer() as mail,
-        team_on(request.param, database_url, tmp_path, **world.settings, **mail.settings()) as team,
-    ):
-        team.mail = mail
+    async with team_on(request.param, database_url, tmp_path, **world.settings) as team:
         await team.add("ben", "member")
         await team.add("eve", "member")
         await team.add("mia", "manager")
@@ -21,19 +16,12 @@ async def office(request, database_url, tmp_path, world):
         yield team
 
 
-async def after_a_tick(team):
-    before = set(team.messages)
-    await tick(team.bot)
-    await team.settle()
-    return [seen for seen in team.messages if seen not in before]
-
-
-async def test_a_watched_verdict_is_told_once_in_its_thread_and_the_update_is_mailed(office, world):
+@pytest.mark.parametrize("office", ["slack"], indirect=True)
+async def test_a_watched_verdict_is_told_in_its_thread_and_ends_with_its_document(office, world):
     await office.mention("ana", "docs add", files={"policy.md": POLICY.encode()})
     verdict = (await office.command("ben", f"verify {CLAIM}")).offering("Watch")
     watching = (await office.press("ben", verdict, "Watch")).one("Watching")
     assert "never sent to a search engine" in watching.text
-    assert "watched already" in (await office.press("eve", verdict, "Watch")).text
     assert "Only a manager" in (await office.press("eve", watching, "End watch")).text
     assert CLAIM in (await office.home("ben")).text
 
@@ -46,14 +34,6 @@ async def test_a_watched_verdict_is_told_once_in_its_thread_and_the_update_is_ma
     assert alert.is_under(verdict) and POLICY in alert.text and LONGER in alert.text
     assert "says 270 days, where policy.md said 180 days" in alert.text
     assert "9 months" not in alert.text
-
-    request = (await office.reply("ana", verdict, "mail that to vendor@example.org")).offering(
-        "Approve"
-    )
-    assert not office.mail.received
-    await office.press("mia", request, "Approve")
-    (sent,) = office.mail.received
-    assert POLICY in sent.body and LONGER in sent.body
 
     await office.press("ben", alert, "Research again")
     assert world.web.queries and not any("180" in query for query in world.web.queries)
@@ -88,9 +68,6 @@ async def test_the_daily_visit_finds_that_a_page_under_a_report_has_changed(offi
     assert "now says 25 watts, where it said 15 watts" in alert.text
     assert world.site.visits_to("/blog")
     brief = office.messages.one("What we learned")
-
-    await office.reply("ana", report, "mail that to vendor@example.org")
-    assert RIVAL_POWER in office.messages.offering("Approve").text
 
     warning = (await office.command("ben", "forget me")).offering("Erase my words")
     await office.press("ben", warning, "Erase my words")

@@ -36,6 +36,13 @@ async def tick(bot):
     await jobs.finish()
 
 
+async def after_a_tick(team):
+    before = set(team.messages)
+    await tick(team.bot)
+    await team.settle()
+    return [seen for seen in team.messages if seen not in before]
+
+
 async def changes(bot, *options, channel="local"):
     """What `watches check` finds."""
     result = await bot.run(["watches", "check", *options], channel=channel)

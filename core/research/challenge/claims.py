@@ -12,6 +12,7 @@ from core.artifacts.document import (
     Heading,
     Paragraph,
     Quote,
+    Source,
     Statement,
 )
 from core.artifacts.erasure import documents_in
@@ -34,6 +35,8 @@ class Asked:
 
     claim: str = ""
     reason: str = ""
+    private: tuple[str, ...] = ()  # Its sentences that repeat a document or a memory,
+    documents: tuple[int, ...] = ()  # and those documents.
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,20 +49,31 @@ class Claim:
 def claims_in(report: Document, asked: Asked) -> list[Claim]:
     """The statement that was meant, or else the main conclusion: what the first heading has."""
     every = list(_claims(report, report.blocks))
-    if typed := one_line(_MARKERS.sub("", asked.claim)):
-        unmatched = Claim(typed, drew_on=tuple(sorted(_Secrets(report).documents_behind(typed))))
+    if typed := _tidied(asked.claim):
+        behind = _Secrets(report, asked).documents_behind(typed)
+        unmatched = Claim(typed, drew_on=tuple(sorted(behind)))
         return [_meant(typed, every, report.title) or unmatched]
     opening = takewhile(lambda block: not isinstance(block, Heading), report.blocks[1:])
     return list(dict.fromkeys(_claims(report, list(opening))))[:_MOST_CLAIMS] or every[:1]
 
 
-def public_wording(report: Document, claim: Claim) -> str:
+def typed_text(asked: Asked) -> str:
+    return f"{_tidied(asked.claim)}\n\n{one_line(asked.reason)}"
+
+
+def public_text(report: Document) -> str:
+    """The question and the quotes from the web."""
+    on_the_web = (source for source in report.sources if not source.document_id)
+    return "\n".join([report.title, *(each for source in on_the_web for each in _texts(source))])
+
+
+def public_wording(report: Document, asked: Asked, claim: Claim) -> str:
     """All that a search engine, or a call that writes queries, may learn of a claim.
 
     Whoever wrote a report that draws on documents had read them, so none of its statements leaves.
     The web's quotes behind one stand in for it, or else the question, which has been out already.
     """
-    secrets = _Secrets(report)
+    secrets = _Secrets(report, asked)
     if not claim.cites:
         return secrets.left_out_of(claim.text) or report.title
     if not secrets.exist:
@@ -70,7 +84,7 @@ def public_wording(report: Document, claim: Claim) -> str:
 
 
 def public_reason(report: Document, asked: Asked) -> str:
-    return _Secrets(report).left_out_of(one_line(asked.reason))
+    return _Secrets(report, asked).left_out_of(one_line(asked.reason))
 
 
 def claim_of(report: Document, said: Statement | Quote) -> Claim | None:
@@ -114,22 +128,26 @@ def _meant(typed: str, claims: Sequence[Claim], question: str) -> Claim | None:
     return best if best and own and closeness(best)[0] >= _SAME_CLAIM * len(own) else None
 
 
-class _Secrets:
-    """A report's words that come from documents. A challenger may well paste some."""
+def _tidied(claim: str) -> str:
+    return one_line(_MARKERS.sub("", claim))
 
-    def __init__(self, report: Document) -> None:
+
+def _texts(source: Source) -> list[str]:
+    return [source.title, source.name, *(each.quote for each in source.quotes)]
+
+
+class _Secrets:
+    """Words that come from documents, by way of the report or not. A challenger may paste some."""
+
+    def __init__(self, report: Document, asked: Asked) -> None:
+        self._asked = asked
         self._documents = documents_in(report)
         self.exist = bool(self._documents) or any(source.removed for source in report.sources)
-        public = [report.title]
-        private: list[str] = []
-        for source in report.sources:
-            (private if source.document_id else public).extend(
-                [source.title, source.name, *(each.quote for each in source.quotes)]
-            )
+        private = [each for s in report.sources if s.document_id for each in _texts(s)]
         claims = filter(None, (claim_of(report, each) for each in report.statements()))
         private += [each.text for each in claims if each.drew_on]
         private += [words(each.text) for each in report.statements() if each.drew_on]
-        told, held = "\n".join(public), "\n".join(private)
+        told, held = public_text(report), "\n".join(private)
         self._runs = runs_of_words(held) - runs_of_words(told)
         self._terms = set(terms(held)) - set(terms(told))
 
@@ -137,7 +155,13 @@ class _Secrets:
         """Nothing of a pasted passage, and of other text no word that only documents have."""
         if not self._runs.isdisjoint(runs_of_words(typed)):
             return ""
+        for sentence in self._asked.private:
+            typed = typed.replace(sentence, "")
         return " ".join(word for word in typed.split() if self._terms.isdisjoint(terms(word)))
 
     def documents_behind(self, typed: str) -> set[int]:
-        return set() if self.left_out_of(typed) == typed else self._documents
+        return (
+            set()
+            if self.left_out_of(typed) == typed
+            else {*self._documents, *self._asked.documents}
+        )

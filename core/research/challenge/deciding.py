@@ -25,11 +25,12 @@ async def list_open(request: Request) -> Result:
     if not found:
         return answer(whisper("No proposed version is waiting for a decision."), challenges=[])
     lines = tuple(
-        text(code(str(each.id)), f" report {each.artifact_id} · {count(len(changes), 'change')}")
+        text(code(str(each.id)), f" {count(len(changes), 'change')} to report {each.artifact_id}")
         for each in found
         for changes in [each.revision.changes if each.revision else ()]
     )
-    how = footnote("Decide with ", code(f"challenges accept {found[0].id}"), " or dismiss.")
+    yes, no = (code(f"challenges {verb} {found[0].id}") for verb in ("accept", "dismiss"))
+    how = footnote("Decide with ", yes, " or ", no, ".")
     listing = Message(blocks=(Bullets(lines), how), place="private")
     return answer(listing, challenges=list(map(described, found)))
 

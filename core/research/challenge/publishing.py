@@ -178,7 +178,7 @@ class _Hearing:
             read = f"Read {count(len(pages), 'new page')}"
             yield Field(read, text(*named, more)) if pages else paragraph("No new page came up.")
         if tried.documents:
-            yield paragraph(f"I searched {count(tried.documents, 'document')} of the team's.")
+            yield paragraph(f"I searched the team's {count(tried.documents, 'document')}.")
 
 
 def _quote(sentence: Sentence, before: str) -> Quote:

@@ -1,17 +1,25 @@
 """Searching the web for the opposite case. These steps know only what `claims` lets out."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from pydantic import Field
 
 from core.models.chat import Tier
-from core.research.challenge.case import Case
-from core.research.challenge.claims import public_reason, public_wording
+from core.research.challenge.case import ASKED, Case, drawing_on
+from core.research.challenge.claims import (
+    Asked,
+    public_reason,
+    public_text,
+    public_wording,
+    typed_text,
+)
 from core.research.challenge.opposites import turned_round, without_figures
 from core.research.desk import Assignment, Desk
 from core.research.model import Model
 from core.research.notebook import Agenda, Aspect, Notebook, Reading, shared_out
 from core.research.queries import keywords, usable
+from core.research.repeating import repeated_by
 from core.research.searching import Round
 from core.research.shapes import Reply
 from core.runs.run import Run
@@ -33,11 +41,13 @@ class Attack(Reply):
 
 async def plan(desk: Desk, run: Run, case: Case) -> None:
     report, notebook = case.report.document, Notebook(run)
+    if not (asked := await _marking_private(desk, run, case)):
+        return
     queries: list[str] = []
     if (await desk.browser.rules(run.channel.id)).on:
         await run.progress("Planning the opposite case…")
-        claims = list(dict.fromkeys(public_wording(report, each) for each in case.claims))
-        queries = await _queries(desk, run, report.title, claims, public_reason(report, case.asked))
+        claims = list(dict.fromkeys(public_wording(report, asked, each) for each in case.claims))
+        queries = await _queries(desk, run, report.title, claims, public_reason(report, asked))
     else:
         await notebook.note(
             "The web is off in this channel, so it was not searched.", partial=False
@@ -57,6 +67,22 @@ async def search(desk: Desk, run: Run, case: Case) -> None:
         reading = await round.read()
         await run.save("failed_searches", round.failed_searches)
     await notebook.set_reading(1, reading)
+
+
+async def _marking_private(desk: Desk, run: Run, case: Case) -> Asked | None:
+    """None if the challenge was withdrawn meanwhile. It now goes with what it pastes from."""
+    typed, public = typed_text(case.asked), public_text(case.report.document)
+    async with desk.library.database.connection() as db:
+        repeated = await repeated_by(desk.library, db, run.channel, typed, public=public)
+    if not repeated:
+        return case.asked
+    documents = tuple(sorted({each.origin for each in repeated.documents if each.origin}))
+    asked = replace(case.asked, private=tuple(repeated.sentences), documents=documents)
+    async with run.transaction() as db:
+        if not await drawing_on(desk, run, db, documents):
+            return None
+        await run.save(ASKED, asked)
+    return asked
 
 
 async def _queries(

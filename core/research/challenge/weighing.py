@@ -37,6 +37,7 @@ If any does, give in "corrected" one statement to take the claim's place, which 
 sides. {HOW_TO_STATE}
 """
 _MOST_AGAINST = 3
+_CLOSE = 0.5  # Of a claim's terms. Its subject alone is not enough.
 _WEB_CHARS, _DOCUMENT_CHARS = 4000, 2000
 
 
@@ -125,9 +126,10 @@ async def _test(
         await Notebook(run).note("The model objected with no sentence that bears on the claim.")
     await model.note_failure("The model could not weigh what I found.")
     closest = None if suspects else best_sentence(evidence.sentences, claim.text)
+    is_close = closest and shared_terms(claim.text, closest.text) >= _CLOSE
     return Tested(
         against=tuple(suspects[:_MOST_AGAINST]),
-        closest=closest if closest and shared_terms(claim.text, closest.text) else None,
+        closest=closest if is_close else None,
         compared=compared,
     )
 
