@@ -35,7 +35,7 @@ def bad_usage(command: Command, cause: str, meant: str | None = None) -> Problem
 
 def unknown_option(command: Command, typed: str) -> Problem:
     """It may be another option, or a choice, as --deep is for --effort deep."""
-    offered = {}
+    offered: dict[str, str] = {}
     for parameter in command.parameters:
         name = parameter.name.replace("_", "-")
         option = f"--{name} " * parameter.named
