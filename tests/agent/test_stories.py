@@ -7,7 +7,7 @@ from datetime import timedelta
 import pytest
 
 from tests.agent.script import SPECS, VENDOR, calls, in_turn, mailing, plan
-from tests.approvals.office import column, pass_time, served
+from tests.approvals.office import column, pass_time, serve_apart
 from tests.harness import eventually
 from tests.research.world import MEMORY, QUESTION, REVIEW, stating
 from tests.standins.model import HANG
@@ -18,8 +18,7 @@ PNG = b"\x89PNG\r\n\x1a\n" + bytes(40)
 
 
 async def test_research_check_and_mail_outlives_a_killed_bot(team, model, mail, web, database_url):
-    team._serving = lambda: served(database_url, team.settings)
-    await team.restart()
+    await serve_apart(team, database_url)
     await team.mention("mia", "", files={"specs.md": SPECS.encode()})
     model.steps["steps"] = plan(
         ("research", "research this"),

@@ -73,6 +73,13 @@ async def pass_time(database, length):
     )
 
 
+async def serve_apart(team, database_url):
+    """Until the next restart, which kills that process and goes on in this one."""
+    team._serving = lambda: served(database_url, team.settings)
+    await team.restart()
+    del team._serving
+
+
 @asynccontextmanager
 async def served(database_url, settings):
     """`serve` in a process of its own, once it listens. It ends with kill -9."""

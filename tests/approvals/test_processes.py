@@ -4,16 +4,15 @@ import asyncio
 import json
 from datetime import timedelta
 
-from tests.approvals.office import MAIL, ask, pass_time, served
+from tests.approvals.office import MAIL, ask, pass_time, serve_apart
 from tests.benchmarks.approval_crashes import trials
 from tests.harness import environment, eventually, program
 
 
 async def test_a_request_outlives_a_killed_bot_and_one_mail_goes_out(team, mail, database_url):
-    team._serving = lambda: served(database_url, team.settings)
-    await team.restart()
+    await serve_apart(team, database_url)
     card = await ask(team)
-    await team.restart()
+    await team.restart()  # kill -9
     await pass_time(team.bot.database, timedelta(days=2))
     await team.press("max", card, "Approve")
     assert [each.body.strip() for each in mail.received] == [MAIL["body"]]
