@@ -165,12 +165,15 @@ def load_settings() -> Settings:
 def _read(file: Path) -> dict[str, str | None]:
     try:
         with file.open("rb") as opened:
-            content = opened.read(_MAX_FILE_BYTES)
+            content = opened.read(_MAX_FILE_BYTES + 1)
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except OSError as error:
         cause = f"{file} cannot be read: {error.strerror}."
         raise Problem("bad_setting", cause, "Make it a file that you may read.") from error
+    if len(content) > _MAX_FILE_BYTES:
+        cause = f"{file} is over the limit of {_MAX_FILE_BYTES // 10**6} MB."
+        raise Problem("bad_setting", cause, "Keep only the settings in it.")
     wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # as PowerShell writes it
     text = content.decode("utf-16" if wide else "utf-8-sig", errors="replace")
     return dotenv_values(stream=io.StringIO(text), interpolate=False)
