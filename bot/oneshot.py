@@ -1,7 +1,6 @@
 """Running a command from the command line: the same handler as in chat, but inline."""
 
 import asyncio
-import shlex
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -112,23 +111,16 @@ async def _handle(bot: Bot, route: Route, asker: Asker, jobs: InlineJobs) -> Res
 async def run_lines(bot: Bot, channel: str) -> None:
     """`chat --json`: one command a line in, one line of JSON out."""
     from adapters.terminal.pipe import Pipe
+    from adapters.terminal.words import shell_words
 
     pipe, show = Pipe(sys.stdin.fileno()), partial(emit, as_json=True)
     while True:
         try:
             if not (line := (await pipe.line()).strip()):
                 continue
-            result = await run_once(bot, read_argv(_split(line), channel), show)
+            result = await run_once(bot, read_argv(shell_words(line), channel), show)
         except EOFError:
             return
         except Problem as problem:
             result = Result(problem=problem)
         show(result)
-
-
-def _split(line: str) -> list[str]:
-    try:
-        return shlex.split(line)
-    except ValueError as error:
-        cause = f"The line cannot be split into words: {str(error).lower()}."
-        raise Problem("bad_usage", cause, "Quote it as you would in a shell.") from None

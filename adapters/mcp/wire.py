@@ -2,15 +2,17 @@
 
 import os
 import sys
-from collections.abc import AsyncIterator
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any, cast
 
 import anyio
+import mcp_types as types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
+from mcp.shared.message import SessionMessage
 
 from adapters.terminal.pipe import Pipe
+from core.errors import Problem
 
 
 async def serve_on_stdio(server: Server[Any]) -> None:
@@ -21,7 +23,13 @@ async def serve_on_stdio(server: Server[Any]) -> None:
     """
     requests = Pipe(_taken(sys.stdin.fileno(), leaving=os.open(os.devnull, os.O_RDONLY)))
     replies = _taken(sys.stdout.fileno(), leaving=sys.stderr.fileno())
-    lines = cast("anyio.AsyncFile[str]", _lines(requests))  # It is only iterated over.
+
+    async def refuse(problem: Problem) -> None:
+        """A request that was not read has no id to answer to."""
+        error = types.ErrorData(code=types.INVALID_REQUEST, message=str(problem))
+        await writing.send(SessionMessage(types.JSONRPCError(jsonrpc="2.0", id=None, error=error)))
+
+    lines = cast("anyio.AsyncFile[str]", _lines(requests, refuse))  # It is only iterated over.
     try:
         async with (
             await anyio.open_file(replies, "w", encoding="utf-8", newline="\n") as out,
@@ -39,8 +47,12 @@ def _taken(descriptor: int, *, leaving: int) -> int:
     return private
 
 
-async def _lines(pipe: Pipe) -> AsyncIterator[str]:
-    with suppress(EOFError):
-        while True:
+async def _lines(pipe: Pipe, refuse: Callable[[Problem], Awaitable[None]]) -> AsyncIterator[str]:
+    while True:
+        try:
             if line := (await pipe.line()).strip():
                 yield line
+        except EOFError:
+            return
+        except Problem as problem:
+            await refuse(problem)
