@@ -80,8 +80,8 @@ async def _begin(library: Library, request: Request) -> Intake:
         request.db,
         channel_id,
         request.person.key,
+        library.erasers,
         request.progress,
-        erasers=library.erasers,
     )
 
 

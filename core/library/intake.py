@@ -51,14 +51,14 @@ class Intake:
         db: Connection,
         channel_id: int,
         author: str,
+        erasers: Erasers,
         progress: Progress | None = None,
-        erasers: Erasers | None = None,
     ) -> None:
         self.reader = reader
         self.db = db
         self.channel_id = channel_id
         self.author = author
-        self.erasers = erasers or {}
+        self.erasers = erasers
         self.outcomes: list[Outcome] = []
         self.notes: list[str] = []
         self._progress = progress

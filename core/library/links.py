@@ -97,7 +97,7 @@ async def sync_link(library: Library, jobs: Jobs, *, link_id: int, channel_id: i
     async with library.database.transaction() as db:
         await take_turn(db, channel_id)
         if link := await first(db, "SELECT * FROM links WHERE id = %s", [link_id]):
-            intake = Intake(library.reader, db, channel_id, link["author"], erasers=library.erasers)
+            intake = Intake(library.reader, db, channel_id, link["author"], library.erasers)
             await read_again(intake, link)
             await start_filling(library, db, jobs, channel_id)
 
@@ -138,10 +138,14 @@ class _Reading:
         )
 
     async def _erase(self, gone: list[Row]) -> None:
-        if gone:
-            await drop_names(self._intake.db, [row["id"] for row in gone])
-            await withdraw_derived(self._intake.erasers, self._intake.db, self._intake.channel_id)
-            self._intake.outcomes += [Outcome(name=row["name"], change="removed") for row in gone]
+        if not gone:
+            return
+        intake, names = self._intake, dict.fromkeys(row["name"] for row in gone)
+        await drop_names(intake.db, [row["id"] for row in gone])
+        await withdraw_derived(intake.erasers, intake.db, intake.channel_id)
+        # A page that is gone has just been refused for that, and is reported only once.
+        intake.outcomes = [each for each in intake.outcomes if each.name not in names]
+        intake.outcomes += [Outcome(name=name, change="removed") for name in names]
 
     async def _gather(self, held: dict[str, Row]) -> None:
         address = self._link["address"]

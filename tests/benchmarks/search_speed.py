@@ -67,7 +67,7 @@ async def grow(database, channel, documents, blends, size):
     while (chunks := await counted(database, "chunks")) < size:
         async with database.transaction() as db:
             await take_turn(db, channel.id)
-            intake = Intake(ReadySegments(), db, channel.id, "benchmark")
+            intake = Intake(ReadySegments(), db, channel.id, "benchmark", erasers={})
             for number in range(max(1, min(500, (size - chunks) // 40))):
                 content = json.dumps(next(documents)).encode()
                 original = Original(name=f"report-{chunks}-{number}", content=content)

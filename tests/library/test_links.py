@@ -43,6 +43,8 @@ async def test_a_page_that_is_gone_is_erased_and_returns_if_it_does(plain_bot, s
     await plain_bot.run(["docs", "add", url])
 
     site.serve("/limits", "Gone", status=404)
+    synced = await plain_bot.run("docs sync")
+    assert [(each["name"], each["status"]) for each in synced["documents"]] == [(url, "removed")]
     await next_day()
     assert await names(plain_bot) == []
 
