@@ -132,6 +132,13 @@ async def test_the_tab_shows_nothing_old_when_slack_does_not_say_who_is_where(cr
     assert "Zanzibar" in tab.text
 
 
+async def test_a_run_that_found_nothing_is_not_shown_as_done(start_bot, site):
+    site.serve("/search", {"results": []})
+    bot = await start_bot(SEARXNG_URL=site.url(), INSIGHTGAP_EMBEDDING_MODEL="off")
+    await bot.run("research replication slots --effort quick")
+    assert "Run 1 · no evidence" in await bot.read("home runs")
+
+
 async def test_a_fact_is_on_its_tellers_home_alone_and_is_forgotten_from_there(crowd):
     await crowd.command("mia", "remember the vault code is in the blue folder")
     assert "blue folder" not in (await crowd.home("ana")).text
