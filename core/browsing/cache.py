@@ -21,7 +21,7 @@ class Visit:
     hosts: tuple[str, ...]  # All that were asked on the way: another channel may block one.
 
 
-async def cached(db: Connection, url: str, max_age: timedelta = KEPT_FOR) -> Visit | None:
+async def cached(db: Connection, url: str, max_age: timedelta) -> Visit | None:
     query = "SELECT download, hosts FROM pages WHERE key = %s AND fetched_at > now() - %s"
     row = await first(db, query, [_key(url), max_age])
     return Visit(_DOWNLOAD.load(row["download"]), tuple(row["hosts"])) if row else None

@@ -19,7 +19,7 @@ from core.store.jobs import Job, Jobs
 
 FILL_VECTORS = Job("library.fill_vectors")
 
-progress_log = logging.getLogger("insightgap.progress")
+_progress_log = logging.getLogger("insightgap.progress")
 
 _STEP_SECONDS = 5  # Then the job reports, and queues its own next step behind other work.
 _PAUSE_AFTER_FAILURE = timedelta(minutes=5)
@@ -52,14 +52,14 @@ async def fill_vectors(
         left = await _fill_a_while(library.database, library.embedder, channel_id)
     except Problem as problem:
         line = f"The documents can be searched by keyword only, until the embedder works. {problem}"
-        progress_log.warning(line)
+        _progress_log.warning(line)
         async with library.database.transaction() as db:
             await hold_work(db, channel_id, _PAUSE_AFTER_FAILURE)
             await _show(db, channel_id, notice, thread, line)
         return
     total = max(total, left)
     line = f"Indexing by meaning: {total - left:,} of {total:,} chunks."
-    progress_log.info(line)
+    _progress_log.info(line)
     async with library.database.transaction() as db:
         if left:
             await _show(db, channel_id, notice, thread, f"{line} Keywords are found already.")

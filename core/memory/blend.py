@@ -27,16 +27,6 @@ class Blend:
 
 
 BLEND = Blend()
-STARTING_BLEND = Blend(
-    similarity=0.55,
-    keywords=0.25,
-    importance=0.10,
-    recency=0.10,
-    thread=0,
-    date=0,
-    substance=0,
-    neighbours=(),
-)
 
 
 @dataclass(frozen=True, slots=True)

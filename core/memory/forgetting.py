@@ -68,7 +68,6 @@ async def forget_me(mind: Mind, request: Request) -> Result:
         paragraph("I erased your words in this workspace. What remains:"),
         Bullets(tuple(map(text, remains))),
     )
-
     message = Message(blocks=blocks, place="private", key=f"{FAREWELL}{uuid4()}")
     return answer(message, forgotten="me", remains=remains)
 

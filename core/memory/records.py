@@ -43,9 +43,7 @@ class Memory:
     thread: str | None
     turn: int | None
     importance: float  # From 0 to 1. A repeat raises it.
-    act: (
-        str  # Of an event or a conclusion: asked, verified, researched, saved, ignored, approved...
-    )
+    act: str  # Of an event or a conclusion: asked, verified, researched, saved, approved...
     topic: str  # What that was about.
     superseded_by: int | None  # Then it is history, and no longer true.
 

@@ -70,7 +70,7 @@ async def note_statements(mind: Mind, request: Request, *, text: str) -> Result:
     blocks = [block for each in kept if each.memory.kind == "fact" for block in _told(each)]
     if stated:
         listed = ", ".join(f"{name}: {value}" for name, value in stated.items())
-        noted = f"Noted for you, in every channel here. {listed.capitalize()[:1]}{listed[1:]}. "
+        noted = f"Noted for you, in every channel here. {listed[0].upper()}{listed[1:]}. "
         blocks.append(paragraph(noted, code("profile"), " shows and changes it."))
     message = Message(blocks=tuple(blocks), place="thread")
     result = answer(message, **_fields(kept[-1]), preferences=stated)

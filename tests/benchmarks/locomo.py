@@ -18,7 +18,7 @@ import numpy as np
 from rank_bm25 import BM25Okapi
 
 from core.chat.channels import named_channel
-from core.memory.blend import STARTING_BLEND
+from core.memory.blend import Blend
 from core.memory.recall import recall
 from core.text.terms import terms
 from tests.benchmarks.script import fresh_database
@@ -29,6 +29,16 @@ from tests.machine import SHARED
 TARGET, AIM = 0.68, 0.75
 TUNED_ON = 3
 LIMIT = 10
+STARTING_BLEND = Blend(
+    similarity=0.55,
+    keywords=0.25,
+    importance=0.10,
+    recency=0.10,
+    thread=0,
+    date=0,
+    substance=0,
+    neighbours=(),
+)
 
 
 def conversations():
