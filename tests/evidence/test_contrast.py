@@ -49,6 +49,8 @@ def test_a_conflict_has_both_sentences_and_both_figures_as_written():
         ("Tessel requires Node 18 or later.", "The minimum Node version for Tessel is now 22."),
         ("Keygate supports SMS codes.", "Keygate no longer supports SMS codes."),
         ("Dockyard does not offer ARM runners.", "Dockyard now offers ARM runners."),
+        ("Zolpex reduces stroke risk.", "Zolpex does not reduce stroke risk."),
+        ("Nimbus keeps audit logs for 180 days in Peru.", "Nimbus keeps audit logs for 90 days."),
         (
             "| Tool | Price |\n|---|---|\n| Boardly | $12 |\n| Chatter | $7 |",
             "Boardly now costs $14. Chatter still costs $7.",
@@ -82,6 +84,11 @@ def test_what_cannot_be_true_beside_ours_conflicts(ours, theirs):
         ("Tracely supports Python.", "Tracely no longer supports Python 3.7."),
         ("Dockyard runs jobs on Linux.", "Dockyard does not run jobs on Windows."),
         ("We run Findex 4.2.", "Findex 3.9 gets a security patch."),
+        ("Zolpex reduces stroke risk.", "Zolpex does not increase stroke risk."),
+        ("Notely costs $10 a month.", "Notely now costs $4 a month for students."),
+        ("Notely costs $10 a month.", "Notely for schools > Notely costs $4 a month."),
+        ("Keygate supports SMS codes.", "Keygate does not support SMS codes in China."),
+        ("We keep build logs for 30 days.", "We now keep build logs for 7 days."),
     ],
 )
 def test_what_can_be_true_beside_ours_is_new(ours, theirs):
@@ -113,6 +120,10 @@ def test_a_later_version_or_period_updates_ours(ours, theirs):
 )
 def test_the_same_in_other_words_or_units_is_known(ours, theirs):
     assert standing(ours, theirs) == "known"
+
+
+def test_the_opposite_effect_is_no_repeat():
+    assert standing("Zolpex reduces stroke risk.", "Zolpex increases stroke risk.") != "known"
 
 
 def test_news_that_repeats_one_of_our_facts_in_passing_is_still_new():

@@ -8,20 +8,22 @@ from itertools import islice
 from core.evidence.contrast.agreement import agree, comparable, exclude_each_other
 from core.evidence.contrast.placing import Pair, Placed
 from core.evidence.contrast.relation import Contrast, Relation
+from core.evidence.contrast.scope import claimed, narrower, set_apart
 from core.evidence.contrast.subjects import (
+    name_one_thing,
     narrowed,
     other_part,
     other_subject,
-    restricted,
     shared_names,
     strangers,
 )
 from core.evidence.contrast.tense import announces_change, relation_in_time, reports_the_past
 from core.evidence.contrast.values import Value
-from core.evidence.contrast.vocabulary import VAGUE
+from core.evidence.contrast.vocabulary import PROPERTIES, VAGUE
 
 # Evidence is counted in shared words: one is a word that both clauses have.
 _ENOUGH = 2.0
+_ENOUGH_ABOUT_US = 3.0
 _MOST_OF_A_KIND = 3  # In a sentence with more, words alone cannot tell which figure is which.
 _MOST_MATCHES = 600  # The closest sentences come first.
 _ABOUT_US = re.compile(r"\W*(?:we|our|i|my)\b", re.IGNORECASE)
@@ -84,7 +86,7 @@ def _difference(match: _Match, weight: float) -> Iterator[Contrast]:
         return
     relation = None if other_subject(own, other) else relation_in_time(own, other)
     if relation is Relation.CONFLICTS:
-        weight -= _doubt(match)
+        relation = relation if _rivals(match, weight) else None
     elif not shared_names(own, other):
         weight -= 0.5 * len(other.said.terms - own.around)  # A later study is not our study.
     if relation and weight >= _ENOUGH:
@@ -130,20 +132,46 @@ def _described(side: Placed, value: Value) -> frozenset[str]:
     }
 
 
-def _doubt(match: _Match) -> float:
-    """How much speaks for both being true, though nothing shows another subject for certain."""
+def _rivals(match: _Match, weight: float) -> bool:
+    """Whether something shows that both speak of one thing. Like wording alone does not."""
     own, other = match.own, match.other
-    named, changed = bool(shared_names(own, other)), announces_change(other)
-    doubt = 0.5 * narrowed(own, other) + 0.3 * narrowed(other, own) + 1.5 * other_part(own, other)
-    doubt += restricted(own, other) * (0.5 if changed else 2)
-    if not named and strangers(own, other):
-        doubt += 1.5
-    elif other.names - own.around - other.common:
-        doubt += 0.5 if changed else 1.5  # Someone else's practice, or another place.
-    if _ABOUT_US.match(own.said.text, match.held.clause[0]):
-        doubt += 1.25 if named else 0.5  # What we chose or spend is not what a vendor offers.
-    if not match.replaced and (reports_the_past(own) or reports_the_past(other)):
+    if other_part(own, other) or not _one_subject(match, weight):
+        return False
+    if match.replaced:
+        return True
+    if narrower(other, claimed(other.said, match.told.clause), own):
+        return False
+    ours, theirs = _unmet(own, match.held, other), _unmet(other, match.told, own)
+    if reports_the_past(own):
         # Two studies or matches are told in the same words, and both took place.
-        apart = len(own.said.terms ^ other.said.terms) + (0 if named else 2)
-        doubt += 0 if changed and named and not reports_the_past(own) else 1 + 0.75 * apart
-    return doubt
+        return name_one_thing(own, other) and not ours and not theirs
+    if announces_change(other):
+        return not (theirs and narrowed(own, other))
+    # With no word of a change, it must be our very statement, give or take its verb.
+    return len(theirs - PROPERTIES) <= 1 and not (theirs & other.names or _another_case(match))
+
+
+def _one_subject(match: _Match, weight: float) -> bool:
+    own, other = match.own, match.other
+    named, they_say_we = name_one_thing(own, other), _ABOUT_US.match(other.said.text)
+    # What we chose or spend is not what a vendor offers, nor what another team chose.
+    our_choice = _ABOUT_US.match(own.said.text, match.held.clause[0]) and not match.replaced
+    if our_choice and (they_say_we or not announces_change(other) or weight < _ENOUGH_ABOUT_US):
+        return False
+    return named or not (they_say_we or strangers(own, other))
+
+
+def _another_case(match: _Match) -> bool:
+    own, other = match.own, match.other
+    return (
+        reports_the_past(other)
+        or set_apart(other, own)
+        or narrowed(own, other)
+        or narrowed(other, own)
+    )
+
+
+def _unmet(side: Placed, value: Value, other: Placed) -> frozenset[str]:
+    """The terms that describe the value and that `other` has nowhere."""
+    claim = side.said.terms_in(*claimed(side.said, value.clause))
+    return _described(side, value) & claim - other.around

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from core.evidence.contrast.agreement import agree, comparable
 from core.evidence.contrast.placing import Pair, Placed
 from core.evidence.contrast.relation import Contrast, Relation
-from core.evidence.contrast.reversals import denies
+from core.evidence.contrast.reversals import denies, opposite_ways
 from core.evidence.contrast.subjects import other_edition, other_subject, shared_names
 from core.evidence.contrast.tense import announces_change
 
@@ -54,7 +54,8 @@ def _restatement(own: Placed, other: Placed) -> float:
     if announces_change(other) and not announces_change(own) and share < 1:
         return 0
     enough = share >= _LEAST_REPEATED and len(shared) >= min(len(own.said.terms), 3)
-    return share if enough and denies(own) == denies(other) and not other_subject(own, other) else 0
+    same = enough and denies(own) == denies(other) and not opposite_ways(own, other)
+    return share if same and not other_subject(own, other) else 0
 
 
 def _values_held(own: Placed, other: Placed) -> tuple[int, int, int]:

@@ -3,7 +3,8 @@
 import re
 import unicodedata
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from itertools import chain
 from typing import NamedTuple
 
 from core.evidence.contrast.vocabulary import FILLER, PROPERTIES, concept
@@ -18,6 +19,7 @@ _TOKEN = re.compile(r"[^\W_]+")
 _MARKUP = re.compile(r"[*`]+|https?://\S+|^(?:#+|[-+•]|[0-9]{1,2}[.)]|[A-Z]{7,}:?(?= [A-Z0-9])) ")
 _OPENS = re.compile(r"(?:^|[:|.!?] |[\"“(])$")
 _ENDS_IN_NUMBER = re.compile(r"[0-9][ -]?°?$")
+_AFTER_NUMBER = re.compile(r"[0-9](?:[ -]°?|°)([^\W\d_][^\W_]*)")
 _NOT_A_NAME = re.compile(r"(?:[^su]s|ing|ed|ly|tion|ment|ity|ance|ence)$")
 # "Acme keeps logs" and "Acme's logs", but not "Audit logs are kept".
 _FOLLOWS_A_NAME = re.compile(
@@ -29,6 +31,7 @@ _UNSETTLED = re.compile(
     r"\?\W*$|^(?:if|suppose|imagine)\b|\b(?:could|might|would|whether|hypothetical\w*"
     r"|for example|for instance|may (?:soon|rise|fall|raise|increase|cut|drop|change)"
     r"|propos\w+|consider(?:s|ing)|exploring|mulling|evaluating|consult(?:ation|ing) on"
+    r"|(?:tabled?|introduce)[sd]? (?:an? )?(?:\w+ ){0,2}bill"
     r"|draft (?:bill|rule|law|guid\w+|regulation|standard)|aims? (?:to|for)"
     r"|(?:plans?|planning|intends?|expected|likely) to|predict(?:s|ed)|forecasts?|analysts \w+"
     r"|wants?|wish\w*|hop(?:es|ing)|urg(?:es?|ed|ing)|argu(?:es?|ed|ing)|petition\w*"
@@ -48,30 +51,45 @@ class Word(NamedTuple):
     opens: bool  # It would have a capital in any case.
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class Statement:
+    """Only its terms are read at once, since most sentences share too few to be read further."""
+
     text: str
-    words: tuple[Word, ...]  # Those that carry meaning.
     terms: frozenset[str]
-    names: frozenset[str]
-    openers: frozenset[str]  # First words that may be names, unless seen in lower case.
-    common: frozenset[str]  # Seen in lower case.
-    unsettled: bool
+
+    @cached_property
+    def words(self) -> tuple[Word, ...]:
+        """Those that carry meaning."""
+        return tuple(word for match in _TOKEN.finditer(self.text) for word in _words(match))
+
+    @cached_property
+    def names(self) -> frozenset[str]:
+        return frozenset(w.term for w in self.words if w.capital and _is_name(w, self.text))
+
+    @cached_property
+    def openers(self) -> frozenset[str]:
+        """First words that may be names, unless seen in lower case."""
+        return frozenset(w.term for w in self.words if w.opens and _may_be_name(w, self.text))
+
+    @cached_property
+    def common(self) -> frozenset[str]:
+        """Those seen in lower case."""
+        return frozenset(word.term for word in self.words if not word.capital)
+
+    @cached_property
+    def unsettled(self) -> bool:
+        return bool(_UNSETTLED.search(self.text))
+
+    def terms_in(self, start: int, end: int) -> frozenset[str]:
+        return frozenset(word.term for word in self.words if start <= word.start < end)
 
 
 @lru_cache(maxsize=8192)
 def _read(written: str) -> Statement:
     text = _MARKUP.sub("", one_line(unicodedata.normalize("NFKC", written)))[:MAX_SENTENCE_CHARS]
-    found = tuple(word for match in _TOKEN.finditer(text) for word in _words(match))
-    return Statement(
-        text=text,
-        words=found,
-        terms=frozenset(word.term for word in found),
-        names=frozenset(word.term for word in found if word.capital and _is_name(word, text)),
-        openers=frozenset(word.term for word in found if word.opens and _may_be_name(word, text)),
-        common=frozenset(word.term for word in found if not word.capital),
-        unsettled=bool(_UNSETTLED.search(text)),
-    )
+    bare = _AFTER_NUMBER.sub(lambda match: "0" if unit_named(match[1]) else match[0], text)
+    return Statement(text, frozenset(chain.from_iterable(map(_terms_of, _TOKEN.findall(bare)))))
 
 
 def statement(text: str) -> Statement:
@@ -109,7 +127,8 @@ def _is_name(word: Word, text: str) -> bool:
     token = text[word.start : word.end]
     if not word.opens or not token[1:].islower():
         return True
-    return _may_be_name(word, text) and bool(_FOLLOWS_A_NAME.match(text, word.end))
+    possible = _may_be_name(word, text) or token.endswith("ly")  # "Notely costs" has no adverb.
+    return possible and bool(_FOLLOWS_A_NAME.match(text, word.end))
 
 
 def _may_be_name(word: Word, text: str) -> bool:

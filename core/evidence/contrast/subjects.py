@@ -19,7 +19,6 @@ _PHRASE = re.compile(
 )
 _CALENDAR = re.compile(
     r"(?:Jan|Febr)uary|March|April|May|June|July|August|[A-Z][a-z]+(?:ber|day)\b|Q[1-4]"
-    r"|(?:three|four|five|six|seven|eight|nine|ten|twelve|thirty|sixty|ninety)\b"
 )
 _JOINTS = (" ", "-", "'s ", "’s ")
 _PLURAL = re.compile(r"[^su]s$")
@@ -29,6 +28,14 @@ _VERB = re.compile(r" [a-z]+[^s\W] (?:an?|the|with|for|at|in|after|up|[$€£]?[
 
 def shared_names(own: Placed, other: Placed) -> frozenset[str]:
     return (own.capitals & other.capitals) - own.common - other.common
+
+
+def name_one_thing(own: Placed, other: Placed) -> bool:
+    """Whether they share a name for certain, and not only a word that opens both, as "Uploads"."""
+    shared = shared_names(own, other)
+    parts = (each for side in (own, other) for each in (side.said, *side.lead))
+    certain = own.heading_names.union(other.heading_names, *(each.names for each in parts))
+    return bool(shared & certain)
 
 
 def strangers(own: Placed, other: Placed) -> frozenset[str]:
@@ -69,7 +76,7 @@ def _other_kind(own: Placed, other: Placed) -> bool:
             return True
     return any(
         _filled_differently(slots(own.said), slots(other.said), own, other)
-        for slots in (_modifiers, _phrases, _openers)
+        for slots in (_modifiers, _phrases, _openers, _between)
     )
 
 
@@ -92,17 +99,23 @@ def narrowed(own: Placed, other: Placed) -> bool:
     return any(not theirs[head] & own.around for head in heads)
 
 
-def restricted(own: Placed, other: Placed) -> bool:
-    """Whether `other` holds only for some, as "for students", whom we do not mention."""
-    return bool((some := _phrases(other.said).get("for")) and not some & own.around)
-
-
 @lru_cache(maxsize=4096)
 def _modifiers(said: Statement) -> Slots:
     found: dict[str, set[str]] = {}
     for left, right in _compounds(said):
         found.setdefault(right.term, set()).add(left.term)
     return found
+
+
+@lru_cache(maxsize=4096)
+def _between(said: Statement) -> Slots:
+    """The word between two others, as in "default sync interval", unless it may be the verb."""
+    return {
+        f"{left.term} {right.term}": {word.term}
+        for left, word, right in zip(said.words, said.words[1:], said.words[2:], strict=False)
+        if said.text[left.end : word.start] == said.text[word.end : right.start] == " "
+        and not (left.capital and _PLURAL.search(said.text, word.start, word.end))
+    }
 
 
 def _heads(said: Statement) -> Slots:
@@ -140,8 +153,7 @@ def _compounds(said: Statement) -> list[tuple[Word, Word]]:
 def _phrases(said: Statement) -> Slots:
     found: dict[str, set[str]] = {}
     for phrase in _PHRASE.finditer(said.text):
-        start, end = phrase.span(2)
-        terms = {word.term for word in said.words if start <= word.start < end}
+        terms = said.terms_in(*phrase.span(2))
         if terms and not _CALENDAR.match(phrase[2]):
             found.setdefault(phrase[1], set()).update(terms)
     return found

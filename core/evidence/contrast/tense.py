@@ -11,6 +11,7 @@ _CHANGE = re.compile(
     r"\b(?:now|no longer|anymore|today|from (?:this|next)|effective [0-9A-Z]|immediate\w*"
     r"|(?<!the )(?:rais|increas|reduc|chang|doubl|halv|mov|revis)(?:e[sd]|ing)"
     r"|(?:lower|extend|shorten|lift|tighten|postpon|delay|amend)(?:s|e[sd]|ing)|drops"
+    r"|ha(?:s|ve) (?:been )?cut|(?:goes|gone) (?:up|down)|starting (?:in|on)"
     r"|rises|rose to|fell to|cuts|correct(?:s|ed|ion))\b",
     re.IGNORECASE,
 )

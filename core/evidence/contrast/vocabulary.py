@@ -51,7 +51,8 @@ FILLER = (
         """now currently current today still already just only new newly again soon yet ever always
     each every all per up down out off over under after before until till since within through
     across between during via without against above below here other another same both either own
-    one two some many much few may might shall get got make made take took give given go goes
+    one two three four five six seven eight nine ten twelve thirty sixty ninety
+    some many much few may might shall get got make made take took give given go goes
     going went come came become became use set put let see say said says tell announce
     confirm state note according remain stay continue unchanged change raise rise rose risen
     increase decrease reduce lower cut drop fall fell extend shorten lengthen double halve move
@@ -67,6 +68,12 @@ FILLER = (
     )
     - PROPERTIES
 )
+# To say that something holds for one of these is to say that it holds.
+ANYONE = frozenset(
+    {concept(word) for word in ("customer", "user", "account", "company", "organisation")}
+)
+UP = _stems("increase raise rise rose risen grow grew higher larger bigger longer lengthen")
+DOWN = _stems("decrease reduce lower cut fall fell smaller shorter shorten fewer")
 # Two statements that take different words from one of these lines are about different things.
 _EXCLUSIVE = (
     "input output",
