@@ -2,11 +2,12 @@
 
 import asyncio
 from collections import Counter, defaultdict
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import datetime
 from functools import partial
-from typing import Any
+from typing import Any, LiteralString
 
-import psycopg
 from procrastinate import manager
 from procrastinate.connector import BaseConnector
 from procrastinate.exceptions import ConnectorException, UniqueViolation
@@ -65,20 +66,26 @@ class JobManager(manager.JobManager):
         return Job.from_row(row)
 
     async def finish_job(self, job: Job, status: Status, delete_job: bool) -> None:
-        await _insisting(partial(super().finish_job, job, status, delete_job))
+        await self._record("DELETE FROM procrastinate_jobs WHERE id = %(id)s", id=job.id)
 
-    async def retry_job(self, *arguments: Any, **options: Any) -> None:
-        await _insisting(partial(super().retry_job, *arguments, **options))
+    async def retry_job(
+        self, job: Job, retry_at: datetime | None = None, *_: Any, **__: Any
+    ) -> None:
+        """A worker that wakes up from a freeze must not hand out what another is now running."""
+        await self._record(
+            "UPDATE procrastinate_jobs SET status = 'todo', attempts = attempts + 1,"
+            " scheduled_at = %(retry_at)s WHERE id = %(id)s AND attempts = %(attempts)s",
+            id=job.id,
+            attempts=job.attempts,
+            retry_at=retry_at,
+        )
 
-
-async def _insisting(record: Callable[[], Awaitable[None]]) -> None:
-    """A worker can outlive a restart of Postgres. A job whose end it failed to record would count
-    as running, and hold its lock, for as long as that worker lives."""
-    for pause_seconds in _PAUSES_SECONDS:
-        try:
-            return await record()
-        except ConnectorException as error:
-            if isinstance(error.__cause__, psycopg.errors.RaiseException):
-                return None  # It is no longer marked as running.
+    async def _record(self, query: LiteralString, **values: object) -> None:
+        """A worker can outlive a restart of Postgres. A job whose end it failed to record would
+        count as running, and hold its lock, for as long as that worker lives."""
+        record = partial(self.connector.execute_query_async, query, **values)
+        for pause_seconds in _PAUSES_SECONDS:
+            with suppress(ConnectorException):
+                return await record()
             await asyncio.sleep(pause_seconds)
-    return await record()
+        return await record()

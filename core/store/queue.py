@@ -79,7 +79,7 @@ async def _keep_rescuing(database: Database) -> None:
         with suppress(psycopg.OperationalError):
             async with database.connection() as db:
                 await _roll_back_stalled(db)
-                await requeue_stalled(db)
+                await _requeue_stalled(db)
         await asyncio.sleep(_HEARTBEAT_SECONDS)
 
 
@@ -99,11 +99,12 @@ async def _roll_back_stalled(db: Connection) -> None:
     )
 
 
-async def requeue_stalled(db: Connection) -> None:
+async def _requeue_stalled(db: Connection) -> None:
     """procrastinate leaves the jobs of a dead worker marked as running for ever."""
     await db.execute(
         """
-        UPDATE procrastinate_jobs SET status = 'todo', worker_id = NULL WHERE id IN (
+        UPDATE procrastinate_jobs SET status = 'todo', worker_id = NULL, attempts = attempts + 1
+        WHERE id IN (
             SELECT job.id FROM procrastinate_jobs job
             LEFT JOIN procrastinate_workers worker ON worker.id = job.worker_id
             WHERE job.status = 'doing' AND (worker.id IS NULL OR worker.last_heartbeat < now() - %s)

@@ -1,9 +1,10 @@
 import asyncio
 
 import procrastinate
+import psycopg
 
 from bot.tasks import running
-from core.store.database import connect
+from core.store.database import connect, rows
 from core.store.jobs import Job
 from core.store.queue import Queue
 from tests.harness import eventually
@@ -34,14 +35,14 @@ async def test_a_job_behind_a_lock_does_not_wait_for_the_next_poll(database, mon
 
 async def test_a_job_that_ends_while_postgres_restarts_frees_its_lock(database, monkeypatch):
     failures = [procrastinate.exceptions.ConnectorException()]
-    finish = procrastinate.manager.JobManager.finish_job_by_id_async
+    execute = procrastinate.PsycopgConnector.execute_query_async
 
-    async def cut_off(*arguments, **options):
-        if failures:
+    async def cut_off(connector, query, **values):
+        if failures and query.startswith("DELETE FROM procrastinate_jobs"):
             raise failures.pop()
-        await finish(*arguments, **options)
+        await execute(connector, query, **values)
 
-    monkeypatch.setattr(procrastinate.manager.JobManager, "finish_job_by_id_async", cut_off)
+    monkeypatch.setattr(procrastinate.PsycopgConnector, "execute_query_async", cut_off)
     assert await run_in_turn(database, 2) == [0, 1] and not failures
 
 
@@ -66,3 +67,25 @@ async def test_the_job_of_a_frozen_worker_does_not_wait_for_that_workers_locks(d
             await eventually(lambda: done, seconds=20)
     finally:
         await frozen.close()
+
+
+async def test_a_thawed_worker_leaves_a_job_to_the_one_that_took_it_over(database, monkeypatch):
+    monkeypatch.setattr("core.store.queue._HEARTBEAT_SECONDS", 0.05)
+    attempts = []
+
+    async def step(jobs):
+        attempts.append((asyncio.current_task(), ending := asyncio.Future()))
+        await ending
+
+    queue = Queue(database.url, {STEP: step})
+    async with database.connection() as db, running(queue.work()):
+        await queue.defer(db, STEP, lock="ana")
+        await eventually(lambda: attempts)
+        await db.execute("UPDATE procrastinate_jobs SET worker_id = NULL")  # It counts as gone.
+        await eventually(lambda: len(attempts) == 2)
+        (thawed, its_ending), (_, successors_ending) = attempts
+        its_ending.set_exception(psycopg.OperationalError())
+        await thawed
+        jobs = await rows(db, "SELECT status FROM procrastinate_jobs")
+        successors_ending.set_result(None)
+    assert jobs == [{"status": "doing"}]
