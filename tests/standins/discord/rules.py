@@ -2,10 +2,11 @@
 
 import json
 import re
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
-from jsonschema import Draft202012Validator
+from jsonschema import Draft202012Validator, ValidationError
+from jsonschema.validators import extend
 
 from tests.standins.discord.world import Refusal
 
@@ -28,17 +29,28 @@ def _code(fault):
 
 
 def schema_faults(method, path, body):
-    validator = _validator(method.lower(), path)
-    return [error.message[:300] for error in validator.iter_errors(body)] if validator else []
+    return list(_schema_faults(method.lower(), path, json.dumps(body)))
+
+
+@lru_cache(maxsize=64)  # Every bot that starts sends the same long list of commands.
+def _schema_faults(method, path, body):
+    errors = (validator := _validator(method, path)) and validator.iter_errors(json.loads(body))
+    return [error.message[:300] for error in errors or ()]
+
+
+def _one_of(validator, schemas, instance, _):
+    """The library's own gathers every fault of every alternative, which takes most of its time."""
+    fitting = sum(next(validator.descend(instance, each), None) is None for each in schemas)
+    if fitting != 1:
+        yield ValidationError(f"{fitting} of the alternatives fit {instance!r}")
 
 
 @cache
 def _validator(method, path):
     operation = _spec().get("paths", {}).get(path, {}).get(method, {})
     content = operation.get("requestBody", {}).get("content", {}).get("application/json")
-    return content and Draft202012Validator(
-        content["schema"] | {"components": _spec()["components"]}
-    )
+    validator = extend(Draft202012Validator, {"oneOf": _one_of})
+    return content and validator(content["schema"] | {"components": _spec()["components"]})
 
 
 @cache
