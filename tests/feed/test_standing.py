@@ -1,7 +1,14 @@
+from dataclasses import replace
+
 import pytest
 
+from core.artifacts.document import Cited, Document, Paragraph, Source, statement
+from core.chat.channels import named_channel
 from core.feed.composing import compose
+from core.feed.schedules import sweep_schedules
 from core.feed.standing import articles
+from core.store.database import rows
+from core.store.jobs import InlineJobs
 from tests.library.looking import tables_holding
 from tests.news import DATABASES, GARDENS
 from tests.standins.model import ModelServer
@@ -183,3 +190,45 @@ async def test_vectors_find_a_passage_whose_words_are_too_common(start_bot, feed
             await add(bot, text, f"{number}.md")
 
         assert (await bot.run(f"digest {feed} --size 20"))["cards"][0]["standing"] == "conflicts"
+
+
+async def test_a_scheduled_digest_shows_a_conflict_until_its_author_is_forgotten(bot, feed):
+    async def posted():
+        async with bot.database.connection() as db:
+            return str(await rows(db, "SELECT message FROM outbox"))
+
+    await bot.run(["remember", OURS])
+    await bot.run(f"follow {feed}")
+    await bot.run("schedule daily 9:00")
+    jobs = InlineJobs(bot.wired.table.jobs)
+    async with bot.database.transaction() as db:
+        await db.execute("UPDATE schedules SET next_at = now() - interval '1 minute'")
+        await sweep_schedules(bot.wired.feeds, db, jobs, await named_channel(db, "local"))
+    await jobs.finish()
+    assert "1 possible conflict" in await posted() and OURS in await posted()
+
+    await bot.read("forget me")
+
+    assert THEIRS in await posted()
+    assert await tables_holding(bot, "Zanzibar") == set()
+
+
+async def test_a_report_that_goes_with_its_author_leaves_cards_and_drafts(bot, feed):
+    source = Source(name="https://kestrel.example/", quotes=(Cited(1, OURS),))
+    report = Document(
+        title="Logs", blocks=(Paragraph((statement(OURS, cites=[1]),)),), sources=(source,)
+    )
+    author = bot.wired.operator
+    async with bot.database.connection() as db:
+        channel = await named_channel(db, "local")
+        await bot.wired.artifacts.save(db, channel, report, kind="report", author=author.key)
+    bot.wired.operator = replace(author, key="local:ben")
+    card = (await bot.run(f"digest {feed}"))["cards"][0]
+    draft = await bot.run(f"conflict draft {card['id']}")
+    assert "Zanzibar" in draft["draft"]
+
+    bot.wired.operator = author
+    await bot.read("forget me")
+
+    assert THEIRS in (await bot.run(f"artifacts get {draft['artifact']}"))["markdown"]
+    assert await tables_holding(bot, "Zanzibar") == set()
