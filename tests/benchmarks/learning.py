@@ -19,7 +19,7 @@ def auc(scored):
     return wins / (len(liked) * len(others))
 
 
-async def measure(url, site, name, embedder):
+async def measure(url, site, name, embedder, votes=20):
     papers = list(map(json.loads, (SHARED / "data/reader" / name).read_text().splitlines()))
     entries = [
         {
@@ -36,18 +36,19 @@ async def measure(url, site, name, embedder):
     ]
     lines = [
         f"follow {' '.join(feeds)}",
-        *[f"save {paper['url']}" for paper in papers if paper["liked"]][:10],
-        *[f"ignore {paper['url']}" for paper in papers if not paper["liked"]][:10],
+        *[f"save {paper['url']}" for paper in papers if paper["liked"]][: votes // 2],
+        *[f"ignore {paper['url']}" for paper in papers if not paper["liked"]][: votes // 2],
         "digest --preview --size 1000",
     ]
-    lines = [f"{line} --channel {name}{embedder}" for line in lines]
+    lines = [f"{line} --channel {name}{embedder}{votes}" for line in lines]
     results, _ = await run_lines(url, lines, INSIGHTGAP_EMBEDDING_MODEL=embedder)
     liked = {paper["url"]: paper["liked"] for paper in papers}
     cards = results[-1]["cards"]
     by_score = auc([(card["score"], liked[card["url"]]) for card in cards])
     by_order = auc([(-at, liked[card["url"]]) for at, card in enumerate(cards)])
     print(
-        f"{name}, {'keywords only' if embedder else 'default embedder'}: {len(cards)} cards,"
+        f"{name}, {'keywords only' if embedder else 'default embedder'}, {votes} votes:"
+        f" {len(cards)} cards,"
         f" AUC {by_score:.3f} by score and {by_order:.3f} by order (target 0.86, aim 0.90)"
     )
 
@@ -57,6 +58,8 @@ async def main(url):
         for name in ("items.jsonl", "rated.jsonl"):
             for embedder in ("", "off"):
                 await measure(url, site, name, embedder)
+        for votes in (40, 80, 160):  # To tell whether the method or the few votes set the limit.
+            await measure(url, site, "items.jsonl", "", votes)
 
 
 if __name__ == "__main__":
