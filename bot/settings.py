@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 from urllib.parse import unquote
 
 from dotenv import dotenv_values
@@ -47,64 +47,130 @@ def _days_kept(days: int) -> int:
 Listed = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 
 
+def _setting(default: object, meaning: str, **bounds: Any) -> Any:
+    return Field(default=default, description=meaning, **bounds)
+
+
+def _optional(meaning: str) -> Any:
+    return _setting(None, meaning)
+
+
 class Settings(BaseModel):
-    """Each field is the variable of the same name in capitals. The reference is docs/settings.md."""
+    """Each field is the variable of the same name in capitals, and a row of docs/settings.md."""
 
     model_config = ConfigDict(alias_generator=str.upper, frozen=True, protected_namespaces=())
 
-    insightgap_home: Path = Field(default_factory=lambda: user_data_path("insightgap"))
-    database_url: str | None = None
-    insightgap_retention_days: Annotated[int, AfterValidator(_days_kept)] = 90
-
-    openai_base_url: str | None = None
-    openai_api_key: str | None = None
-    insightgap_model: str | None = None
-    insightgap_model_fast: str | None = None
-    insightgap_model_strategic: str | None = None
-    insightgap_model_vision: str | None = None
-    insightgap_model_timeout_seconds: float = Field(default=60, gt=0, le=3600)
-    insightgap_daily_tokens_per_person: int = Field(default=500_000, ge=0)
-    insightgap_daily_tokens_per_workspace: int = Field(default=5_000_000, ge=0)
-    insightgap_digest_percent: int = Field(default=20, ge=0, le=100)
-    insightgap_run_tokens: int = Field(default=300_000, ge=0)
-    insightgap_run_minutes: float = Field(default=15, gt=0, le=1440)
-    insightgap_model_prices: Annotated[
-        dict[str, tuple[float, float]], BeforeValidator(_prices)
-    ] = {}
-    insightgap_embedding_model: str | None = None
-    insightgap_embedding_url: str | None = None
-    insightgap_embedding_key: str | None = None
-
-    searxng_url: str | None = None
-    tavily_api_key: str | None = None
-    serpapi_api_key: str | None = None
-    firecrawl_api_key: str | None = None
-    exa_api_key: str | None = None
-    github_token: str | None = None
-    insightgap_allow_hosts: Listed = ()
-
-    smtp_url: str | None = None
-    email_from: str | None = None
-    insightgap_mcp_config: Path | None = None
-
-    slack_bot_token: str | None = None
-    slack_app_token: str | None = None
-    slack_signing_secret: str | None = None
-    slack_api_url: str | None = None
-    discord_token: str | None = None
-    discord_api_url: str | None = None
-    discord_gateway_url: str | None = None
-    insightgap_discord_dms: bool = False
-    insightgap_discord_message_content: bool = False
-
-    insightgap_listen: Annotated[tuple[str, int], BeforeValidator(_host_and_port)] = (
-        "127.0.0.1",
-        8080,
+    insightgap_home: Path = Field(
+        default_factory=lambda: user_data_path("insightgap"),
+        description="Holds the embedded database and the terminal chat's history. Unless set, the"
+        " user's data directory",
     )
-    insightgap_log_format: Annotated[Literal["plain", "json"], BeforeValidator(str.lower)] = "plain"
-    insightgap_workspaces: Listed = ()
-    insightgap_admins: Listed = ()
-    insightgap_requests_per_minute: int = Field(default=30, ge=1)
+    database_url: str | None = _optional(
+        "[Your own Postgres](operations.md#the-database), with pgvector 0.8 or newer, in place of"
+        " the embedded one"
+    )
+    insightgap_retention_days: Annotated[int, AfterValidator(_days_kept)] = _setting(
+        90,
+        "How long [old items, events and copies of messages](retention.md) are kept: 31 or more,"
+        " or `0` for ever",
+    )
+    insightgap_listen: Annotated[tuple[str, int], BeforeValidator(_host_and_port)] = _setting(
+        ("127.0.0.1", 8080),
+        "Where `serve` offers `/healthz`, `/readyz`, `/metrics` and `/slack/events`",
+    )
+    insightgap_log_format: Annotated[Literal["plain", "json"], BeforeValidator(str.lower)] = (
+        _setting(
+            "plain",
+            "`json` makes `serve` and `worker` write [one object a line](operations.md#logs)",
+        )
+    )
+
+    slack_bot_token: str | None = _optional("Turns [Slack](slack.md) on")
+    slack_app_token: str | None = _optional("For Socket Mode")
+    slack_signing_secret: str | None = _optional("For HTTP mode")
+    slack_api_url: str | None = _optional("In place of Slack's own address")
+    discord_token: str | None = _optional("Turns [Discord](discord.md) on")
+    discord_api_url: str | None = _optional("In place of the address of Discord's API")
+    discord_gateway_url: str | None = _optional("In place of the address of Discord's gateway")
+    insightgap_discord_dms: bool = _setting(
+        False, "Answer direct messages from members of served servers"
+    )
+    insightgap_discord_message_content: bool = _setting(
+        False, "Use the privileged intent, so that `ask:` needs no mention"
+    )
+    insightgap_workspaces: Listed = _setting(
+        (),
+        "Team and server ids to serve, as `T012AB` or `slack:T012AB`. Unless set, the first of each"
+        " platform",
+    )
+    insightgap_admins: Listed = _setting((), "User ids that are admins, beside the platform's own")
+    insightgap_requests_per_minute: int = _setting(
+        30, "Commands, mentions and clicks that one person may make", ge=1
+    )
+
+    openai_base_url: str | None = _optional("Any OpenAI-compatible server")
+    openai_api_key: str | None = _optional("That server's key. A key alone means OpenAI")
+    insightgap_model: str | None = _optional(
+        "The [chat model](models.md) of the default tier, and of each tier that names no other"
+    )
+    insightgap_model_fast: str | None = _optional("The model of the fast tier")
+    insightgap_model_strategic: str | None = _optional("The model of the strategic tier")
+    insightgap_model_vision: str | None = _optional("The model that reads images")
+    insightgap_model_timeout_seconds: float = _setting(
+        60,
+        "For the default tier. Fast gets half, vision twice and strategic three times as much",
+        gt=0,
+        le=3600,
+    )
+    insightgap_daily_tokens_per_person: int = _setting(
+        500_000, "Each chat user's budget for a UTC day", ge=0
+    )
+    insightgap_daily_tokens_per_workspace: int = _setting(
+        5_000_000, "Each workspace's budget for a UTC day", ge=0
+    )
+    insightgap_digest_percent: int = _setting(
+        20, "The share of the workspace's budget that only scheduled digests may use", ge=0, le=100
+    )
+    insightgap_run_tokens: int = _setting(
+        300_000, "The [budget](runs.md#budgets) of one run, with its children", ge=0
+    )
+    insightgap_run_minutes: float = _setting(15, "How long one run may work", gt=0, le=1440)
+    insightgap_model_prices: Annotated[dict[str, tuple[float, float]], BeforeValidator(_prices)] = (
+        _setting({}, "A list of `MODEL=IN/OUT`, in dollars for a million tokens, to show costs")
+    )
+    insightgap_embedding_model: str | None = _optional(
+        "An ONNX model's hub name or folder, a server's model, or `off`. Unless set, a"
+        " [small local one](models.md)"
+    )
+    insightgap_embedding_url: str | None = _optional(
+        "An OpenAI-compatible embedder, in place of the local one"
+    )
+    insightgap_embedding_key: str | None = _optional("That embedder's key")
+
+    searxng_url: str | None = _optional(
+        "Searches with SearXNG. With no [provider](web.md#search) set, DuckDuckGo, arXiv and GitHub"
+        " are asked"
+    )
+    tavily_api_key: str | None = _optional("Searches with Tavily")
+    serpapi_api_key: str | None = _optional("Searches with SerpAPI")
+    firecrawl_api_key: str | None = _optional("Searches with Firecrawl")
+    exa_api_key: str | None = _optional("Searches with Exa")
+    github_token: str | None = _optional(
+        "Raises GitHub's rate limits, and opens approved issues. Every channel can read what it can"
+    )
+    insightgap_allow_hosts: Listed = _setting(
+        (),
+        "Hosts that [may be fetched](sources.md#the-fetch-guard) though their address is private",
+    )
+
+    smtp_url: str | None = _optional(
+        "Turns mail on: `smtp://`, `smtp+starttls://` or `smtps://`, then `USER:PASSWORD@HOST:PORT`"
+    )
+    email_from: str | None = _optional("`bot@example.org` or `Team Bot <bot@example.org>`")
+    insightgap_mcp_config: Path | None = _optional(
+        "The JSON file of [MCP servers](tools.md#mcp-servers). A relative path starts in"
+        " `INSIGHTGAP_HOME`"
+    )
 
     @property
     def model_names(self) -> dict[str, str | None]:
