@@ -3,6 +3,10 @@
 Each pair has a channel of its own, which adds the document and asks for a digest of a loopback feed
 that holds the item. With INSIGHTGAP_MODEL set (and OPENAI_BASE_URL or OPENAI_API_KEY), that model
 judges. The target, with no model: conflicts at a precision of 0.9 and a recall of 0.6.
+
+`unrelated` counts false alarms on real text, with no model and no database. Each of SciFact's abstracts
+and of the Wikipedia paragraphs meets the three others that share its rarest words. They tell of
+different studies and subjects, so every conflict is taken for a false one, and printed.
 """
 
 import argparse
@@ -11,11 +15,16 @@ import json
 import os
 import sys
 import tempfile
-from collections import Counter
+from collections import Counter, defaultdict
 from datetime import UTC, datetime
 from html import escape
 from pathlib import Path
 
+from core.evidence.contrast.local import contrasts
+from core.evidence.contrast.relation import Relation
+from core.evidence.sources import Excerpt, sentences_of
+from core.text.terms import terms
+from tests.benchmarks.shelf import records
 from tests.benchmarks.verdicts import SETTINGS
 from tests.harness import started
 from tests.machine import temporary_cluster
@@ -23,12 +32,14 @@ from tests.standins.web import Site, rss
 
 PAIRS = Path(__file__).parent / "pairs"
 STANDINGS = ("new", "known", "updates", "conflicts")
+NEIGHBOURS = 3
+RARE = 50  # texts that have a word, at most
 
 
 def pairs_in(name):
     path = PAIRS / f"{name}.jsonl" if name in ("tuning", "held_out") else Path(name)
     if not path.is_file():
-        sys.exit(f"There is no file {path}. Give tuning, held_out or a file of pairs.")
+        sys.exit(f"There is no file {path}. Give tuning, held_out, unrelated or a file of pairs.")
     return [json.loads(line) for line in path.read_text("utf-8").splitlines() if line.strip()]
 
 
@@ -81,6 +92,36 @@ def report(pairs, standings):
         print(f"  {label}, {trap}: {given[label]} of {given.total()} right{wrong}")
 
 
+def neighbours(texts):
+    words = [sorted(set(terms(f"{each['title']} {each['text']}"))) for each in texts]
+    having = defaultdict(list)
+    for at, own in enumerate(words):
+        for word in own:
+            having[word].append(at)
+    for text, own in zip(texts, words, strict=True):
+        closeness = Counter()
+        for holders in (having[word] for word in own if len(having[word]) <= RARE):
+            others = (at for at in holders if texts[at]["title"] != text["title"])
+            closeness.update(dict.fromkeys(others, 1 / len(holders)))
+        yield from ((text, texts[at]) for at, _ in closeness.most_common(NEIGHBOURS))
+
+
+def sentences(record):
+    return sentences_of(Excerpt(source=record["id"], title=record["title"], text=record["text"]))
+
+
+def unrelated():
+    for corpus in ("scifact", "multihop"):
+        given = Counter()
+        for ours, theirs in neighbours(records(f"{corpus}/corpus.jsonl")):
+            found = contrasts(sentences(ours), sentences(theirs))
+            given[found[0].relation if found else "new"] += 1
+            if found and found[0].relation is Relation.CONFLICTS:
+                print(f"  ours:   {found[0].ours.text}\n  theirs: {found[0].theirs.text}")
+        counts = ", ".join(f"{given[standing]} {standing}" for standing in STANDINGS)
+        print(f"{corpus}, {given.total()} pairs: {counts}\n")
+
+
 async def main(name):
     pairs = pairs_in(name)
     settings = {key: value for key, value in os.environ.items() if key.startswith(SETTINGS)}
@@ -98,5 +139,9 @@ async def main(name):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("pairs", nargs="?", default="tuning", help="tuning, held_out or a file")
-    asyncio.run(main(parser.parse_args().pairs))
+    choices = "tuning, held_out, unrelated or a file"
+    parser.add_argument("pairs", nargs="?", default="tuning", help=choices)
+    if (name := parser.parse_args().pairs) == "unrelated":
+        unrelated()
+    else:
+        asyncio.run(main(name))

@@ -1,43 +1,21 @@
 """Two sentences that give different figures for the same property of the same thing."""
 
-import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import islice
 
 from core.evidence.contrast.agreement import agree, comparable, exclude_each_other
 from core.evidence.contrast.placing import Pair, Placed
 from core.evidence.contrast.relation import Contrast, Relation
-from core.evidence.contrast.scope import claimed, narrower, set_apart
-from core.evidence.contrast.subjects import (
-    name_one_thing,
-    narrowed,
-    other_part,
-    other_subject,
-    shared_names,
-    strangers,
-)
-from core.evidence.contrast.tense import announces_change, relation_in_time, reports_the_past
+from core.evidence.contrast.rivalry import Match, described, rivals
+from core.evidence.contrast.subjects import other_subject, shared_names
+from core.evidence.contrast.tense import announces_change, relation_in_time
 from core.evidence.contrast.values import Value
-from core.evidence.contrast.vocabulary import PROPERTIES, VAGUE
+from core.evidence.contrast.vocabulary import VAGUE
 
 # Evidence is counted in shared words: one is a word that both clauses have.
 _ENOUGH = 2.0
-_ENOUGH_ABOUT_US = 3.0
 _MOST_OF_A_KIND = 3  # In a sentence with more, words alone cannot tell which figure is which.
 _MOST_MATCHES = 600  # The closest sentences come first.
-_ABOUT_US = re.compile(r"\W*(?:we|our|i|my)\b", re.IGNORECASE)
-
-
-@dataclass(frozen=True, slots=True)
-class _Match:
-    """One of our values and one of theirs that may be the same property."""
-
-    own: Placed
-    held: Value
-    other: Placed
-    told: Value
-    replaced: bool  # They name our value as the one that theirs replaces.
 
 
 def differing_figures(pairs: Sequence[Pair]) -> Iterator[Contrast]:
@@ -54,7 +32,7 @@ def differing_figures(pairs: Sequence[Pair]) -> Iterator[Contrast]:
             yield from _difference(match, weight)
 
 
-def _matches(own: Placed, other: Placed) -> Iterator[_Match]:
+def _matches(own: Placed, other: Placed) -> Iterator[Match]:
     if not own.figures.values:
         return
     alike = [
@@ -68,14 +46,14 @@ def _matches(own: Placed, other: Placed) -> Iterator[_Match]:
     for held, told in alike:
         if not told.former and not _crowded(own, held) and not _crowded(other, told):
             replaced = any(a is held and b.former and agree(a, b) for a, b in alike)
-            yield _Match(own, held, other, told, replaced)
+            yield Match(own, held, other, told, replaced)
 
 
 def _crowded(side: Placed, value: Value) -> bool:
     return sum(each.kind == value.kind for each in side.figures.values) > _MOST_OF_A_KIND
 
 
-def _difference(match: _Match, weight: float) -> Iterator[Contrast]:
+def _difference(match: Match, weight: float) -> Iterator[Contrast]:
     own, other = match.own, match.other
     if weight < _ENOUGH or agree(match.held, match.told):
         return
@@ -86,7 +64,7 @@ def _difference(match: _Match, weight: float) -> Iterator[Contrast]:
         return
     relation = None if other_subject(own, other) else relation_in_time(own, other)
     if relation is Relation.CONFLICTS:
-        relation = relation if _rivals(match, weight) else None
+        relation = relation if rivals(match, weight) else None
     elif not shared_names(own, other):
         weight -= 0.5 * len(other.said.terms - own.around)  # A later study is not our study.
     if relation and weight >= _ENOUGH:
@@ -100,10 +78,10 @@ def _difference(match: _Match, weight: float) -> Iterator[Contrast]:
         )
 
 
-def _likeness(match: _Match) -> float:
+def _likeness(match: Match) -> float:
     """How much speaks for the two values being the same property of the same thing."""
     own, held, other, told = match.own, match.held, match.other, match.told
-    ours, theirs = _described(own, held), _described(other, told)
+    ours, theirs = described(own, held), described(other, told)
     names = shared_names(own, other)
     direct = (ours & theirs) - names
     above = (ours & other.heading.terms | theirs & own.heading.terms) - names - direct
@@ -119,59 +97,3 @@ def _likeness(match: _Match) -> float:
     weight += 0.5 * bool(held.role and held.role == told.role) + 2 * match.replaced
     unshared = len(ours - other.around), len(theirs - own.around)
     return weight + 0.5 * announces_change(other) - 0.3 * min(unshared) - 0.1 * max(unshared)
-
-
-def _described(side: Placed, value: Value) -> frozenset[str]:
-    """The terms of the value's clause, without the words of any figure."""
-    start, end = value.clause
-    spans = [(each.figure.start, each.end) for each in side.figures.values]
-    return value.counted | {
-        word.term
-        for word in side.said.words
-        if start <= word.start < end and not any(at <= word.start < to for at, to in spans)
-    }
-
-
-def _rivals(match: _Match, weight: float) -> bool:
-    """Whether something shows that both speak of one thing. Like wording alone does not."""
-    own, other = match.own, match.other
-    if other_part(own, other) or not _one_subject(match, weight):
-        return False
-    if match.replaced:
-        return True
-    if narrower(other, claimed(other.said, match.told.clause), own):
-        return False
-    ours, theirs = _unmet(own, match.held, other), _unmet(other, match.told, own)
-    if reports_the_past(own):
-        # Two studies or matches are told in the same words, and both took place.
-        return name_one_thing(own, other) and not ours and not theirs
-    if announces_change(other):
-        return not (theirs and narrowed(own, other))
-    # With no word of a change, it must be our very statement, give or take its verb.
-    return len(theirs - PROPERTIES) <= 1 and not (theirs & other.names or _another_case(match))
-
-
-def _one_subject(match: _Match, weight: float) -> bool:
-    own, other = match.own, match.other
-    named, they_say_we = name_one_thing(own, other), _ABOUT_US.match(other.said.text)
-    # What we chose or spend is not what a vendor offers, nor what another team chose.
-    our_choice = _ABOUT_US.match(own.said.text, match.held.clause[0]) and not match.replaced
-    if our_choice and (they_say_we or not announces_change(other) or weight < _ENOUGH_ABOUT_US):
-        return False
-    return named or not (they_say_we or strangers(own, other))
-
-
-def _another_case(match: _Match) -> bool:
-    own, other = match.own, match.other
-    return (
-        reports_the_past(other)
-        or set_apart(other, own)
-        or narrowed(own, other)
-        or narrowed(other, own)
-    )
-
-
-def _unmet(side: Placed, value: Value, other: Placed) -> frozenset[str]:
-    """The terms that describe the value and that `other` has nowhere."""
-    claim = side.said.terms_in(*claimed(side.said, value.clause))
-    return _described(side, value) & claim - other.around

@@ -82,6 +82,10 @@ class Placed:
         said = {each.series for each in own}
         return (*own, *(each for each in (*above.editions, *years) if each.series not in said))
 
+    @property
+    def series(self) -> set[str]:
+        return {edition.series for edition in self.editions}
+
 
 Pair = tuple[Placed, Placed]  # Ours, then theirs.
 

@@ -93,7 +93,7 @@ def _cover(own: Placed, other: Placed) -> float:
 def _rival(own: Placed, other: Placed) -> bool:
     if reports_the_past(own) or other_subject(own, other):
         return False
-    if {each.series for each in other.figures.editions} - {*PERIODS} - _series(own):
+    if {each.series for each in other.figures.editions} - {*PERIODS} - own.series:
         return False  # To drop Python 3.7 is not to drop Python.
     alike = len(_claim(own.said) ^ _claim(other.said)) <= 2 and not strangers(own, other)
     same = alike or name_one_thing(own, other)
@@ -102,10 +102,6 @@ def _rival(own: Placed, other: Placed) -> bool:
 
 def _claim(said: Statement) -> frozenset[str]:
     return said.terms_in(*claimed(said, (0, len(said.text))))
-
-
-def _series(side: Placed) -> set[str]:
-    return {edition.series for edition in side.editions}
 
 
 @lru_cache(maxsize=4096)

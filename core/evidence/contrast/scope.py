@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
+from core.evidence.contrast.kinds import figures_in, kind_of
 from core.evidence.contrast.placing import Placed
-from core.evidence.contrast.statements import Statement
+from core.evidence.contrast.statements import Statement, before
 from core.evidence.contrast.tense import announces_change
 from core.evidence.contrast.vocabulary import ANYONE, PROPERTIES
 
@@ -13,10 +14,11 @@ Span = tuple[int, int]
 
 _WHO_SAYS_FIRST = re.compile(
     r"^.*\b(?:said|says|found|finds|show[sn]?|showed|confirm\w+|announce\w+|report\w+) that "
+    r"|^(?:According to|Contrary to|Despite|Because|To) [^,]{1,80}, "
 )
 _WHO_SAYS_LAST = re.compile(
     r",[\"”]? (?:according to|said|says"
-    r"|(?:[^,]|,[0-9]){1,80} (?:said|says|found|confirmed|announced|reports)\b)"
+    r"|(?:[^,]|,[0-9]){1,80} (?:said|says|told|found|confirmed|announced|reports)\b)"
 )
 _QUALIFIER = re.compile(
     r"\b(?:for|in(?! an? )|on|across|outside|inside|among|during|via|using|without|when|if|where"
@@ -32,11 +34,12 @@ _POINTS_BACK = re.compile(
 )
 # "Lorries on the A12 have", "Students pay": a group that the sentence is about.
 _GROUP = re.compile(r"(?:[A-Z][a-z-]+ )?[A-Za-z][a-z]+[^su\W]s(?= (?!(?:the|an?|its|[0-9])\b))")
+_UNTIL = re.compile(r"\b(?:until|till|through|before|between) (?:the end of )?$", re.IGNORECASE)
 _UNIVERSAL = re.compile(r"\b(?:all|every(?! [0-9])|any|always|never|regardless)\b", re.IGNORECASE)
 
 
 def claimed(said: Statement, span: Span) -> Span:
-    """A clause without the words that tell who says so."""
+    """A clause without the words that tell who says so, or why."""
     first, last = _WHO_SAYS_FIRST.match(said.text), _WHO_SAYS_LAST.search(said.text)
     start = max(span[0], first.end() if first else 0)
     return start, min(span[1], last.start()) if last and last.start() > start else span[1]
@@ -48,6 +51,13 @@ def narrower(side: Placed, span: Span, other: Placed) -> bool:
         return False
     points_back = _POINTS_BACK.search(side.said.text, *span)
     return bool(points_back) or _any_unmet(_limits(side, span, other), other)
+
+
+def for_a_while(side: Placed) -> bool:
+    """Whether it holds only up to some day, as an offer or a holiday timetable does."""
+    text = side.said.text
+    days = (each for each in figures_in(text) if kind_of(each, text) in ("date", "weekday"))
+    return any(before(_UNTIL, text, day.start) for day in days)
 
 
 def set_apart(side: Placed, other: Placed) -> bool:

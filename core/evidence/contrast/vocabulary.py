@@ -56,7 +56,7 @@ FILLER = (
     going went come came become became use set put let see say said says tell announce
     confirm state note according remain stay continue unchanged change raise rise rose risen
     increase decrease reduce lower cut drop fall fell extend shorten lengthen double halve move
-    grow grew bump lift jump revise update adjust push bring brought previously formerly earlier
+    grow grew bump lift jump revise amend update adjust push bring brought previously formerly earlier
     later instead rather ago next last first longer shorter higher fewer less least maximum max
     minimum min limit cap ceiling exceed total around approximately roughly nearly almost
     effective immediately automatically officially generally available provide offer include apply
