@@ -7,6 +7,7 @@ from core.chat.platform import Group
 from core.errors import Problem
 from core.text.plain import shorten
 
+SLACKBOT = "USLACKBOT"
 _MOST_MEMBERS = 1000
 _ENOUGH_MANAGERS = 100
 _PAGE_SIZE = 200
@@ -37,7 +38,7 @@ async def profile(api: Api, user_id: str) -> Profile:
 def _is_full_member(user: Json, bot: Identity) -> bool:
     if any(map(user.get, ("is_restricted", "is_ultra_restricted", "is_stranger", "deleted"))):
         return False
-    if user.get("is_bot") or user["id"] == "USLACKBOT":  # Slack does not mark its own.
+    if user.get("is_bot") or user["id"] == SLACKBOT:  # Slack does not mark its own.
         return False
     # On Enterprise Grid `team_id` names only one of a person's workspaces.
     return bot.team in (user.get("team_id"), *user.get("enterprise_user", {}).get("teams", ()))
@@ -64,6 +65,10 @@ async def room(api: Api, channel_id: str) -> Room:
     return Room(
         name=channel.get("name", ""), outsiders=shared or bool(channel.get("is_org_shared"))
     )
+
+
+def is_direct(channel_id: str) -> bool:
+    return channel_id.startswith("D")
 
 
 async def direct_channel(api: Api, user_id: str) -> str:

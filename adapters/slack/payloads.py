@@ -6,6 +6,7 @@ from functools import partial
 
 from adapters.slack import markup
 from adapters.slack.api import Identity, Json
+from adapters.slack.directory import SLACKBOT, is_direct
 from adapters.slack.downloads import attachment_of
 from adapters.slack.render import read_form
 from core.chat.commands import Command
@@ -13,7 +14,6 @@ from core.chat.events import Attachment, Called, Event, HomeOpened, Invited, Pre
 
 _event = partial(Event, platform="slack")
 _WRITTEN_BY_PEOPLE = (None, "file_share", "thread_broadcast", "me_message")
-_SLACKBOT = "USLACKBOT"
 
 
 def workspace_of(envelope: Json, bot: Identity) -> str:
@@ -32,7 +32,7 @@ def said(envelope: Json, bot: Identity) -> Event | None:
     if not _is_new_from_a_person(message, bot) or _lacks_its_files(message):
         return None
     text, channel = message.get("text") or "", message["channel"]
-    addressed = channel.startswith("D") or markup.mentions(text, bot.user)
+    addressed = is_direct(channel) or markup.mentions(text, bot.user)
     return _event(
         key=f"message:{channel}:{message['ts']}",
         workspace=workspace_of(envelope, bot),
@@ -142,7 +142,7 @@ def picked(shortcut: Json, bot: Identity, commands: Sequence[Command]) -> Event:
 def _is_new_from_a_person(message: Json, bot: Identity) -> bool:
     return (
         message.get("subtype") in _WRITTEN_BY_PEOPLE
-        and message.get("user") not in (None, bot.user, _SLACKBOT)
+        and message.get("user") not in (None, bot.user, SLACKBOT)
         and not message.get("bot_id")
         and not message.get("edited")  # Editing a mention sends app_mention again.
     )

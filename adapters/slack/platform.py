@@ -44,7 +44,7 @@ class SlackPlatform:
             return await self._post(to, part, key)
         if home.is_home(part):
             return await home.publish(self.api, to.only_for, to.channel, part)
-        if _is_direct(to):
+        if directory.is_direct(to.channel):
             # Refused when the command was typed in a DM between people, which the bot is not in.
             with suppress(Refused):
                 return await self._post(to, part, key)
@@ -58,13 +58,14 @@ class SlackPlatform:
             return None  # Showing it twice does no harm.
         if to.only_for is None:
             return await self._look_up(to, part, key, since)
-        if _is_direct(to):
+        if directory.is_direct(to.channel):
             with suppress(Refused):
                 return await self._look_up(to, part, key, since)
         if _may_be_whispered(to, part):
             raise Unfindable
         direct = await self._direct(to, to.only_for)
-        return await self._look_up(direct, part, key, since)
+        ref = await self._look_up(direct, part, key, since)
+        return ref and _ref_elsewhere(direct, ref)
 
     async def edit(self, to: Destination, ref: str, part: Part, key: str) -> None:
         if home.is_home(part):
@@ -171,10 +172,6 @@ class SlackPlatform:
 
 def _may_be_whispered(to: Destination, part: Part) -> bool:
     return not (part.files or to.as_direct_message)
-
-
-def _is_direct(to: Destination) -> bool:
-    return to.channel.startswith("D")
 
 
 def _ref_elsewhere(to: Destination, ref: str) -> str:

@@ -209,6 +209,17 @@ async def test_a_private_answer_ends_in_a_dm_when_the_channel_is_shut(
     assert [(post.channel, post.text) for post in slack.messages()] == [(slack.dm(ana), "Goodbye")]
 
 
+async def test_an_uncertain_direct_message_can_be_edited_once_it_is_found(
+    slack, platform, here, hello, ana
+):
+    to = replace(here, only_for=ana, as_direct_message=True)
+    slack.faults.fail("chat.postMessage", "500 after")
+    await unknown_outcome(platform.send(to, hello, "k-1"))
+    ref = await platform.find(to, hello, "k-1", now())
+    await platform.edit(to, ref, platform.render(say("Goodbye"))[0], "k-1")
+    assert [(post.channel, post.text) for post in slack.messages()] == [(slack.dm(ana), "Goodbye")]
+
+
 async def test_an_uncertain_private_answer_is_not_tried_another_way(
     slack, platform, here, hello, ana
 ):
