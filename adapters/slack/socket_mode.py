@@ -23,6 +23,7 @@ NEW_APP_TOKEN = (
 )
 CONNECT_SECONDS = 10
 CHECK_SECONDS = 0.25
+PING_SECONDS = 10
 HANDOVER_SECONDS = 3  # After this, an acknowledgement on the old socket would be too late anyway.
 LONGEST_PAUSE_SECONDS = 60
 
@@ -107,7 +108,7 @@ class Socket:
     async def _connect(self) -> _Link:
         url = await socket_url(self._api, self._app_token)
         web = self._api.web
-        link = _Link(self._app_token, web_client=web, proxy=web.proxy, ping_interval=10)
+        link = _Link(self._app_token, web_client=web, proxy=web.proxy, ping_interval=PING_SECONDS)
         link.wss_uri = url
         link.socket_mode_request_listeners.append(self._answer)
         try:

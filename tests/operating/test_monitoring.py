@@ -129,6 +129,22 @@ async def test_a_dropped_socket_or_gateway_is_not_ready_until_it_is_back(start_b
         assert (shown["platform_connected slack"], shown["platform_connected discord"]) == (1, 0)
 
 
+async def test_a_silent_socket_is_not_ready_until_it_is_replaced(start_bot, slack, monkeypatch):
+    monkeypatch.setattr("adapters.slack.socket_mode.PING_SECONDS", 0.25)
+    bot = await start_bot(**QUIET, **slack.settings())
+    async with serving(bot.wired, work=False) as service:
+        port = Port(service.port)
+        # aiohttp's empty ping keeps a socket open, even if those of Slack's SDK go unanswered.
+        for answers_ping in (lambda data: False, lambda data: not data):
+            await port.until_lacking("workers")
+            slack.faults.fail("apps.connections.open", "500 before", times=1000)
+            slack.courier.answers_ping = answers_ping
+            await port.until_lacking("workers", "slack")
+            slack.courier.answers_ping = lambda data: True
+            slack.faults.calm()
+        await port.until_lacking("workers")
+
+
 async def test_slack_over_http_is_timed_too(start_bot, slack):
     bot = await start_bot(**QUIET, **slack.settings("http://127.0.0.1:9/"))
     async with serving(bot.wired, work=False) as service:

@@ -41,6 +41,7 @@ class Courier:
         self.envelopes = []
         self.sockets = []
         self.connections = 0
+        self.answers_ping = lambda data: True
         self._links = set()
         self._waiting = {}
         self._retries = set()
@@ -113,7 +114,7 @@ class Courier:
         return known and len(self.sockets) < 10
 
     async def serve_socket(self, request):
-        socket = web.WebSocketResponse(timeout=0.5)
+        socket = web.WebSocketResponse(timeout=0.5, autoping=False)
         self.sockets.append(socket)
         try:
             await socket.prepare(request)
@@ -122,6 +123,8 @@ class Courier:
             async for frame in socket:
                 if frame.type is aiohttp.WSMsgType.TEXT:
                     self._waiting.get(frame.json()["envelope_id"], asyncio.Event()).set()
+                elif frame.type is aiohttp.WSMsgType.PING and self.answers_ping(frame.data):
+                    await socket.pong(frame.data)
         finally:
             self.sockets.remove(socket)
         return socket
