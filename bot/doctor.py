@@ -1,7 +1,7 @@
 """`doctor`: try each part of the set-up for real, and name the fix for what fails."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from typing import Literal
@@ -30,23 +30,7 @@ class _Off(Exception):
 
 
 async def examine(settings: Settings) -> Result:
-    database = await _check("database", _database, settings)
-    others = {
-        "embedder": _embedder,
-        "model": _model,
-        "search": _search,
-        "mail": _mail,
-        "sandbox": _sandbox,
-        "mcp": _mcp,
-        "slack": _slack,
-        "discord": _discord,
-    }
-    if database.status == "ok":
-        others["delivery"] = _delivery
-    checks = [
-        database,
-        *await asyncio.gather(*(_check(*each, settings) for each in others.items())),
-    ]
+    checks = await _checks(settings)
     lines = (
         Field(c.name, text(f"{c.status}. {c.detail} {c.remedy or ''}".strip())) for c in checks
     )
@@ -59,11 +43,28 @@ async def examine(settings: Settings) -> Result:
     )
 
 
-async def _check(
-    name: str, trial: Callable[[Settings], Awaitable[str]], settings: Settings
-) -> Check:
+async def _checks(settings: Settings) -> list[Check]:
+    database = await _check("database", _database(settings))
+    async with AsyncExitStack() as closing:
+        outside = Outside(settings, closing)
+        others = [
+            _check("embedder", _embedder(outside)),
+            _check("model", _model(settings, outside)),
+            _check("search", _search(outside)),
+            _check("mail", _mail(settings, outside)),
+            _check("sandbox", _sandbox(outside)),
+            _check("mcp", _mcp(outside)),
+            _check("slack", _slack(settings)),
+            _check("discord", _discord(settings)),
+        ]
+        if database.status == "ok":
+            others.append(_check("delivery", _delivery(settings)))
+        return [database, *await asyncio.gather(*others)]
+
+
+async def _check(name: str, trial: Awaitable[str]) -> Check:
     try:
-        return Check(name, "ok", await trial(settings))
+        return Check(name, "ok", await trial)
     except _Off as off:
         return Check(name, "off", *off.args)
     except Problem as problem:
@@ -81,48 +82,45 @@ async def _database(settings: Settings) -> str:
     return f"Postgres {row['server']} with pgvector {row['extversion']}, {where}."
 
 
-async def _embedder(settings: Settings) -> str:
-    async with AsyncExitStack() as closing:
-        if embedder := Outside(settings, closing).embedder:
-            return await check_embedder(embedder)
+async def _embedder(outside: Outside) -> str:
+    if outside.embedder:
+        return await check_embedder(outside.embedder)
     raise _Off("Only keywords are matched.", "Unset INSIGHTGAP_EMBEDDING_MODEL to use the default.")
 
 
-async def _model(settings: Settings) -> str:
+async def _model(settings: Settings, outside: Outside) -> str:
     how = "Set INSIGHTGAP_MODEL, with OPENAI_API_KEY or OPENAI_BASE_URL."
     names = dict.fromkeys(filter(None, settings.model_names.values()))
     if not names:
         raise _Off("No chat model is named, so cards and answers use quotes.", how)
-    async with AsyncExitStack() as closing:
-        if not (server := Outside(settings, closing).chat_server):
-            raise Problem("no_model", "A chat model is named, but no server.", how)
-        seconds = settings.insightgap_model_timeout_seconds
-        return " ".join([await check_chat_model(server, name, seconds) for name in names])
+    if not (server := outside.chat_server):
+        raise Problem("no_model", "A chat model is named, but no server.", how)
+    seconds = settings.insightgap_model_timeout_seconds
+    return " ".join([await check_chat_model(server, name, seconds) for name in names])
 
 
-async def _search(settings: Settings) -> str:
-    async with AsyncExitStack() as closing:
-        search = Outside(settings, closing).search
-        for provider in search.providers:  # Each by itself, since the next would hide its failure.
-            await provider.search("postgres", 3)
-    return f"{search.name} answered."
+async def _search(outside: Outside) -> str:
+    # Each by itself, since the next would hide its failure.
+    for provider in outside.search.providers:
+        await provider.search("postgres", 3)
+    return f"{outside.search.name} answered."
 
 
-async def _mail(settings: Settings) -> str:
+async def _mail(settings: Settings, outside: Outside) -> str:
     if not settings.smtp_url and not settings.email_from:
         raise _Off("No mail can be sent.", "Set SMTP_URL and EMAIL_FROM.")
-    return await Outside(settings, AsyncExitStack()).mailer.check()
+    return await outside.mailer.check()
 
 
-async def _sandbox(settings: Settings) -> str:
+async def _sandbox(outside: Outside) -> str:
     try:
-        return await Outside(settings, AsyncExitStack()).sandbox.probe()
+        return await outside.sandbox.probe()
     except Problem as problem:
         raise _Off(problem.cause, problem.remedy) from problem
 
 
-async def _mcp(settings: Settings) -> str:
-    servers = Outside(settings, AsyncExitStack()).mcp_servers
+async def _mcp(outside: Outside) -> str:
+    servers = outside.mcp_servers
     if not (names := servers.names()):
         raise _Off("No MCP server is named.", "Point INSIGHTGAP_MCP_CONFIG at an mcpServers file.")
     answers = await asyncio.gather(*map(servers.offers, names), return_exceptions=True)

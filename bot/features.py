@@ -1,4 +1,4 @@
-"""Each feature, under the commands that it declares."""
+"""Each feature, under the commands that it declares, and the table that they make."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from bot.commands import COMMANDS
+from bot.withdrawals import following_deleted_reports
 from core.actions.approvals import commands as approvals
 from core.actions.tools import commands as tools
 from core.artifacts import commands as artifacts
@@ -13,6 +14,7 @@ from core.browsing import commands as browsing
 from core.chat import builtin
 from core.chat.commands import Command
 from core.chat.feature import Feature
+from core.chat.table import Table
 from core.feed import commands as feed
 from core.home import commands as home
 from core.learning import commands as learning
@@ -28,6 +30,11 @@ from core.watches import commands as watches
 
 if TYPE_CHECKING:
     from bot.wiring import Bot
+
+
+def table_of(bot: Bot, only: Command | None = None) -> Table:
+    """Every feature, or `only` the one that declares this command."""
+    return Table([build(bot) for own, build in FEATURES.items() if only is None or only in own])
 
 
 def _retention(bot: Bot) -> Retention:
@@ -117,7 +124,7 @@ def _memory(bot: Bot) -> Feature:
 def _artifacts(bot: Bot) -> Feature:
     from core.artifacts.feature import feature
 
-    return feature(bot.artifacts)
+    return following_deleted_reports(feature(bot.artifacts))
 
 
 def _browsing(bot: Bot) -> Feature:

@@ -12,7 +12,7 @@ from adapters.mcp import offers
 from adapters.mcp.server import Answer, open_server
 from adapters.mcp.wire import serve_on_stdio
 from bot.oneshot import Asker, run_inline
-from bot.output import LISTENER
+from bot.output import CALL_PROGRESS
 from bot.settings import Settings
 from bot.wiring import Bot, open_bot
 from core.actions.approvals.commands import DO
@@ -77,7 +77,7 @@ class _Host:
         self._channel = channel
 
     async def answer(self, offer: ToolSpec, arguments: Json, progress: Progress) -> Result:
-        LISTENER.set(progress)
+        CALL_PROGRESS.set(progress)
         result = await self._run(self._route(offer, arguments), progress)
         if offer is offers.REQUEST_ACTION and (approval := result.fields.get("approval")):
             status = self._route(offers.ACTION_STATUS, {"approval": approval})

@@ -13,7 +13,7 @@ from core.text.plain import clean, one_line
 
 PROGRESS = logging.getLogger("insightgap.progress")
 # One engine works for all calls of `mcp`, and each call is told of its own run.
-LISTENER = ContextVar[Progress | None]("listener", default=None)
+CALL_PROGRESS = ContextVar[Progress | None]("call_progress", default=None)
 
 _USAGE_ERRORS = ("bad_usage", "unknown_command")
 
@@ -50,7 +50,7 @@ def _show(result: Result, saved: list[str]) -> None:
 
 
 async def report_progress(line: str) -> None:
-    if listener := LISTENER.get():
-        await listener(line)
+    if progress := CALL_PROGRESS.get():
+        await progress(line)
     else:
         PROGRESS.info("%s", one_line(line))

@@ -95,8 +95,8 @@ class Outside:
 
     @cached_property
     def mcp_servers(self) -> McpServers:
+        from adapters.tools.mcp_secrets import mcp_secrets
         from adapters.tools.mcp_servers import McpServers
-        from bot.mcp_secrets import mcp_secrets
 
         if file := self._settings.insightgap_mcp_config:
             file = self._settings.home / file.expanduser()

@@ -10,7 +10,7 @@ from aiohttp import web
 from bot.settings import Settings
 from core.chat.platform import Platform, Reception
 
-Route = Callable[[web.Request], Awaitable[web.StreamResponse]]
+WebHandler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
 
 class Listener(Protocol):
@@ -25,7 +25,7 @@ class Listener(Protocol):
 @dataclass(frozen=True, slots=True)
 class Listening:
     listener: Listener
-    routes: dict[str, Route] = field(default_factory=dict)
+    routes: dict[str, WebHandler] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)

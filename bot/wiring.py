@@ -5,7 +5,7 @@ Everything is built and imported on first use, so that a one-shot command loads 
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
@@ -13,13 +13,12 @@ from typing import TYPE_CHECKING
 from tzlocal import get_localzone_name
 
 from bot import withdrawals
-from bot.features import FEATURES
+from bot.features import table_of
 from bot.outside import Outside
 from bot.postgres import open_database
 from bot.settings import Settings
 from core.chat.commands import Command
 from core.chat.exchanges import Exchange
-from core.chat.feature import Feature
 from core.chat.grammar import Call
 from core.chat.identity import operator
 from core.chat.platform import Platform
@@ -57,13 +56,10 @@ class Bot:
 
     @cached_property
     def table(self) -> Table:
-        return self._table_of(list(FEATURES.values()))
+        return table_of(self)
 
     def table_for(self, command: Command) -> Table:
-        return self._table_of([build for own, build in FEATURES.items() if command in own])
-
-    def _table_of(self, builders: list[Callable[[Bot], Feature]]) -> Table:
-        return Table([withdrawals.following_deleted_reports(build(self)) for build in builders])
+        return table_of(self, only=command)
 
     def handlers(self, platforms: Mapping[str, Platform]) -> JobHandlers:
         """Every job, those that handle these platforms' events included."""

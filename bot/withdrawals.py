@@ -47,9 +47,7 @@ async def untrace_memories(db: Connection, memories: Sequence[Memory], but_in: i
 
 
 def following_deleted_reports(feature: Feature) -> Feature:
-    """A report goes by `artifacts delete` or with its author. Other features are left as they are."""
-    if DELETE not in feature.commands:
-        return feature
+    """For the artifacts feature. A report goes by `artifacts delete`, or with its author."""
 
     async def delete(request: Request, id: str) -> Result:
         result = await feature.commands[DELETE](request, id=id)
