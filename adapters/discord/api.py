@@ -3,8 +3,8 @@
 import asyncio
 import json
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
 from typing import Any
@@ -29,6 +29,15 @@ Json = dict[str, Any]
 
 class Unanswered(Exception):
     """The call may or may not have had its effect."""
+
+
+@contextmanager
+def before_posting() -> Iterator[None]:
+    """For calls that post nothing, so that a lost answer leaves no message in doubt."""
+    try:
+        yield
+    except Unanswered as error:
+        raise NotSent(str(error)) from error
 
 
 class Api:
@@ -79,10 +88,8 @@ class Api:
         return await self._try(route, body, files, query)
 
     async def get(self, path: str, query: Mapping[str, str | int] | None = None, **ids: str) -> Any:
-        try:
+        with before_posting():
             return await self.call("GET", path, None, files=(), query=query, repeatable=True, **ids)
-        except Unanswered as error:
-            raise NotSent(str(error)) from error
 
     async def close(self) -> None:
         if self._http:

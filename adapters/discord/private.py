@@ -4,10 +4,10 @@ from dataclasses import replace
 from datetime import datetime
 
 from adapters.discord import channels
-from adapters.discord.api import Api, Json, Unanswered
+from adapters.discord.api import Api, Json, before_posting
 from adapters.discord.refusals import Code, ignoring
 from adapters.discord.tickets import EXPIRED, Responder, Ticket
-from core.chat.platform import Destination, NotSent, Part
+from core.chat.platform import Destination, Part
 
 HOME_MARK = "@"
 
@@ -50,10 +50,8 @@ class PrivateMessages:
 
     async def _dm(self, to: Destination) -> str:
         body = {"recipient_id": to.only_for}
-        try:
+        with before_posting():
             dm = await self._api.call("POST", "/users/@me/channels", body, repeatable=True)
-        except Unanswered as error:
-            raise NotSent(str(error)) from error
         return str(dm["id"])
 
 

@@ -5,9 +5,9 @@ from datetime import datetime
 from discord import ChannelType
 
 from adapters.discord import channels, payloads
-from adapters.discord.api import Api, Unanswered
+from adapters.discord.api import Api, before_posting
 from adapters.discord.refusals import Code, Refused, ignoring
-from core.chat.platform import Destination, NotSent, Part
+from core.chat.platform import Destination, Part
 
 MENTION_HINT = "-# Mention me when you write here. Discord shows me no other messages."
 FORUMS = (ChannelType.forum.value, ChannelType.media.value)
@@ -81,13 +81,12 @@ class PublicMessages:
         if await self._type(to.channel) not in WITH_THREADS:
             return None
         try:
-            await self._start_thread(to.channel, to.under)
+            with before_posting():
+                await self._start_thread(to.channel, to.under)
         except Refused as refusal:
             # A thread outlives its first message. If there is none, posting to it says so.
             if refusal.code not in (Code.THREAD_EXISTS, Code.UNKNOWN_MESSAGE):
                 return None  # Discord has many codes for "no thread here". A reply may still work.
-        except Unanswered as error:
-            raise NotSent(str(error)) from error
         return to.under
 
     async def _start_thread(self, channel: str, ref: str) -> None:

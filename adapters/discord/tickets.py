@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from adapters.discord import payloads
-from adapters.discord.api import Api, Json, Unanswered
+from adapters.discord.api import Api, Json, before_posting
 from adapters.discord.refusals import Code, ignoring
-from core.chat.platform import NotSent, Part, Unfindable
+from core.chat.platform import Part, Unfindable
 
 WEBHOOK = "/webhooks/{webhook_id}/{webhook_token}"
 ANSWER = WEBHOOK + "/messages/{message_id}"
@@ -87,12 +87,9 @@ class Responder:
 
     async def _original(self) -> Json | None:
         """A command's own response, if it is still there. Also shows whether the token lives."""
-        try:
-            with ignoring(Code.UNKNOWN_MESSAGE):
-                original = await self._acknowledged_original()
-                return original if self.ticket.kind == "command" else None
-        except Unanswered as error:
-            raise NotSent(str(error)) from error
+        with before_posting(), ignoring(Code.UNKNOWN_MESSAGE):
+            original = await self._acknowledged_original()
+            return original if self.ticket.kind == "command" else None
         return None
 
     async def _acknowledged_original(self) -> Any:

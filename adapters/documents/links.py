@@ -76,5 +76,5 @@ async def fetch(
         raise
 
 
-def gone(link: str, remedy: str = "Check the address in a browser.") -> Problem:
-    return Problem(GONE, f"There is nothing at {link}.", remedy)
+def gone(link: str) -> Problem:
+    return Problem(GONE, f"There is nothing at {link}.", "Check the address in a browser.")

@@ -3,10 +3,10 @@
 from typing import Any, Literal
 
 from adapters.models.dialect import Dialect
-from adapters.models.endpoint import Endpoint, Refused, Settings
+from adapters.models.endpoint import Endpoint, Names, Refused
 from core.models.server import Completion, Prompt
 
-_SETTINGS = Settings(
+_NAMES = Names(
     server="model server", url="OPENAI_BASE_URL", key="OPENAI_API_KEY", model="INSIGHTGAP_MODEL"
 )
 _CHARS_PER_TOKEN = 4
@@ -14,7 +14,7 @@ _CHARS_PER_TOKEN = 4
 
 class OpenAIChat:
     def __init__(self, url: str | None, key: str | None) -> None:
-        self._endpoint = Endpoint(url, key, _SETTINGS)
+        self._endpoint = Endpoint(url, key, _NAMES)
         self._dialects: dict[str, Dialect] = {}  # By model: what worked last.
 
     async def complete(self, prompt: Prompt) -> Completion:

@@ -29,7 +29,7 @@ _TOO_LONG = re.compile("context.(length|size|window)|prompt is too long|range of
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Settings:
+class Names:
     """What messages call the server, and the settings that they tell the operator to check."""
 
     server: str
@@ -63,10 +63,10 @@ class _Failure(Exception):
 
 
 class Endpoint:
-    def __init__(self, url: str | None, key: str | None, settings: Settings) -> None:
+    def __init__(self, url: str | None, key: str | None, names: Names) -> None:
         self.url = (url or OPENAI_URL).strip().rstrip("/")
         self._key = (key or "").strip()
-        self._settings = settings
+        self._names = names
         self._client: AsyncOpenAI | None = None
 
     async def post(self, path: str, body: Mapping[str, Any]) -> dict[str, Any]:
@@ -93,8 +93,8 @@ class Endpoint:
     def unexpected_reply(self) -> Problem:
         return Problem(
             "model_bad_reply",
-            f"The {self._settings.server} did not answer as an OpenAI-compatible server does.",
-            f"Check {self._settings.url}. It usually ends in /v1.",
+            f"The {self._names.server} did not answer as an OpenAI-compatible server does.",
+            f"Check {self._names.url}. It usually ends in /v1.",
         )
 
     async def _post_once(self, path: str, body: Mapping[str, Any]) -> dict[str, Any]:
@@ -136,18 +136,18 @@ class Endpoint:
         if not re.fullmatch(r"https?://(\S+@)?([\w.-]+|\[[\w:]+\])(:\d+)?(/\S*)?", self.url):
             raise Problem(
                 "bad_setting",
-                f"{self._settings.url} is not a web address.",
+                f"{self._names.url} is not a web address.",
                 "Write it like http://localhost:11434/v1.",
             )
         if not re.fullmatch("[ -~]*", self._key):
             raise Problem(
                 "bad_setting",
-                f"{self._settings.key} holds characters that no key has.",
+                f"{self._names.key} holds characters that no key has.",
                 "Copy the key again.",
             )
 
     def _problem(self, failure: _Failure, model: str) -> Problem:
-        names, server = self._settings, f"The {self._settings.server}"
+        names, server = self._names, f"The {self._names.server}"
         if failure.no_money:
             cause = f"{server} says that the account has no credit left."
             return Problem("model_no_credit", cause, "Add credit, or raise the spending limit.")

@@ -6,7 +6,7 @@ import asyncio
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from adapters.models.endpoint import Endpoint, Refused, Settings
+from adapters.models.endpoint import Endpoint, Names, Refused
 from core.errors import Problem
 from core.text.plain import one_line
 
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-_SETTINGS = Settings(
+_NAMES = Names(
     server="embedding server",
     url="INSIGHTGAP_EMBEDDING_URL",
     key="INSIGHTGAP_EMBEDDING_KEY",
@@ -29,7 +29,7 @@ class RemoteEmbedder:
         self, model: str, url: str | None, key: str | None, *, timeout_seconds: float = 60
     ) -> None:
         self.name = model
-        self._endpoint = Endpoint(url, key, _SETTINGS)
+        self._endpoint = Endpoint(url, key, _NAMES)
         self._timeout_seconds = timeout_seconds
         self._batch_size = _BATCH_SIZES[0]
 

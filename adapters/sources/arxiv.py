@@ -8,12 +8,11 @@ from datetime import timedelta
 from urllib.parse import urlencode
 
 from adapters.sources.addresses import bad_source
-from adapters.sources.entries import source_name
+from adapters.sources.entries import Feed, source_name
 from adapters.sources.feeds import Cursor, Reading, read_url
 from adapters.sources.formats import MAX_FEED_BYTES, parse
 from adapters.sources.pacing import PAUSE_SECONDS, PacedService
 from adapters.sources.paging import Page, catch_up
-from adapters.sources.xml_feed import Feed
 from adapters.web.fetcher import Fetcher
 from adapters.web.replies import Fetched
 from core.errors import Problem, Throttled

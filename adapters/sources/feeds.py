@@ -8,9 +8,8 @@ from typing import Protocol
 
 from adapters.sources.addresses import path_of
 from adapters.sources.discovery import feed_candidates
-from adapters.sources.entries import source_name
+from adapters.sources.entries import Feed, source_name
 from adapters.sources.formats import MAX_FEED_BYTES, OtherText, parse
-from adapters.sources.xml_feed import Feed
 from adapters.web.replies import Fetched
 from core.errors import Problem
 from core.feed.reading import Listing, Subscriptions, Unchanged

@@ -6,10 +6,11 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
+from adapters.sources.entries import Feed
 from adapters.sources.json_feed import is_json_feed, read_json_feed
 from adapters.sources.mending import find_root, mend
 from adapters.sources.opml import read_opml
-from adapters.sources.xml_feed import Feed, read_xml_feed
+from adapters.sources.xml_feed import read_xml_feed
 from adapters.web.decoding import decode
 from adapters.web.fields import record_of
 from core.errors import Problem

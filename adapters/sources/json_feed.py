@@ -1,7 +1,13 @@
 """JSON Feed 1 and 1.1."""
 
-from adapters.sources.entries import MAX_ENTRIES, MAX_MARKUP_CHARACTERS, TOO_MANY_ENTRIES, entry
-from adapters.sources.xml_feed import Feed, link_base
+from adapters.sources.entries import (
+    MAX_ENTRIES,
+    MAX_MARKUP_CHARACTERS,
+    TOO_MANY_ENTRIES,
+    Feed,
+    entry,
+    link_base,
+)
 from adapters.web.fields import Record, moment, records_of, text_of, web_link
 from adapters.web.markup import markup_text, paragraphs, unescape
 from core.feed.reading import Entry

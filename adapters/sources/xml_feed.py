@@ -2,11 +2,16 @@
 
 import io
 import re
-from dataclasses import dataclass
 from itertools import islice
-from urllib.parse import urlsplit
 
-from adapters.sources.entries import MAX_ENTRIES, MAX_MARKUP_CHARACTERS, TOO_MANY_ENTRIES, entry
+from adapters.sources.entries import (
+    MAX_ENTRIES,
+    MAX_MARKUP_CHARACTERS,
+    TOO_MANY_ENTRIES,
+    Feed,
+    entry,
+    link_base,
+)
 from adapters.web.fields import Record, moment, record_of, records_of, text_of, web_link
 from adapters.web.markup import markup_line, markup_text, paragraphs, unescape
 from core.feed.reading import Entry
@@ -21,14 +26,6 @@ _BOILERPLATE = re.compile(
 )
 # bioRxiv and medRxiv leave their typesetter's list marks in abstracts.
 _LIST_MARKS = re.compile(r"(?:(?:(?<=\.)n)?C_LI|O_LI)+")
-
-
-@dataclass(frozen=True, slots=True)
-class Feed:
-    title: str
-    entries: tuple[Entry, ...]
-    notes: tuple[str, ...] = ()
-    total_results: int | None = None  # Where the feed is one page of a search.
 
 
 def read_xml_feed(xml: str, url: str) -> Feed:
@@ -52,13 +49,6 @@ def read_xml_feed(xml: str, url: str) -> Feed:
         notes=(TOO_MANY_ENTRIES,) if surplus else (),
         total_results=int(total) if re.fullmatch(r"\d{1,12}", total) else None,
     )
-
-
-def link_base(url: str, *, site: object, own: object) -> str:
-    """What relative links start from: the feed's address, unless another host serves its site."""
-    url = url or web_link(own) or ""
-    home = web_link(site, url)
-    return home if home and urlsplit(home).netloc != urlsplit(url).netloc else url
 
 
 def _entry(item: Record, base: str) -> Entry:

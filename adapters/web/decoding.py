@@ -17,7 +17,7 @@ _DECLARED = re.compile(
 # What may be named, by Python's name for it. Python also knows codecs that are no character sets.
 _LEGACY = re.compile(r"iso8859|cp\d|koi8|euc_|gb|big5|shift_jis|mac-|tis-|ascii")
 # As in browsers: publishers name the old standard and use its wider successor.
-_WIDER = {
+WIDER_ENCODINGS = {
     "ascii": "cp1252",
     "iso8859-1": "cp1252",
     "gb2312": "gb18030",
@@ -52,7 +52,7 @@ def _named(body: bytes, charset: str | None) -> str | None:
     for name in (declared[1].decode() if declared else None, charset):
         with suppress(LookupError):
             if name and _LEGACY.match(known := codecs.lookup(name).name):
-                return _WIDER.get(known, known)
+                return WIDER_ENCODINGS.get(known, known)
     return None
 
 

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from contextlib import suppress
 
-from adapters.web.decoding import BYTE_ORDER_MARKS
+from adapters.web.decoding import BYTE_ORDER_MARKS, WIDER_ENCODINGS
 
 _WESTERN = "àâçéèêëîïôùûüœ äöüßé áéíóúñü áàâãçéêíóôõú àèéìòù åäöé æøåé áðéíóúýþæö éëïöèü"
 # The accented letters of the languages written in each Latin encoding, likeliest encoding first.
@@ -23,8 +23,6 @@ _SIGNS = "€£¥§©®™°±µ·«»‘’“”„–—…•×½¼²³¿¡�
 _OTHER_SCRIPTS = (
     "cp1251 koi8_r cp866 cp1253 cp1255 cp1256 cp874 gb18030 big5 cp950 cp932 euc_jp cp949"
 )
-# Labels that in practice mean a larger encoding.
-_SUPERSETS = {"gb2312": "gb18030", "gbk": "gb18030", "shift_jis": "cp932", "euc_kr": "cp949"}
 # Labels that servers and editors put on anything.
 _UNTRUSTED = {"ascii", "iso8859-1", "utf-8", "utf-16"}
 _UTF8_AS_LATIN = re.compile("[ÂÃ][\x80-\xbf]|â[\x80-\x84€‚][\x80-\xbf€‚ƒ„…†‡ˆ‰Š‹ŒŽ‘’“”•–—˜™š›œžŸ]")
@@ -72,7 +70,7 @@ def _trusted(label: str) -> str | None:
     with suppress(LookupError, ValueError):
         b"a".decode(label, "replace")  # Refuses codecs that do not give text, such as "zip".
         name = codecs.lookup(label).name
-        return None if name in _UNTRUSTED else _SUPERSETS.get(name, name)
+        return None if name in _UNTRUSTED else WIDER_ENCODINGS.get(name, name)
     return None
 
 
