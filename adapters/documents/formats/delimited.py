@@ -19,6 +19,8 @@ def read(file: File, text: str, outline: Outline) -> None:
         delimiter, text = hint[1], text[hint.end() :]
     else:
         delimiter = max("\t;,|", key=lambda delimiter: _evenness(text[:100_000], delimiter))
+    # As rows, the text takes thirty times the memory.
+    outline.require_room(len(text) - sum(map(text.count, {delimiter, *'"= \t\n'})))
     try:
         records = _records(text, delimiter, strict=True)
     except csv.Error:

@@ -15,6 +15,7 @@ from adapters.documents.formats.outline import Outline
 from core.errors import Problem
 from core.library.reading import Parsed
 
+_MOST_LINES = 1_000_000  # A reader holds some hundred bytes for each, however short.
 _OFFICE = {"word/": "word", "ppt/": "slides", "xl/": "workbook"}
 _CODE = """bash c cc cfg clj conf cpp cs css dart dockerfile erl ex exs go gradle graphql h hpp hs
 ini java jl js jsx kt lua m makefile mjs php pl proto ps1 py r rb rs scala scss sh sql svelte swift
@@ -51,7 +52,10 @@ def read(file: File) -> Parsed:
         import_module(f"{__package__}.{reader}").read(file, outline)
     else:
         text = _text(file)
-        import_module(f"{__package__}.{_text_reader(file, text)}").read(file, text, outline)
+        reader = _text_reader(file, text)
+        if reader not in ("page", "records") and text.count("\n") > _MOST_LINES:
+            raise refusals.too_large(file.name, f"has over {_MOST_LINES:,} lines")
+        import_module(f"{__package__}.{reader}").read(file, text, outline)
     return outline.parsed()
 
 

@@ -53,11 +53,14 @@ class Outline:
         if not text:
             return
         self._characters += len(text)
-        if self._characters > MAX_CHARACTERS:
-            raise refusals.too_large(self.name, f"holds over {MAX_CHARACTERS:,} characters")
+        self.require_room()
         headings = tuple(heading for _, heading in self._open)
         where = shorten(where or "".join(headings[-1:]), 80)
         self._segments.append(Segment(text=text, where=where, headings=headings, kind=kind))
+
+    def require_room(self, characters: int = 0) -> None:
+        if self._characters + characters > MAX_CHARACTERS:
+            raise refusals.too_large(self.name, f"holds over {MAX_CHARACTERS:,} characters")
 
     def date_from(self, written: str) -> None:
         """Take the first date offered that starts as 2024-05-17 or 20240517 does."""

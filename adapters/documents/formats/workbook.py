@@ -18,6 +18,7 @@ from core.text.plain import count
 
 _MOST_CELLS = 1_000_000
 _WIDEST_MERGE = 100
+_BLOCK_BYTES = 2**22
 # openpyxl's streaming mode, which keeps memory low, reports neither of these.
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
 _UNCALCULATED = re.compile(rb'<c (?![^>]*t="str")[^>]*><f[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
@@ -34,10 +35,14 @@ def read(file: File, outline: Outline) -> None:
         if sheet.sheet_state != "visible":
             outline.notes.append(f"In {file.name}, the hidden sheet {sheet.title} was not read.")
             continue
-        source = package.read(sheet._worksheet_path)
-        cells += len(_FILLED.findall(source))
-        if cells > _MOST_CELLS:
-            raise refusals.too_large(file.name, f"has over {_MOST_CELLS:,} cells")
+        source = bytearray()
+        with package.open(sheet._worksheet_path) as stream:
+            while block := stream.read(_BLOCK_BYTES):
+                counted = source.rfind(b">") + 1  # A block may end inside a tag.
+                source += block
+                cells += len(_FILLED.findall(source, counted))
+                if cells > _MOST_CELLS:
+                    raise refusals.too_large(file.name, f"has over {_MOST_CELLS:,} cells")
         if missing := len(_UNCALCULATED.findall(source)):
             outline.notes.append(
                 f"In {file.name}, sheet {sheet.title} has {count(missing, 'formula')} with no"
@@ -46,7 +51,7 @@ def read(file: File, outline: Outline) -> None:
         _add_sheet(sheet, source, outline)
 
 
-def _add_sheet(sheet: Any, source: bytes, outline: Outline) -> None:
+def _add_sheet(sheet: Any, source: bytearray, outline: Outline) -> None:
     sheet.reset_dimensions()  # Some programs write a wrong size, which would cut the sheet short.
     grid = {
         number: ["" if c.value is None else shown(c.value, c.number_format) for c in cells]
