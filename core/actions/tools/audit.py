@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from datetime import datetime
 
 from core.actions.tools.calls import Approved, Call, Caller
@@ -123,26 +123,35 @@ async def record_deferred_change(
             await Audit().record(db, entry, "changed", reason)
 
 
-async def lines(db: Connection, channel_id: int, limit: int, before: int | None) -> list[Line]:
-    """Newest first. A call that a crash cut short stays `started`."""
+async def lines(
+    db: Connection, channel_id: int, limit: int, before: int | None, most_bytes: int
+) -> tuple[list[Line], bool]:
+    """Newest first, and whether there are more. A call that a crash cut short stays `started`."""
     found = await rows(
         db,
         """
-        SELECT audit.id, time, audit.person AS who, coalesce(members.name, '') AS name, tool,
-            coalesce('L' || level, '') AS level, outcome, reason, hash, coalesce(run, '') AS run,
-            coalesce(approval, '') AS approval, array_to_string(approvers, ' ') AS approvers,
-            arguments
-        FROM audit JOIN channels ON channels.id = channel_id
-            LEFT JOIN members ON (members.workspace, members.person)
-                = (channels.workspace, audit.person)
-            LEFT JOIN audit_arguments ON audit_id = coalesce(ends, audit.id)
-        WHERE channel_id = %(channel)s AND audit.id < coalesce(%(before)s::bigint, audit.id + 1)
-            AND NOT EXISTS (SELECT FROM audit later WHERE later.ends = audit.id)
-        ORDER BY audit.id DESC LIMIT %(limit)s
+        WITH latest AS (
+            SELECT audit.id, time, audit.person AS who, coalesce(members.name, '') AS name, tool,
+                coalesce('L' || level, '') AS level, outcome, reason, hash, coalesce(run, '') AS run,
+                coalesce(approval, '') AS approval, array_to_string(approvers, ' ') AS approvers,
+                arguments
+            FROM audit JOIN channels ON channels.id = channel_id
+                LEFT JOIN members ON (members.workspace, members.person)
+                    = (channels.workspace, audit.person)
+                LEFT JOIN audit_arguments ON audit_id = coalesce(ends, audit.id)
+            WHERE channel_id = %(channel)s AND audit.id < coalesce(%(before)s::bigint, audit.id + 1)
+                AND NOT EXISTS (SELECT FROM audit later WHERE later.ends = audit.id)
+            ORDER BY audit.id DESC LIMIT %(limit)s + 1),
+        sized AS (
+            SELECT *, count(*) OVER () AS listed,
+                coalesce(sum(octet_length(arguments)) OVER (ORDER BY id DESC), 0) AS bytes
+            FROM latest)
+        SELECT * FROM sized WHERE bytes <= %(bytes)s ORDER BY id DESC LIMIT %(limit)s
         """,
-        {"channel": channel_id, "limit": limit, "before": before},
+        {"channel": channel_id, "limit": limit, "before": before, "bytes": most_bytes},
     )
-    return [Line(**row) for row in found]
+    given = [Line(**{field.name: row[field.name] for field in fields(Line)}) for row in found]
+    return given, bool(found) and found[0]["listed"] > len(found)
 
 
 async def erase_arguments(db: Connection, channel_id: int, line_id: int) -> list[Row]:

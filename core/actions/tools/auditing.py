@@ -33,8 +33,8 @@ async def show_audit(
     limit = limit or (MAX_EXPORTED if csv else 20)
     if not csv and not request.person.operator:
         limit = min(limit, MAX_SHOWN)
-    found = await lines(request.db, request.channel.id, limit + 1, before)
-    given = found[:limit]
+    found, more = await lines(request.db, request.channel.id, limit, before, MAX_FILE_BYTES)
+    given = found
     if csv:
         content, written = _sheet(given)
         given = given[:written]
@@ -44,7 +44,9 @@ async def show_audit(
         message = Message(blocks=(Bullets(tuple(map(_shown, given))),), place="private")
     else:
         message = whisper(f"No tool was called in this channel{' before that' * bool(before)}.")
-    older = (f"For older lines add --before {given[-1].id}.",) if len(found) > len(given) else ()
+    older = (
+        (f"For older lines add --before {given[-1].id}.",) if more or found[len(given) :] else ()
+    )
     shown = {"lines": len(given)} if csv else {"audit": given}
     return Result(messages=(message,), fields=shown, notes=older)
 
