@@ -9,7 +9,7 @@ from core.chat.message import whisper
 from core.chat.request import Progress, Request, Result, answer
 from core.errors import Problem
 from core.feed import digest_messages as messages
-from core.feed.candidates import latest_items, mark_weighed, new_items
+from core.feed.candidates import MAX_ITEMS, latest_items, mark_weighed, new_items
 from core.feed.edition import Edition, lock_digests, make_edition
 from core.feed.feeds import Feeds
 from core.feed.following import follow_sources, regrouped, sources_of
@@ -70,6 +70,7 @@ async def make_digest(
     edition = await make_edition(feeds, db, order, items, progress)
     notes = (
         *messages.source_notes(sources),
+        *[f"Only the newest {MAX_ITEMS:,} items were weighed."] * (len(items) == MAX_ITEMS),
         *([messages.ASK_FOR_FOCUS] if edition.by_freshness else []),
         *edition.notes,
     )

@@ -9,6 +9,7 @@ from core.chat.request import Request, Result, answer
 from core.chat.scope import Channel
 from core.errors import Problem
 from core.feed.items import Item
+from core.feed.ranking.topics import MOST_TOPICS, topics_of
 from core.store.database import Connection, first, rows
 from core.text.links import host_of
 from core.text.plain import one_line, shorten
@@ -46,7 +47,13 @@ async def focus(request: Request, *, topics: str = "") -> Result:
         await request.db.execute("DELETE FROM focuses WHERE channel_id = %s", [request.channel.id])
         return answer(say("This channel no longer has a focus."), focus=None)
     await set_focus(request, topics)
-    return answer(say(bold("New focus:"), f" {topics}"), focus=topics)
+    named = topics_of(topics)
+    full = MOST_TOPICS in (len(named.wanted), len(named.unwanted))
+    return Result(
+        messages=(say(bold("New focus:"), f" {topics}"),),
+        fields={"focus": topics},
+        notes=(f"Only the first {MOST_TOPICS} topics count.",) * full,
+    )
 
 
 async def mutes_of(db: Connection, channel_id: int) -> list[str]:

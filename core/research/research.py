@@ -27,7 +27,6 @@ from core.runs.values import plain, typed
 from core.store.database import Connection, first
 from core.text.plain import one_line
 
-_MOST_LINKS = 5
 _REWORK = re.compile(
     r"(?:please |can you |could you )?(?:(?:make|turn|write|draft) (?:this |it |that )?(?:up )?"
     r"(?:into |as )?)?(?:an? )?(product plan|decision memo)(?: (?:of|from) (?:this|it))?"
@@ -91,7 +90,7 @@ class Research:
             card_title=one_line(card.title) if card else "",
             card_text=card.text if card else "",
             thread=thread,
-            links=(*links, *([card.url] if card and card.url else []))[:_MOST_LINKS],
+            links=(*links, *([card.url] if card and card.url else [])),
         )
         if effort not in EFFORTS:
             task = replace(task, effort_name="thorough")
@@ -145,7 +144,7 @@ class Research:
             card_text=card.text if card else "",
             thread=await public_turns(request),
             # A card is no evidence for itself.
-            links=tuple(dict.fromkeys(LINK.findall(question) if is_claim else links))[:_MOST_LINKS],
+            links=tuple(dict.fromkeys(LINK.findall(question) if is_claim else links)),
             output=output,
         )
         same = (task.question.casefold(), effort, is_claim, card and card.id, output)

@@ -23,6 +23,7 @@ from core.web import Searched
 Standing = dict[str, float]  # From 0 to 1 for each address, by its place in the results.
 
 _HITS = 10
+_MOST_LINKS = 5
 _HALVED_AT_PLACE = 5
 _LATER_QUERY = 0.6  # An aspect's first query is its best.
 _PASSAGES_KEPT = 60
@@ -81,6 +82,9 @@ class Round:
             for aspect, standing in standings.items()
         }
         read = {page.url: page for page in pages.values()}
+        if any(sum(len(e.text) for e in p.excerpts) > MOST_CHARS_OF_A_PAGE for p in read.values()):
+            note = f"Of a very long page, only the first {MOST_CHARS_OF_A_PAGE:,} characters were used."
+            await self._notebook.note(note, partial=False)
         new = await asyncio.to_thread(_visited, read.values(), known)
         originals = [page for url, page in read.items() if not (known | new)[url].copy_of]
         passages = await asyncio.to_thread(self._passages, originals, standings, earlier)
@@ -93,7 +97,7 @@ class Round:
         failures = [each for each in results.values() if isinstance(each, Problem)]
         self.failed_searches = len(failures)
         await self._report(failures, len(results), "searches failed")
-        links = dict.fromkeys(self._task.links if self._number == 1 else (), 1.0)
+        links = dict.fromkeys(await self._links(), 1.0)
         standings = {aspect: dict(links) for aspect in self._agenda.queries or [0]}
         for aspect, some in self._agenda.queries.items():
             for position, query in enumerate(some):
@@ -103,6 +107,13 @@ class Round:
                     score = weight * _HALVED_AT_PLACE / (_HALVED_AT_PLACE + place)
                     standings[aspect][url] = max(score, standings[aspect].get(url, 0))
         return standings
+
+    async def _links(self) -> list[str]:
+        links = list(dict.fromkeys(self._task.links if self._number == 1 else ()))
+        if len(links) > _MOST_LINKS:
+            note = f"Only the first {_MOST_LINKS} of the {len(links)} links were opened."
+            await self._notebook.note(note, partial=False)
+        return links[:_MOST_LINKS]
 
     async def _hits(self, query: str) -> list[str] | Problem:
         try:

@@ -52,6 +52,7 @@ class Check:
         self.notes: list[str] = []
         self._posts = posts
         self._calls_left = MOST_MODEL_CALLS
+        self._model_failed = False
 
     def note(self, *notes: str) -> None:
         self.notes += [note for note in notes if note not in self.notes]
@@ -87,13 +88,16 @@ class Check:
         weighed = set(row["weighed"] if row else ())
         changes = [each for each in changes if _mark(whole(each.theirs)) not in weighed]
         unread = [each for each in doubtful if _mark(each) not in weighed][:_SENTENCES_JUDGED]
-        if not (unread and self._calls_left):
+        if not unread or self._model_failed:
+            return changes, []
+        if not self._calls_left:
+            self.note(f"After {MOST_MODEL_CALLS} model calls I compared by words and figures only.")
             return changes, []
         self._calls_left -= 1
         try:
             found = await judged(self.desk.models, self.payer, watch.conclusion.held, unread)
         except Problem as problem:
-            self._calls_left = 0
+            self._model_failed = True
             self.note(f"The evidence was compared by words and figures only. {problem}")
             return changes, []
         rest = [each for each in changes if all(each.theirs.text != s.text for s in unread)]

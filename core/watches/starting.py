@@ -27,7 +27,7 @@ from core.text.plain import count
 from core.text.terms import words
 from core.watches.chores import start_daily_visits, take_turn
 from core.watches.commands import WATCH
-from core.watches.conclusions import Conclusion, of_report, of_verdict
+from core.watches.conclusions import MOST_QUOTES, Conclusion, of_report, of_verdict
 from core.watches.desk import Desk
 from core.watches.erasure import DERIVED, ENDED
 from core.watches.messages import cited_by, controls, standing, title_of, watch_fields
@@ -177,6 +177,8 @@ async def _promise(request: Request, watch: Watch, *, named: bool) -> list[Block
         against += [count(pages, "cited page")] * bool(pages) + ["a web search"] * watch.searchable
         if not watch.searchable:
             remark = " It repeats the team's own words, so it is never sent to a search engine."
+    if len(quotes) == MOST_QUOTES:
+        remark += f" Only the first {MOST_QUOTES} quotes are watched."
     listed = f"{', '.join(against[:-1])} and {against[-1]}"
     subject = [": ", title_of(watch)] if named else [". I will say here if the evidence changes."]
     told = " I will say here if the evidence changes." * named

@@ -90,6 +90,8 @@ async def _from_knowledge(job: Job) -> Work:
 async def _from_the_web(job: Job) -> Work:
     urls = [url for url in LINK.findall(job.task) if url in LINK.findall(job.asked.words)]
     snippets, notes = ([], []) if urls else await _search(job)
+    if len(urls) > _PAGES:
+        notes.append(f"Only the first {_PAGES} of the {len(urls)} links were opened.")
     urls = urls or [each.source for each in snippets]
     read = await asyncio.gather(*(_read(job, url) for url in urls[:_PAGES]))
     pages = [each for each in read if isinstance(each, Page)]
@@ -99,6 +101,10 @@ async def _from_the_web(job: Job) -> Work:
     if problems:
         notes.append(f"{count(len(problems), 'page')} could not be read. {problems[0].cause}")
     excerpts = [excerpt for page in pages for excerpt in page.excerpts] or snippets
+    if any(len(each.text) > _PAGE_CHARS for each in excerpts):
+        notes.append(f"Of a very long page, only the first {_PAGE_CHARS:,} characters were used.")
+    else:
+        notes += dict.fromkeys(note for page in pages for note in page.notes)
     not_told = "The pages that I read do not tell." if urls else "The web search found nothing."
     question = await asyncio.to_thread(_question, job, excerpts, not_told, notes)
     return await from_sources(job, await job.context(View.READING, question))

@@ -8,7 +8,7 @@ from functools import lru_cache
 from core.text.plain import one_line
 from core.text.terms import terms
 
-_MOST_TOPICS = 40
+MOST_TOPICS = 40
 _CLAUSE_END = re.compile(r"[;\n；。•]|[.!?](?:\s|$)")
 _LIST_SEPARATOR = re.compile(r"[,，、()]|:\s|\s(?:and|or|&|/|as well as)\s", re.IGNORECASE)
 _RULING_OUT = re.compile(
@@ -44,7 +44,7 @@ def topics_of(focus: str) -> Topics:
     if not wanted and not unwanted and focus.strip():
         wanted = [one_line(focus)]
     return Topics(
-        tuple(dict.fromkeys(wanted))[:_MOST_TOPICS], tuple(dict.fromkeys(unwanted))[:_MOST_TOPICS]
+        tuple(dict.fromkeys(wanted))[:MOST_TOPICS], tuple(dict.fromkeys(unwanted))[:MOST_TOPICS]
     )
 
 

@@ -32,7 +32,11 @@ async def list_open(request: Request) -> Result:
     yes, no = (code(f"challenges {verb} {found[0].id}") for verb in ("accept", "dismiss"))
     how = footnote("Decide with ", yes, " or ", no, ".")
     listing = Message(blocks=(Bullets(lines), how), place="private")
-    return answer(listing, challenges=list(map(described, found)))
+    return Result(
+        messages=(listing,),
+        fields={"challenges": list(map(described, found))},
+        notes=(f"Only the newest {_MOST_LISTED} are listed.",) * (len(found) == _MOST_LISTED),
+    )
 
 
 async def accept(artifacts: Artifacts, request: Request, *, id: str) -> Result:
