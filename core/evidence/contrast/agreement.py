@@ -10,6 +10,7 @@ from core.evidence.labels import Label
 
 _ABOUT = 0.1
 _CONVERSION = 0.025  # Three months are 13 weeks, and 5 miles are 8 km.
+_CROSSED_RATES = {(True, False), (False, True)}  # So many a message, and so many a day.
 
 
 def comparable(own: Value, other: Value) -> bool:
@@ -49,6 +50,8 @@ def exclude_each_other(own: Value, other: Value, *, changed: bool) -> bool:
     if not (isinstance(a, Amount) and isinstance(b, Amount)) or own.kind in ("date", "version"):
         return True
     if a.ends_range or b.ends_range or (a.per and b.per and a.per != b.per):
+        return False
+    if {(bool(own.each), bool(a.per)), (bool(other.each), bool(b.per))} == _CROSSED_RATES:
         return False
     ours, theirs = in_one_unit(a, b)[0]
     if own.kind == "percent" and math.isclose(ours + theirs, 100):

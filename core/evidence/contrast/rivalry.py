@@ -10,9 +10,8 @@ from core.evidence.contrast.tense import announces_change, reports_the_past
 from core.evidence.contrast.values import Value
 from core.evidence.contrast.vocabulary import ANYONE, PROPERTIES
 
-_ENOUGH_ABOUT_US = 3.0  # shared words
-_MOST_NEW_WORDS = 1
-_MOST_NEW_WORDS_IN_NEWS = 3
+_STRONG = 3.0  # shared words
+_MOST_ADDED_WORDS = 2
 _ABOUT_US = re.compile(r"\W*(?:we|our|i|my)\b", re.IGNORECASE)
 _FIRST_PERSON = re.compile(r"\b(?:[Ww]e|[Oo]ur|[Mm]y)\b")
 
@@ -47,7 +46,7 @@ def rivals(match: Match, weight: float) -> bool:
         _our_own_choice(match, weight)
         or _special_case(match)
         or _another_event(match)
-        or _another_statement(match)
+        or _another_statement(match, weight)
     )
 
 
@@ -64,7 +63,7 @@ def _our_own_choice(match: Match, weight: float) -> bool:
     other = match.other
     news = announces_change(other) and not _ABOUT_US.match(other.said.text)
     about_us = _ABOUT_US.match(match.own.said.text, match.held.clause[0])
-    return bool(about_us) and not (news and weight >= _ENOUGH_ABOUT_US)
+    return bool(about_us) and not (news and weight >= _STRONG)
 
 
 def _special_case(match: Match) -> bool:
@@ -82,22 +81,24 @@ def _special_case(match: Match) -> bool:
 def _another_event(match: Match) -> bool:
     """Two studies or outages are told in the same words, and both took place."""
     own, other = match.own, match.other
+    ours, theirs = _unmet(own, match.held, other), _unmet(other, match.told, own)
     if not reports_the_past(own):
-        return reports_the_past(other) and not announces_change(other)
+        return reports_the_past(other) and bool(theirs - PROPERTIES or not announces_change(other))
     undated = {each.series for each in own.figures.editions} - other.series
-    reworded = _unmet(own, match.held, other) or _unmet(other, match.told, own)
-    return bool(undated or reworded) or not name_one_thing(own, other)
+    return bool(undated or ours or theirs) or not name_one_thing(own, other)
 
 
-def _another_statement(match: Match) -> bool:
-    """They bring words of their own. News of a change to a named thing may add to ours."""
+def _another_statement(match: Match, weight: float) -> bool:
+    """They bring words of their own. Only news of a change may, and only a few."""
     own, other = match.own, match.other
-    ours = _unmet(own, match.held, other) - PROPERTIES - ANYONE
-    theirs = _unmet(other, match.told, own) - PROPERTIES - ANYONE
+    left_out = _unmet(own, match.held, other) - PROPERTIES - ANYONE
+    theirs = _unmet(other, match.told, own) - ANYONE
+    added, named = theirs - PROPERTIES, name_one_thing(own, other)
     if not announces_change(other):
-        return len(theirs) > _MOST_NEW_WORDS or bool(theirs & other.names)
-    only_adds = name_one_thing(own, other) and not ours
-    return len(theirs) > (_MOST_NEW_WORDS_IN_NEWS if only_adds else _MOST_NEW_WORDS)
+        return bool(added)
+    if left_out and theirs:  # One word for another may be a synonym, or another thing.
+        return not (named and weight >= _STRONG and len(added) <= 1)
+    return len(added) > (_MOST_ADDED_WORDS if named else 1)
 
 
 def _unmet(side: Placed, value: Value, other: Placed) -> frozenset[str]:

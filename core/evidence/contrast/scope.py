@@ -14,7 +14,7 @@ Span = tuple[int, int]
 
 _WHO_SAYS_FIRST = re.compile(
     r"^.*\b(?:said|says|found|finds|show[sn]?|showed|confirm\w+|announce\w+|report\w+) that "
-    r"|^(?:According to|Contrary to|Despite|Because|To) [^,]{1,80}, "
+    r"|^(?:According to|Contrary to|Despite|Because|After|As|To) [^,]{1,80}, "
 )
 _WHO_SAYS_LAST = re.compile(
     r",[\"”]? (?:according to|said|says"
@@ -35,7 +35,6 @@ _POINTS_BACK = re.compile(
 # "Lorries on the A12 have", "Students pay": a group that the sentence is about.
 _GROUP = re.compile(r"(?:[A-Z][a-z-]+ )?[A-Za-z][a-z]+[^su\W]s(?= (?!(?:the|an?|its|[0-9])\b))")
 _UNTIL = re.compile(r"\b(?:until|till|through|before|between) (?:the end of )?$", re.IGNORECASE)
-_UNIVERSAL = re.compile(r"\b(?:all|every(?! [0-9])|any|always|never|regardless)\b", re.IGNORECASE)
 
 
 def claimed(said: Statement, span: Span) -> Span:
@@ -47,8 +46,6 @@ def claimed(said: Statement, span: Span) -> Span:
 
 def narrower(side: Placed, span: Span, other: Placed) -> bool:
     """Whether the clause is limited to a group, place, kind or case that `other` leaves out."""
-    if _UNIVERSAL.search(other.said.text):
-        return False
     points_back = _POINTS_BACK.search(side.said.text, *span)
     return bool(points_back) or _any_unmet(_limits(side, span, other), other)
 
@@ -61,7 +58,7 @@ def for_a_while(side: Placed) -> bool:
 
 
 def set_apart(side: Placed, other: Placed) -> bool:
-    """Whether what stands above it makes it another case: a proposal, or "Notely for schools"."""
+    """Whether what stands above it makes it another case: a proposal, or "Boardly for schools"."""
     limits = _qualifiers(side.heading, (0, len(side.heading.text)))
     return any(each.unsettled for each in side.lead) or _any_unmet(limits, other)
 
@@ -80,7 +77,7 @@ def _limits(side: Placed, span: Span, other: Placed) -> Iterator[frozenset[str]]
     yield from _qualifiers(said, span)
     # News calls its readers merchants or tourists, so there a group counts only beside our words.
     group = _GROUP.match(said.text)
-    if group and (other.said.terms <= side.around or not announces_change(side)):
+    if group and (other.said.terms - PROPERTIES <= side.around or not announces_change(side)):
         yield said.terms_in(*group.span()) - said.names
     for left, right in pairwise(word for word in said.words if span[0] <= word.start < span[1]):
         joined = said.text[left.end : right.start] == " "

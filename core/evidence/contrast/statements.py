@@ -31,7 +31,8 @@ _UNSETTLED = re.compile(
     r"\?\W*$|^(?:if|suppose|imagine)\b|\b(?:could|might|would|whether|hypothetical\w*"
     r"|for example|for instance|may (?:soon|rise|fall|raise|increase|cut|drop|change)"
     r"|propos\w+|consider(?:s|ing)|exploring|mulling|evaluating|consult(?:ation|ing) on"
-    r"|(?:tabled?|introduce)[sd]? (?:an? )?(?:\w+ ){0,2}bill"
+    r"|(?:tabled?|introduce)[sd]? (?:an? )?(?:\w+ ){0,2}bill|to vote on"
+    r"|^(?:the|this|an?) (?:bill|motion|draft|rfc)|(?:recommend|suggest)(?:s|ed)? \w+ing"
     r"|draft (?:bill|rule|law|guid\w+|regulation|standard)|aims? (?:to|for)"
     r"|(?:plans?|planning|intends?|expected|likely) to|predict(?:s|ed)|forecasts?|analysts \w+"
     r"|wants?|wish\w*|hop(?:es|ing)|urg(?:es?|ed|ing)|argu(?:es?|ed|ing)|petition\w*"
@@ -127,7 +128,7 @@ def _is_name(word: Word, text: str) -> bool:
     token = text[word.start : word.end]
     if not word.opens or not token[1:].islower():
         return True
-    possible = _may_be_name(word, text) or token.endswith("ly")  # "Notely costs" has no adverb.
+    possible = _may_be_name(word, text) or token.endswith("ly")  # "Boardly costs" has no adverb.
     return possible and bool(_FOLLOWS_A_NAME.match(text, word.end))
 
 

@@ -76,7 +76,7 @@ def _other_kind(own: Placed, other: Placed) -> bool:
             return True
     return any(
         _filled_differently(slots(own.said), slots(other.said), own, other)
-        for slots in (_modifiers, _phrases, _openers, _between)
+        for slots in (_modifiers, _phrases, _openers)
     )
 
 
@@ -105,17 +105,6 @@ def _modifiers(said: Statement) -> Slots:
     for left, right in _compounds(said):
         found.setdefault(right.term, set()).add(left.term)
     return found
-
-
-@lru_cache(maxsize=4096)
-def _between(said: Statement) -> Slots:
-    """The word between two others, as in "default sync interval", unless it may be the verb."""
-    return {
-        f"{left.term} {right.term}": {word.term}
-        for left, word, right in zip(said.words, said.words[1:], said.words[2:], strict=False)
-        if said.text[left.end : word.start] == said.text[word.end : right.start] == " "
-        and not (left.capital and _PLURAL.search(said.text, word.start, word.end))
-    }
 
 
 def _heads(said: Statement) -> Slots:

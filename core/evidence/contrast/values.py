@@ -50,6 +50,7 @@ _WHOSE = re.compile(r"\b(?:for|of|in|by) (?:the )?(?:[A-Z]\w* ){0,2}$")
 _OR_LATER = re.compile(r"\+| (?:or|and) (?:later|newer|higher|above|up)\b")
 _CONDITION = re.compile(r"\b(?:at|after|with|when|if|the|an?|for(?= $))(?: [a-z]+ing)? $", re.I)
 _COUNTED = re.compile(r"(?:[ -](?!per\b|an?\b)[A-Za-z]+){1,3}")
+_NOUN = re.compile(r" [a-z]+(?= per )")
 _EACH = re.compile(
     r"(?: per | an? | each | ?/ ?)(?:(?:[0-9,]+|million|thousand) )?(\w+(?: \w+s\b)?)"
 )
@@ -145,6 +146,8 @@ def _counted(figure: Figure, text: str) -> frozenset[str]:
 def _each(figure: Figure, text: str) -> frozenset[str]:
     """What a rate is for, other than a time: "per seat", "a kilometre"."""
     end = figure.start + len(figure.text)
+    if noun := _NOUN.match(text, end):
+        end = noun.end()
     rates = (rate for rate in _EACH.finditer(text, figure.start) if rate.start() <= end)
     return frozenset(concept(word) for rate in rates for word in words(rate[1])) - FILLER
 

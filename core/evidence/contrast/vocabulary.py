@@ -70,7 +70,10 @@ FILLER = (
 )
 # To say that something holds for one of these is to say that it holds.
 ANYONE = frozenset(
-    {concept(word) for word in ("customer", "user", "account", "company", "organisation")}
+    {
+        concept(word)
+        for word in ("customer", "user", "account", "company", "business", "organisation")
+    }
 )
 UP = _stems("increase raise rise rose risen grow grew higher larger bigger longer lengthen")
 DOWN = _stems("decrease reduce lower cut fall fell smaller shorter shorten fewer")
