@@ -41,8 +41,8 @@ def _drawn(content: str) -> bytes:
     try:
         compiler = typst.Compiler(_TEMPLATE, sys_inputs={"roadmaps": content})
         png = compiler.compile(format="png", ppi=160)
-    except typst.TypstError as error:
-        log.error("A chart could not be drawn: %s", error.message)
+    except BaseException as error:  # A panic in typst's Rust is no Exception.
+        log.exception("A chart could not be drawn.")
         raise Problem("export_failed", "The chart could not be drawn.", "Try again.") from error
     assert isinstance(png, bytes)
     return png
