@@ -1,0 +1,64 @@
+"""The template's figures, read from the code: {module.NAME}, or {module.NAME MB} in that unit."""
+
+import pkgutil
+import re
+from datetime import timedelta
+from functools import reduce
+from types import SimpleNamespace
+
+from adapters.documents import parsing
+from adapters.mcp.offers import OFFERS
+from adapters.tools import sandbox
+from adapters.tools.mcp_servers import McpServers
+from bot.settings import Settings
+from core.actions.tools.builtin import calculator, mail, python, submitting, web
+from core.actions.tools.spec import ToolSpec
+from core.actions.tools.tool import Tool
+from core.chat.commands import Parameter
+
+_FIGURE = re.compile(r"\{([\w.]+)(?: (\w+))?\}")
+_UNITS = {
+    "kB": 10**3,
+    "MB": 10**6,
+    "MiB": 2**20,
+    "minutes": timedelta(minutes=1),
+    "days": timedelta(days=1),
+}
+USUAL = Parameter(name="", help="")
+
+
+def _bounds(spec):
+    return SimpleNamespace(
+        **{
+            name: each.get("maxItems") or each.get("maxLength") or each.get("maximum")
+            for name, each in spec.input_schema["properties"].items()
+        }
+    )
+
+
+def _specs(*modules):
+    values = (value for module in modules for value in vars(module).values())
+    unwrapped = (each.spec if isinstance(each, Tool) else each for each in values)
+    return [each for each in unwrapped if isinstance(each, ToolSpec)]
+
+
+# What is no constant of a module.
+_NAMED = {
+    **{name: field.default for name, field in Settings.model_fields.items()},
+    **{s.name: _bounds(s) for s in (*OFFERS, *_specs(calculator, mail, python, submitting, web))},
+    "parser": parsing.Limits(),
+    "sandbox": sandbox.Limits(),
+    "servers": McpServers(None),
+    "usual": USUAL,
+}
+
+
+def with_figures(text):
+    return _FIGURE.sub(_figure, text)
+
+
+def _figure(written):
+    name, unit = written.groups()
+    first, *rest = name.split(".")
+    value = reduce(getattr, rest, _NAMED[first]) if first in _NAMED else pkgutil.resolve_name(name)
+    return f"{value / _UNITS[unit]:,.10g} {unit}" if unit else f"{value:,.10g}"
