@@ -16,6 +16,8 @@ _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 def main() -> None:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    # The matrices here are small, and numpy's spare threads would spin after each of them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # A digest is marked as posted before it is printed, so a locale's missing letter must not stop it.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")

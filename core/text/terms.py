@@ -3,16 +3,17 @@
 import re
 import threading
 import unicodedata
+from collections.abc import Iterator
 from functools import lru_cache
+from itertools import filterfalse
 
 import Stemmer
 
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _INDIC = "\u0900-\u0963\u0966-\u0dff"  # Their vowel signs are no letters to `re`.
 _WORD = re.compile(rf"([{_UNSPACED}]+)|[{_INDIC}]+|[^\W_{_UNSPACED}]+")
-_PLAIN_LETTERS = str.maketrans(
-    {"ı": "i", "ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe", "\xad": ""}
-)
+_ASCII_GAPS = bytes(code if chr(code).isalnum() or code > 127 else 32 for code in range(256))
+_PLAIN_LETTERS = {"ı": "i", "ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe", "\xad": ""}
 _ACCENT = re.compile("[\u0300-\u036f]")
 STOP_WORDS = frozenset(
     """a about also an and any are as at be been being but by can could did do does for from had
@@ -28,19 +29,31 @@ def fold(text: str) -> str:
     if text.isascii():
         return text.lower()
     bare = _ACCENT.sub("", unicodedata.normalize("NFKD", text.casefold()))
-    return unicodedata.normalize("NFC", bare).translate(_PLAIN_LETTERS)
+    folded = unicodedata.normalize("NFC", bare)
+    for letter, plain in _PLAIN_LETTERS.items():  # `translate` is slow outside ASCII.
+        folded = folded.replace(letter, plain)
+    return folded
 
 
 def words(text: str) -> list[str]:
     """Folded words. Scripts that are written without spaces give pairs of characters."""
+    # Cutting at ASCII's punctuation first is several times faster than the pattern alone.
+    spaced = fold(text).encode(errors="replace").translate(_ASCII_GAPS).decode()
+    if spaced.isascii():
+        return spaced.split()
     found: list[str] = []
-    for match in _WORD.finditer(fold(text)):
+    for part in spaced.split():
+        found += (part,) if part.isascii() else _words_of_any_script(part)
+    return found
+
+
+def _words_of_any_script(text: str) -> Iterator[str]:
+    for match in _WORD.finditer(text):
         word = match[0]
         if match[1] and len(word) > 2:
-            found.extend(word[at : at + 2] for at in range(len(word) - 1))
+            yield from (word[at : at + 2] for at in range(len(word) - 1))
         else:
-            found.append(word)
-    return found
+            yield word
 
 
 @lru_cache(maxsize=100_000)
@@ -51,4 +64,4 @@ def stem(word: str) -> str:
 
 
 def terms(text: str) -> list[str]:
-    return [stem(word) for word in words(text) if word not in STOP_WORDS]
+    return list(map(stem, filterfalse(STOP_WORDS.__contains__, words(text))))

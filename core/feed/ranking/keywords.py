@@ -1,8 +1,10 @@
 """The words of a set of items, as a sparse matrix."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
-from itertools import pairwise
+from functools import lru_cache
+from itertools import chain, count, pairwise
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,17 +20,31 @@ _SCATTERED_KEEPS = 0.7  # "Standard Ebooks on the web" is not about web standard
 _COLUMNS_AT_ONCE = 2048
 
 
+class _Wording(NamedTuple):
+    terms: tuple[str, ...]  # each once
+    times: Scores
+    running: str
+
+
+# One digest reads an item several times, and channels that are due together share their items.
+@lru_cache(maxsize=4096)
+def _wording(title: str, text: str) -> _Wording:
+    above, below = terms(title), terms(text)
+    counts = Counter(above * _TITLE_WEIGHT + below)
+    times = np.fromiter(counts.values(), np.float32)
+    return _Wording(tuple(counts), times, " ".join(["", *above, "|", *below, ""]))
+
+
 class Keywords:
     def __init__(self, items: Sequence[Candidate | Example], *, text_chars: int = 2000) -> None:
-        in_order = [(terms(item.title), terms(item.text[:text_chars])) for item in items]
-        self._counts = [Counter(title * _TITLE_WEIGHT + text) for title, text in in_order]
-        self._running = [" ".join(["", *title, "|", *text, ""]) for title, text in in_order]
+        wordings = [_wording(item.title, item.text[:text_chars]) for item in items]
+        self._running = [each.running for each in wordings]
         self._size = len(items)
-        self._column: dict[str, int] = {}
-        columns = [self._column.setdefault(t, len(self._column)) for c in self._counts for t in c]
-        self._columns = np.array(columns, dtype=np.intp)
-        self._rows = np.repeat(np.arange(self._size), [len(counts) for counts in self._counts])
-        self._times = np.array([n for c in self._counts for n in c.values()], dtype=np.float32)
+        self._column = defaultdict[str, int](count().__next__)
+        used = chain.from_iterable(each.terms for each in wordings)
+        self._columns = np.fromiter(map(self._column.__getitem__, used), np.intp)
+        self._rows = np.repeat(np.arange(self._size), [len(each.terms) for each in wordings])
+        self._times = np.concatenate([np.empty(0, np.float32), *(each.times for each in wordings)])
         self._items_with = np.bincount(self._columns)
         weights = (1 + np.log(self._times)) * self._rarity(self._items_with)[self._columns]
         self._weights = weights / np.sqrt(self._sum_by_item(weights**2))[self._rows]
@@ -43,7 +59,10 @@ class Keywords:
         own = list(dict.fromkeys(terms(topic)))
         if not own:
             return np.zeros(self._size, dtype=np.float32)
-        times = np.array([[counts.get(term, 0) for counts in self._counts] for term in own])
+        times = np.zeros((len(own), self._size))
+        for row, term in enumerate(own):
+            uses = self._columns == self._column.get(term, -1)
+            times[row, self._rows[uses]] = self._times[uses]
         rarity = self._rarity(np.count_nonzero(times, axis=1))
         enough = np.sort(rarity)[-_TERMS_THAT_SETTLE_A_TOPIC:].sum()
         share = (rarity @ (1 - 0.4**times) / enough).clip(max=1)

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import chain
 
 import numpy as np
@@ -135,6 +136,11 @@ def _terms(text: str) -> frozenset[str]:
     return frozenset(keywords(text))
 
 
+@lru_cache(maxsize=4096)  # Every digest reads the earlier cards again, and channels share many.
+def _held_terms(text: str) -> tuple[str, ...]:
+    return tuple(_terms(text))
+
+
 def _all(probes: Iterable[frozenset[str]]) -> frozenset[str]:
     return frozenset[str]().union(*probes)
 
@@ -164,7 +170,7 @@ def _near(holders: Holders, probes: Probes, limit: int) -> list[int]:
 def _near_rows(
     found: Sequence[Row], probes: Sequence[Probes], wanted: Collection[str], limit: int
 ) -> list[list[int]]:
-    texts = [_terms(f"{row.get('title', '')} {row['text']}") for row in found]
+    texts = [_held_terms(f"{row.get('title', '')} {row['text']}") for row in found]
     holders = Holders.among(texts, wanted)
     return [_near(holders, each, limit) for each in probes]
 
