@@ -48,15 +48,24 @@ async def choose(
     others = [each for each in ranked if not items[each.candidate.id].always]
     stock = await stock_of(db, order.payer.channel)
     picked = await asyncio.to_thread(pick, others, order.size + _RUNNERS_UP * bool(stock))
-    if stock:
+
+    async def compare(some: Sequence[Ranked]) -> tuple[dict[int, Comparison | None], list[str]]:
         from core.feed.standing.measuring import measure  # Its patterns are slow to load.
 
-        compared = [*picked[:_LEAST_PICKED], *always, *picked[_LEAST_PICKED:]][:MOST_COMPARED]
-        scouted = await _scouted(db, stock, _without([*always, *others], compared))
-        shortlist = {each.candidate: items[each.candidate.id] for each in (*compared, *scouted)}
-        found, notes = await measure(
+        shortlist = {each.candidate: items[each.candidate.id] for each in some}
+        return await measure(
             feeds, db, order.payer, stock, shortlist, progress, preview=order.preview
         )
+
+    if stock:
+        compared = [*picked[:_LEAST_PICKED], *always, *picked[_LEAST_PICKED:]][:MOST_COMPARED]
+        scouted = await _scouted(db, stock, _without([*always, *others], compared))
+        # Nothing conflicts with an earlier card. With only those, a runner-up needs a free place.
+        spare = [] if stock.passages or stock.reports else picked[order.size :]
+        found, notes = await compare([*_without(compared, spare), *scouted])
+        lost_points = any(_score(each, found) < each.score for each in picked)
+        if lost_points and (late := [each for each in compared if each.candidate.id not in found]):
+            found |= (await compare(late))[0]
         unpicked = _without(scouted, [*always, *picked])
         picked += [each for each in unpicked if _conflicts(each, found)]
     else:

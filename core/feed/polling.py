@@ -28,6 +28,7 @@ _BETWEEN_POLLS = timedelta(hours=1)  # Short feeds would drop items between week
 _LONGEST_BACK_OFF = timedelta(hours=12)
 _LEASE = timedelta(seconds=30)
 _STRAGGLER_SECONDS = 8
+_DUE = "read_from IS NOT NULL AND polled_at < %(since)s AND rest_until <= now()"
 _SLOW = Problem("timeout", "It was much slower than the other sources.", "I will try it again.")
 
 
@@ -44,15 +45,18 @@ async def poll_all(
     feeds: Feeds, source_ids: Sequence[int], since: datetime, progress: Progress
 ) -> None:
     """Poll those not read since then. A source that lags far behind the others is left out."""
+    async with feeds.database.connection() as db:
+        query = f"SELECT id FROM sources WHERE id = ANY (%(ids)s::bigint[]) AND {_DUE}"
+        due = {row["id"] for row in await rows(db, query, {"ids": [*source_ids], "since": since})}
     slots = asyncio.Semaphore(SOURCES_AT_ONCE)
-    started: set[int] = set()
+    started = set(source_ids) - due
 
     async def poll_in_turn(source_id: int) -> None:
         async with slots:
             started.add(source_id)
             await poll(feeds, source_id, since)
 
-    waiting = {asyncio.create_task(poll_in_turn(each)): each for each in source_ids}
+    waiting = {asyncio.create_task(poll_in_turn(each)): each for each in source_ids if each in due}
     try:
         while waiting:
             finished = len(source_ids) - len(waiting)
@@ -112,7 +116,7 @@ async def read(
 
 async def _lease(feeds: Feeds, source_id: int, since: datetime) -> Row | None:
     """None if it needs no reading. While another process reads it, wait for that."""
-    due = "id = %(id)s AND read_from IS NOT NULL AND polled_at < %(since)s AND rest_until <= now()"
+    due = f"id = %(id)s AND {_DUE}"
     values = {"id": source_id, "since": since, "lease": _LEASE}
     while True:
         async with feeds.database.connection() as db:

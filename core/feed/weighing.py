@@ -105,8 +105,8 @@ async def _embedded(
     voted: Sequence[Row],
     progress: Progress,
 ) -> tuple[list[Candidate], Taste]:
-    texts = {each.id: embedding_text(each.title, each.text) for each in candidates}
-    texts |= {row["id"]: embedding_text(row["title"], row["text"]) for row in voted}
+    texts = {each.id: (each.title, each.text) for each in candidates}
+    texts |= {row["id"]: (row["title"], row["text"]) for row in voted}
     vectors = await _vectors(database, embedder, texts, progress)
     examples = tuple(
         replace(example, vector=vectors[row["id"]])
@@ -120,7 +120,7 @@ async def _embedded(
 
 
 async def _vectors(
-    database: Database, embedder: Embedder, texts: dict[int, str], progress: Progress
+    database: Database, embedder: Embedder, texts: dict[int, tuple[str, str]], progress: Progress
 ) -> dict[int, NDArray[np.float32]]:
     """Each item is embedded once, for all channels, and kept even if this digest fails."""
     vectors: dict[int, NDArray[np.float32]] = {}
@@ -130,14 +130,16 @@ async def _vectors(
             query = (
                 "SELECT item_id, vector FROM item_vectors WHERE model = %s AND item_id = ANY(%s)"
             )
-            for row in await rows(db, query, [embedder.name, missing]):
+            stored = await db.execute(query, [embedder.name, missing], binary=True)
+            for row in await stored.fetchall():
                 vectors[row["item_id"]] = np.frombuffer(row["vector"], "<f4")
         missing = [item_id for item_id in missing if item_id not in vectors]
         batch, missing = missing[:_BATCH], missing[_BATCH:]
         if not batch:
             break
         await progress(f"Weighing items: {len(vectors):,} of {len(texts):,}")
-        made = await embedder.embed([texts[each] for each in batch], max_tokens=EMBEDDING_TOKENS)
+        wording = [embedding_text(*texts[each]) for each in batch]
+        made = await embedder.embed(wording, max_tokens=EMBEDDING_TOKENS)
         vectors.update(zip(batch, made, strict=True))
         async with database.connection() as db:
             await db.execute(

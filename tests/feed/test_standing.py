@@ -110,6 +110,19 @@ async def test_differing_from_an_earlier_card_is_an_update_and_a_preview_is_no_c
     assert {card["standing"] for card in elsewhere["cards"]} == {"new"}
 
 
+async def test_a_repeat_of_an_earlier_card_gives_way_to_a_runner_up_that_is_compared_too(bot, site):
+    first = news("Kestrel Cloud audit logs", THEIRS)
+    await bot.run(f"digest {site.serve('/feed', rss([first]))}")
+    site.serve("/feed", rss([first, news("Audit logs at Kestrel Cloud", THEIRS), *others()]))
+
+    result = await bot.run("digest --focus 'Kestrel Cloud audit logs, Postgres' --size 1")
+
+    (card,) = result["cards"]
+    assert card["title"] in DATABASES and card["standing"] == "new"
+    (repeat,) = [each for each in (await bot.run("more"))["cards"] if "Kestrel" in each["title"]]
+    assert repeat["standing"] == "known"
+
+
 async def test_a_dismissed_conflict_is_not_raised_again_but_another_figure_is(bot, site, feed):
     await add(bot, OURS)
     card = (await bot.run(f"digest {feed} --size 1"))["cards"][0]
