@@ -10,7 +10,7 @@ from mcp import Client
 from adapters.mcp import server
 from adapters.tools import mail as sending
 from adapters.tools.mcp_session import MAX_TOOLS
-from core.actions.approvals import forms
+from core.actions.approvals import forms, governing
 from core.actions.tools.schemas import MAX_OUTPUT_CHARS
 from core.agent import answering
 from core.agent.calling import choosing
@@ -18,7 +18,7 @@ from core.agent.plan import MOST_STEPS
 from core.chat.request import Result
 from core.skills import history, noticing
 from tests.agent.script import calls, plan
-from tests.approvals.office import MAIL
+from tests.approvals.office import MAIL, at
 from tests.harness import eventually
 from tests.limits.news import made_up
 from tests.limits.staged.stock import channel_of, report, save
@@ -130,6 +130,15 @@ async def test_arguments_in_the_edit_form(team, tmp_path):
         assert await edited(long, e="new") == long | {"e": "new"}
 
 
+async def test_approvers_of_a_rule(team):
+    names = [f"p{n}" for n in range(governing._MOST_APPROVERS + 1)]
+    for name in names:
+        await team.add(name)
+    people = [at(team, name) for name in names]
+    assert "p19" in (await team.command("ana", f"approvers {' '.join(people[:-1])}")).text
+    assert "at most 20" in (await team.command("ana", f"approvers {' '.join(people)}")).text
+
+
 async def test_attachments_of_a_mail(plain_bot, mail):
     def attaching(*ids):
         return do("send_email", **MAIL, attachments=[{"artifact": n, "format": "md"} for n in ids])
@@ -152,10 +161,17 @@ async def test_the_wait_for_a_mail_server(plain_bot, mail, monkeypatch):
 
 async def test_the_size_of_an_issue(start_bot, without_model):
     bot = await start_bot(**without_model, GITHUB_TOKEN="made-up")  # Nothing is approved.
-    at = {"repository": "a/b", "title": "a" * 256, "body": "a" * 65_000, "labels": [*"abcdefghij"]}
-    assert (await bot.run(do("create_github_issue", **at)))["status"] == "waiting"
+    full = {
+        "repository": "a/b",
+        "title": "a" * 256,
+        "body": "a" * 65_000,
+        "labels": [*"abcdefghij"],
+    }
+    assert (await bot.run(do("create_github_issue", **full)))["status"] == "waiting"
     for name in ("title", "body", "labels"):
-        past = await bot.run(do("create_github_issue", **at | {name: at[name] + at[name][:1]}))
+        past = await bot.run(
+            do("create_github_issue", **full | {name: full[name] + full[name][:1]})
+        )
         assert past["error"]["code"] == "bad_arguments" and name in past["error"]["cause"]
 
 
@@ -167,7 +183,7 @@ async def test_what_drafting_compares_and_offers(plain_bot, site, monkeypatch):
 
     publish(site)
     kinds = (
-        "search for the pricing plans of {}",
+        "search the web for the pricing plans of {}",
         "search the web for {} latest releases each week and save it as Markdown",
         "look up how competitors compare themselves with {} and save it as a PDF and calculate 1+1",
         "research what {} lists each week",
@@ -176,7 +192,7 @@ async def test_what_drafting_compares_and_offers(plain_bot, site, monkeypatch):
         lowered.setattr(history, "_MOST_COMPARED", 2)
         assert await drafts_after(kinds[0], "other") == 0
     assert [await drafts_after(kind) for kind in kinds] == [1, 2, 3, noticing._MOST_UNDECIDED]
-    assert await drafts_after(kinds[-1], "third") == 1
+    assert await drafts_after(kinds[-1], "third") == 1  # It is a kind that is offered.
 
 
 async def test_calls_at_once():

@@ -2,7 +2,6 @@
 
 import json
 
-from core.actions.approvals import governing
 from core.actions.tools.builtin import files
 from core.browsing.feature import MAX_DOMAINS
 from core.feed.following import MAX_SOURCES
@@ -63,16 +62,10 @@ def shared_channels(bench):
     bench.refuses("one more", "bad_usage", "remember", "We use Fly", "--share", names, says="50")
 
 
-def approvers(bench):
-    people = (f"p{n}" for n in range(governing._MOST_APPROVERS + 1))
-    bench.refuses("one more", "too_long", "approvers", *people)
-
-
 def channel_files(bench):
     def write(n, characters):
         return "do", "write_file", json.dumps({"path": f"{n}.txt", "content": "a" * characters})
 
-    bench.prepare("tools", "level", "write_file", "L1")
     bench.refuses("one character more", "bad_arguments", *write(0, files.MAX_FILE_CHARS + 1))
     for n in range(1, files.MAX_CHANNEL_BYTES // files.MAX_FILE_CHARS):
         bench.prepare(*write(n, files.MAX_FILE_CHARS))
