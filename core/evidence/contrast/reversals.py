@@ -12,7 +12,7 @@ from core.evidence.contrast.relation import Contrast, Relation
 from core.evidence.contrast.scope import Span, claimed, narrower
 from core.evidence.contrast.statements import Statement
 from core.evidence.contrast.subjects import name_one_thing, other_subject, strangers
-from core.evidence.contrast.tense import announces_change, relation_in_time, reports_the_past
+from core.evidence.contrast.tense import relation_in_time, reports_the_past
 from core.evidence.contrast.vocabulary import DOWN, UP
 from core.text.terms import stem
 
@@ -31,7 +31,6 @@ _CLAUSE_END = re.compile(
 _WORD = re.compile(r"[a-z]+")
 _LEAST_SHARED = 3
 _LEAST_COVER = 0.5
-_LEAST_COVER_OF_A_CHANGE = 0.75
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,8 +66,6 @@ def reversals(pairs: Sequence[Pair]) -> Iterator[Contrast]:
 def _cover(own: Placed, other: Placed) -> float:
     """How fully a clause that denies and one that affirms are about the same. 0 if too little."""
     best = 0.0
-    # Each word of a denial narrows it, so the other side must have them all, or most in news.
-    least_denied = _LEAST_COVER_OF_A_CHANGE if announces_change(other) else 1
     for ours, theirs in product(_clauses(own.said), _clauses(other.said)):
         met = ours.terms & other.around, theirs.terms & own.around
         if len(ours.terms & theirs.terms) < 2 or len(met[0] | met[1]) < _LEAST_SHARED:
@@ -79,13 +76,10 @@ def _cover(own: Placed, other: Placed) -> float:
         if ours.denied == theirs.denied:
             return 0
         denial = theirs if theirs.denied else ours
+        whole = cover[theirs.denied] == 1  # Each word of a denial narrows it.
         # "Does not increase" is no denial of "reduces".
         one_way = not denial.direction or ours.direction == theirs.direction
-        if (
-            one_way
-            and cover[theirs.denied] >= least_denied
-            and not narrower(other, theirs.span, own)
-        ):
+        if one_way and whole and not narrower(other, theirs.span, own):
             best = max(best, sum(cover) / 2)
     return best
 

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from core.evidence.contrast.placing import Placed
-from core.evidence.contrast.scope import claimed, for_a_while, narrower, set_apart
+from core.evidence.contrast.scope import claimed, for_a_while, governed, narrower, set_apart
 from core.evidence.contrast.subjects import name_one_thing, narrowed, other_part, strangers
 from core.evidence.contrast.tense import announces_change, reports_the_past
 from core.evidence.contrast.values import Value
@@ -13,6 +13,7 @@ from core.evidence.contrast.vocabulary import ANYONE, PROPERTIES
 _STRONG = 3.0  # shared words
 _MOST_ADDED_WORDS = 2
 _ABOUT_US = re.compile(r"\W*(?:we|our|i|my)\b", re.IGNORECASE)
+_ADVICE = re.compile(r"\b(?:should|ought to|please(?! note))\b", re.IGNORECASE)
 _FIRST_PERSON = re.compile(r"\b(?:[Ww]e|[Oo]ur|[Mm]y)\b")
 
 
@@ -44,6 +45,7 @@ def rivals(match: Match, weight: float) -> bool:
         return False
     return match.replaced or not (
         _our_own_choice(match, weight)
+        or _only_advice(match.own, match.other)
         or _special_case(match)
         or _another_event(match)
         or _another_statement(match, weight)
@@ -64,6 +66,12 @@ def _our_own_choice(match: Match, weight: float) -> bool:
     news = announces_change(other) and not _ABOUT_US.match(other.said.text)
     about_us = _ABOUT_US.match(match.own.said.text, match.held.clause[0])
     return bool(about_us) and not (news and weight >= _STRONG)
+
+
+def _only_advice(own: Placed, other: Placed) -> bool:
+    """What should be so disputes only other advice, unless it tells of a change."""
+    ours, theirs = (_ADVICE.search(side.said.text) for side in (own, other))
+    return bool(theirs) and not ours and not announces_change(other)
 
 
 def _special_case(match: Match) -> bool:
@@ -96,6 +104,8 @@ def _another_statement(match: Match, weight: float) -> bool:
     added, named = theirs - PROPERTIES, name_one_thing(own, other)
     if not announces_change(other):
         return bool(added)
+    if governed(other, added, own.said.terms):
+        return True
     if left_out and theirs:  # One word for another may be a synonym, or another thing.
         return not (named and weight >= _STRONG and len(added) <= 1)
     return len(added) > (_MOST_ADDED_WORDS if named else 1)

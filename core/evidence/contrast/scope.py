@@ -34,7 +34,11 @@ _POINTS_BACK = re.compile(
 )
 # "Lorries on the A12 have", "Students pay": a group that the sentence is about.
 _GROUP = re.compile(r"(?:[A-Z][a-z-]+ )?[A-Za-z][a-z]+[^su\W]s(?= (?!(?:the|an?|its|[0-9])\b))")
-_UNTIL = re.compile(r"\b(?:until|till|through|before|between) (?:the end of )?$", re.IGNORECASE)
+_BINDS = re.compile(r" (?:(?:at|in|of|for|on) (?:the |[0-9,]+ )?)?")
+_AT_FIRST = re.compile(r"\b(?:for|in|during) (?:the|your|their) first\b", re.IGNORECASE)
+_UNTIL = re.compile(
+    r"\b(?:until|till|through|before|between|(?<!from )this) (?:the end of )?$", re.IGNORECASE
+)
 
 
 def claimed(said: Statement, span: Span) -> Span:
@@ -50,11 +54,20 @@ def narrower(side: Placed, span: Span, other: Placed) -> bool:
     return bool(points_back) or _any_unmet(_limits(side, span, other), other)
 
 
+def governed(side: Placed, added: frozenset[str], held: frozenset[str]) -> bool:
+    """Whether an added word makes another thing of a held one: "catering at the hall"."""
+    text = side.said.text
+    return any(
+        left.term in added and right.term in held and _BINDS.fullmatch(text, left.end, right.start)
+        for left, right in pairwise(side.said.words)
+    )
+
+
 def for_a_while(side: Placed) -> bool:
-    """Whether it holds only up to some day, as an offer or a holiday timetable does."""
+    """Whether it holds only at first or up to some day, as an offer or a holiday timetable does."""
     text = side.said.text
     days = (each for each in figures_in(text) if kind_of(each, text) in ("date", "weekday"))
-    return any(before(_UNTIL, text, day.start) for day in days)
+    return bool(_AT_FIRST.search(text)) or any(before(_UNTIL, text, day.start) for day in days)
 
 
 def set_apart(side: Placed, other: Placed) -> bool:

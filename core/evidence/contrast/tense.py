@@ -17,7 +17,8 @@ _CHANGE = re.compile(
 )
 _PAST = re.compile(r"\b(?:was|were|had|did|used to|back in|at launch|originally|ago)\b", re.I)
 _PAST_VERB = re.compile(
-    r"(?<!when )(?<!the )(?<!if )\b(?:[a-z]{2,}[^e\W]ed|took|went|came|spent|won|sold|found|saw|stood)\b"
+    r"(?<!when )(?<!the )(?<!if )\b(?:[a-z]{2,}[^e\W]ed"
+    r"|took|went|came|spent|won|sold|found|saw|stood|kept|held|paid|ran|gave|made)\b"
 )
 _PRESENT = re.compile(
     r"\b(?:is|are|has|have|will|can|cannot|may|must|shall|should|do|does|now|be)\b|:"
