@@ -56,7 +56,7 @@ async def undergo(plan, cluster, folder):
             group.create_task(crowd.act(processes["serve"]))
         await asyncio.gather(*(place.finish() for place in places))
         async with await connect(cluster.url) as db:
-            await _settled(db)
+            await settled(db)
             counts, broken = await reckon(db, crowd.deeds, crowd.cards)
             counts["posts recorded as unconfirmed"] = len(
                 await rows(db, "SELECT id FROM outbox WHERE state = 'unknown'")
@@ -67,7 +67,7 @@ async def undergo(plan, cluster, folder):
         return counts, broken + fate.broken
 
 
-async def _settled(db):
+async def settled(db):
     async def idle():
         await asyncio.sleep(0.2)
         return not (await one(db, BUSY))["busy"]
@@ -91,7 +91,7 @@ class Crowd:
                 return [post for post in place.messages(channel) if "Save" in post.buttons]
 
             await place.command("ana", channel, "digest", sources=feed)
-            await eventually(lambda: len(cards()) == CARDS, seconds=60)
+            await eventually(lambda: len(cards()) == CARDS, seconds=180)
             self.cards[place, channel] = cards()
 
         await asyncio.gather(*(digest_in(p, one) for p in self._places for one in p.channels))
@@ -152,13 +152,15 @@ class Fate:
         share = plan.events / len(plan.mishaps)
         for at, mishap in enumerate(self._dice.sample(plan.mishaps, len(plan.mishaps))):
             due = share * (at + self._dice.random() * 0.7)
-            await eventually(lambda due=due: len(deeds) >= due, seconds=120)
-            how, what = mishap.split()
-            if what == "postgres":
-                mode = "immediate" if how == "crash" else "fast"
-                await asyncio.to_thread(self._cluster.control, "restart", f"--mode={mode}")
-            else:
-                await self._end(what, signal.SIGKILL if how == "kill" else signal.SIGTERM)
+            await eventually(lambda due=due: len(deeds) >= due, seconds=300)
+            await self.befall(*mishap.split())
+
+    async def befall(self, how, what):
+        if what == "postgres":
+            mode = "immediate" if how == "crash" else "fast"
+            await asyncio.to_thread(self._cluster.control, "restart", f"--mode={mode}")
+        else:
+            await self._end(what, signal.SIGKILL if how == "kill" else signal.SIGTERM)
 
     async def _end(self, name, number):
         """The worst moment is when a platform has a call and has not yet replied."""

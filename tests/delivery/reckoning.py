@@ -37,8 +37,10 @@ async def reckon(db, deeds, cards):
 
 def _check_answers(deeds, taken, changed, counts):
     unseen = Counter()
+    texts = {place: [post.text for post in place.messages()] for place in {d.place for d in deeds}}
     for deed in (deed for deed in deeds if deed.kind != "save"):
-        answers, label = _answers_to(deed), f"{type(deed.place).__name__} {deed.kind} {deed.word}"
+        answers = _answers_to(deed, texts[deed.place])
+        label = f"{type(deed.place).__name__} {deed.kind} {deed.word}"
         if len(answers) > 1:
             counts["answered twice"] += 1
             yield f"{label} was answered twice: {answers}"
@@ -57,9 +59,9 @@ def _check_answers(deeds, taken, changed, counts):
             yield f"{who} {type(place).__name__} missed {missing} answers and was told of {told}"
 
 
-def _answers_to(deed):
+def _answers_to(deed, texts):
     if deed.kind != "details":
-        return [post.text for post in deed.place.messages() if deed.word in post.text]
+        return [text for text in texts if deed.word in text]
     card = deed.card
     return [
         post.text
