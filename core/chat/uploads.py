@@ -6,7 +6,7 @@ from core.chat.events import Attachment
 from core.chat.platform import Platform
 from core.chat.request import Upload
 from core.errors import Problem
-from core.store.database import Connection, Database, rows
+from core.store.database import Connection, Database, Row, rows
 from core.text.plain import one_line
 
 MAX_FILES = 10
@@ -40,13 +40,17 @@ def _check_limits(position: int, attachment: Attachment) -> None:
 
 
 async def uploads_of(db: Connection, event_id: int) -> tuple[Upload, ...]:
-    query = "SELECT * FROM uploads WHERE inbox_id = %s ORDER BY position"
-    return tuple(
-        Upload(
-            name=row["name"],
-            ref=row["ref"],
-            content=row["content"],
-            problem=Problem(*row["problem"]) if row["problem"] else None,
-        )
-        for row in await rows(db, query, [event_id])
+    query = "SELECT position, name, ref, problem FROM uploads WHERE inbox_id = %s ORDER BY position"
+    return tuple([await _upload(db, event_id, row) for row in await rows(db, query, [event_id])])
+
+
+async def _upload(db: Connection, event_id: int, row: Row) -> Upload:
+    # One at a time and in binary: as text, all at once, they would take three times their size.
+    query = "SELECT content FROM uploads WHERE inbox_id = %s AND position = %s"
+    stored = await (await db.execute(query, [event_id, row["position"]], binary=True)).fetchone()
+    return Upload(
+        name=row["name"],
+        ref=row["ref"],
+        content=stored["content"] if stored else b"",
+        problem=Problem(*row["problem"]) if row["problem"] else None,
     )
