@@ -12,22 +12,32 @@ import pytest
 from tests.limits.capped import Capped
 from tests.machine import temporary_cluster
 
+_SPENT_MEGABYTES = 450  # Past this, what earlier tests left behind would count against the next.
+
 
 def run_tests(bench, tests):
-    # The server is ours, so that it is stopped even when the cap ends the tests.
-    with temporary_cluster(durable=False) as cluster:
-        command = [sys.executable, "-m", __name__, cluster.url, *tests]
-        with closing(Capped(command, bench.folder, {})) as process:
-            reply = process.ask(b"")
-            for name in reply.result["collected"] if reply.result else ():
-                reply = process.ask(b"")
-                bench.record(
-                    name, reply, reply.fault or reply.result.get("error", {}).get("cause", "")
-                )
-                if reply.fault:
-                    break
-            if reply.fault:
-                bench.record("the tests that were left", reply, reply.fault)
+    while tests:
+        # The server is ours, so that it is stopped even when the cap ends the tests.
+        with temporary_cluster(durable=False) as cluster:
+            command = [sys.executable, "-m", __name__, cluster.url, *tests]
+            with closing(Capped(command, bench.folder, {})) as process:
+                tests = _run_some(bench, process)
+
+
+def _run_some(bench, process):
+    """Gives those that are left for a fresh process."""
+    reply = process.ask(b"")
+    if reply.fault:
+        bench.record("finding them", reply, reply.fault)
+        return []
+    left = reply.result["collected"]
+    while left and not reply.fault:
+        reply = process.ask(b"")
+        fault = reply.fault or reply.result.get("error", {}).get("cause", "")
+        bench.record(left.pop(0).partition("::")[2], reply, fault)
+        if reply.megabytes > _SPENT_MEGABYTES:
+            break
+    return left
 
 
 class _Steps:
@@ -38,7 +48,7 @@ class _Steps:
     def pytest_collection_finish(self, session):
         self._orders.readline()
         if not session.testsfailed:
-            self._reply({"collected": [item.name for item in session.items]})
+            self._reply({"collected": [f"{item.path}::{item.name}" for item in session.items]})
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_protocol(self):
