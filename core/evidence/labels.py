@@ -125,7 +125,8 @@ def find_labels(text: str) -> tuple[list[Label], str]:
     """The labels, and the text with their places blanked so that no digit is read twice."""
     labels: list[Label] = []
     for pattern, read in _PATTERNS:
-        labels += [label for match in pattern.finditer(text) for label in read(match)]
-        if read is not _word:
+        matches = list(pattern.finditer(text))
+        labels += [label for match in matches for label in read(match)]
+        if matches and read is not _word:
             text = pattern.sub(lambda match: "\0" * len(match[0]), text)
     return labels, text
