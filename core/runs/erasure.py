@@ -8,7 +8,7 @@ from core.runs.sweeping import empty
 from core.store.database import Connection, rows
 
 
-async def stop_runs(erasure: Erasure, run_ids: Sequence[int]) -> None:
+async def _stop_runs(erasure: Erasure, run_ids: Sequence[int]) -> None:
     """They post nothing more. When one has ended, its author's words are erased once more."""
     for run_id in run_ids:
         await cancel(erasure.db, erasure.jobs, run_id, NOBODY)
@@ -33,7 +33,7 @@ async def erase_ended(db: Connection, run_ids: Sequence[int]) -> None:
 async def _erase_runs(erasure: Erasure) -> Sequence[str]:
     own = await erasure.run(f"SELECT id, ended_at FROM runs WHERE {THEIRS} AND root_id IS NULL")
     still_open = [row["id"] for row in own if not row["ended_at"]]
-    await stop_runs(erasure, still_open)
+    await _stop_runs(erasure, still_open)
     joined = await erasure.run(
         """
         SELECT coalesce(root_id, id) AS id, ended_at FROM runs

@@ -65,7 +65,7 @@ async def suggest_runs(
     return [(r["id"], shorten(f"{r['id']} ({r['status']}): {r['title']}", 100)) for r in found]
 
 
-async def own_run(request: Request, id: str, to_do: str) -> Record:
+async def _own_run(request: Request, id: str, to_do: str) -> Record:
     record = await find_run(request.db, request.channel, id)
     if request.person.key != record.person.key and request.person.role < Role.MANAGER:
         raise Problem(
@@ -77,7 +77,7 @@ async def own_run(request: Request, id: str, to_do: str) -> Record:
 
 
 async def cancel(request: Request, id: str) -> Result:
-    record = await own_run(request, id, "cancel")
+    record = await _own_run(request, id, "cancel")
     if record.ended_at:
         message = whisper(f"Run {record.id} has ended already.")
         return answer(message, run=str(record.id), status=record.status)
@@ -90,7 +90,7 @@ async def cancel(request: Request, id: str) -> Result:
 
 
 async def retry(request: Request, id: str) -> Result:
-    record = await own_run(request, id, "retry")
+    record = await _own_run(request, id, "retry")
     if record.erased:
         raise Problem("expired", f"Run {record.id} is too old to go on.", "Start it again.")
     if not await control.retry(request.db, request.jobs, record.id):
@@ -104,7 +104,7 @@ async def retry(request: Request, id: str) -> Result:
 async def answer_question(
     request: Request, id: str, key: str, choice: str | None = None, text: str = ""
 ) -> Result:
-    record = await own_run(request, id, "answer")
+    record = await _own_run(request, id, "answer")
     given = {"choice": choice, "text": text}
     if await control.resume(
         request.db, request.jobs, record.id, key, given, author=request.person.key
@@ -114,7 +114,7 @@ async def answer_question(
 
 
 async def steer(request: Request, id: str, text: str) -> Result:
-    record = await own_run(request, id, "steer")
+    record = await _own_run(request, id, "steer")
     cursor = await request.db.execute(
         "INSERT INTO run_steering (run_id, author, text) SELECT %(run)s, %(author)s, %(text)s"
         " WHERE (SELECT count(*) FROM run_steering WHERE run_id = %(run)s) < %(most)s",

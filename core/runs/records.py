@@ -85,6 +85,11 @@ async def children_of(db: Connection, run_id: int) -> list[Record]:
     return [record_from(row) for row in found]
 
 
+async def steering_of(db: Connection, run_id: int) -> list[str]:
+    query = "SELECT text FROM run_steering WHERE run_id = %s ORDER BY id"
+    return [row["text"] for row in await rows(db, query, [run_id])]
+
+
 async def family_of(db: Connection, run_id: int) -> list[int]:
     """The run and all below it, parents first."""
     found = await rows(

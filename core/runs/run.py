@@ -17,7 +17,7 @@ from core.models.budgets import Allowance, allowance_of
 from core.models.usage import Payer, Tab, Usage, usage_of_runs
 from core.runs.control import start_child
 from core.runs.graph import Graph
-from core.runs.records import Record, children_of, family_of, record_from
+from core.runs.records import Record, children_of, family_of, steering_of
 from core.runs.shift import Shift
 from core.runs.showing import ANSWER_ACTION, cancel_button, deliver, withdraw_progress
 from core.runs.values import dump_result, plain, typed, without_secrets
@@ -138,8 +138,7 @@ class Run:
 
     async def steering(self) -> list[str]:
         """All replies that have steered this run, oldest first."""
-        query = "SELECT text FROM run_steering WHERE run_id = %s ORDER BY id"
-        return [row["text"] for row in await self._hold.query(query, [self.id])]
+        return await self._hold.use(lambda db: steering_of(db, self.id))
 
     # Waiting. The process lets go of the run, and the node later starts again from its top. These
     # raise LangGraph's GraphInterrupt, an Exception: do not catch it, nor call them in a TaskGroup.
@@ -183,8 +182,7 @@ class Run:
             lambda db: start_child(db, self.jobs, self.id, key, graph, title, input)
         )
         await self.wait(key)
-        query = "SELECT * FROM runs WHERE parent_id = %s AND parent_key = %s"
-        return record_from((await self._hold.query(query, [self.id, key]))[0])
+        return next(child for child in await self.children() if child.parent_key == key)
 
     async def children(self) -> list[Record]:
         return await self._hold.use(lambda db: children_of(db, self.id))

@@ -27,9 +27,7 @@ _STATES = {
 
 
 def state_of(record: Record) -> str:
-    if (
-        record.status == "done" and record.result.problem
-    ):  # It ran to its end, and that was a refusal.
+    if record.status == "done" and record.result.problem:  # Its end was a refusal.
         return _STATES["failed"]
     if record.ended_at:
         return _STATES[record.status]
@@ -53,8 +51,12 @@ def progress_message(record: Record) -> Message:
         buttons=() if over else (cancel_button(record.id),),
         place="thread",
         subject=record.subject,
-        key=f"progress:run:{record.id}",
+        key=_progress_key(record.id),
     )
+
+
+def _progress_key(run_id: int) -> str:
+    return f"progress:run:{run_id}"
 
 
 def duration(seconds: float) -> str:
@@ -66,14 +68,14 @@ async def show_progress(db: Connection, root_id: int) -> None:
     # Parent and children share the message. The lock keeps an older state from landing last.
     await db.execute("SELECT FROM runs WHERE id = %s FOR NO KEY UPDATE", [root_id])
     root = await record_of(db, root_id)
-    message = progress_message(root)
+    key = _progress_key(root_id)
     query = "SELECT FROM outbox WHERE channel_id = %s AND key = %s AND message IS NULL"
-    if await first(db, query, [root.channel_id, message.key]) is None:
-        await revise(db, root.channel_id, str(message.key), message)
+    if await first(db, query, [root.channel_id, key]) is None:
+        await revise(db, root.channel_id, key, progress_message(root))
 
 
 async def withdraw_progress(db: Connection, record: Record) -> None:
-    await revise(db, record.channel_id, str(progress_message(record).key), None)
+    await revise(db, record.channel_id, _progress_key(record.id), None)
 
 
 def failure_message(record: Record, problem: Problem, *, retry: bool = True) -> Message:

@@ -7,7 +7,7 @@ from typing import Any
 
 from core.errors import redacted
 from core.models.usage import Usage, usage_of_runs
-from core.runs.records import Record, children_of, family_of
+from core.runs.records import Record, children_of, family_of, steering_of
 from core.runs.values import without_secrets
 from core.store.database import Connection, one, rows
 
@@ -72,12 +72,11 @@ async def summary_of(db: Connection, record: Record) -> Summary:
 
 async def trace_of(db: Connection, record: Record) -> Trace:
     summary = await summary_of(db, record)
-    query = "SELECT text FROM run_steering WHERE run_id = %s ORDER BY id"
     notes = [*record.result.notes, *([record.failure.cause] if record.failure else [])]
     return Trace(
         **{field.name: getattr(summary, field.name) for field in fields(summary)},
         input=without_secrets(record.input),
-        steering=[redacted(row["text"]) for row in await rows(db, query, [record.id])],
+        steering=without_secrets(await steering_of(db, record.id)),
         notes=without_secrets(notes),
         steps=await _steps(db, record.id),
         children=[await trace_of(db, child) for child in await children_of(db, record.id)],

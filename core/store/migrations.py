@@ -77,14 +77,14 @@ async def created_at(db: Connection) -> datetime:
 
 
 async def _pending(db: Connection) -> dict[str, Path]:
-    known, done = _known(), await applied(db)
-    if unknown := done - known.keys():
+    done = await applied(db)
+    if unknown := unknown_among(done):
         raise Problem(
             "database_newer",
             f"The database is newer than this program: it has the migration {max(unknown)}.",
             "Upgrade insightgap, or point it at another database. Nothing was changed.",
         )
-    return {name: file for name, file in known.items() if name not in done}
+    return {name: file for name, file in _known().items() if name not in done}
 
 
 async def _create(db: Connection) -> None:
