@@ -1,7 +1,8 @@
 """What research works with, and what one run is asked to do."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypedDict
 
 from core.artifacts.artifacts import Artifacts
@@ -14,6 +15,8 @@ from core.runs.run import Run
 from core.runs.values import typed
 from core.store.database import Connection
 
+ROUNDS_AT_ONCE = 4
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Desk:
@@ -22,6 +25,8 @@ class Desk:
     library: Library
     artifacts: Artifacts
     focus_of: Callable[[Connection, int], Awaitable[str]]  # By the channel's id.
+    # If all runs asked for their pages together, the last would time out behind the others' pages.
+    turns: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(ROUNDS_AT_ONCE))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

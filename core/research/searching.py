@@ -4,6 +4,7 @@ The only addresses that are ever read are a search engine's, a card's, and those
 """
 
 import asyncio
+import time
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import zip_longest
 
@@ -58,6 +59,7 @@ class Round:
     ) -> None:
         """`beyond` has addresses that are not to be read again."""
         self._browser = desk.browser
+        self._turns = desk.turns
         self._run = run
         self._number = number
         self._agenda = agenda
@@ -131,9 +133,13 @@ class Round:
         return [hit.url for hit in found.hits if hit.url not in self._beyond]
 
     async def _pages(self, urls: Sequence[str]) -> dict[str, Page]:
-        tasks = {url: asyncio.create_task(self._page(url)) for url in urls}
+        tasks: dict[str, asyncio.Task[Page | Problem]] = {}
         try:
-            await _most_of(list(tasks.values()))
+            async with self._turns:
+                patient_until = time.monotonic() + _PATIENT_SECONDS
+                tasks = {url: asyncio.create_task(self._page(url)) for url in urls}
+                await _half_of(tasks.values(), patient_until)
+            await _most_of(tasks.values(), patient_until)
             outcomes = {url: t.result() if t.done() else _too_slow(url) for url, t in tasks.items()}
         finally:
             for task in tasks.values():
@@ -201,9 +207,15 @@ def _in_turns(standings: Iterable[Standing], known: Mapping[str, Visited], most:
     return chosen
 
 
-async def _most_of(tasks: Sequence[asyncio.Task[Page | Problem]]) -> None:
+async def _half_of(tasks: Collection[asyncio.Task[Page | Problem]], until: float) -> None:
+    late = set(tasks)
+    while 2 * len(late) > len(tasks) and (seconds := until - time.monotonic()) > 0:
+        _, late = await asyncio.wait(late, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+
+
+async def _most_of(tasks: Collection[asyncio.Task[Page | Problem]], patient_until: float) -> None:
     if tasks:
-        done, late = await asyncio.wait(tasks, timeout=_PATIENT_SECONDS)
+        done, late = await asyncio.wait(tasks, timeout=patient_until - time.monotonic())
         if late and 2 * sum(isinstance(task.result(), Page) for task in done) < len(tasks):
             await asyncio.wait(late, timeout=_LONGEST_SECONDS - _PATIENT_SECONDS)
 
