@@ -4,6 +4,7 @@ import asyncio
 import re
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from importlib import import_module
 
 from adapters.web.decoding import decode
@@ -58,6 +59,7 @@ async def article_in(reply: Fetched) -> Article:
     return article
 
 
+@cache
 def load_extractor() -> None:
     """Start its slow import in the background, and return at once."""
     _EXTRACTING.submit(import_module, "trafilatura")

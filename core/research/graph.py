@@ -75,20 +75,21 @@ def _with_nodes(desk: Desk, **steps: Step) -> Builder:
     return graph
 
 
-def _chosen(state: State) -> str:
+# LangGraph would send a plain function to a thread, where it waits behind the ranking of pages.
+async def _chosen(state: State) -> str:
     return state["next"]
 
 
-def _read_side_by_side(state: State) -> list[Send | str]:
+async def _read_side_by_side(state: State) -> list[Send | str]:
     own_knowledge = ["read_documents", "recall"] if state["round"] == 1 else []
     return [*_for_each_aspect("extract", state), "assess", *own_knowledge]
 
 
-def _write_side_by_side(state: State) -> list[Send | str]:
+async def _write_side_by_side(state: State) -> list[Send | str]:
     return [*_for_each_aspect("write_section", state), state["next"]]
 
 
-def _after_a_section(state: State) -> str:
+async def _after_a_section(state: State) -> str:
     """A run that an earlier release outlined has its lead still to write."""
     return "publish" if state.get("lead_begun") else "write_lead"
 

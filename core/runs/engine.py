@@ -28,7 +28,7 @@ from core.store.log_context import working_on
 
 log = logging.getLogger(__name__)
 
-_WATCH_SECONDS = 0.25
+_WATCH_SECONDS = 0.5
 _SHOW_SECONDS = 3
 _GRACE_SHARE = 0.2  # of the time budget, for a graph to end by itself once that is spent
 _HOOK_SECONDS = 30

@@ -70,7 +70,7 @@ async def holding(url: str, run_id: int) -> AsyncIterator[Hold]:
 
 
 async def end_stalled_holders(db: Connection) -> None:
-    """A holder asks about its run several times a second, so a silent one is frozen or cut off."""
+    """A holder asks about its run twice a second, so a silent one is frozen or cut off."""
     await db.execute(
         """
         SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
