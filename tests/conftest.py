@@ -86,6 +86,14 @@ async def database(database_url):
 
 
 @pytest.fixture
+async def site():
+    from tests.standins.web import Site
+
+    async with Site() as site:
+        yield site
+
+
+@pytest.fixture
 async def start_bot(database_url):
     """`await start_bot(SETTING="value")`. Every bot of one test has the same database."""
     from tests.harness import started

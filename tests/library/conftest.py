@@ -11,19 +11,12 @@ from core.chat.results import json_of
 from core.chat.scope import Person
 from core.errors import Problem
 from core.store.jobs import InlineJobs
-from tests.standins.web import Site
 
 
 @pytest.fixture
 async def plain_bot(start_bot):
     """Without an embedder, where keywords show all that a test is about."""
     return await start_bot(INSIGHTGAP_EMBEDDING_MODEL="off")
-
-
-@pytest.fixture
-async def site():
-    async with Site() as site:
-        yield site
 
 
 @pytest.fixture

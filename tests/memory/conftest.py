@@ -1,6 +1,6 @@
 import pytest
 
-from tests.stories.conftest import crowd, feed, site  # noqa: F401
+from tests.stories.conftest import crowd, feed  # noqa: F401
 
 
 @pytest.fixture

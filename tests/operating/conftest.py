@@ -7,7 +7,6 @@ from bot.logs import JsonLines, PlainLines
 from tests.standins.discord.service import Discord
 from tests.standins.model import ModelServer
 from tests.standins.slack.server import Slack
-from tests.standins.web import Site
 
 
 @pytest.fixture
@@ -20,12 +19,6 @@ async def slack():
 async def discord():
     async with Discord() as discord:
         yield discord
-
-
-@pytest.fixture
-async def site():
-    async with Site() as site:
-        yield site
 
 
 @pytest.fixture

@@ -18,18 +18,12 @@ from tests.research.world import QUESTION, Researcher, Web
 from tests.retention.ageing import let_pass, table_names
 from tests.standins.model import ModelServer
 from tests.standins.smtp import MailServer
-from tests.standins.web import Site, rss
+from tests.standins.web import rss
 from tests.stories.conftest import team_on
 from tests.watches.world import CLAIM, LONGER, POLICY, changes, tick
 
 OFF = {"INSIGHTGAP_EMBEDDING_MODEL": "off"}
 RUNBOOK = {"runbook.md": b"We keep the Zanzibar logs for 180 days.\n"}
-
-
-@pytest.fixture
-async def site():
-    async with Site() as site:
-        yield site
 
 
 @pytest.fixture

@@ -4,7 +4,6 @@ from adapters.search.providers import web_search
 from adapters.sources.reader import Endpoints, Sources
 from adapters.web.fetcher import Fetcher
 from core.errors import Problem
-from tests.standins.web import Site
 
 
 class NotingPacer:
@@ -19,12 +18,6 @@ class NotingPacer:
 
     async def hold(self, service, seconds):
         self.holds[service] = seconds
-
-
-@pytest.fixture
-async def site():
-    async with Site() as site:
-        yield site
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import pytest
 from tests.news import DATABASES, GARDENS, items
 from tests.standins.discord.service import Discord
 from tests.standins.slack.server import Slack
-from tests.standins.web import Site, rss
+from tests.standins.web import rss
 from tests.stories.in_terminal import TerminalTeam
 from tests.stories.on_discord import DiscordTeam
 from tests.stories.on_slack import SlackTeam
@@ -42,12 +42,6 @@ async def crowd(request, database_url, tmp_path):
         await team.add("mia", "manager")
         await team.add("ben", "member")
         yield team
-
-
-@pytest.fixture
-async def site():
-    async with Site() as site:
-        yield site
 
 
 @pytest.fixture

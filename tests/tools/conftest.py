@@ -5,7 +5,6 @@ from core.chat.channels import named_channel
 from core.chat.events import Role
 from core.chat.scope import Person
 from tests.standins.smtp import MailServer
-from tests.standins.web import Site
 
 
 class Desk:
@@ -38,12 +37,6 @@ class Desk:
         if not isinstance(call, Call):
             return call
         return await self.execute(call, approve=approve, key=key, **who)
-
-
-@pytest.fixture
-async def site():
-    async with Site() as site:
-        yield site
 
 
 @pytest.fixture

@@ -1,13 +1,6 @@
 import pytest
 
 from adapters.web.fetcher import Fetcher
-from tests.standins.web import Site
-
-
-@pytest.fixture
-async def site():
-    async with Site() as site:
-        yield site
 
 
 @pytest.fixture
