@@ -4,7 +4,6 @@ import re
 
 import regex
 
-from core.chat.layout.links import host_of
 from core.chat.layout.split import Piece
 from core.chat.layout.tidy import attributed, by_line, labelled
 from core.chat.message import (
@@ -18,6 +17,7 @@ from core.chat.message import (
     Text,
     Title,
 )
+from core.text.links import host_of
 
 ZERO_WIDTH = "\u200b"
 

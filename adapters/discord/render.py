@@ -5,12 +5,12 @@ from dataclasses import replace
 from typing import Any
 
 from adapters.discord import markup
-from core.chat.layout.links import host_of
 from core.chat.layout.pages import Measure, Page, lay_out
 from core.chat.layout.split import Piece, clip, utf16_length
 from core.chat.layout.tidy import spans_of, words
 from core.chat.message import Button, Field, File, Footnote, Form, Message, Question, Title
 from core.chat.platform import Part
+from core.text.links import host_of
 from core.text.plain import clean
 
 Json = dict[str, Any]

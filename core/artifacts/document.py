@@ -6,11 +6,12 @@ values of their own. Versions are stored as JSON: field names and `kind` words a
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import Literal
 
 from core.chat.message import Span, Text, text
 from core.evidence.citations import References
-from core.evidence.sources import Excerpt, Sentence
+from core.evidence.sources import Excerpt, Sentence, whole
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,7 +100,7 @@ class Source:
             dated=self.dated,
             origin=self.document_id,
         )
-        return Sentence(excerpt, 0, len(cited.quote))
+        return whole(excerpt)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -114,6 +115,10 @@ class Document:
 
     def cited(self) -> dict[int, tuple[Source, Cited]]:
         return {quote.n: (source, quote) for source in self.sources for quote in source.quotes}
+
+    def opening(self) -> list[Block]:
+        """What stands under the first heading."""
+        return list(takewhile(lambda block: not isinstance(block, Heading), self.blocks[1:]))
 
     def statements(self) -> Iterator[Statement]:
         for block in self.blocks:

@@ -49,11 +49,6 @@ async def find(
     raise Problem("not_found", cause, f"Its latest version is {latest}.")
 
 
-async def made_by(db: Connection, channel_id: int, run: str, kind: str) -> Artifact | None:
-    row = await first(db, _OF_RUN, [channel_id, run, kind])
-    return await find(db, channel_id, row["id"]) if row else None
-
-
 async def search(db: Connection, channel_id: int, query: str, limit: int) -> list[Artifact]:
     """The latest versions that hold every word: those with all in the title first, then the newest."""
     found = await rows(

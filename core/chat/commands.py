@@ -24,9 +24,7 @@ class Parameter:
     maximum: int = 1000
     max_chars: int = 2000
     keeps_quotes: bool = False  # For text in which quotation marks mean something, as in a search.
-    looks_like: str = (
-        ""  # A pattern. A mention whose value does not show it is talk, not a command.
-    )
+    looks_like: str = ""  # A pattern. A mention whose value lacks it is talk, not a command.
     suggest: str | None = None  # The topic under which a feature offers completions.
     command_line_only: bool = False  # Not offered in chat. Its handler still checks who gave it.
 

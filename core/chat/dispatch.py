@@ -11,7 +11,7 @@ from core.chat import identity
 from core.chat.channels import channel_by_id, key_of
 from core.chat.events import Event, FileDeleted, HomeOpened, Invited, Role, Said
 from core.chat.exchanges import Observer, unobserved
-from core.chat.inbox import EVENT, HANDLE
+from core.chat.inbox import EVENT, HANDLE, mark_handled, progress_key
 from core.chat.outbox import Origin, post, revise, subject_of
 from core.chat.platform import Platform, Undeliverable
 from core.chat.progress import progress_message
@@ -54,10 +54,6 @@ class _Received:
     attempts: int
     received_at: datetime
     event: Event
-
-    @property
-    def progress_key(self) -> str:
-        return f"progress:{self.id}"
 
     @property
     def origin(self) -> Origin:
@@ -194,7 +190,7 @@ class Dispatcher:
             if not await _claim(db, received):
                 return
             showing = progress_message(
-                self._database, channel.id, received.progress_key, event.thread
+                self._database, channel.id, progress_key(received.id), event.thread
             )
             async with showing as progress:
                 request = Request(
@@ -231,15 +227,11 @@ async def _claim(db: Connection, received: _Received) -> bool:
 async def _finish(db: Connection, received: _Received, result: Result) -> None:
     origin = received.origin
     messages = messages_of(result) + ([problem_message(result.problem)] if result.problem else [])
-    await revise(db, received.channel_id, received.progress_key, None)
+    await revise(db, received.channel_id, progress_key(received.id), None)
     for position, message in enumerate(messages):
         private = message.place == "private"
         if origin.asker or not private:
             # A ticket is good for only a few uses.
             used = origin if private or position == 0 else replace(origin, ticket=None)
             await post(db, received.channel_id, message, used)
-    await db.execute(
-        "WITH files AS (DELETE FROM uploads WHERE inbox_id = %(id)s)"
-        " UPDATE inbox SET handled_at = now(), event = NULL WHERE id = %(id)s",
-        {"id": received.id},
-    )
+    await mark_handled(db, received.id)

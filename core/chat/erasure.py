@@ -44,9 +44,7 @@ class Erasure:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Eraser:
     tables: tuple[str, ...]  # Those with an `author` that it answers for. A test holds it to that.
-    erase: Callable[
-        [Erasure], Awaitable[Sequence[str]]
-    ]  # Gives a phrase for each thing that stays.
+    erase: Callable[[Erasure], Awaitable[Sequence[str]]]  # Gives a phrase for each thing kept.
 
 
 async def _erase_messages(erasure: Erasure) -> Sequence[str]:

@@ -28,7 +28,7 @@ async def channel_of(
             " FROM channels WHERE id = %s",
             [_TRUSTED_FOR, channel_id],
         )
-    if event.platform == LOCAL or (row["fresh"] and not event.room):
+    if row["fresh"] and not event.room:
         return channel_from(row)
     room = event.room or await platform.room(event.workspace, event.channel)
     async with database.connection() as db:

@@ -20,7 +20,7 @@ from core.chat.message import Form
 from core.chat.scope import LOCAL
 from core.chat.table import Table
 from core.errors import Problem
-from core.store.database import Database, first, one, rows
+from core.store.database import Connection, Database, first, one, rows
 from core.store.jobs import Job, Jobs
 from core.store.migrations import created_at
 from core.store.stored import Stored
@@ -165,6 +165,19 @@ class Inbox:
             if not row or not suggester or not await self.serves(platform, workspace):
                 return []
             return (await suggester(db, channel_from(row), one_line(typed)))[:25]
+
+
+def progress_key(event_id: int) -> str:
+    return f"progress:{event_id}"
+
+
+async def mark_handled(db: Connection, event_id: int) -> None:
+    """Its words and its files go."""
+    await db.execute(
+        "WITH files AS (DELETE FROM uploads WHERE inbox_id = %(id)s)"
+        " UPDATE inbox SET handled_at = now(), event = NULL WHERE id = %(id)s",
+        {"id": event_id},
+    )
 
 
 async def _despite_a_hang_up(repeatable: Callable[[], Awaitable[T]]) -> T:

@@ -33,8 +33,7 @@ class People:
         return person_from(row, self._admins) if row else person
 
     async def members(self, channel: Channel) -> Collection[str] | None:
-        ref = channel.key.rpartition(":")[2]
-        return await self._platform(channel).members(_workspace(channel), ref)
+        return await self._platform(channel).members(_workspace(channel), channel.ref)
 
     async def channels_of(
         self, here: Channel, user: str, among: Collection[str]
@@ -42,8 +41,7 @@ class People:
         return await self._platform(here).channels_of(_workspace(here), user, among)
 
     async def as_it_is_now(self, channel: Channel) -> Channel:
-        ref = channel.key.rpartition(":")[2]
-        room = await self._platform(channel).room(_workspace(channel), ref)
+        room = await self._platform(channel).room(_workspace(channel), channel.ref)
         async with self._database.connection() as db:
             return await record_room(db, channel, room)
 

@@ -67,3 +67,7 @@ class Result:
 
 def answer(message: Message, /, **fields: object) -> Result:
     return Result(messages=(message,), fields=fields)
+
+
+async def unreported(line: str) -> None:
+    """The Progress of work that nobody waits for."""

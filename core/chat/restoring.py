@@ -9,7 +9,7 @@ from datetime import datetime
 
 from core.chat.delivery import DOUBT
 from core.chat.events import FileDeleted, HomeOpened, Invited
-from core.chat.inbox import EVENT
+from core.chat.inbox import EVENT, mark_handled, progress_key
 from core.chat.message import whisper
 from core.chat.outbox import REMAINS, Origin, post, revise
 from core.store.database import Connection, rows
@@ -54,12 +54,8 @@ async def _drop_requests(db: Connection) -> list[_Asker]:
         body = EVENT.load(row["event"]).body
         if isinstance(body, FileDeleted):  # It is safe to repeat, and nobody could ask again.
             continue
-        await revise(db, row["channel_id"], f"progress:{row['id']}", None)
-        await db.execute(
-            "WITH files AS (DELETE FROM uploads WHERE inbox_id = %(id)s)"
-            " UPDATE inbox SET handled_at = now(), event = NULL WHERE id = %(id)s",
-            {"id": row["id"]},
-        )
+        await revise(db, row["channel_id"], progress_key(row["id"]), None)
+        await mark_handled(db, row["id"])
         if not isinstance(body, HomeOpened | Invited):
             askers.append((row["channel_id"], row["author"]))
     return askers

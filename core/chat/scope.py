@@ -18,6 +18,11 @@ class Channel:
     outsiders: bool
     open_to_all: bool
 
+    @property
+    def ref(self) -> str:
+        """The platform's own id for it."""
+        return self.key.rpartition(":")[2]
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Person:

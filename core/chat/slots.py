@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cache
@@ -10,6 +10,8 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from core.errors import Problem
 from core.text.plain import shorten
+
+OFF = ("off", "never", "none")
 
 _DAYS = ("sunday", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday")
 _DAY_GROUPS = {"daily": range(7), "day": range(7), "weekday": range(1, 6), "weekend": (6, 0)}
@@ -155,6 +157,18 @@ def next_slot(cron: str, zone: str, after: datetime) -> datetime:
                 break
     assert best
     return best
+
+
+def upcoming_slots(cron: str, zone: str, after: datetime) -> list[datetime]:
+    """The next five, on the zone's clock."""
+    moments = [after]
+    for _ in range(5):
+        moments.append(next_slot(cron, zone, moments[-1]))
+    return [moment.astimezone(ZoneInfo(zone)) for moment in moments[1:]]
+
+
+def slots_in_words(slots: Iterable[datetime]) -> str:
+    return ", ".join(f"{slot:%a} {slot.day} {slot:%b %H:%M}" for slot in slots)
 
 
 def _local_slots(cron: str, after: datetime) -> Iterator[datetime]:

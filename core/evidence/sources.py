@@ -38,6 +38,10 @@ class Sentence:
         return self.excerpt.text[self.start : self.end]
 
 
+def whole(excerpt: Excerpt) -> Sentence:
+    return Sentence(excerpt, 0, len(excerpt.text))
+
+
 def sentences_of(excerpt: Excerpt) -> list[Sentence]:
     return [Sentence(excerpt, start, end) for start, end in sentence_spans(excerpt.text)]
 

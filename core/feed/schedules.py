@@ -3,16 +3,22 @@
 from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Literal
-from zoneinfo import ZoneInfo
 
 from core.chat.channels import channel_by_id
 from core.chat.erasure import NOBODY
 from core.chat.events import Role
 from core.chat.message import Message, bold, code, footnote, paragraph, say, whisper
 from core.chat.outbox import Origin, post
-from core.chat.request import Request, Result, answer
+from core.chat.request import Request, Result, answer, unreported
 from core.chat.scope import LOCAL, Channel
-from core.chat.slots import next_slot, parse_timetable, zone_named
+from core.chat.slots import (
+    OFF,
+    next_slot,
+    parse_timetable,
+    slots_in_words,
+    upcoming_slots,
+    zone_named,
+)
 from core.feed.digest import make_digest
 from core.feed.edition import lock_digests
 from core.feed.feeds import Feeds
@@ -39,7 +45,7 @@ async def schedule(feeds: Feeds, request: Request, *, when: str = "") -> Result:
         how = code("schedule weekdays 9:00")
         return answer(whisper("No digests are scheduled. Try ", how, "."), schedule=None, next=[])
     request.require(Role.MANAGER, "change the schedule")
-    if when.lower() in ("off", "never", "none"):
+    if when.lower() in OFF:
         await db.execute("DELETE FROM schedules WHERE channel_id = %s", [channel_id])
         return answer(say("Scheduled digests are off."), schedule=None, next=[])
     timetable = parse_timetable(when)
@@ -70,11 +76,8 @@ async def schedule(feeds: Feeds, request: Request, *, when: str = "") -> Result:
 
 
 def _described(row: Row, now: datetime, place: Literal["private", "reply"]) -> Result:
-    moments = [now]
-    for _ in range(5):
-        moments.append(next_slot(row["cron"], row["zone"], moments[-1]))
-    local = [moment.astimezone(ZoneInfo(row["zone"])) for moment in moments[1:]]
-    upcoming = ", ".join(f"{slot:%a} {slot.day} {slot:%b %H:%M}" for slot in local[:3])
+    local = upcoming_slots(row["cron"], row["zone"], now)
+    upcoming = slots_in_words(local[:3])
     blocks = (
         paragraph("Digests are scheduled: ", bold(row["written"])),
         footnote(f"Next, in {row['zone']}: {upcoming}"),
@@ -119,7 +122,7 @@ async def post_scheduled(feeds: Feeds, jobs: Jobs, *, channel_id: int) -> None:
         order = Order(payer=payer, focus=await focus_of(db, channel_id))
         # Channels that are due at the same moment share one reading of each source.
         since = min(owed["now"], max(owed["owed_since"], owed["now"] - _SHARED_READING))
-        result = await make_digest(feeds, db, order, since, _unreported)
+        result = await make_digest(feeds, db, order, since, unreported)
         for message in result.messages if result.fields["cards"] else ():
             asker = None if owed["author"] == NOBODY else owed["author"]
             await post(db, channel_id, message, Origin(asker=asker))
@@ -128,7 +131,3 @@ async def post_scheduled(feeds: Feeds, jobs: Jobs, *, channel_id: int) -> None:
             " WHERE channel_id = %s AND owed_since = %s",
             [channel_id, owed["owed_since"]],
         )
-
-
-async def _unreported(line: str) -> None:
-    """Nobody is waiting for a scheduled digest."""

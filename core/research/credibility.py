@@ -4,7 +4,6 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
-from urllib.parse import urlsplit
 
 from pydantic import Field
 
@@ -15,6 +14,7 @@ from core.research.model import Model
 from core.research.notebook import Notebook
 from core.research.shapes import Reply
 from core.runs.run import Run
+from core.text.links import host_of
 from core.text.plain import shorten
 
 Level = Literal["high", "medium", "unknown", "low"]
@@ -136,7 +136,7 @@ async def assess(desk: Desk, run: Run, state: State) -> None:
 
 
 def site_of(url: str) -> str:
-    return (urlsplit(url).hostname or "").removeprefix("www.").rstrip(".")
+    return host_of(url).rstrip(".")
 
 
 def by_rule(site: str) -> Credibility | None:

@@ -60,10 +60,8 @@ def note(words: str) -> Paragraph:
 def opening(document: Document) -> Iterator[message.Block]:
     """What stands under the first heading, for a message. Each marker links to its source."""
     cited = document.cited()
-    for block in document.blocks[1:]:
+    for block in document.opening():
         match block:
-            case Heading():
-                return
             case Paragraph(look="note"):
                 yield message.footnote(*(span for said in block.prose for span in said.text))
             case Paragraph():

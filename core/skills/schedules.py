@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
-from zoneinfo import ZoneInfo
+from itertools import pairwise
 
 from psycopg.types.json import Jsonb
 
@@ -13,10 +13,18 @@ from core.chat.identity import operator
 from core.chat.message import Message, bold, footnote, paragraph, say
 from core.chat.outbox import Origin, post
 from core.chat.platform import Undeliverable
-from core.chat.request import Request, Result, answer
+from core.chat.request import Request, Result, answer, unreported
 from core.chat.scope import LOCAL, Channel, Person
-from core.chat.slots import next_slot, parse_timetable, zone_named
+from core.chat.slots import (
+    OFF,
+    next_slot,
+    parse_timetable,
+    slots_in_words,
+    upcoming_slots,
+    zone_named,
+)
 from core.errors import Problem
+from core.memory.preferences import zone_of
 from core.skills.desk import Desk
 from core.skills.records import Skill, find, seen_in, take_turn
 from core.skills.running import arguments_from, run
@@ -33,7 +41,7 @@ _DEFER_AGAIN_AFTER = timedelta(minutes=15)
 
 async def schedule(request: Request, *, name: str, when: str, arguments: str = "") -> Result:
     skill = await find(request.db, request.channel, name, drafts=False)
-    if when.lower() not in ("off", "never", "none"):
+    if when.lower() not in OFF:
         return await put_on(request, skill, arguments_from(skill, arguments), when)
     await _take_off(request, skill, arguments_from(skill, arguments) if arguments else None)
     return answer(say(bold(skill.name), " is off the schedule."), schedule=None, next=[])
@@ -45,9 +53,13 @@ async def put_on(request: Request, skill: Skill, arguments: Mapping[str, str], w
     db, channel = request.db, request.channel
     when = when if re.search(r"[\d*]|noon|midnight", when, re.I) else f"{when} {_USUAL_TIME}"
     timetable = parse_timetable(when)
-    known_zone = timetable.zone or request.person.zone
+    known_zone = timetable.zone or await zone_of(db, channel, request.person)
     zone = zone_named(known_zone or "UTC")
-    slots = _next_slots(timetable.cron, zone)
+    slots = upcoming_slots(timetable.cron, zone, datetime.now(UTC))
+    moments = (slot.astimezone(UTC) for slot in slots)
+    if any(later - moment < _LEAST_PAUSE for moment, later in pairwise(moments)):
+        cause = "A skill is scheduled once an hour at most."
+        raise Problem("bad_schedule", cause, "Name the days of the week, and one time.")
     await take_turn(db, channel.id)
     await _take_off(request, skill, arguments)
     held = await one(db, "SELECT count(*) FROM skill_schedules WHERE channel_id = %s", [channel.id])
@@ -63,7 +75,7 @@ async def put_on(request: Request, skill: Skill, arguments: Mapping[str, str], w
             *(Jsonb(dict(arguments)), when, timetable.cron, zone, request.person.key, slots[0]),
         ],
     )
-    upcoming = ", ".join(f"{slot:%a} {slot.day} {slot:%b %H:%M}" for slot in slots[:3])
+    upcoming = slots_in_words(slots[:3])
     blocks = (
         paragraph("The skill ", bold(skill.name), " is scheduled: ", bold(when)),
         footnote(f"Next, in {zone}: {upcoming}. To stop it: skills schedule {skill.name} off"),
@@ -145,8 +157,7 @@ async def _as_they_are_now(
         channel = await desk.people.as_it_is_now(channel)
     if platform == LOCAL:
         return channel, operator(owed["zone"])
-    ref = channel.key.rpartition(":")[2]
-    if ref not in await desk.people.channels_of(channel, user, [ref]):
+    if channel.ref not in await desk.people.channels_of(channel, user, [channel.ref]):
         return channel, None
     person = await desk.people.person(channel, user)
     return channel, person if person.role > Role.BLOCKED else None
@@ -163,7 +174,7 @@ async def _started(
     else:
         origin = Origin(asker=person.key)
         request = Request(
-            db=db, jobs=jobs, channel=channel, person=person, progress=_unreported, origin=origin
+            db=db, jobs=jobs, channel=channel, person=person, progress=unreported, origin=origin
         )
         try:
             return (await run(desk, request, found[0], owed["arguments"])).messages
@@ -173,23 +184,9 @@ async def _started(
     return (say("I have stopped the schedule ", bold(owed["written"]), f". {why}"),)
 
 
-def _next_slots(cron: str, zone: str) -> list[datetime]:
-    slots = [next_slot(cron, zone, datetime.now(UTC))]
-    while len(slots) < 5:
-        slots.append(next_slot(cron, zone, slots[-1]))
-        if slots[-1] - slots[-2] < _LEAST_PAUSE:
-            cause = "A skill is scheduled once an hour at most."
-            raise Problem("bad_schedule", cause, "Name the days of the week, and one time.")
-    return [slot.astimezone(ZoneInfo(zone)) for slot in slots]
-
-
 async def _take_off(request: Request, skill: Skill, arguments: Mapping[str, str] | None) -> None:
     await request.db.execute(
         "DELETE FROM skill_schedules"
         " WHERE channel_id = %s AND skill_id = %s AND arguments = coalesce(%s::jsonb, arguments)",
         [request.channel.id, skill.id, None if arguments is None else Jsonb(dict(arguments))],
     )
-
-
-async def _unreported(line: str) -> None:
-    """Nobody is waiting for a scheduled run to start."""

@@ -5,7 +5,6 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import pairwise
 from uuid import uuid4
-from zoneinfo import ZoneInfo
 
 from core.chat.channels import channel_by_id
 from core.chat.message import (
@@ -25,7 +24,14 @@ from core.chat.message import (
 from core.chat.outbox import post
 from core.chat.request import Request, Result, answer
 from core.chat.scope import LOCAL, Channel
-from core.chat.slots import next_slot, parse_timetable, zone_named
+from core.chat.slots import (
+    OFF,
+    next_slot,
+    parse_timetable,
+    slots_in_words,
+    upcoming_slots,
+    zone_named,
+)
 from core.errors import Problem
 from core.evidence.citations import References
 from core.library.answers.records import Record
@@ -51,7 +57,7 @@ _WITHDRAWN = "This brief was withdrawn, because something that it repeated was e
 
 async def brief(desk: Desk, request: Request, *, when: str = "") -> Result:
     db, channel = request.db, request.channel
-    if when.lower() in ("off", "never", "none"):
+    if when.lower() in OFF:
         await chores.drop_timer(db, channel.id, "brief")
         await db.execute("DELETE FROM brief_schedules WHERE channel_id = %s", [channel.id])
         return answer(say("The weekly brief is off."), schedule=None, next=[])
@@ -94,14 +100,12 @@ async def _schedule(request: Request, when: str, now: datetime) -> Result:
     db, channel = request.db, request.channel
     timetable = parse_timetable(when)
     known_zone = timetable.zone or await zone_of(db, channel, request.person)
-    zone, moments = zone_named(known_zone or "UTC"), [now]
-    for _ in range(5):
-        moments.append(next_slot(timetable.cron, zone, moments[-1]))
-    slots = [moment.astimezone(ZoneInfo(zone)) for moment in moments[1:]]
+    zone = zone_named(known_zone or "UTC")
+    slots = upcoming_slots(timetable.cron, zone, now)
     if any(later.date() - slot.date() != timedelta(days=7) for slot, later in pairwise(slots)):
         cause = "The brief comes once a week."
         raise Problem("bad_schedule", cause, f"Name one day and a time, as in `{_EXAMPLE}`.")
-    await chores.set_timer(db, channel, "brief", moments[1])
+    await chores.set_timer(db, channel, "brief", slots[0])
     await db.execute(
         "INSERT INTO brief_schedules VALUES (%s, %s, %s, %s, %s) ON CONFLICT (channel_id)"
         " DO UPDATE SET (written, cron, zone, author) ="
@@ -113,7 +117,7 @@ async def _schedule(request: Request, when: str, now: datetime) -> Result:
         notes.append("The brief of a local channel appears while its terminal chat is open.")
     blocks = (
         paragraph("The weekly brief is on: ", bold(when)),
-        footnote(f"Next, in {zone}: {slots[0]:%a} {slots[0].day} {slots[0]:%b %H:%M}"),
+        footnote(f"Next, in {zone}: {slots_in_words(slots[:1])}"),
     )
     fields = {"schedule": when, "zone": zone, "next": slots}
     return Result(messages=(Message(blocks=blocks),), fields=fields, notes=tuple(notes))

@@ -9,9 +9,9 @@ from core.evidence.comparison import figures, mismatches, unstated_figures
 from core.evidence.contrast.local import contrasts
 from core.evidence.contrast.relation import Contrast, Relation
 from core.evidence.negation import reverses
-from core.evidence.sources import Excerpt, Sentence
+from core.evidence.sources import Excerpt, Sentence, whole
 from core.text.terms import words
-from core.watches.conclusions import Change, Conclusion, alone, whole
+from core.watches.conclusions import Change, Conclusion, alone
 
 _SAME_POINT = 0.5  # The share of terms by which two sentences are about one thing.
 _CLOSEST = 10

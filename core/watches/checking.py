@@ -16,13 +16,13 @@ from core.errors import Problem
 from core.evidence.contrast.judging import judged
 from core.evidence.contrast.local import MOST_SENTENCES, contrasts, worth_judging
 from core.evidence.contrast.relation import Relation
-from core.evidence.sources import Sentence
+from core.evidence.sources import Sentence, whole
 from core.library.answers.records import ANSWER, Record, Turn
 from core.models.chat import Payer
 from core.store.database import Connection, first, one, rows
 from core.watches.changes import changes_among, untold
 from core.watches.chores import take_turn
-from core.watches.conclusions import Change, whole
+from core.watches.conclusions import Change
 from core.watches.desk import Desk
 from core.watches.messages import (
     RESEARCH_AGAIN,

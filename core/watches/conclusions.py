@@ -4,16 +4,15 @@ Both classes are stored as JSON, so their field names are a stored format.
 """
 
 from dataclasses import dataclass, replace
-from itertools import takewhile
 from uuid import UUID
 
-from core.artifacts.document import Block, Document, Heading, Paragraph, Quote, Statement
+from core.artifacts.document import Document, Paragraph, Quote, Statement
 from core.artifacts.erasure import documents_in
 from core.artifacts.records import Artifact
 from core.chat.layout.tidy import words
 from core.errors import Problem
 from core.evidence.checker import shared_terms
-from core.evidence.sources import Excerpt, Sentence
+from core.evidence.sources import Excerpt, Sentence, whole
 from core.library.answers.records import cited_in
 from core.library.answers.wording import LABELS
 from core.store.database import Connection, first
@@ -60,10 +59,6 @@ class Change:
     supports: bool = False  # It is the first evidence for a claim that had none.
 
 
-def whole(excerpt: Excerpt) -> Sentence:
-    return Sentence(excerpt, 0, len(excerpt.text))
-
-
 def alone(sentence: Sentence) -> Excerpt:
     return replace(sentence.excerpt, text=sentence.text)
 
@@ -92,15 +87,7 @@ def of_report(report: Artifact) -> Conclusion:
     """Quotes are numbered in the order of use, so those of the answer are the last to be cut."""
     document = report.document
     quotes = [
-        Excerpt(
-            source=source.name,
-            text=cited.quote,
-            where=cited.where,
-            title=source.title,
-            url=source.url,
-            dated=source.dated,
-            origin=source.document_id,
-        )
+        source.sentence(cited).excerpt
         for _, (source, cited) in sorted(document.cited().items())
         if not source.removed
     ]
@@ -120,17 +107,13 @@ def of_report(report: Artifact) -> Conclusion:
 
 
 def _lead(document: Document) -> list[Statement]:
-    paragraphs = (block for block in _opening(document) if isinstance(block, Paragraph))
+    paragraphs = (block for block in document.opening() if isinstance(block, Paragraph))
     return [each for block in paragraphs if block.look == "lead" for each in block.prose]
 
 
 def _opening_quotes(document: Document) -> str:
     """Where no model wrote an answer. One quote alone would pass for it, though the next differs."""
     cited = document.cited()
-    shown = [cited[block.n] for block in _opening(document) if isinstance(block, Quote)]
+    shown = [cited[block.n] for block in document.opening() if isinstance(block, Quote)]
     quotes = [f"“{one_line(each.quote)}”" for source, each in shown if not source.removed]
     return " and ".join(quotes[:2])
-
-
-def _opening(document: Document) -> list[Block]:
-    return list(takewhile(lambda block: not isinstance(block, Heading), document.blocks[1:]))

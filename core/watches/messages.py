@@ -15,10 +15,10 @@ from core.chat.message import (
     text,
 )
 from core.evidence.citations import References
-from core.evidence.sources import Excerpt
+from core.evidence.sources import Excerpt, whole
 from core.text.links import host_of
 from core.text.plain import count, shorten
-from core.watches.conclusions import Change, whole
+from core.watches.conclusions import Change
 from core.watches.records import Alert, Watch
 
 PAUSE = "watches.pause"

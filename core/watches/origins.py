@@ -9,15 +9,14 @@ from dataclasses import replace
 from uuid import UUID, uuid4
 
 from core.chat.events import Role
-from core.chat.request import Request
+from core.chat.request import Request, unreported
 from core.chat.scope import Channel, Person
-from core.evidence.sources import Excerpt
+from core.evidence.sources import Excerpt, whole
 from core.index.shelves import visible
 from core.library.answers.records import Record, store
 from core.library.library import SHELF_KIND
 from core.store.database import Connection, rows
 from core.store.jobs import InlineJobs
-from core.watches.conclusions import whole
 
 
 async def standing_for(
@@ -67,10 +66,8 @@ async def tie(
 ) -> UUID | None:
     """None, with nothing stored, if a source has just been taken away."""
     person = Person(key=author, name="", role=Role.MEMBER)
-    request = Request(db=db, jobs=InlineJobs({}), channel=channel, person=person, progress=silently)
+    request = Request(
+        db=db, jobs=InlineJobs({}), channel=channel, person=person, progress=unreported
+    )
     answer_id, record = uuid4(), replace(record, uncited=list(map(whole, documents)))
     return answer_id if await store(request, answer_id, thread, message_key, record) else None
-
-
-async def silently(line: str) -> None:
-    """The progress of work that nobody waits for."""

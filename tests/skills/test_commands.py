@@ -134,6 +134,12 @@ async def test_bad_files_and_schedules_are_refused(bot, adopt, tmp_path):
     assert (await bot.run("skills"))["skills"][0]["schedules"] == []
 
 
+async def test_a_schedule_is_in_the_time_zone_that_one_has_stated(bot, adopt):
+    await adopt(skill_file("search for news"))
+    await bot.read(["chat", "My time zone is Asia/Tokyo."])
+    assert (await bot.run("skills schedule prices mondays"))["zone"] == "Asia/Tokyo"
+
+
 async def test_research_by_a_skill_or_in_plain_words_is_remembered_as_research(bot, adopt):
     await adopt(skill_file("quick research the pricing plans of {vendor}"))
     await bot.read("skills run prices Nile")

@@ -5,10 +5,9 @@ from dataclasses import replace
 from core.artifacts.document import Paragraph, statement
 from core.artifacts.records import find
 from core.chat.channels import named_channel
-from core.evidence.sources import Excerpt
+from core.evidence.sources import Excerpt, whole
 from core.store.jobs import InlineJobs
 from core.watches.chores import READ_NEWS
-from core.watches.conclusions import whole
 from core.watches.matching import Matcher
 from tests.library.looking import sql, tables_holding
 from tests.research.world import POWER, RIVAL_POWER

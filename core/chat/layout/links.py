@@ -4,6 +4,8 @@ import re
 import unicodedata
 from urllib.parse import quote, unquote, urlsplit
 
+from core.text.links import host_of
+
 _HOST = re.compile(r"[a-z0-9_-]+(?:\.[a-z0-9_-]+)*\.?|[0-9a-f:]+")
 _ADDRESS = re.compile(
     r"(?<![\w.-])(?P<scheme>\w+://)?"
@@ -30,10 +32,6 @@ def web_address(url: str | None) -> str | None:
     path, mark, fragment = rest.partition("#")
     host = f"[{host}]" if ":" in host else host
     return f"{parts.scheme}://{host}{port}{path}{mark}{fragment.replace('#', '%23')}"
-
-
-def host_of(url: str) -> str:
-    return (urlsplit(url).hostname or "").removeprefix("www.")
 
 
 def true_target(label: str, url: str) -> str | None:

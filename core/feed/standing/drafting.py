@@ -23,7 +23,7 @@ from core.chat.request import Request
 from core.chat.scope import Channel
 from core.errors import Problem
 from core.evidence.checker import check
-from core.evidence.sources import Evidence, Excerpt, Sentence
+from core.evidence.sources import Evidence, Excerpt, whole
 from core.feed.standing.comparison import Comparison, report_origin
 from core.feed.standing.dismissals import mark
 from core.models.chat import ChatModels, Payer, Tier
@@ -56,7 +56,7 @@ async def reworded(
         return theirs, (f"{_THEIR_WORDS}, since no chat model is set.",)
     sides = (comparison.ours, comparison.theirs)
     excerpts = [Excerpt(source=side.source, text=side.quote) for side in sides]
-    evidence = Evidence(tuple(Sentence(each, 0, len(each.text)) for each in excerpts))
+    evidence = Evidence(tuple(map(whole, excerpts)))
     try:
         reply = await models.ask(
             Rewritten,
@@ -80,8 +80,8 @@ def _with_their_figure(comparison: Comparison) -> str | None:
         return None
     if _NUMBER.fullmatch(new) and len(_NUMBER.findall(old)) == 1:  # "180 days" and a bare "270"
         new = _NUMBER.sub(new, old)
-    whole = rf"(?<![\w.,]){re.escape(old)}(?!\w|[.,]\d)"
-    after, places = re.subn(whole, lambda _: new, one_line(comparison.ours.quote))
+    pattern = rf"(?<![\w.,]){re.escape(old)}(?!\w|[.,]\d)"
+    after, places = re.subn(pattern, lambda _: new, one_line(comparison.ours.quote))
     return after if places == 1 else None
 
 

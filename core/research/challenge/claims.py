@@ -3,13 +3,11 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import takewhile
 
 from core.artifacts.document import (
     Block,
     Bullets,
     Document,
-    Heading,
     Paragraph,
     Quote,
     Source,
@@ -53,8 +51,7 @@ def claims_in(report: Document, asked: Asked) -> list[Claim]:
         behind = _Secrets(report, asked).documents_behind(typed)
         unmatched = Claim(typed, drew_on=tuple(sorted(behind)))
         return [_meant(typed, every, report.title) or unmatched]
-    opening = takewhile(lambda block: not isinstance(block, Heading), report.blocks[1:])
-    return list(dict.fromkeys(_claims(report, list(opening))))[:_MOST_CLAIMS] or every[:1]
+    return list(dict.fromkeys(_claims(report, report.opening())))[:_MOST_CLAIMS] or every[:1]
 
 
 def typed_text(asked: Asked) -> str:

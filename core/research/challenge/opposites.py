@@ -7,7 +7,7 @@ from core.evidence.comparison import figures
 from core.evidence.contrast.local import contrasts
 from core.evidence.contrast.relation import Relation
 from core.evidence.negation import NEGATION
-from core.evidence.sources import Excerpt, Sentence
+from core.evidence.sources import Excerpt, Sentence, whole
 from core.text.terms import stem, terms
 
 _PAIRS = """
@@ -49,7 +49,7 @@ def without_figures(claim: str) -> str:
 
 def objections(claim: str, subject: str, sentences: Sequence[Sentence]) -> list[Sentence]:
     """Those that may speak against it, the plainest first. It blocks."""
-    own = Sentence(Excerpt(source="report", text=claim, title=subject), 0, len(claim))
+    own = whole(Excerpt(source="report", text=claim, title=subject))
     differing = [c.theirs for c in contrasts([own], sentences) if c.relation is not Relation.KNOWN]
     # "Does not raise" is no denial of "lowers", though it has a "not" and all the other words.
     differing = [each for each in differing if not _denies_the_opposite(claim, each.text)]
