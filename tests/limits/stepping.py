@@ -12,7 +12,7 @@ import pytest
 from tests.limits.capped import Capped
 from tests.machine import temporary_cluster
 
-_SPENT_MEGABYTES = 450  # Past this, what earlier tests left behind would count against the next.
+_SPENT_MEGABYTES = 400  # Past this, what earlier tests left behind would count against the next.
 
 
 def run_tests(bench, tests):
