@@ -32,9 +32,10 @@ _HEADINGS = {
     "Japanese": "ja|結論|調査結果|情報源の相違|リスク|次のアクション|見つからなかったこと|情報源",
     "Korean": "ko|결론|조사 결과|출처 간 불일치|위험|다음 단계|찾지 못한 내용|출처",
 }
+MISSING_HEADINGS = frozenset(Headings(*each.split("|")).missing for each in _HEADINGS.values())
 
 
-def headings_for(question: str, preferred: str | None = None) -> Headings:
+def headings_for(question: str, preferred: str | None) -> Headings:
     return Headings(
         *_HEADINGS.get(preferred or language_of(question), _HEADINGS["English"]).split("|")
     )

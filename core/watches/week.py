@@ -11,7 +11,7 @@ from core.artifacts.records import DOCUMENT, Artifact
 from core.chat.layout.tidy import words
 from core.chat.scope import Channel
 from core.library.answers.wording import LABELS
-from core.research.language import headings_for
+from core.research.language import MISSING_HEADINGS
 from core.store.database import Connection, rows
 from core.text.links import masked
 from core.text.plain import count, shorten
@@ -133,11 +133,10 @@ def _from_report(report: Artifact, said: str, documents: Sequence[int]) -> Line:
 
 
 def _gaps(report: Artifact) -> list[str]:
-    heading = Heading(headings_for(report.document.title, None).missing)
     return [
         " ".join(words(each.text) for each in item)
         for block, following in pairwise(report.document.blocks)
-        if block == heading and isinstance(following, Bullets)
+        if block in map(Heading, MISSING_HEADINGS) and isinstance(following, Bullets)
         for item in following.items
     ]
 

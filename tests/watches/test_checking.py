@@ -2,8 +2,8 @@ import asyncio
 import random
 from dataclasses import replace
 
-from core.artifacts.document import Paragraph, statement
-from core.artifacts.records import find
+from core.artifacts.document import Bullets, Document, Heading, Paragraph, statement
+from core.artifacts.records import add_version, artifact_for, find
 from core.chat.channels import named_channel
 from core.evidence.sources import Excerpt, whole
 from core.store.jobs import InlineJobs
@@ -174,6 +174,16 @@ async def test_a_quiet_day_costs_no_model_call_and_racing_jobs_tell_once(start_b
     await asyncio.gather(*(read_news(InlineJobs({}), **channel) for _ in range(3)))
     assert model.requests  # It refused them, so words and figures decided.
     assert len(await sql(bot, "SELECT id FROM outbox WHERE key LIKE 'alert:%'")) == 1
+
+
+async def test_the_brief_has_the_gaps_of_a_report_in_the_askers_preferred_language(bot):
+    gaps = (Heading("Was nicht zu finden war"), Bullets(((statement("Der Preis"),),)))
+    report = Document(title="What does it cost?", blocks=(Heading("Antwort"), *gaps), language="de")
+    async with bot.database.transaction() as db:
+        channel = await named_channel(db, "local")
+        number = await artifact_for(db, channel.id, "report", "local:operator", None)
+        await add_version(db, channel.id, number, report, "local:operator", None)
+    assert (await bot.run("brief"))["open_questions"][0]["text"] == "Der Preis (report 1)"
 
 
 async def test_the_brief_has_the_weeks_saves_questions_and_ignored_sources(bot, world):
