@@ -70,7 +70,7 @@ def _their_quote(comparison: Comparison | None) -> str:
 
 def _side_by_side(comparison: Comparison) -> list[Block]:
     account, ours, theirs = comparison.account, comparison.ours, comparison.theirs
-    if not account.startswith(ours.place):  # A file's name keeps its case.
+    if not account.startswith(ours.name):  # A file's name keeps its case.
         account = account[0].upper() + account[1:]
     blocks: list[Block] = [
         Field(comparison.label, text(account)),

@@ -65,7 +65,7 @@ async def test_a_conflict_far_from_the_focus_leads_and_what_is_known_sinks(bot, 
     assert [card["standing"] for card in (conflict, *rest)] == ["conflicts", "new", "new"]
     assert all(conflict["score"] > card["score"] for card in rest)
     assert conflict["gap"] == (
-        "Possible conflict: runbook.md, Retention says 180 days; this item says 270 days."
+        "Possible conflict: runbook.md (Retention) says 180 days; this item says 270 days."
     )
     assert {OURS, THEIRS} <= {citation["quote"] for citation in conflict["citations"]}
     assert "That put it at the top." in await bot.read(f"why {conflict['id']}")

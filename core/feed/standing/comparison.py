@@ -51,6 +51,13 @@ class Side:
         parts = (self.source, self.where)
         return ", ".join(shorten(part, _NAME_CHARS) for part in parts if part)
 
+    @property
+    def name(self) -> str:
+        """The place within a sentence, where its comma would read as the end of a clause."""
+        if not (self.source and self.where):
+            return self.place
+        return f"{shorten(self.source, _NAME_CHARS)} ({shorten(self.where, _NAME_CHARS)})"
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Comparison:
@@ -80,15 +87,19 @@ class Comparison:
         return self.ours.place
 
     @property
+    def our_name(self) -> str:
+        return self.ours.name if self.our_place == self.ours.place else self.our_place
+
+    @property
     def account(self) -> str:
-        """Such as: runbook.pdf, p. 4 says 180 days; this item says 270 days."""
+        """Such as: runbook.pdf (p. 4) says 180 days; this item says 270 days."""
         if self.relation is Relation.KNOWN:
-            return f"{self.our_place} says the same."
+            return f"{self.our_name} says the same."
         if self.ours.figure and self.theirs.figure:
-            return f"{self.our_place} says {self.ours.figure}; this item says {self.theirs.figure}."
+            return f"{self.our_name} says {self.ours.figure}; this item says {self.theirs.figure}."
         if self.conflicts:
-            return f"{self.our_place} says otherwise."
-        return f"this item is newer than what {self.our_place} says."
+            return f"{self.our_name} says otherwise."
+        return f"this item is newer than what {self.our_name} says."
 
 
 COMPARISON = Stored(Comparison)
@@ -130,7 +141,7 @@ def measured(card: Card, comparison: Comparison | None) -> Card:
 def _next_step(comparison: Comparison) -> str | None:
     if not comparison.conflicts:
         return None
-    return f"Check which is right, and update {comparison.our_place} if it is out of date."
+    return f"Check which is right, and update {comparison.our_name} if it is out of date."
 
 
 def _with_both(cited: tuple[Citation, ...], comparison: Comparison) -> tuple[Citation, ...]:

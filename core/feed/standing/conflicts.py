@@ -48,7 +48,7 @@ async def draft_update(feeds: Feeds, request: Request, *, card: str = "") -> Res
     shown, comparison = await _conflict_on(request, card)
     after, notes = await reworded(feeds.models, Payer(channel, request.person), comparison)
     if not await still_held(db, channel, comparison):
-        cause = f"Since this card was made, {comparison.our_place} has changed."
+        cause = f"Since this card was made, {comparison.our_name} has changed."
         raise Problem("outdated", cause, "Use Verify to check the item against what it says now.")
     update = update_of(comparison, shown.title, after)
     saved = await save_update(artifacts, request, shown.id, comparison, update)
