@@ -65,12 +65,13 @@ async def test_of_two_actions_only_the_approved_one_runs(team, model, mail):
     posted = await team.mention("mia", "mail a@example.org and b@example.org a greeting each")
     first, second = (seen for seen in posted if "Approve" in seen.buttons)
 
-    await team.fill_in("ana", second, "Reject", reason="Not them.")
+    refused = await team.fill_in("ana", second, "Reject", reason="Not them.")
     assert "Herbert" in (await team.reply("mia", first, "Who wrote Dune?")).text
     after = await team.press("ana", first, "Approve")
 
     assert [each.recipients for each in mail.received] == [["a@example.org"]]
-    assert "Not them." in after.one("was rejected by ana").text
+    assert "Not them." in refused.one("Rejected by ana").text
+    assert "It ran." in after.one().text  # Beside the receipt on its card, it is told once.
 
 
 async def test_the_person_is_asked_who_the_vendor_is(team, model, mail):

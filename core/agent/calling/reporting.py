@@ -24,8 +24,7 @@ _ENDINGS = {
 
 def work_from(outcomes: Sequence[Acted]) -> Work:
     status = _status(outcomes)
-    over = [each for each in outcomes if each.status != "waiting"]
-    blocks = tuple(block for each in over for block in _blocks(each))
+    blocks = tuple(block for each in outcomes if _is_news(each) for block in _blocks(each))
     alone = outcomes[0].error if len(outcomes) == 1 and status == "failed" else None
     lines = [f"{each.tool} {_ending(each)} {_output(each)}".strip() for each in outcomes]
     if len(outcomes) == 1 and status == "done" and not outcomes[0].approval:
@@ -47,6 +46,11 @@ def _status(outcomes: Sequence[Acted]) -> Status:
     if "done" in statuses:
         return "done" if len(statuses) == 1 else "partial"
     return "failed" if statuses <= {"failed", "blocked"} else "stopped"
+
+
+def _is_news(acted: Acted) -> bool:
+    """A request's card and the notice to its asker tell all but an output."""
+    return not acted.approval or bool(_output(acted))
 
 
 def _blocks(acted: Acted) -> list[Block]:
