@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
-from bot.commands import COMMANDS
+from bot.commands import COMMANDS, SECTIONS
 from bot.withdrawals import following_deleted_reports
 from core.actions.approvals import commands as approvals
 from core.actions.tools import commands as tools
@@ -167,7 +167,7 @@ def _agent(bot: Bot) -> Feature:
 def _basics(bot: Bot) -> Feature:
     from core.chat.basics import basics
 
-    return basics(COMMANDS)
+    return basics(SECTIONS)
 
 
 FEATURES: dict[tuple[Command, ...], Callable[[Bot], Feature]] = {

@@ -1,17 +1,28 @@
 """The help in chat, made from the command table."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 
 from core.chat.arguments import spelled, usage
 from core.chat.commands import Command
 from core.chat.events import Role
 from core.chat.grammar import commands_called
-from core.chat.message import Block, Bullets, Field, Message, code, footnote, paragraph, text
+from core.chat.message import Block, Bullets, Field, Message, bold, code, footnote, paragraph, text
 from core.chat.request import Request, Result, answer
 
+Sections = Mapping[str, Sequence[Command]]
 
-async def show_help(commands: Sequence[Command], request: Request, *, command: str = "") -> Result:
+_TO_BEGIN = {
+    "follow": "follow arxiv:cs.DB",
+    "digest": "digest --preview",
+    "docs add": "docs add https://example.org/handbook.pdf",
+    "verify": "verify: we keep backups for 35 days",
+    "research": "research: how does pgvector build an index?",
+    "watch": "watch Kestrel keeps logs for 180 days",
+}
+
+
+async def show_help(sections: Sections, request: Request, *, command: str = "") -> Result:
+    commands = [each for section in sections.values() for each in section]
     if not request.person.operator:
         commands = [each.as_offered_in_chat() for each in commands]
     if command:
@@ -19,21 +30,29 @@ async def show_help(commands: Sequence[Command], request: Request, *, command: s
         blocks = tuple(block for found in shown for block in _explained(found))
     else:
         shown = [found for found in commands if found.role <= request.person.role]
-        blocks = _overview(shown)
+        blocks = _overview(sections, shown)
     return answer(
         Message(blocks=blocks, place="private"),
         commands=[{"name": c.name, "usage": usage(c), "help": c.help} for c in shown],
     )
 
 
-def _overview(commands: Sequence[Command]) -> tuple[Block, ...]:
-    brief = (replace(c, parameters=tuple(p for p in c.parameters if not p.named)) for c in commands)
+def _overview(sections: Sections, shown: Sequence[Command]) -> tuple[Block, ...]:
+    helps = {command.name: command.help for command in shown}
+    first = (text(code(line), f": {helps[n]}") for n, line in _TO_BEGIN.items() if n in helps)
+    listed = (
+        text(bold(f"{title}:"), " ", ", ".join(names))
+        for title, section in sections.items()
+        if (names := [command.name for command in section if command.name in helps])
+    )
     return (
         paragraph(
-            "I read your sources, post what matters, and check claims against your documents."
+            "I read your sources, post what matters, and check claims against your documents. Try:"
         ),
-        Bullets(tuple(text(code(usage(command)), f": {command.help}") for command in brief)),
-        footnote("For a command's options and examples: ", code("help digest")),
+        Bullets(tuple(first)),
+        paragraph("All the commands that you may use:"),
+        Bullets(tuple(listed)),
+        footnote("For what a command does, with options and examples: ", code("help digest")),
     )
 
 

@@ -130,3 +130,9 @@ async def test_a_reply_that_arrives_three_times_once_after_a_restart_is_answered
     await crowd.press("mia", card, "Save")
     await crowd.replay()
     assert "Saved by mia" in card.text
+
+
+async def test_help_begins_with_examples_and_groups_what_the_person_may_use(crowd):
+    member, manager = [(await crowd.command(who, "help")).one().text for who in ("ben", "mia")]
+    assert "verify: we keep backups" in member and "watch, watches, watches check" in member
+    assert "follow arxiv:cs.DB" in manager and "follow" not in member
