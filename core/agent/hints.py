@@ -22,6 +22,7 @@ _CHALLENGE = re.compile(
     r"|play (?:the )?devil['’]?s advocate)\W*$",
     re.IGNORECASE,
 )
+_ADDING = re.compile(rf"{COURTESY}(?:add|upload|import) \S*[./]\w\S*", re.IGNORECASE)
 _LONGEST_SLIP_WORDS = 5
 _LIKENESS = 0.8
 
@@ -42,13 +43,19 @@ def hint_for(commands: Sequence[Command], text: str) -> Message | None:
             *("To hear the case against a report, press ", bold("Challenge"), " under it, "),
             *("or give its number in ", code("artifacts"), ", as in ", code("challenge 12"), "."),
         )
+    if _ADDING.fullmatch(text):
+        return _in_thread(
+            *("Did you mean ", code("docs add"), ", for a document, or ", code("follow")),
+            ", for a feed or a site? Write the address after it.",
+        )
     if not (meant := _near_miss(commands, text)):
         return None
-    example = meant.examples[0] if meant.examples else meant.name
+    example = next((each for each in meant.examples if each != meant.name), meant.name)
     if meant.free_text:
         example = example.replace(meant.name, f"{meant.name}:", 1)
+    as_in = (", as in ", code(example)) if example != meant.name else ()
     return _in_thread(
-        *("Did you mean ", code(meant.name), ", as in ", code(example), "? "),
+        *("Did you mean ", code(meant.name), *as_in, "? "),
         *(code("help"), " lists the commands, and ", code("ask:"), " asks the documents."),
     )
 

@@ -16,7 +16,7 @@ MAX_LINE_CHARS = 40_000
 # Phones curl quotation marks, and join two hyphens into a long dash.
 _WORD = re.compile(r"""["“„«]([^"“”„«»]*)["”“»](?!\S)|['‘`]([^'‘’`]*)['’`](?!\S)|\S+""")
 _OPTION = re.compile(r"(?:--|[—–]-?)([a-zA-Z][\w-]*)(?:=(.*))?", re.DOTALL)
-_ID_OR_ADDRESS = re.compile(r"#?\d+|\w[\w-]*[:.]\S+")
+_ID_OR_ADDRESS = re.compile(r"#?\d+|(?=[a-z]*\d)[a-z\d]{8}|\w[\w-]*[:.]\S+")
 _PREFIX = re.compile(r"\s*(\w+)\s*[:：]")
 
 

@@ -37,7 +37,7 @@ _ALSO_CALLED = {
     "follow": "subscribe, sub, add, add sources",
     "unfollow": "unsubscribe, unsub, remove sources",
     "sources": "feeds, subscriptions, following, list, ls, list follow",
-    "save": "bookmark, upvote",
+    "save": "bookmark, upvote, like",
     "ignore": "dislike, downvote",
     "saved": "bookmarks, favorites, favourites",
     "setup": "init, configure, config, settings",
@@ -51,6 +51,10 @@ _ALSO_CALLED = {
     "forget": "delete, remove memories",
     "research": "investigate, search, find",
     "watch": "monitor, track",
+    "watches pause": "pause",
+    "watches resume": "resume, unpause",
+    "brief": "weekly brief",
+    "artifacts": "reports, list reports",
     "watches end": "unwatch, untrack",
     "home": "status, dashboard, list, ls",
     "runs": "status, jobs",
@@ -63,7 +67,7 @@ _ALSO_CALLED = {
     "profile": "settings, preferences",
     "help": "commands, man",
     "serve": "start, server",
-    "doctor": "status, health",
+    "doctor": "status, health, db start, db status",
 }
 
 

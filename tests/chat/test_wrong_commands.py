@@ -41,6 +41,12 @@ ALSO_IN_A_MENTION = {
     "unsubscribe hn:postgres": "unfollow",
     "list": "sources",
     "unwatch 3": "watches end",
+    "pause 3": "watches pause",
+    "resume 3": "watches resume",
+    "reports": "artifacts",
+    "weekly brief": "brief",
+    "like k7m2xq4p": "save",
+    "upload notes/a.pdf": "docs add",
     "status": "home",
     "memories": "recall",
     "deny 3": "reject",
@@ -101,5 +107,11 @@ def test_what_only_resembles_a_wrong_command_is_left_alone():
         "list three databases",
         "status of Fly?",
         "delete it",
+        "like postgres",
     ):
         assert parse_message(COMMANDS, talk) is None
+
+
+def test_a_suggestion_does_not_repeat_what_was_typed_or_do_the_opposite():
+    assert "as in brief fridays" in plain(hint_for(COMMANDS, "brief weekly").blocks[0])
+    assert suggested(lambda: read_argv(["db", "start"])) == "doctor"
