@@ -15,6 +15,7 @@ from core.text.plain import one_line
 Ask = Callable[[str], Awaitable[str]]  # Shows a prompt. Raises EOFError when there is no more.
 
 _PRESS = re.compile(r"\(?(\d{1,9})\)?")
+_CALLING = re.compile(r"(?:[@/]insightgap|\./run)(?:\s+|$)", re.IGNORECASE)  # As the manual writes.
 _REPLY = re.compile(r"reply\s+(\d{1,9})(?:\s+(.*))?", re.IGNORECASE | re.DOTALL)
 
 
@@ -31,6 +32,8 @@ class Interpreter:
 
     async def event_for(self, line: str) -> Event:
         line = line.strip()
+        if calling := _CALLING.match(line):
+            return self._event(Said(line[calling.end() :] or "help", addressed=True))
         if press := _PRESS.fullmatch(line):
             action = self._action(press[1])
             form = await self.form_of(action.button)

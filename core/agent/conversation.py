@@ -26,6 +26,11 @@ from core.runs.values import plain
 from core.skills.hearing import hear
 
 _THANKS = re.compile(r"(?:thanks|thank you|thx|ok|okay|got it|great|nice)?\W*", re.I)
+_HANDING_OVER = re.compile(
+    r"(?:here(?:['’]s| is| are)|this is|these are|fyi\W*|(?:please )?(?:add|upload))"
+    r"(?: ?(?:th(?:is|ese|e)|it|our|my|an?)(?: (?!and\b|then\b)[\w.-]+){0,3})?[.!:]?",
+    re.IGNORECASE,
+)
 
 
 async def on_other_text(
@@ -44,7 +49,8 @@ async def on_other_text(
         if not files:
             return await begin(files, images)
         added = await add_attached(desk.library, replace(request, uploads=files))
-        return both(added, await begin(files, images)) if text or images else added
+        asks = images or (text and not _HANDING_OVER.fullmatch(text))
+        return both(added, await begin(files, images)) if asks else added
     if _THANKS.fullmatch(text):
         return Result(fields=fields_of([], "done"))
     if of_memory := await _only_of_memory(desk, request, text):

@@ -1,3 +1,5 @@
+import pytest
+
 POLICY = {"policy.md": b"# Retention\n\nWe keep logs for 180 days. Backups are kept for a year.\n"}
 DRAFT = {"draft.md": b"We keep logs for 270 days. Backups are kept for a year.\n"}
 
@@ -18,6 +20,21 @@ async def test_a_shared_file_answers_questions_and_checks_claims(team):
 async def test_a_file_that_comes_with_a_question_is_read_for_it(crowd):
     answer = await crowd.mention("mia", "how long do we keep logs?", files=POLICY)
     assert "We keep logs for 180 days." in answer.text
+
+
+@pytest.mark.parametrize("crowd", ["slack"], indirect=True)
+async def test_words_that_hand_a_file_over_or_ask_for_a_check_are_not_its_subject(crowd):
+    assert (await crowd.mention("mia", "Here is our policy.", files=POLICY)).one("is ready")
+    assert len(crowd.messages) == 1
+
+    verdict = await crowd.mention("mia", "please verify that we keep logs for 270 days")
+    assert verdict.one().text.startswith("Not judged: we keep logs for 270 days\n")
+
+
+@pytest.mark.parametrize("team", ["terminal"], indirect=True)
+async def test_the_terminal_takes_lines_as_the_manual_writes_them_for_slack(team):
+    await team.command("ana", "/insightgap focus Postgres")
+    assert "Postgres" in (await team.command("ana", "@insightgap focus")).text
 
 
 async def test_the_servers_own_files_are_out_of_reach_even_for_an_admin(crowd, tmp_path):

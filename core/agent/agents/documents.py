@@ -44,9 +44,9 @@ async def _work(job: Job) -> Work:
     if job.handed or _NO_CLAIM.match(claim):
         material = await job.material()
         if (asking or re.search(_CHECK + "|compare|against", job.task, re.I)) and material.prose:
-            return await _verify(job, _claims_of(material), material.documents)
+            return await _verify(job, job.task, _claims_of(material), material.documents)
     elif claim and not _A_QUESTION.match(claim) and (claims := claims_in(claim)):
-        return await _verify(job, [part for each in claims for part in clauses(each)])
+        return await _verify(job, claim, [part for each in claims for part in clauses(each)])
     context = await job.context(View.CITING)
     if not context.has_sources and not job.asked.has_card:
         return Work(status="empty", message=introduction(_NO_DOCUMENTS), remark=_NO_DOCUMENTS)
@@ -61,7 +61,9 @@ def _claims_of(material: Work) -> list[Claim]:
     return factual(claim for line in lines for claim in claims_in(line))
 
 
-async def _verify(job: Job, claims: Sequence[Claim], drew_on: Sequence[int] = ()) -> Work:
+async def _verify(
+    job: Job, heading: str, claims: Sequence[Claim], drew_on: Sequence[int] = ()
+) -> Work:
     if not claims:
         raise Problem("no_claim", "There is no claim to check.", "Write one after “verify:”.")
     more = len(claims) > _MOST_CLAIMS
@@ -71,7 +73,7 @@ async def _verify(job: Job, claims: Sequence[Claim], drew_on: Sequence[int] = ()
     findings = await asyncio.gather(*(_judge(job, *each, notes) for each in found))
     searched = found[0][1].documents_searched
     async with job.request() as request:
-        result = await report(request, job.task, findings, searched, notes)
+        result = await report(request, heading, findings, searched, notes)
         if result.problem:
             return failed(result.problem)
         documents = await documents_behind(request, result.messages[0])
