@@ -162,7 +162,7 @@ def _citations(document: Document) -> list[Citation]:
 
 def _message(run: Run, saved: Artifact, remarks: Sequence[str], *, attached: bool) -> Message:
     document = saved.document
-    facts = [document.subtitle, *remarks]
+    facts = [f"{saved.kind.capitalize()} {saved.id}", document.subtitle, *remarks]
     whole = [] if attached else [footnote(f"For the whole {saved.kind}: artifacts get {saved.id}")]
     return Message(
         blocks=(*opening(document), footnote(" · ".join(facts)), *whole),

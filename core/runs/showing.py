@@ -46,7 +46,7 @@ def progress_message(record: Record) -> Message:
         blocks=(
             paragraph(bold(record.title)),
             *record.progress_blocks,
-            footnote(f"{state_of(record)} · run {record.id}"),
+            footnote(f"Run {record.id}: {state_of(record)}"),
         ),
         buttons=() if over else (cancel_button(record.id),),
         place="thread",
