@@ -52,6 +52,7 @@ _HEADINGS = {
 }
 _LINES_SHOWN = 4
 _EXAMPLE = "brief fridays 16:00"
+_HOW = f"Name one day and a time, as in `{_EXAMPLE}`."
 _WITHDRAWN = "This brief was withdrawn, because something that it repeated was erased."
 
 
@@ -98,13 +99,18 @@ async def post_brief(desk: Desk, jobs: Jobs, *, channel_id: int) -> None:
 
 async def _schedule(request: Request, when: str, now: datetime) -> Result:
     db, channel = request.db, request.channel
-    timetable = parse_timetable(when)
+    try:
+        timetable = parse_timetable(when)
+    except Problem as problem:
+        if problem.code != "bad_schedule":
+            raise
+        # The usual remedy offers daily times, which a brief refuses.
+        raise Problem(problem.code, problem.cause, _HOW) from problem
     known_zone = timetable.zone or await zone_of(db, channel, request.person)
     zone = zone_named(known_zone or "UTC")
     slots = upcoming_slots(timetable.cron, zone, now)
     if any(later.date() - slot.date() != timedelta(days=7) for slot, later in pairwise(slots)):
-        cause = "The brief comes once a week."
-        raise Problem("bad_schedule", cause, f"Name one day and a time, as in `{_EXAMPLE}`.")
+        raise Problem("bad_schedule", "The brief comes once a week.", _HOW)
     await chores.set_timer(db, channel, "brief", slots[0])
     await db.execute(
         "INSERT INTO brief_schedules VALUES (%s, %s, %s, %s, %s) ON CONFLICT (channel_id)"

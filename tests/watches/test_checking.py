@@ -148,6 +148,7 @@ async def test_pausing_ending_scope_and_bad_input(bot, world):
         "brief daily 9:00": "bad_schedule",
     }
     assert {line: (await bot.run(line))["error"]["code"] for line in refused} == refused
+    assert "brief fridays" in (await bot.run("brief weekly"))["error"]["remedy"]
 
 
 async def test_a_quiet_day_costs_no_model_call_and_racing_jobs_tell_once(start_bot, world, model):
