@@ -53,7 +53,7 @@ def hint_for(commands: Sequence[Command], text: str) -> Message | None:
     example = next((each for each in meant.examples if each != meant.name), meant.name)
     if meant.free_text:
         example = example.replace(meant.name, f"{meant.name}:", 1)
-    as_in = (", as in ", code(example)) if example != meant.name else ()
+    as_in: list[str | Span] = [", as in ", code(example)] if example != meant.name else []
     return _in_thread(
         *("Did you mean ", code(meant.name), *as_in, "? "),
         *(code("help"), " lists the commands, and ", code("ask:"), " asks the documents."),

@@ -39,7 +39,7 @@ async def show_help(sections: Sections, request: Request, *, command: str = "") 
 
 def _overview(sections: Sections, shown: Sequence[Command]) -> tuple[Block, ...]:
     helps = {command.name: command.help for command in shown}
-    first = (text(code(line), f": {helps[n]}") for n, line in _TO_BEGIN.items() if n in helps)
+    first = (text(code(line), f" · {helps[n]}") for n, line in _TO_BEGIN.items() if n in helps)
     listed = (
         text(bold(f"{title}:"), " ", ", ".join(names))
         for title, section in sections.items()
