@@ -32,14 +32,15 @@ from tests.standins.web import Site, rss
 
 PAIRS = Path(__file__).parent / "pairs"
 STANDINGS = ("new", "known", "updates", "conflicts")
+SETS = ("held_out", "tuning", "near_misses")
 NEIGHBOURS = 3
 RARE = 50  # texts that have a word, at most
 
 
 def pairs_in(name):
-    path = PAIRS / f"{name}.jsonl" if name in ("tuning", "held_out") else Path(name)
+    path = PAIRS / f"{name}.jsonl" if name in SETS else Path(name)
     if not path.is_file():
-        sys.exit(f"There is no file {path}. Give tuning, held_out, unrelated or a file of pairs.")
+        sys.exit(f"There is no file {path}. Give {', '.join(SETS)}, unrelated or a file of pairs.")
     return [json.loads(line) for line in path.read_text("utf-8").splitlines() if line.strip()]
 
 
@@ -139,8 +140,8 @@ async def main(name):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    choices = "tuning, held_out, unrelated or a file"
-    parser.add_argument("pairs", nargs="?", default="tuning", help=choices)
+    choices = f"{', '.join(SETS)}, unrelated or a file"
+    parser.add_argument("pairs", nargs="?", default="held_out", help=choices)
     if (name := parser.parse_args().pairs) == "unrelated":
         unrelated()
     else:

@@ -50,6 +50,22 @@ def test_a_conflict_has_both_sentences_and_both_figures_as_written():
         ("Keygate supports SMS codes.", "Keygate no longer supports SMS codes."),
         ("Dockyard does not offer ARM runners.", "Dockyard now offers ARM runners."),
         ("Boardly costs $10 a month.", "Boardly costs $4 a month."),
+        ("Carrier: Keel; Charge: Fuel surcharge; Amount: 14%", "Keel's fuel surcharge is now 18%."),
+        (
+            "Tessel allows 600 requests a minute.",
+            "Tessel now throttles hard at 240 requests a minute.",
+        ),
+        ("Tessel needs Node 18 or newer.", "Node 22 is now the minimum for Tessel."),
+        ("Tessel reads 128,000 tokens.", "Tessel now reads up to 400,000 tokens."),
+        ("Loopa clips can't be longer than 90 seconds.", "Loopa clips can now run to 180 seconds."),
+        (
+            "Lorne screening starts at age 55.",
+            "The Lorne screening age fell from 55 to 50 nationwide.",
+        ),
+        (
+            "Skyfast accepts lithium batteries.",
+            "Skyfast has banned lithium batteries from flights.",
+        ),
         (KEPT, "To save space, Nimbus keeps audit logs for 90 days, a spokesman said."),
         ("Zolpex reduces stroke risk.", "Zolpex does not reduce stroke risk."),
         ("Nimbus keeps audit logs for 180 days in Peru.", "Nimbus keeps audit logs for 90 days."),
@@ -67,6 +83,9 @@ def test_what_cannot_be_true_beside_ours_conflicts(ours, theirs):
     ("ours", "theirs"),
     [
         (KEPT, "Cirrus keeps audit logs for 270 days."),
+        ("Tool: Boardly; Plan: Pro; Price: $12", "Chatter Pro now costs $14."),
+        ("A Storix disk can be at most 16 TB.", "A Storix disk can now be as small as 1 GB."),
+        ("Elm costs $900 a day.", "Elm adds catering > Elm now charges $200 a day with catering."),
         (KEPT, "Cirrus changelog > Audit logs are now kept for 270 days."),
         (KEPT, "Nimbus now keeps debug logs for 7 days."),
         (KEPT, "Nimbus keeps audit logs for 30 days for students."),
@@ -127,6 +146,7 @@ def test_what_can_be_true_beside_ours_is_new(ours, theirs):
     [
         ("We run Findex 4.9 in production.", "Findex 4.10 is out > It merges faster."),
         ("Halden had revenue of $412 million in 2025.", "Halden's 2026 revenue was $450 million."),
+        ("Quarrel 4 needs at least 2 GB of heap.", "Quarrel 6 needs at least 4 GB of heap."),
         ("Webra 4.2 requires Python 3.8 or later.", "Webra 5.0 requires Python 3.10 or later."),
         ("We applied the workaround for CVE-2026-31877.", "A patch for CVE-2026-31877 is out."),
     ],
@@ -139,6 +159,7 @@ def test_a_later_version_or_period_updates_ours(ours, theirs):
     ("ours", "theirs"),
     [
         (KEPT, KEPT),
+        ("Lorne settles trades in 1 day.", "Lorne has cut settling trades from two days to one."),
         (KEPT, "Audit logs are retained by Nimbus for six months."),
         (KEPT, "Nimbus raised audit log retention from 90 to 180 days."),
         ("Halden carried 4,213,000 parcels.", "Halden carried 4.2 million parcels."),

@@ -56,8 +56,8 @@ def exclude_each_other(own: Value, other: Value, *, changed: bool) -> bool:
     ours, theirs = in_one_unit(a, b)[0]
     if own.kind == "percent" and math.isclose(ours + theirs, 100):
         return False  # The two sides of one split.
-    if changed and own.role and own.role == other.role:
-        return True
+    if changed and other.role and (own.role == other.role or b.bound in ("at_least", "at_most")):
+        return True  # "Now up to 8" sets a new limit, whether or not we call ours one.
     # "You now have 48 hours" sets a new limit, where "it took 48 hours" keeps to the old one.
     new_limit = changed and a.bound in ("at_least", "at_most")
     return not (

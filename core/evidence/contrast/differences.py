@@ -88,9 +88,11 @@ def _likeness(match: Match) -> float:
     beside = (ours & other.around | theirs & own.around) - names - direct - above
     weight = len(direct) - 0.4 * len(direct & VAGUE) + 0.7 * len(above) + 0.35 * len(beside)
     weight += 0.5 * bool(held.each & told.each - direct)
-    if not weight and not (names and (match.replaced or not ours - names or not theirs - names)):
+    only_names = not ours - names - VAGUE or not theirs - names - VAGUE
+    if not weight and not (names and (match.replaced or only_names)):
         return 0
-    if bool(held.counted) != bool(told.counted) and not (held.counted | told.counted) & direct:
+    one_counts = bool(held.counted) != bool(told.counted) and not match.replaced
+    if one_counts and not (held.counted | told.counted) & direct:
         return 0
     if names:  # The words of one name are no independent witnesses.
         weight += 0.6 + 0.4 * min(len(names & (ours | theirs)), 3)

@@ -6,7 +6,7 @@ from functools import lru_cache
 from core.evidence.amounts import Amount
 from core.evidence.comparison import Figure, figures
 from core.evidence.contrast.statements import before
-from core.evidence.contrast.vocabulary import FILLER, concept
+from core.evidence.contrast.vocabulary import FILLER, PRESENT_VERBS, concept
 from core.evidence.labels import Label
 from core.text.terms import STOP_WORDS
 
@@ -21,7 +21,7 @@ _MAY_HAVE_FIGURES = re.compile(
 _NO_NUMBER = re.compile(r"^[A-Za-z]-|[0-9](?:st|nd|rd|th|E[0-9]|,[0-9]-|:)")
 NAME_BEFORE = re.compile(r"\b([A-Z][\w.]*|[a-z]+[A-Z]\w*)[ -]$")
 _NEXT_WORD = re.compile(r" ([a-z]+)\b")
-_PLURAL = re.compile(r" [a-z]{2,}[^s\W]s\b")
+_PLURAL = re.compile(rf" (?!(?:{PRESENT_VERBS})\b)[a-z]{{2,}}[^s\W]s\b")
 
 
 def figures_in(text: str) -> list[Figure]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 from core.evidence.contrast.editions import Edition
+from core.evidence.contrast.rows import is_row, spelled_out
 from core.evidence.contrast.statements import Statement, statement
 from core.evidence.contrast.values import Figures, figures_of
 from core.evidence.contrast.vocabulary import PROPERTIES
@@ -12,11 +13,10 @@ from core.evidence.sources import Sentence
 
 _LEAD_CHARS = 300
 _HEADING_CHARS = 200
-_TABLE_CHARS = 4000
 _PLACE = re.compile(r"\b(?:p|pp|pages?|slides?|rows?|lines?|sheet|title)\b\.? ?[0-9–-]*", re.I)
 _PRONOUN = re.compile(r"(?:It|Its|He|She|They)\b")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n\s*\n|\n(?=\s*[-*#|])")
-_TABLE_HEAD = re.compile(r"^(\|.*)\n\|[-:| ]+$", re.MULTILINE)
+_FILE = re.compile(r"(?!https?:)(?:.*/)?([^/]+)\.[A-Za-z]{2,5}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +32,7 @@ class Placed:
         start = self.sentence.start
         above = self.sentence.excerpt.text[max(start - _LEAD_CHARS, 0) : start].strip()
         parts = _SENTENCE_END.split(above)[-2:]
-        return tuple(statement(part) for part in parts if not part.startswith("|"))
+        return tuple(statement(part) for part in parts if not is_row(part))
 
     @cached_property
     def around(self) -> frozenset[str]:
@@ -92,8 +92,9 @@ Pair = tuple[Placed, Placed]  # Ours, then theirs.
 
 def placed(sentence: Sentence) -> Placed:
     excerpt = sentence.excerpt
-    said = statement(_spelled_out(sentence) if sentence.text.startswith("|") else sentence.text)
-    heading = _heading(excerpt.title[:_HEADING_CHARS], excerpt.where[:_HEADING_CHARS])
+    said = statement(spelled_out(sentence))
+    title = excerpt.title or _file_name(excerpt.source)
+    heading = _heading(title[:_HEADING_CHARS], excerpt.where[:_HEADING_CHARS])
     return Placed(sentence, said, heading, said.terms | heading.terms)
 
 
@@ -102,12 +103,7 @@ def _heading(title: str, where: str) -> Statement:
     return statement(" | ".join(filter(None, (title, _PLACE.sub("", where)))))
 
 
-def _spelled_out(row: Sentence) -> str:
-    """A table's row as clauses, each with its column's name: "Pro Price: $12; Pro Seats: 85"."""
-    heads = _TABLE_HEAD.findall(row.excerpt.text, max(row.start - _TABLE_CHARS, 0), row.start)
-    first, *cells = (cell.strip() for cell in row.text.strip("|").split("|"))
-    if not heads or not cells:
-        return row.text
-    columns = heads[-1].strip().strip("|").lower().split("|")[1:]
-    named = zip(columns, cells, strict=False)
-    return "; ".join(f"{first} {column.strip()}: {cell}" for column, cell in named)
+def _file_name(source: str) -> str:
+    """In lower case, since a capital there marks no name."""
+    named = _FILE.fullmatch(source[-_HEADING_CHARS:])
+    return named[1].lower() if named else ""

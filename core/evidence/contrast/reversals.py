@@ -9,10 +9,10 @@ from itertools import product
 from core.evidence.contrast.editions import PERIODS
 from core.evidence.contrast.placing import Pair, Placed
 from core.evidence.contrast.relation import Contrast, Relation
-from core.evidence.contrast.scope import Span, claimed, narrower
+from core.evidence.contrast.scope import Span, claimed, governed, narrower
 from core.evidence.contrast.statements import Statement
 from core.evidence.contrast.subjects import name_one_thing, other_subject, strangers
-from core.evidence.contrast.tense import relation_in_time, reports_the_past
+from core.evidence.contrast.tense import announces_change, relation_in_time, reports_the_past
 from core.evidence.contrast.vocabulary import DOWN, UP
 from core.text.terms import stem
 
@@ -76,7 +76,9 @@ def _cover(own: Placed, other: Placed) -> float:
         if ours.denied == theirs.denied:
             return 0
         denial = theirs if theirs.denied else ours
-        whole = cover[theirs.denied] == 1  # Each word of a denial narrows it.
+        # Each word of a denial narrows it, but news has words of its own.
+        news = announces_change(other) and not governed(other, theirs.terms - met[1], ours.terms)
+        whole = news or cover[theirs.denied] == 1
         # "Does not increase" is no denial of "reduces".
         one_way = not denial.direction or ours.direction == theirs.direction
         if one_way and whole and not narrower(other, theirs.span, own):

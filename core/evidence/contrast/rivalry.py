@@ -11,7 +11,6 @@ from core.evidence.contrast.values import Value
 from core.evidence.contrast.vocabulary import ANYONE, PROPERTIES
 
 _STRONG = 3.0  # shared words
-_MOST_ADDED_WORDS = 2
 _ABOUT_US = re.compile(r"\W*(?:we|our|i|my)\b", re.IGNORECASE)
 _ADVICE = re.compile(r"\b(?:should|ought to|please(?! note))\b", re.IGNORECASE)
 _FIRST_PERSON = re.compile(r"\b(?:[Ww]e|[Oo]ur|[Mm]y)\b")
@@ -97,18 +96,18 @@ def _another_event(match: Match) -> bool:
 
 
 def _another_statement(match: Match, weight: float) -> bool:
-    """They bring words of their own. Only news of a change may, and only a few."""
+    """They bring words of their own. Only news of a change may, unless it is about those words."""
     own, other = match.own, match.other
-    left_out = _unmet(own, match.held, other) - PROPERTIES - ANYONE
     theirs = _unmet(other, match.told, own) - ANYONE
-    added, named = theirs - PROPERTIES, name_one_thing(own, other)
+    added = theirs - PROPERTIES
     if not announces_change(other):
         return bool(added)
-    if governed(other, added, own.said.terms):
+    opening = added & other.said.terms_in(0, 1)
+    if added & other.heading.terms or governed(other, opening, own.said.terms):
         return True
-    if left_out and theirs:  # One word for another may be a synonym, or another thing.
-        return not (named and weight >= _STRONG and len(added) <= 1)
-    return len(added) > (_MOST_ADDED_WORDS if named else 1)
+    # One word for another may be a synonym, or another thing.
+    swapped = theirs and _unmet(own, match.held, other) - PROPERTIES - ANYONE
+    return bool(swapped) and weight < _STRONG and not name_one_thing(own, other)
 
 
 def _unmet(side: Placed, value: Value, other: Placed) -> frozenset[str]:

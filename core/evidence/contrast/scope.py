@@ -21,7 +21,8 @@ _WHO_SAYS_LAST = re.compile(
     r"|(?:[^,]|,[0-9]){1,80} (?:said|says|told|found|confirmed|announced|reports)\b)"
 )
 _QUALIFIER = re.compile(
-    r"\b(?:for|in(?! an? )|on|across|outside|inside|among|during|via|using|without|when|if|where"
+    r"\b(?:for|in(?! an? | force| effect| place| light)"
+    r"|on|across|outside|inside|among|during|via|using|without|when|if|where"
     r"|(?:with|at|to|from|under)(?= (?:the )?(?-i:[A-Z])))"
     r" (?!(?:all|every|each|any|both|new and|now|up|at|about|only|just)\b)"
     r"(?:(?:the|an?|its|their|it|you) )?"

@@ -31,7 +31,7 @@ _UNSETTLED = re.compile(
     r"\?\W*$|^(?:if|suppose|imagine)\b|\b(?:could|might|would|whether|hypothetical\w*"
     r"|for example|for instance|may (?:soon|rise|fall|raise|increase|cut|drop|change)"
     r"|propos\w+|consider(?:s|ing)|exploring|mulling|evaluating|consult(?:ation|ing) on"
-    r"|(?:tabled?|introduce)[sd]? (?:an? )?(?:\w+ ){0,2}bill|to vote on"
+    r"|(?:tabled?|introduce)[sd]? (?:an? )?(?:\w+ ){0,2}bill|to vote on|manifesto|seek(?:s|ing) views"
     r"|^(?:the|this|an?) (?:bill|motion|draft|rfc)|(?:recommend|suggest)(?:s|ed)? \w+ing"
     r"|draft (?:bill|rule|law|guid\w+|regulation|standard)|aims? (?:to|for)"
     r"|(?:plans?|planning|intends?|expected|likely) to|predict(?:s|ed)|forecasts?|analysts \w+"

@@ -26,13 +26,21 @@ _FORMER = re.compile(
 )
 _FROM = re.compile(r"\bfrom (?:[a-z]+ )?$", re.IGNORECASE)
 _TO = re.compile(r"(?:[ -][\w/]+){0,4}? to (?:[a-z]+ )?")
+_TO_ONE = re.compile(r"(?: [a-z]+){0,2} to one\b")  # Alone, "one" is not read as a figure.
+_DENIED = re.compile(r"(?:\bnot|n['’]t|\bno longer|\brejects?)(?: [a-z]+){1,5} $")
 _CHANGE_BEFORE = re.compile(r"\b(?:by|extra|additional|another|further|up|down|rose|fell|grew) $")
 _CHANGE_AFTER = re.compile(
     r" (?:more|less|fewer|(?:fast|slow|cheap|high|low|long|short|small|larg|earli|lat)er|ago|off"
     r"|increase|rise|cut|drop|reduction|discount)\b"
 )
 _ROLES: tuple[tuple[Role, re.Pattern[str]], ...] = (
-    ("floor", re.compile(r"\b(?:minimum|lowest|oldest|floor|or (?:later|newer|higher))\b", re.I)),
+    (
+        "floor",
+        re.compile(
+            r"\b(?:minimum|lowest|oldest|smallest|floor|as (?:small|low|little) as)\b", re.I
+        ),
+    ),
+    ("floor", re.compile(r"\bor (?:later|newer|higher)\b")),
     ("ceiling", re.compile(r"\b(?:max(?:imum)?|limit(?:s|ed)?|cap(?:s|ped)?|exceed)\b", re.I)),
     ("default", re.compile(r"\bdefaults?\b", re.I)),
     ("ceiling", re.compile(r"\b(?:can|may|allows?)\b")),
@@ -47,7 +55,9 @@ _DEMANDED = re.compile(
     r"\b(?:requir\w+|needs?|minimum|at least|oldest|defaults? to|must \w+)\b[^,;]{0,60}$", re.I
 )
 _WHOSE = re.compile(r"\b(?:for|of|in|by) (?:the )?(?:[A-Z]\w* ){0,2}$")
-_OR_LATER = re.compile(r"\+| (?:or|and) (?:later|newer|higher|above|up)\b")
+_OR_LATER = re.compile(
+    r"\+| (?:or|and) (?:later|newer|higher|above|up)\b| is (?:now )?(?:required|the minimum)\b"
+)
 _CONDITION = re.compile(r"\b(?:at|after|with|when|if|the|an?|for(?= $))(?: [a-z]+ing)? $", re.I)
 _COUNTED = re.compile(r"(?:[ -](?!per\b|an?\b)[A-Za-z]+){1,3}")
 _NOUN = re.compile(r" [a-z]+(?= per )")
@@ -157,6 +167,8 @@ def _role(figure: Figure, text: str, clause: tuple[int, int]) -> Role:
         after = _CHANGE_AFTER.match(text, figure.start + len(figure.text))
         if after or before(_CHANGE_BEFORE, text, figure.start):
             return "change"
+        if figure.bound == "over" and before(_DENIED, text, figure.start):
+            return "ceiling"
         if figure.bound in _BOUND_ROLES:
             return _BOUND_ROLES[figure.bound]
     return next((role for role, cue in _ROLES if cue.search(text, *clause)), "")
@@ -181,7 +193,7 @@ def _is_former(figure: Figure, siblings: list[Figure], text: str) -> bool:
     if not before(_FROM, text, figure.start):
         return False
     end = figure.start + len(figure.text)
-    return any(
+    return bool(_TO_ONE.match(text, end)) or any(
         _TO.fullmatch(text, end, other.start)
         if other.start > figure.start
         else text.endswith(" to ", 0, other.start) and kind_of(other, text) == kind_of(figure, text)

@@ -75,6 +75,8 @@ ANYONE = frozenset(
         for word in ("customer", "user", "account", "company", "business", "organisation")
     }
 )
+# They end like plurals, and seldom are.
+PRESENT_VERBS = "lets|allows|requires|needs|costs|pays|earns|keeps|takes|gets|supports|accepts|adds"
 UP = _stems("increase raise rise rose risen grow grew higher larger bigger longer lengthen")
 DOWN = _stems("decrease reduce lower cut fall fell smaller shorter shorten fewer")
 # Two statements that take different words from one of these lines are about different things.
