@@ -133,10 +133,11 @@ def _from_report(report: Artifact, said: str, documents: Sequence[int]) -> Line:
 
 
 def _gaps(report: Artifact) -> list[str]:
+    headings = [Heading(each) for each in MISSING_HEADINGS]
     return [
         " ".join(words(each.text) for each in item)
         for block, following in pairwise(report.document.blocks)
-        if block in map(Heading, MISSING_HEADINGS) and isinstance(following, Bullets)
+        if block in headings and isinstance(following, Bullets)
         for item in following.items
     ]
 
