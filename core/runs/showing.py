@@ -19,7 +19,7 @@ WORKING = "Working…"
 _STATES = {
     "queued": "Starting…",
     "running": WORKING,
-    "waiting": "Waiting for an answer.",
+    "waiting": "Waiting for a person to answer or decide.",
     "done": "Done.",
     "failed": "Failed.",
     "cancelled": "Cancelled.",

@@ -137,7 +137,7 @@ def _inside(value: object) -> Iterator[object]:
 
 
 def _unreadable(why: str) -> Problem:
-    remedy = 'Write one JSON object, such as {"expression": "6 * 7"}.'
+    remedy = 'Write one JSON object, such as {"name": "value"}. For the names, say: tools TOOL'
     return Problem("bad_arguments", f"The arguments {why}.", remedy)
 
 
