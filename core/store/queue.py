@@ -8,6 +8,7 @@ from datetime import timedelta
 
 import procrastinate
 import psycopg
+from procrastinate.exceptions import ConnectorException
 
 from core.store.database import Connection, Database, one
 from core.store.job_manager import JobManager
@@ -41,7 +42,11 @@ class Queue:
     async def defer(
         self, db: Connection, job: Job, *, lock: str | None = None, **ids: int | str
     ) -> None:
-        await self._app.tasks[job.name].configure(connection=db, lock=lock).defer_async(**ids)
+        try:
+            await self._app.tasks[job.name].configure(connection=db, lock=lock).defer_async(**ids)
+        except ConnectorException as wrapped:
+            # Callers tell a lost database, which is worth another try, by psycopg's own error.
+            raise (wrapped.__cause__ or wrapped) from None
 
     async def work(self) -> None:
         """Run jobs until cancelled, then let the running ones finish or hand them back."""

@@ -1,9 +1,13 @@
 import asyncio
 
+import psycopg
+import pytest
+
 from core.chat import inbox
 from core.chat.events import Event, Pressed
 from core.store.database import Database, connect, one
-from core.store.jobs import InlineJobs
+from core.store.jobs import InlineJobs, Job
+from core.store.queue import Queue
 
 
 async def backend_of(database):
@@ -50,3 +54,12 @@ async def test_a_click_survives_its_connection_being_closed_under_it(bot, monkey
     await reception.receive(Event(key="1", body=Pressed("b"), **place))
     async with bot.database.connection() as db:
         assert (await one(db, "SELECT count(*) FROM inbox"))["count"] == 1
+
+
+async def test_a_connection_lost_while_a_job_is_queued_is_known_for_what_it_is(database_url):
+    """Handlers try again after this error, and take any other for a fault of the request."""
+    job = Job("errand")
+    async with await connect(database_url) as db, await connect(database_url) as other:
+        await other.execute("SELECT pg_terminate_backend(%s, 5000)", [db.info.backend_pid])
+        with pytest.raises(psycopg.OperationalError):
+            await Queue(database_url, {job: asyncio.sleep}).defer(db, job)
