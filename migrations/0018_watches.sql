@@ -91,6 +91,20 @@ CREATE TRIGGER mark_edited AFTER UPDATE OF title, text ON items
     FOR EACH ROW WHEN ((OLD.title, OLD.text) <> (NEW.title, NEW.text))
     EXECUTE FUNCTION mark_item_for_watches();
 
+-- A source's items are stored before the channel follows it.
+CREATE FUNCTION mark_source_for_watches() RETURNS trigger LANGUAGE plpgsql
+SET search_path FROM CURRENT AS $$
+BEGIN
+    INSERT INTO watch_chores (channel_id, local, kind, item_id)
+    SELECT channels.id, platform = 'local', 'news', items.id FROM channels, items
+    WHERE channels.id = NEW.channel_id AND source_id = NEW.source_id AND published_at >= (
+        SELECT date_trunc('day', min(created_at)) FROM watches
+        WHERE channel_id = NEW.channel_id AND NOT paused);
+    RETURN NULL;
+END $$;
+CREATE TRIGGER mark_followed AFTER INSERT ON subscriptions
+    FOR EACH ROW EXECUTE FUNCTION mark_source_for_watches();
+
 CREATE FUNCTION mark_document_for_watches() RETURNS trigger LANGUAGE plpgsql
 SET search_path FROM CURRENT AS $$
 DECLARE

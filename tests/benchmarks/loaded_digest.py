@@ -87,6 +87,9 @@ class Bench:
             items = await rows(self.db, "SELECT * FROM items")
             await store_vectors(self.bot.wired.feeds.embedder, self.db, items)
         assert "error" not in await self.bot.run(["follow", feed], channel=self.key(ref))
+        await self.db.execute(
+            "DELETE FROM watch_chores WHERE kind = 'news'"
+        )  # Not until it is timed.
         self.site.serve("/feed", rss(entries))
 
     async def mark_stored_items(self, ref):

@@ -1,6 +1,7 @@
 import asyncio
 import random
 from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 
 from core.artifacts.document import Bullets, Document, Heading, Paragraph, statement
 from core.artifacts.records import add_version, artifact_for, find
@@ -11,7 +12,7 @@ from core.watches.chores import READ_NEWS
 from core.watches.matching import Matcher
 from tests.library.looking import sql, tables_holding
 from tests.research.world import POWER, RIVAL_POWER
-from tests.standins.web import Page
+from tests.standins.web import Page, rss
 from tests.watches.world import CLAIM, LONGER, LONGEST, POLICY, changes, tick
 
 REAL = "slack:T1:C1"
@@ -43,6 +44,14 @@ async def test_a_claim_with_no_evidence_hears_the_first_and_each_change_once(bot
     world.report("Osprey 5 is out", LONGEST)  # An edit is news too.
     assert await changes(bot) == ["“Osprey 5 is out” says 365 days, where the claim says 180 days."]
     assert len((await bot.run(f"watches {started['id']}"))["history"]) == 3
+
+
+async def test_a_source_that_is_followed_later_brings_its_news_but_not_its_past(bot, world):
+    await bot.run(f"watch {CLAIM}")
+    old = {"title": "Osprey 4", "description": LONGEST, "pubDate": datetime.now(UTC) - timedelta(3)}
+    world.report("Osprey 5 is out", LONGER)
+    await bot.run(f"follow {world.site.serve('/old', rss([old]))} {world.feed}")
+    assert await changes(bot) == ["“Osprey 5 is out” says 270 days, where the claim says 180 days."]
 
 
 async def test_a_search_finds_a_change_unless_the_web_is_off_or_the_claim_is_private(bot, world):
