@@ -5,6 +5,7 @@ import logging
 import signal
 import sys
 from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -32,6 +33,8 @@ log = logging.getLogger(__name__)
 _LAST_POSTS_SECONDS = 5
 # While a thread parses or ranks, the event loop waits this long after each system call.
 _SWITCH_SECONDS = 0.0002
+# Python's own six on two cores can all be taken by long jobs, and looking up a host needs one too.
+_THREADS = 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +57,7 @@ async def serve(bot: Bot, worker: OwnWorker) -> None:
 
 async def work(bot: Bot) -> None:
     sys.setswitchinterval(_SWITCH_SECONDS)
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_THREADS))
     stop = _stop_signal()
     async with serving(bot, listen=False) as service, running(keep_giving_back()):
         if not service.platforms:

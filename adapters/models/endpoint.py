@@ -68,6 +68,7 @@ class Endpoint:
         self._key = (key or "").strip()
         self._names = names
         self._client: AsyncOpenAI | None = None
+        self._loading = asyncio.Lock()
 
     async def post(self, path: str, body: Mapping[str, Any]) -> dict[str, Any]:
         """The reply as plain JSON. The SDK's types promise fields that servers leave out."""
@@ -120,7 +121,8 @@ class Endpoint:
     async def _connect(self) -> "AsyncOpenAI":
         if self._client is None:
             self._require_usable_settings()
-            await asyncio.to_thread(importlib.import_module, "openai")  # It takes about a second.
+            async with self._loading:  # It takes about a second, and should take only one thread.
+                await asyncio.to_thread(importlib.import_module, "openai")
         import openai
 
         # The caller sets the deadline, and the SDK would also retry an empty account.

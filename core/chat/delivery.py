@@ -5,6 +5,7 @@ import hashlib
 import json
 import logging
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import timedelta
 from typing import LiteralString
@@ -35,6 +36,8 @@ _MAX_SQUEEZE = 3
 _FILE = "file:"
 _UNSURE = "unsure"  # In place of a hash, while an edit may or may not have landed.
 DOUBT = "doubt:"  # A message whose key starts so is sent as a direct message.
+# The shared threads may all be ranking a digest or a run's pages, and a click must not wait for that.
+_LAYING_OUT = ThreadPoolExecutor(2, thread_name_prefix="layout")
 
 
 class LeaseLost(Exception):
@@ -62,7 +65,8 @@ class Delivery:
     async def advance(self) -> None:
         """Do what can be done now, posting at most one new part, and record where that leaves it."""
         try:
-            await self._catch_up(await asyncio.to_thread(self._parts))
+            loop = asyncio.get_running_loop()
+            await self._catch_up(await loop.run_in_executor(_LAYING_OUT, self._parts))
         except Throttled as throttled:
             await self._wait("paused_until", throttled.retry_after_seconds)
         except TooLong:

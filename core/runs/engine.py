@@ -53,6 +53,7 @@ class Engine:
         self._report = report
         self._observe = observe
         self._transactions = asyncio.Semaphore(_OPEN_TRANSACTIONS)
+        self._loading = asyncio.Lock()  # Or every thread would wait for the same import.
 
     async def wind_up(self, jobs: Jobs, *, run_id: int) -> None:
         async with self._database.connection() as db:
@@ -79,7 +80,8 @@ class Engine:
         if graph and not record.cancelled_by:
             # Loading LangGraph takes a second or two, in which no click would be acknowledged.
             with suppress(Exception):  # It is raised again where it can fail the run.
-                await asyncio.to_thread(_load, graph)
+                async with self._loading:
+                    await asyncio.to_thread(_load, graph)
         async with holding(self._database.url, record.id) as hold:
             if not (shift := await self._take(jobs, hold, record.id)):
                 return

@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import threading
 from collections import Counter
 
 import pytest
@@ -199,3 +200,17 @@ async def test_posts_take_turns_in_the_same_way(database, monkeypatch):
 
     assert Counter(platform.sent) == places
     assert [each for each in platform.sent if each != "big/chatty"].index("small/x") < 3
+
+
+async def test_a_post_does_not_wait_for_the_threads_that_long_jobs_use(database):
+    async with database.transaction() as db:
+        channel = await open_channel(db, "slack", "big", "a")
+        await post(db, channel.id, whisper("Hello"), Origin(asker="slack:ana"))
+    platform, over = Recorder(), threading.Event()
+    ranking = asyncio.gather(*(asyncio.to_thread(over.wait) for _ in range(40)))
+    try:
+        async with running(sender.Sender(database, {"slack": platform}).run()):
+            await eventually(lambda: platform.sent == ["big/a"])
+    finally:
+        over.set()
+        await ranking
