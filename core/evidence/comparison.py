@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from core.evidence.amounts import Amount, Bound, find_amounts
 from core.evidence.labels import Label, Parts, find_labels
@@ -30,10 +31,11 @@ class Mismatch:
     stated: tuple[str, ...]  # What the quotes give in its place. Empty if they give nothing.
 
 
-def figures(text: str) -> list[Figure]:
+@lru_cache(maxsize=32)  # Each sentence of a reply is held against the same evidence.
+def figures(text: str) -> tuple[Figure, ...]:
     labels, rest = find_labels(_NO_FIGURE.sub(lambda match: "\0" * len(match[0]), _plain(text)))
     found: list[Figure] = [*labels, *find_amounts(rest)]
-    return sorted(found, key=lambda figure: figure.start)
+    return tuple(sorted(found, key=lambda figure: figure.start))
 
 
 def unstated_figures(text: str, known: str) -> list[str]:
@@ -78,7 +80,7 @@ def _plain(text: str) -> str:
 
 def _stated(text: str, nearby: Sequence[Figure] = ()) -> list[Figure]:
     """A date also states its year, and a date with no year may lean on one given nearby."""
-    stated = figures(text)
+    stated = list(figures(text))
     dates = [each for each in stated if isinstance(each, Label) and each.kind == "date"]
     stated += [
         Amount(text=date.text, start=date.start, value=year, digits=str(year))

@@ -6,6 +6,10 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from functools import lru_cache
+from typing import Any
+
+from pydantic import BaseModel
 
 from core.errors import Problem
 from core.models.budgets import Budgets, require_budget
@@ -148,13 +152,18 @@ class _Exchange:
 def prompt_for(
     model: str, shape: type[Shape], instructions: str, material: str, images: Sequence[str] = ()
 ) -> Prompt:
-    schema = shape.model_json_schema()
+    schema = _schema_of(shape)
     system = (
         f"{instructions.strip()}\n\nReply with one JSON object and nothing else. Its JSON Schema:\n"
         + json.dumps(schema, ensure_ascii=False, separators=(",", ":"))
     )
     turns = (Turn("system", clean(system)), Turn("user", clean(material), tuple(images)))
     return Prompt(model=model, turns=turns, schema=schema)
+
+
+@lru_cache(maxsize=64)
+def _schema_of(shape: type[BaseModel]) -> Mapping[str, Any]:
+    return shape.model_json_schema()
 
 
 def _repair(prompt: Prompt, reply: str, fault: Unreadable) -> Prompt:
