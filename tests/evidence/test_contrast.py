@@ -1,5 +1,7 @@
 """Our sentences against theirs, without a model and with one."""
 
+import zlib
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -20,7 +22,9 @@ KEPT = "Nimbus keeps audit logs for 180 days."
 def text(written):
     """A title may come first, before " > "."""
     title, _, body = written.rpartition(" > ")
-    return sentences_of(Excerpt(source="source", title=title, text=body))
+    return sentences_of(
+        Excerpt(source=f"page {zlib.crc32(ascii(written).encode())}", title=title, text=body)
+    )
 
 
 def standing(ours, theirs):

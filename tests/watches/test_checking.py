@@ -3,6 +3,8 @@ import random
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
+import pytest
+
 from core.artifacts.document import Bullets, Document, Heading, Paragraph, statement
 from core.artifacts.records import add_version, artifact_for, find
 from core.chat.channels import named_channel
@@ -116,6 +118,42 @@ async def test_new_versions_and_shared_documents_are_news_and_take_their_alerts_
     await bot.run("docs remove policy.md")
     await bot.run("docs remove plan.md", channel="other")
     assert await tables_holding(bot, "Osprey") == set()
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "figures"),
+    [
+        (
+            "We keep audit logs for 180 days.",
+            "We keep audit logs for 30 days.",
+            ("30 days", "180 days"),
+        ),
+        (
+            "We keep audit logs for 180 days.",
+            "Audit logs are kept for 30 days.",
+            ("30 days", "180 days"),
+        ),
+        (
+            "Our launch is on 3 March 2027.",
+            "Our launch is on 9 March 2027.",
+            ("9 March 2027", "3 March 2027"),
+        ),
+        ("We keep audit logs for 180 days.", "We keep debug logs for 30 days.", None),
+    ],
+)
+async def test_we_means_the_team_in_its_documents_but_not_in_a_feed(
+    bot, world, before, after, figures
+):
+    await bot.run(f"follow {world.feed}")
+    await bot.run(["docs", "add", world.file("old.md", before)])
+    await bot.run(f"watch {before}")
+    world.report("How one shop does it", after)
+    assert await changes(bot) == []
+
+    await bot.run(["docs", "add", world.file("new.md", after)])
+
+    told = ["new.md says {}, where old.md said {}.".format(*figures)] if figures else []
+    assert await changes(bot) == told
 
 
 async def test_a_watch_outlives_a_document_unless_nothing_else_is_left(bot, world):

@@ -6,7 +6,7 @@ from itertools import islice
 from core.evidence.contrast.agreement import agree, comparable, exclude_each_other
 from core.evidence.contrast.placing import Pair, Placed
 from core.evidence.contrast.relation import Contrast, Relation
-from core.evidence.contrast.rivalry import Match, described, rivals
+from core.evidence.contrast.rivalry import Match, described, one_voice, rivals
 from core.evidence.contrast.subjects import other_subject, shared_names
 from core.evidence.contrast.tense import announces_change, relation_in_time
 from core.evidence.contrast.values import Value
@@ -97,5 +97,6 @@ def _likeness(match: Match) -> float:
     if names:  # The words of one name are no independent witnesses.
         weight += 0.6 + 0.4 * min(len(names & (ours | theirs)), 3)
     weight += 0.5 * bool(held.role and held.role == told.role) + 2 * match.replaced
+    weight += one_voice(own, other) and own.said.terms == other.said.terms
     unshared = len(ours - other.around), len(theirs - own.around)
     return weight + 0.5 * announces_change(other) - 0.3 * min(unshared) - 0.1 * max(unshared)

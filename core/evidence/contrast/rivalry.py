@@ -55,13 +55,21 @@ def _someone_else(own: Placed, other: Placed) -> bool:
     """With no name in common, a text that says "we" or names anybody tells of their practice."""
     if name_one_thing(own, other):
         return False
-    parts = (other.said, other.heading, *other.lead)
+    parts = () if one_voice(own, other) else (other.said, other.heading, *other.lead)
     return any(_FIRST_PERSON.search(each.text) for each in parts) or bool(strangers(own, other))
+
+
+def one_voice(own: Placed, other: Placed) -> bool:
+    """Their "we" is ours in one of the team's documents, and in the same page at a later time."""
+    ours, theirs = own.sentence.excerpt, other.sentence.excerpt
+    return bool(theirs.origin) or ours.source == theirs.source
 
 
 def _our_own_choice(match: Match, weight: float) -> bool:
     """What we chose or spend is not what a vendor offers, nor what another team chose."""
     other = match.other
+    if one_voice(match.own, other):
+        return False
     news = announces_change(other) and not _ABOUT_US.match(other.said.text)
     about_us = _ABOUT_US.match(match.own.said.text, match.held.clause[0])
     return bool(about_us) and not (news and weight >= _STRONG)
