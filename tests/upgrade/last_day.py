@@ -36,7 +36,7 @@ DOCUMENTS = {
 FACT = "Our launch is in Lisbon."
 SKILL = skill_file("research the price of {board} in dollars")
 CLAIM = "We keep audit logs for 180 days."
-CONFLICT = {"Audit logs are kept for less time": "We keep audit logs for 90 days."}
+CONFLICT = {"Audit logs are kept for less time": "Audit logs are now kept for only 90 days."}
 
 
 def offers(command):
