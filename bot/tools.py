@@ -8,7 +8,7 @@ from adapters.tools.submitting import WebForms
 from core.actions.tools.audit import Audit
 from core.actions.tools.builtin.attachments import Attachments
 from core.actions.tools.builtin.calculator import CALCULATOR
-from core.actions.tools.builtin.clock import TIME
+from core.actions.tools.builtin.clock import time_tool
 from core.actions.tools.builtin.files import file_tools
 from core.actions.tools.builtin.mail import mail_tool
 from core.actions.tools.builtin.posting import posting_tool
@@ -26,7 +26,7 @@ def toolbox(bot: Bot) -> Toolbox:
     database, outside = bot.database, bot.outside
     built_in = (
         CALCULATOR,
-        TIME,
+        time_tool(database),
         python_tool(outside.sandbox),
         *web_tools(bot.browser),
         *file_tools(database),

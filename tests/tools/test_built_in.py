@@ -44,6 +44,8 @@ def test_the_calculator_refuses_what_is_huge_or_not_arithmetic(expression):
 async def test_the_time_is_given_in_a_zone(desk):
     now = datetime.fromisoformat((await desk.do("time", {"zone": "Asia/Tokyo"})).output["time"])
     assert now.utcoffset() == timedelta(hours=9) and now.date() >= datetime.now(UTC).date()
+    await desk.run("profile zone Asia/Kolkata")
+    assert "Asia/Kolkata" in await desk.read("do time")
     for zone in ("Mars/Olympus", "../zone", "Europe"):
         assert (await desk.do("time", {"zone": zone})).problem.code == "bad_arguments"
 
