@@ -11,6 +11,7 @@ from core.artifacts.records import DOCUMENT, Artifact
 from core.chat.layout.tidy import words
 from core.chat.scope import Channel
 from core.library.answers.wording import LABELS
+from core.research.challenge.revising import disputes_in
 from core.research.language import MISSING_HEADINGS
 from core.store.database import Connection, rows
 from core.text.links import masked
@@ -40,9 +41,9 @@ class Line:
 
 async def learned_in(db: Connection, channel: Channel) -> dict[str, list[Line]]:
     settled, unsettled = await _answers(db, channel)
-    concluded, missing = await _reports(db, channel)
+    concluded, disputed, missing = await _reports(db, channel)
     sections = {
-        "changed": await _changed(db, channel),
+        "changed": [*await _changed(db, channel), *disputed],
         "conclusions": [*concluded, *settled],
         "saves": await _saves(db, channel),
         "open_questions": [*unsettled, *missing],
@@ -101,8 +102,8 @@ async def _answers(db: Connection, channel: Channel) -> tuple[list[Line], list[L
     return settled, unsettled
 
 
-async def _reports(db: Connection, channel: Channel) -> tuple[list[Line], list[Line]]:
-    """What each concluded, and the first thing that it could not find."""
+async def _reports(db: Connection, channel: Channel) -> tuple[list[Line], list[Line], list[Line]]:
+    """What each concluded, its latest dispute, and the first thing that it could not find."""
     found = await rows(
         db,
         """
@@ -114,7 +115,7 @@ async def _reports(db: Connection, channel: Channel) -> tuple[list[Line], list[L
         """,
         [channel.id, WEEK, _MOST_READ],
     )
-    concluded, missing = [], []
+    concluded, disputed, missing = [], [], []
     for row in found:
         report = Artifact(**{**row, "document": DOCUMENT.load(row["document"])})
         conclusion = of_report(report)
@@ -123,8 +124,11 @@ async def _reports(db: Connection, channel: Channel) -> tuple[list[Line], list[L
             title = shorten(conclusion.title, 100)
             said = f"{title}{':' * title[-1:].isalnum()} {said}"
         concluded.append(_from_report(report, said, conclusion.documents))
+        for claim, against in disputes_in(report.document)[-1:]:
+            said = f"“{shorten(claim, _LINE_CHARS // 2)}” is challenged by {against}"
+            disputed.append(_from_report(report, said, conclusion.documents))
         missing += [_from_report(report, gap, conclusion.documents) for gap in _gaps(report)[:1]]
-    return concluded, missing
+    return concluded, disputed, missing
 
 
 def _from_report(report: Artifact, said: str, documents: Sequence[int]) -> Line:

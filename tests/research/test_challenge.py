@@ -116,7 +116,10 @@ async def test_with_no_model_it_quotes_and_says_that_nothing_was_weighed(plain_b
     found = await plain_bot.run("challenge 1")
     assert found["outcome"] == "possibly_disputed" and "nothing was weighed" in found["notes"][0]
     assert [each["quote"] for each in found["citations"]] == [TEARDOWN]
+    assert (await plain_bot.run("brief"))["changed"] == []
     assert "Possibly disputed:" in await plain_bot.read(f"challenges accept {found['run']}")
+    (changed,) = (await plain_bot.run("brief"))["changed"]
+    assert changed["text"] == f"“{MEMORY}” is challenged by “{TEARDOWN}” (report 1)"
 
 
 async def test_documents_are_searched_but_never_leave_and_take_their_proposals_along(

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 from core.artifacts.document import (
     Block,
@@ -136,6 +137,17 @@ class Reviser:
         if _HEADING in blocks[-2:-1] and isinstance(earlier := blocks[-1], Table):
             return (*blocks[:-1], replace(earlier, rows=(*earlier.rows, *rows)))
         return (*blocks, _HEADING, Table(_HEADER, rows))
+
+
+def disputes_in(report: Document) -> list[tuple[str, str]]:
+    """Each claim that an accepted challenge disputed, with the first quote against it."""
+    return [
+        (words(claim[0].text), words(against[0].text))
+        for block, following in pairwise(report.blocks)
+        if block == _HEADING and isinstance(following, Table)
+        for claim, against in following.rows
+        if claim and against
+    ]
 
 
 def _source(sentence: Sentence) -> Source:
