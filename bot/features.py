@@ -1,4 +1,4 @@
-"""Each feature, under the commands that it declares, and the table that they make."""
+"""Each feature, under the commands that it declares, and the router that they make."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from core.browsing import commands as browsing
 from core.chat import builtin
 from core.chat.commands import Command
 from core.chat.feature import Feature
-from core.chat.table import Table
+from core.chat.router import Router
 from core.feed import commands as feed
 from core.home import commands as home
 from core.learning import commands as learning
@@ -32,9 +32,9 @@ if TYPE_CHECKING:
     from bot.wiring import Bot
 
 
-def table_of(bot: Bot, only: Command | None = None) -> Table:
+def router_of(bot: Bot, only: Command | None = None) -> Router:
     """Every feature, or `only` the one that declares this command."""
-    return Table([build(bot) for own, build in FEATURES.items() if only is None or only in own])
+    return Router([build(bot) for own, build in FEATURES.items() if only is None or only in own])
 
 
 def _retention(bot: Bot) -> Retention:
@@ -89,7 +89,7 @@ def _home(bot: Bot) -> Feature:
     from core.home.feature import feature
     from core.home.home import Home
 
-    return feature(Home(bot.approvals.people, lambda: bot.table, bot.observe), bot.approvals)
+    return feature(Home(bot.approvals.people, lambda: bot.router, bot.observe), bot.approvals)
 
 
 def _library(bot: Bot) -> Feature:
@@ -110,8 +110,8 @@ def _runs(bot: Bot) -> Feature:
 
 def _graphs(bot: Bot) -> Iterator[object]:
     """Research comes first, so that a one-shot `research` loads no other feature."""
-    yield from bot.table_for(research.RESEARCH).graphs
-    yield from bot.table.graphs
+    yield from bot.router_for(research.RESEARCH).graphs
+    yield from bot.router.graphs
 
 
 def _memory(bot: Bot) -> Feature:

@@ -23,7 +23,7 @@ from core.chat.channels import parse_channel
 from core.chat.commands import Command
 from core.chat.grammar import Call
 from core.chat.request import Progress, Request, Result
-from core.chat.table import Route
+from core.chat.router import Route
 from core.errors import Problem
 from core.feed.commands import DIGEST
 from core.library.answers.commands import VERIFY
@@ -92,7 +92,7 @@ class _Host:
             return Route(handler=partial(handler, self._bot.approvals), arguments=given)
         command, arguments = _command_for(offer, given)
         call = Call(command, checked(command, arguments))
-        return self._bot.table_for(command).route_call(call)
+        return self._bot.router_for(command).route_call(call)
 
     async def _run(self, route: Route, progress: Progress) -> Result:
         runs: list[int] = []
@@ -107,7 +107,7 @@ class _Host:
             person=ASSISTANT,
             channel=self._channel,
             progress=progress,
-            job_handlers=lambda: self._bot.table.jobs,
+            job_handlers=lambda: self._bot.router.jobs,
         )
         try:
             return await run_inline(self._bot, asker, lambda: replace(route, handler=handler))
@@ -118,7 +118,7 @@ class _Host:
 
     async def _cancel(self, run_id: int) -> None:
         """The engine cancels a run that it works on. One not yet begun would go to a worker."""
-        jobs = InlineJobs(self._bot.table.jobs)
+        jobs = InlineJobs(self._bot.router.jobs)
         async with self._bot.database.transaction() as db:
             await cancel(db, jobs, run_id, ASSISTANT.key)
         await jobs.finish()

@@ -17,8 +17,8 @@ from core.chat.channels import named_channel
 from core.chat.outbox import post
 from core.chat.request import Progress, Request, Result
 from core.chat.results import unexpected
+from core.chat.router import Route
 from core.chat.scope import LOCAL, Person
-from core.chat.table import Route
 from core.errors import Problem
 from core.research.commands import RESEARCH
 from core.runs.commands import RUNS
@@ -78,17 +78,17 @@ async def run_inline(
 
 def _job_handlers(bot: Bot, invocation: Invocation) -> JobHandlers:
     """Research has no jobs but its run's, and need not wait for every feature to load."""
-    return (bot.table_for(RUNS) if invocation.call.command is RESEARCH else bot.table).jobs
+    return (bot.router_for(RUNS) if invocation.call.command is RESEARCH else bot.router).jobs
 
 
 def _route(bot: Bot, invocation: Invocation) -> Route:
     call = invocation.call
     if call.command is CHAT and "text" in call.arguments:
-        return bot.table.route_message(str(call.arguments["text"]))
+        return bot.router.route_message(str(call.arguments["text"]))
     if call.command in PROGRAM:
         cause = f"{call.command.name} cannot run inside a chat."
         raise Problem("bad_usage", cause, "Run it as a command of its own.")
-    return bot.table_for(call.command).route_call(call)
+    return bot.router_for(call.command).route_call(call)
 
 
 async def _handle(bot: Bot, route: Route, asker: Asker, jobs: InlineJobs) -> Result:

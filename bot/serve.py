@@ -82,7 +82,7 @@ async def serving(bot: Bot, *, listen: bool = True, work: bool = True) -> AsyncI
         platforms = {name: each.platform for name, each in connected.items()}
         queue = Queue(bot.database.url, named_in_the_log(bot.handlers(platforms), bot.database))
         metrics, workspaces = Metrics(platforms), bot.settings.insightgap_workspaces
-        inbox = Inbox(bot.database, bot.table, queue, workspaces, metrics.acknowledged)
+        inbox = Inbox(bot.database, bot.router, queue, workspaces, metrics.acknowledged)
         listening = {name: each.listen(inbox) for name, each in connected.items() if listen}
         port = None
         if listen:

@@ -44,7 +44,7 @@ class Conversation:
         await jobs.finish()
 
     def _inbox(self, jobs: InlineJobs) -> Inbox:
-        return Inbox(self._bot.database, self._bot.table, jobs, workspaces=())
+        return Inbox(self._bot.database, self._bot.router, jobs, workspaces=())
 
 
 @asynccontextmanager
@@ -69,4 +69,4 @@ async def chat(bot: Bot, channel: str) -> None:
     platform = TerminalPlatform(await asyncio.to_thread(Path.cwd))
     history = bot.settings.home / "history" if bot.settings.home.is_dir() else None
     async with conversation(bot, platform, channel) as talk:
-        await converse(platform, talk.submit, talk.form_of, channel, bot.table.commands, history)
+        await converse(platform, talk.submit, talk.form_of, channel, bot.router.commands, history)

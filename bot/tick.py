@@ -42,7 +42,7 @@ async def keep_ticking(tick: Callable[[], Awaitable[None]]) -> None:
 async def sweep(bot: Bot, jobs: Jobs, only: Channel | None = None) -> None:
     if cluster := embedded(bot.settings):
         await asyncio.to_thread(cluster.start)  # Nobody else would start it again after a crash.
-    for each in bot.table.sweeps:
+    for each in bot.router.sweeps:
         try:
             async with bot.database.transaction() as db:
                 await each(db, jobs, only)

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from tzlocal import get_localzone_name
 
 from bot import withdrawals
-from bot.features import table_of
+from bot.features import router_of
 from bot.outside import Outside
 from bot.postgres import open_database
 from bot.settings import Settings
@@ -22,7 +22,7 @@ from core.chat.exchanges import Exchange
 from core.chat.grammar import Call
 from core.chat.identity import operator
 from core.chat.platform import Platform
-from core.chat.table import Table
+from core.chat.router import Router
 from core.store.database import Connection, Database
 from core.store.jobs import JobHandlers, Jobs
 
@@ -55,11 +55,11 @@ class Bot:
         self._platforms: dict[str, Platform] = {}  # A one-shot command has none.
 
     @cached_property
-    def table(self) -> Table:
-        return table_of(self)
+    def router(self) -> Router:
+        return router_of(self)
 
-    def table_for(self, command: Command) -> Table:
-        return table_of(self, only=command)
+    def router_for(self, command: Command) -> Router:
+        return router_of(self, only=command)
 
     def handlers(self, platforms: Mapping[str, Platform]) -> JobHandlers:
         """Every job, those that handle these platforms' events included."""
@@ -72,8 +72,8 @@ class Bot:
             operator=self.operator,
         )
         return {
-            **self.table.jobs,
-            **Dispatcher(self.database, self.table, platforms, policy, self.observe).jobs,
+            **self.router.jobs,
+            **Dispatcher(self.database, self.router, platforms, policy, self.observe).jobs,
         }
 
     async def observe(self, db: Connection, jobs: Jobs, exchange: Exchange) -> None:
@@ -136,7 +136,7 @@ class Bot:
     async def _verify(self, request: Request, claim: str) -> Result:
         from core.library.answers.commands import VERIFY
 
-        return await self.table.route_call(Call(VERIFY, {"claim": claim})).run(request)
+        return await self.router.route_call(Call(VERIFY, {"claim": claim})).run(request)
 
     @cached_property
     def library(self) -> Library:
@@ -169,7 +169,7 @@ class Bot:
             embedder=self.outside.embedder,
             models=self.models,
             zone_named=zone_named,
-            erasers=lambda: self.table.erasers,
+            erasers=lambda: self.router.erasers,
             untrace=withdrawals.untrace_memories,
         )
 

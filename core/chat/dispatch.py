@@ -17,8 +17,8 @@ from core.chat.platform import Platform, Undeliverable
 from core.chat.progress import progress_message
 from core.chat.request import Request, Result, require_role
 from core.chat.results import messages_of, problem_message, unexpected
+from core.chat.router import Route, Router
 from core.chat.scope import LOCAL, Channel, Person
-from core.chat.table import Route, Table
 from core.chat.uploads import fetch_uploads, uploads_of
 from core.errors import Problem
 from core.store.database import Connection, Database, first, one
@@ -66,13 +66,13 @@ class Dispatcher:
     def __init__(
         self,
         database: Database,
-        table: Table,
+        router: Router,
         platforms: Mapping[str, Platform],
         policy: Policy,
         observe: Observer = unobserved,
     ) -> None:
         self._database = database
-        self._table = table
+        self._router = router
         self._platforms = platforms
         self._policy = policy
         self._observe = observe
@@ -121,7 +121,7 @@ class Dispatcher:
         async with self._database.connection() as db:
             if not person.operator:
                 await self._check_welcome(db, received, person)
-            route = await self._table.route(db, channel, received.event)
+            route = await self._router.route(db, channel, received.event)
         require_role(person, route.role, f"use {route.name}")
         return channel, person, route
 

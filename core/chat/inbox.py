@@ -17,8 +17,8 @@ from core.chat.commands import Command
 from core.chat.events import Event, FileDeleted, Said
 from core.chat.grammar import has_prefix
 from core.chat.message import Form
+from core.chat.router import Router
 from core.chat.scope import LOCAL
-from core.chat.table import Table
 from core.errors import Problem
 from core.store.database import Connection, Database, first, one, rows
 from core.store.jobs import Job, Jobs
@@ -41,7 +41,7 @@ class Inbox:
     def __init__(
         self,
         database: Database,
-        table: Table,
+        router: Router,
         jobs: Jobs,
         workspaces: Collection[str],
         timed: Callable[[str, float], None] = lambda platform, seconds: None,
@@ -49,8 +49,8 @@ class Inbox:
         """`timed` hears how long each event kept its platform waiting, stored or not."""
         self._timed = timed
         self._database = database
-        self._table = table
-        self._offered = [command.as_offered_in_chat() for command in table.commands]
+        self._router = router
+        self._offered = [command.as_offered_in_chat() for command in router.commands]
         self._jobs = jobs
         self._workspaces = workspaces
         self._first: dict[str, str] = {}  # never changes once it is stored
@@ -161,7 +161,7 @@ class Inbox:
         key = key_of(platform, workspace, channel)
         async with self._database.connection() as db:
             row = await first(db, "SELECT * FROM channels WHERE key = %s", [key])
-            suggester = self._table.suggesters.get(topic)
+            suggester = self._router.suggesters.get(topic)
             if not row or not suggester or not await self.serves(platform, workspace):
                 return []
             return (await suggester(db, channel_from(row), one_line(typed)))[:25]

@@ -16,7 +16,7 @@ from core.feed.standing.comparison import NEW, Comparison, measured
 from core.feed.standing.records import still_held, store_comparisons
 from core.feed.stories import Story
 from core.feed.weighing import weigh
-from core.store.database import Connection
+from core.store.database import Connection, lock
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +42,7 @@ class Edition:
 
 async def lock_digests(db: Connection, channel_id: int) -> None:
     """One digest at a time in a channel, or two would choose the same stories."""
-    await db.execute("SELECT pg_advisory_xact_lock(hashtextextended('digest', %s))", [channel_id])
+    await lock(db, "digest", channel_id)
 
 
 async def make_edition(

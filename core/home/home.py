@@ -14,8 +14,8 @@ from core.chat.outbox import Origin, post
 from core.chat.people import People
 from core.chat.request import Request, Result, require_role
 from core.chat.results import messages_of, problem_message
+from core.chat.router import Route, Router
 from core.chat.scope import LOCAL
-from core.chat.table import Route, Table
 from core.errors import Problem
 from core.home.contents import SECTIONS, section_called
 from core.home.pages import Page, name_of
@@ -31,7 +31,7 @@ _MOST_BLOCKS_ON_A_TAB, _MOST_CHARS_ON_A_TAB = 20, 6000
 @dataclass(frozen=True, slots=True)
 class Home:
     people: People
-    table: Callable[[], Table]  # Home is itself part of it.
+    router: Callable[[], Router]  # Home is itself part of it.
     observe: Observer
 
     async def show(self, request: Request, *, section: str = "", page: int = 1) -> Result:
@@ -128,15 +128,15 @@ class Home:
     def _route(
         self, action: str, arguments: Mapping[str, str], answers: Mapping[str, str]
     ) -> Route:
-        table = self.table()
+        router = self.router()
         if not action.startswith(COMMAND_MARK):
-            return table.route_action(action, {**arguments, **answers})
+            return router.route_action(action, {**arguments, **answers})
         given = json.loads(arguments["given"]) | answers
         name = action.removeprefix(COMMAND_MARK)
-        return table.route_call(parse_called(table.commands, name, given))
+        return router.route_call(parse_called(router.commands, name, given))
 
     def _carry(self, view: View, button: Button, channel_id: int) -> Button:
-        slow = self.table().is_slow(button.action.removeprefix(COMMAND_MARK))
+        slow = self.router().is_slow(button.action.removeprefix(COMMAND_MARK))
         return view.carry(button, channel_id, slow=slow)
 
     async def _answers(self, there: Request, view: View, result: Result) -> list[Message]:

@@ -13,7 +13,7 @@ _CONTEXT_CHARS = 250
 
 
 @dataclass(frozen=True, slots=True)
-class Sentence:
+class PassageSentence:
     """A sentence, a heading, a table's row or a few lines of code."""
 
     text: str
@@ -27,7 +27,7 @@ class Passage:
     """A section, or as much of one as is worth reading together."""
 
     text: str
-    sentences: tuple[Sentence, ...]
+    sentences: tuple[PassageSentence, ...]
     headings: tuple[str, ...] = ()
     overview: bool = False  # Its sentences were picked from all over the document.
 

@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from core.index.keywords import stored_keywords
-from core.index.passages import Passage, Sentence
+from core.index.passages import Passage, PassageSentence
 from core.index.query import Query, holds_phrase
 from core.index.vectors import Nearness
 
@@ -69,7 +69,7 @@ def _quotation(
 ) -> Quotation:
     in_headings = weights.keys() & stored_keywords("\n".join(passage.headings))
 
-    def fit(at: int, sentence: Sentence) -> float:
+    def fit(at: int, sentence: PassageSentence) -> float:
         around = in_headings.union(*held[max(at - 1, 0) : at + 2]) - held[at]
         return (
             math.fsum(weights[term] for term in held[at])
@@ -89,7 +89,9 @@ def _quotation(
     )
 
 
-def _widened(sentences: Sequence[Sentence], held: Sequence[set[str]], best: int) -> tuple[int, int]:
+def _widened(
+    sentences: Sequence[PassageSentence], held: Sequence[set[str]], best: int
+) -> tuple[int, int]:
     """The answer often stands next to the words of the question. A quote keeps to one place."""
     first = last = best
     covered = set(held[best])

@@ -12,7 +12,7 @@ from core.index.query import Query
 from core.index.quoting import Quotation, quotations
 from core.index.ranking import Candidate, Ranking
 from core.index.signals import ALL_SIGNALS, Signals
-from core.index.stored import Stored, read_passages
+from core.index.stored import StoredPassage, read_passages
 from core.index.vectors import Probe, has_vectors, literal, nearest
 from core.models.embedding import Embedder
 from core.store.database import Connection, Database
@@ -163,7 +163,7 @@ async def _matches(
 
 def _of_one_entry(
     candidates: Sequence[Candidate],
-    stored: Mapping[int, Stored],
+    stored: Mapping[int, StoredPassage],
     query: Query,
     weights: Mapping[str, float],
 ) -> list[Match]:

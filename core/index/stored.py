@@ -3,18 +3,18 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from core.index.passages import Passage, Sentence
+from core.index.passages import Passage, PassageSentence
 from core.store.database import Connection, Row, rows
 
 
 @dataclass(frozen=True, slots=True)
-class Stored:
+class StoredPassage:
     passage: Passage
     title: str  # of its entry
     entry_id: int
 
 
-async def read_passages(db: Connection, ids: Collection[int]) -> dict[int, Stored]:
+async def read_passages(db: Connection, ids: Collection[int]) -> dict[int, StoredPassage]:
     cursor = await db.execute(
         "SELECT passages.*, title FROM passages JOIN entries ON entries.id = entry_id"
         " WHERE passages.id = ANY (%s::bigint[])",
@@ -22,7 +22,7 @@ async def read_passages(db: Connection, ids: Collection[int]) -> dict[int, Store
         prepare=False,
     )
     found = await cursor.fetchall()
-    return {row["id"]: Stored(_passage(row), row["title"], row["entry_id"]) for row in found}
+    return {row["id"]: StoredPassage(_passage(row), row["title"], row["entry_id"]) for row in found}
 
 
 async def passages_of_entries(
@@ -48,7 +48,8 @@ def _passage(row: Row) -> Passage:
     return Passage(
         text=text,
         sentences=tuple(
-            Sentence(text[start:end], where, start, end) for start, end, where in row["sentences"]
+            PassageSentence(text[start:end], where, start, end)
+            for start, end, where in row["sentences"]
         ),
         headings=tuple(row["headings"]),
         overview=row["overview"],

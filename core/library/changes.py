@@ -7,14 +7,12 @@ from core.index.entries import move_entries
 from core.index.shelves import Audience, audience_of, shelf_for
 from core.library.library import SHELF_KIND
 from core.models.replies import forget_replies
-from core.store.database import Connection, rows
+from core.store.database import Connection, lock, rows
 
 
 async def take_turn(db: Connection, channel_id: int) -> None:
     """Wait until no other transaction is changing this channel's documents."""
-    await db.execute(
-        "SELECT pg_advisory_xact_lock(hashtextextended('documents', %s))", [channel_id]
-    )
+    await lock(db, "documents", channel_id)
     # A plan made while the tables were small would otherwise scan them for each file of a batch.
     await db.execute("SET LOCAL enable_seqscan = off")
 

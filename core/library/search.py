@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from core.chat.scope import Channel
-from core.index.passages import Sentence
+from core.index.passages import PassageSentence
 from core.index.query import analyse
 from core.index.shelves import visible
 from core.index.signals import ALL_SIGNALS, Signals
@@ -17,7 +17,7 @@ from core.store.database import Connection
 class Hit:
     document: Document
     text: str  # The section around the match, of about 2,500 characters at most.
-    sentences: tuple[Sentence, ...]  # All of `text`, each with its place and offsets.
+    sentences: tuple[PassageSentence, ...]  # All of `text`, each with its place and offsets.
     matched: tuple[int, ...]  # Positions in `sentences`, best first.
     quote: str  # A verbatim part of `text`: the best sentence and its neighbours.
     where: str

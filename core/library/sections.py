@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
-from core.index.passages import PASSAGE_CHARS, Passage, Sentence, even_runs
+from core.index.passages import PASSAGE_CHARS, Passage, PassageSentence, even_runs
 from core.library.reading import Segment
 from core.text.sentences import MAX_SENTENCE_CHARS, sentence_spans
 
@@ -81,7 +81,7 @@ def _passage(pieces: Sequence[_Piece]) -> Passage:
         text += piece.gap if text else ""
         start = len(text)
         text += piece.text
-        sentences.append(Sentence(piece.text, piece.segment.where, start, len(text)))
+        sentences.append(PassageSentence(piece.text, piece.segment.where, start, len(text)))
     # Short sections that were joined on at the front hold their own headings as text.
     return Passage(text=text, sentences=tuple(sentences), headings=pieces[-1].segment.headings)
 

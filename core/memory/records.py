@@ -8,10 +8,10 @@ from uuid import UUID
 
 from core.chat.scope import Channel, Person
 from core.index.entries import add_entry
-from core.index.passages import Passage, Sentence
+from core.index.passages import Passage, PassageSentence
 from core.index.shelves import Audience, shelf_for
 from core.library.library import MEMORY_SHELF_KIND
-from core.store.database import Connection, Row, one, rows
+from core.store.database import Connection, Row, lock, one, rows
 from core.text.sentences import sentence_spans
 
 Kind = Literal["fact", "preference", "conclusion", "event", "message"]
@@ -81,7 +81,7 @@ async def memories_by_id(db: Connection, ids: Collection[int]) -> list[Memory]:
 
 async def take_turn(db: Connection, channel_id: int) -> None:
     """Wait until no other transaction is changing this channel's memories."""
-    await db.execute("SELECT pg_advisory_xact_lock(hashtextextended('memories', %s))", [channel_id])
+    await lock(db, "memories", channel_id)
 
 
 async def mend_history(db: Connection, leaving: Collection[int]) -> None:
@@ -134,5 +134,5 @@ async def store(db: Connection, channel: Channel, person: Person, draft: Draft) 
 
 def _passage(text: str) -> Passage:
     spans = sentence_spans(text) or [(0, len(text))]
-    sentences = tuple(Sentence(text[start:end], "", start, end) for start, end in spans)
+    sentences = tuple(PassageSentence(text[start:end], "", start, end) for start, end in spans)
     return Passage(text=text, sentences=sentences)

@@ -7,7 +7,7 @@ from core.chat.scope import Channel
 from core.errors import Problem
 from core.index.shelves import Audience
 from core.skills.recipe import NAME_CHARS, Recipe
-from core.store.database import Connection, first, one, rows
+from core.store.database import Connection, first, lock, one, rows
 from core.store.stored import Stored
 from core.text.plain import shorten
 
@@ -90,9 +90,7 @@ async def find(
 
 async def take_turn(db: Connection, channel_id: int) -> None:
     """One change to a channel's skills at a time, until the transaction ends."""
-    await db.execute(
-        "SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [f"skills:{channel_id}"]
-    )
+    await lock(db, "skills", channel_id)
 
 
 async def free_name(db: Connection, channel: Channel, wanted: str) -> str:

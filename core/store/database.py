@@ -147,3 +147,8 @@ async def one(db: Connection, query: LiteralString, parameters: Parameters = Non
     """For a query that always returns a row."""
     (row,) = await rows(db, query, parameters)
     return row
+
+
+async def lock(db: Connection, what: str, key: int) -> None:
+    """Wait for the turn at `what` of a channel or the like. It lasts until the transaction ends."""
+    await db.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, %s))", [what, key])

@@ -19,9 +19,8 @@ from core.evidence.contrast.relation import Relation
 from core.evidence.sources import Sentence, whole
 from core.library.answers.records import ANSWER, Record, Turn
 from core.models.chat import Payer
-from core.store.database import Connection, first, one, rows
+from core.store.database import Connection, first, lock, one, rows
 from core.watches.changes import changes_among, untold
-from core.watches.chores import take_turn
 from core.watches.conclusions import Change
 from core.watches.desk import Desk
 from core.watches.messages import (
@@ -105,7 +104,7 @@ class Check:
 
     async def _tell(self, db: Connection, watch: Watch, found: Sequence[Change]) -> None:
         # Two jobs may have found the same change. The second sees the first one's alert.
-        await take_turn(db, "alerts", watch.id)
+        await lock(db, "alerts", watch.id)
         if not (changes := untold(found, await _told(db, watch))):
             return
         origin = await _thread_of(db, watch)

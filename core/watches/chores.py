@@ -77,7 +77,3 @@ async def is_due(db: Connection, channel_id: int, kind: Timer, now: datetime) ->
 async def is_open(db: Connection, channel_id: int) -> bool:
     query = "SELECT 1 FROM channels WHERE id = %s AND closed IS NULL"
     return await first(db, query, [channel_id]) is not None
-
-
-async def take_turn(db: Connection, what: str, key: int) -> None:
-    await db.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, %s))", [what, key])

@@ -29,11 +29,11 @@ from core.library.answers.claims import Claim
 from core.library.answers.judging import Inquiry
 from core.library.answers.verify import report
 from core.models.chat import Payer
-from core.store.database import Connection, rows
+from core.store.database import Connection, lock, rows
 from core.text.plain import count, shorten
 from core.watches import messages
 from core.watches.checking import Check, alert_message
-from core.watches.chores import start_daily_visits, take_turn
+from core.watches.chores import start_daily_visits
 from core.watches.desk import Desk
 from core.watches.messages import controls, standing, title_of, watch_fields
 from core.watches.news import read_news
@@ -103,7 +103,7 @@ async def show(request: Request, *, id: str) -> Result:
 
 async def switch(request: Request, *, id: str, paused: bool) -> Result:
     watch = replace(await _own(request, id, "pause or resume"), paused=paused)
-    await take_turn(request.db, "watches", request.channel.id)
+    await lock(request.db, "watches", request.channel.id)
     await request.db.execute("UPDATE watches SET paused = %s WHERE id = %s", [paused, watch.id])
     if not paused:
         await start_daily_visits(request.db, request.channel)

@@ -22,10 +22,10 @@ from core.library.answers.verify import report as report_verdict
 from core.library.derived import track
 from core.library.library import Library
 from core.research.repeating import Repeated, repeated_by
-from core.store.database import Connection, one
+from core.store.database import Connection, lock, one
 from core.text.plain import count
 from core.text.terms import words
-from core.watches.chores import start_daily_visits, take_turn
+from core.watches.chores import start_daily_visits
 from core.watches.commands import WATCH
 from core.watches.conclusions import MOST_QUOTES, Conclusion, of_report, of_verdict
 from core.watches.desk import Desk
@@ -120,7 +120,7 @@ async def _start(
 ) -> Result:
     db, channel, author = request.db, request.channel, request.person.key
     key = f"report:{conclusion.report}" if conclusion.report else _claim_key(conclusion.title)
-    await take_turn(db, "watches", channel.id)
+    await lock(db, "watches", channel.id)
     if known := await _watch_of(request, key):
         return _already(known)
     await _require_room(request)

@@ -13,7 +13,7 @@ from core.evidence.sources import Excerpt, Sentence, sentences_of
 from core.models.budgets import require_budget
 from core.models.chat import Payer
 from core.research.queries import usable
-from core.store.database import one
+from core.store.database import lock, one
 from core.store.jobs import Jobs
 from core.text.links import canonical
 from core.text.plain import shorten
@@ -57,7 +57,7 @@ async def visit_web_job(desk: Desk, jobs: Jobs, *, channel_id: int) -> None:
         if unread:
             await chores.defer(db, jobs, channel_id, "web")
             return
-        await chores.take_turn(db, "watches", channel_id)
+        await lock(db, "watches", channel_id)
         if await active_in(db, channel):
             await chores.set_timer(db, channel, "web", now + _DAY)
         else:

@@ -43,7 +43,7 @@ class Team:
         self._files = {}
         self._numbers = itertools.count(1)
         self._jobs = InlineJobs(bot.wired.handlers({"slack": self}))
-        self._inbox = Inbox(bot.database, bot.wired.table, self._jobs, ["T"])
+        self._inbox = Inbox(bot.database, bot.wired.router, self._jobs, ["T"])
 
     async def download(self, attachment, limit_bytes):
         return self._files[attachment.ref]

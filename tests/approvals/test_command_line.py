@@ -34,7 +34,7 @@ async def test_approve_finishes_the_run_and_shows_the_result(bot, mail):
     (listed,) = (await bot.run("approvals"))["approvals"]
     assert (listed["id"], listed["arguments"]) == (asked["approval"], MAIL)
     async with bot.database.connection() as db:
-        suggest = bot.wired.table.suggesters["approvals"]
+        suggest = bot.wired.router.suggesters["approvals"]
         assert [v for v, _ in await suggest(db, await named_channel(db, "local"), "mail")] == ["1"]
         assert await suggest(db, await named_channel(db, "other"), "") == []
     assert (await bot.run("approve 1", channel="other"))["error"]["code"] == "not_found"

@@ -54,14 +54,14 @@ async def whole_check(bot, site, claims, items):
     async with bot.database.connection() as db:
         channel = await named_channel(db, "local")
         start = time.process_time()
-        await bot.wired.table.jobs[READ_NEWS](InlineJobs({}), channel_id=channel.id)
+        await bot.wired.router.jobs[READ_NEWS](InlineJobs({}), channel_id=channel.id)
         seconds = time.process_time() - start
         alerts = await rows(db, "SELECT changes FROM alerts")
     print(f"The whole check, with loading: {seconds:.2f} s of CPU, and {len(alerts)} alerts.")
 
 
 async def idle_tick(bot):
-    (sweep,) = [each for each in bot.wired.table.sweeps if "watches" in _module_of(each)]
+    (sweep,) = [each for each in bot.wired.router.sweeps if "watches" in _module_of(each)]
     async with bot.database.connection() as db:
         for n in range(CHANNELS):
             await start_daily_visits(db, await named_channel(db, f"slack:T1:C{n}"))

@@ -128,7 +128,7 @@ async def measure(team, url):
         await db.execute("DROP DATABASE IF EXISTS pruned")
         await db.execute(SQL("CREATE DATABASE pruned TEMPLATE {}").format(original))
     async with started(make_conninfo(url, dbname="pruned")) as bot:
-        prune, began = bot.wired.table.jobs[PRUNE], time.perf_counter()
+        prune, began = bot.wired.router.jobs[PRUNE], time.perf_counter()
         await prune(InlineJobs({}), seconds=600)
         print(f"Pruned in {time.perf_counter() - began:.1f} s", file=sys.stderr)
         pruned = await sizes(bot.database)

@@ -124,7 +124,7 @@ async def test_with_the_web_off_search_sources_rest(bot, site):
     async with bot.database.transaction() as db:
         await db.execute("UPDATE sources SET rest_until = '-infinity', next_poll_at = '-infinity'")
         await db.execute("UPDATE sources SET polled_at = '-infinity'")
-        await sweep_sources(db, jobs := InlineJobs(bot.wired.table.jobs), None)
+        await sweep_sources(db, jobs := InlineJobs(bot.wired.router.jobs), None)
     await jobs.finish()
 
     digest = await bot.run("digest")

@@ -50,7 +50,7 @@ async def test_a_click_survives_its_connection_being_closed_under_it(bot, monkey
 
     monkeypatch.setattr(inbox, "open_channel", closed_once)
     place = {"platform": "local", "workspace": "local", "channel": "local", "user": "operator"}
-    reception = inbox.Inbox(bot.database, bot.wired.table, InlineJobs({}), ())
+    reception = inbox.Inbox(bot.database, bot.wired.router, InlineJobs({}), ())
     await reception.receive(Event(key="1", body=Pressed("b"), **place))
     async with bot.database.connection() as db:
         assert (await one(db, "SELECT count(*) FROM inbox"))["count"] == 1

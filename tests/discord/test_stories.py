@@ -65,7 +65,7 @@ async def test_every_command_is_offered_and_synced_once(discord, bot):
         for member in command.get("options", [{}])
     }
     offered = {name.removesuffix(" show") for name in offered}  # A group cannot run by itself.
-    assert offered == {command.name for command in bot.wired.table.commands} | {"Verify"}
+    assert offered == {command.name for command in bot.wired.router.commands} | {"Verify"}
     assert "'name': 'file'" not in str(discord.commands)
 
 

@@ -125,7 +125,7 @@ async def test_channels_that_ask_at_once_share_one_fetch(bot, site):
 async def test_items_that_pass_through_a_feed_between_digests_are_not_missed(bot, site):
     await bot.run(f"digest {site.serve('/feed', rss(items(FOOTBALL)))}")
     site.serve("/feed", rss(items(GARDENS)))
-    jobs = InlineJobs(bot.wired.table.jobs)
+    jobs = InlineJobs(bot.wired.router.jobs)
     async with bot.database.connection() as db:
         await db.execute(
             "UPDATE sources SET next_poll_at = now(), polled_at = now() - interval '1h'"

@@ -140,7 +140,7 @@ class Calendar:
             channel = await named_channel(db, CHANNEL)
 
         async def tick(bot):
-            jobs = InlineJobs(bot.wired.table.jobs)
+            jobs = InlineJobs(bot.wired.router.jobs)
             await sweep(bot.wired, jobs, channel)
             await jobs.finish()
 

@@ -213,7 +213,7 @@ async def test_a_scheduled_digest_shows_a_conflict_until_its_author_is_forgotten
     await bot.run(["remember", OURS])
     await bot.run(f"follow {feed}")
     await bot.run("schedule daily 9:00")
-    jobs = InlineJobs(bot.wired.table.jobs)
+    jobs = InlineJobs(bot.wired.router.jobs)
     async with bot.database.transaction() as db:
         await db.execute("UPDATE schedules SET next_at = now() - interval '1 minute'")
         await sweep_schedules(bot.wired.feeds, db, jobs, await named_channel(db, "local"))

@@ -44,15 +44,15 @@ class Chat:
         return self
 
     async def send(self, body, *, finish_jobs=True, **details):
-        table = self.bot.wired.table
-        jobs = InlineJobs(table.jobs)
+        router = self.bot.wired.router
+        jobs = InlineJobs(router.jobs)
         person = Person(key="slack:U1", name="Ana", role=self.role)
         body = Typed(body) if isinstance(body, str) else body
         event = Event(key="", platform="slack", workspace="", channel="", user="U1", body=body)
         try:
             async with self.bot.database.transaction() as db:
                 channel = await named_channel(db, self.key)
-                route = await table.route(db, channel, event)
+                route = await router.route(db, channel, event)
                 require_role(person, route.role, route.name)
                 request = Request(
                     db=db, jobs=jobs, channel=channel, person=person, progress=_unseen, **details
@@ -87,9 +87,9 @@ def sweep():
     """One tick of a running bot, and the work that it starts."""
 
     async def sweep(bot):
-        jobs = InlineJobs(bot.wired.table.jobs)
+        jobs = InlineJobs(bot.wired.router.jobs)
         async with bot.database.transaction() as db:
-            for each in bot.wired.table.sweeps:
+            for each in bot.wired.router.sweeps:
                 await each(db, jobs, None)
         await jobs.finish()
 

@@ -37,7 +37,7 @@ async def test_one_channels_document_never_shows_in_another(bot, write):
             assert "merger.md" not in repr((result.fields, result.messages))
 
     async with bot.database.connection() as db:
-        suggest = bot.wired.table.suggesters["documents"]
+        suggest = bot.wired.router.suggesters["documents"]
         assert await suggest(db, await named_channel(db, "b"), "merg") == []
         assert await suggest(db, await named_channel(db, "board"), "merg") == [("merger.md",) * 2]
 

@@ -15,7 +15,7 @@ async def test_every_table_with_an_author_has_an_eraser(bot):
             " ON (schemaname, tablename) = (table_schema, table_name)"
             " WHERE table_schema = 'insightgap' AND column_name = 'author'",
         )
-    erased = {table for eraser in bot.wired.table.erasers for table in eraser.tables}
+    erased = {table for eraser in bot.wired.router.erasers for table in eraser.tables}
     assert {row["table_name"] for row in found} == erased
 
 

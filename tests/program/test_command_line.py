@@ -26,7 +26,7 @@ def feed(tmp_path):
 
 
 async def test_every_declared_command_has_a_handler(bot):
-    assert set(bot.wired.table.commands) == set(COMMANDS)
+    assert set(bot.wired.router.commands) == set(COMMANDS)
 
 
 def test_help_needs_no_database_and_loads_nothing_slow():

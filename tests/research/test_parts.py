@@ -98,7 +98,7 @@ async def test_another_run_starts_research_and_reads_its_result(bot, web, monkey
 
     parent = Graph(name="parent", version=1, build=build)
     monkeypatch.setitem(FEATURES, (), lambda _: Feature(graphs=(parent,)))
-    jobs = InlineJobs(bot.wired.table.jobs)
+    jobs = InlineJobs(bot.wired.router.jobs)
     async with bot.database.transaction() as db:
         channel = await named_channel(db, "local")
         request = Request(

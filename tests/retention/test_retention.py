@@ -209,9 +209,9 @@ async def test_many_ticks_start_one_job_and_it_waits_for_no_click(start_bot, sit
 
     async def prune(jobs, **arguments):
         started.append(arguments)
-        await bot.wired.table.jobs[PRUNE](jobs, **arguments)
+        await bot.wired.router.jobs[PRUNE](jobs, **arguments)
 
-    jobs = InlineJobs({**bot.wired.table.jobs, PRUNE: prune})
+    jobs = InlineJobs({**bot.wired.router.jobs, PRUNE: prune})
     await asyncio.gather(*(sweep(bot.wired, jobs) for _ in range(4)))
     voted = next(iter(GARDENS))
     async with bot.database.transaction() as click:

@@ -54,7 +54,7 @@ class Stage:
         )
 
     async def resume(self, bot, key, by):
-        queue = Queue(self.database.url, bot.wired.table.jobs)
+        queue = Queue(self.database.url, bot.wired.router.jobs)
         async with self.database.transaction() as db:
             return await resume(db, queue, 1, key, {"by": by})
 

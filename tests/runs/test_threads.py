@@ -155,7 +155,7 @@ async def test_commands_and_cancel_do_not_wait_behind_a_full_queue(slack, bot, a
 async def test_ids_are_suggested_within_the_channel(bot, play):
     await play(bot, "quick")
     await play(bot, "fork")
-    suggest = bot.wired.table.suggesters
+    suggest = bot.wired.router.suggesters
     async with bot.database.connection() as db:
         here, other = await named_channel(db, "local"), await named_channel(db, "other")
         assert [id for id, _ in await suggest["open_runs"](db, here, "")] == ["2"]

@@ -19,7 +19,7 @@ RELEASED = {
 
 async def test_every_graph_keeps_the_names_that_its_runs_stored(bot, monkeypatch):
     monkeypatch.delitem(FEATURES, (graphs.PLAY,))
-    declared = bot.wired.table.graphs
+    declared = bot.wired.router.graphs
     assert sorted((graph.name, graph.version) for graph in declared) == sorted(RELEASED)
     for graph in declared:
         assert set(graph.build().nodes) == set(RELEASED[graph.name, graph.version].split())
@@ -27,7 +27,7 @@ async def test_every_graph_keeps_the_names_that_its_runs_stored(bot, monkeypatch
 
 async def test_a_paused_run_goes_on_in_the_version_that_it_began_with(bot, play, stage):
     await play(bot, "twice")
-    declared = bot.wired.table.graphs
+    declared = bot.wired.router.graphs
     buggy = next(graph for graph in declared if graph.name == "buggy")
     declared.insert(0, replace(buggy, name="twice", version=2))
     async with bot.serving():

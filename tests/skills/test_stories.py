@@ -16,7 +16,7 @@ on_discord = pytest.mark.parametrize("crowd", ["discord"], indirect=True)
 async def tick(team):
     """As two more processes would, beside the one that serves."""
     wired = team.bot.wired
-    jobs = [InlineJobs(wired.table.jobs) for _ in range(2)]
+    jobs = [InlineJobs(wired.router.jobs) for _ in range(2)]
     await asyncio.gather(*(sweep(wired, each) for each in jobs))
     await asyncio.gather(*(each.finish() for each in jobs))
     await team.settle()

@@ -65,13 +65,13 @@ class DiscordTeam(ChatTeam):
         return user
 
     async def _command(self, user, line):
-        call = parse_line(self.bot.wired.table.commands, line)
+        call = parse_line(self.bot.wired.router.commands, line)
         options = {
             name: " ".join(value) if isinstance(value, list) else value
             for name, value in call.arguments.items()
         }
         name = call.command.name
-        if any(each.name.startswith(f"{name} ") for each in self.bot.wired.table.commands):
+        if any(each.name.startswith(f"{name} ") for each in self.bot.wired.router.commands):
             name += f" {BARE_NAME}"
         command = self.discord.command(user, name, where=self.channel, **options)
         await self._taken(await command)

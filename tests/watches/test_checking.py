@@ -218,7 +218,7 @@ async def test_a_quiet_day_costs_no_model_call_and_racing_jobs_tell_once(start_b
     assert not model.requests
 
     (channel,) = await sql(bot, "SELECT channel_id FROM watches")
-    read_news = bot.wired.table.jobs[READ_NEWS]
+    read_news = bot.wired.router.jobs[READ_NEWS]
     await asyncio.gather(*(read_news(InlineJobs({}), **channel) for _ in range(3)))
     assert model.requests  # It refused them, so words and figures decided.
     assert len(await sql(bot, "SELECT id FROM outbox WHERE key LIKE 'alert:%'")) == 1

@@ -31,7 +31,7 @@ class World:
 
 
 async def tick(bot):
-    jobs = InlineJobs(bot.wired.table.jobs)
+    jobs = InlineJobs(bot.wired.router.jobs)
     await sweep(bot.wired, jobs)
     await jobs.finish()
 

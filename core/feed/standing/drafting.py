@@ -3,7 +3,6 @@
 import re
 from collections.abc import Collection
 from dataclasses import replace
-from difflib import SequenceMatcher
 
 from pydantic import BaseModel
 
@@ -18,7 +17,7 @@ from core.artifacts.document import (
     statement,
 )
 from core.artifacts.records import Artifact
-from core.chat.message import Span, bold
+from core.chat.layout.differences import marked
 from core.chat.request import Request
 from core.chat.scope import Channel
 from core.errors import Problem
@@ -99,9 +98,9 @@ def update_of(comparison: Comparison, title: str, after: str) -> Document:
         blocks=(
             Paragraph((lead,), "lead"),
             Heading("Before"),
-            Paragraph((statement(*_marked(before, after), cites=[1], drew_on=rests_on),)),
+            Paragraph((statement(*marked(before, after), cites=[1], drew_on=rests_on),)),
             Heading("After"),
-            Paragraph((statement(*_marked(after, before), cites=[1, 2], drew_on=rests_on),)),
+            Paragraph((statement(*marked(after, before), cites=[1, 2], drew_on=rests_on),)),
             Heading("Why"),
             Quote(2),
         ),
@@ -116,16 +115,6 @@ def update_of(comparison: Comparison, title: str, after: str) -> Document:
         ),
         closing="This is a draft. Nothing that the team holds has been changed.",
     )
-
-
-def _marked(text: str, other: str) -> list[str | Span]:
-    """With the words in bold that the other text lacks."""
-    own = text.split()
-    pieces: list[str | Span] = []
-    for change, start, end, _, _ in SequenceMatcher(None, own, other.split()).get_opcodes():
-        if run := " ".join(own[start:end]):
-            pieces += [" " if pieces else "", run if change == "equal" else bold(run)]
-    return pieces
 
 
 async def save_update(

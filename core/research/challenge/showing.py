@@ -1,10 +1,9 @@
 """A proposed version as people see it: each changed passage before and after, with its buttons."""
 
 from collections.abc import Iterator, Sequence
-from difflib import SequenceMatcher
-from itertools import groupby
 
 from core.artifacts.proposals import Change, Proposal, message_keys
+from core.chat.layout.differences import marked
 from core.chat.layout.markdown import to_markdown
 from core.chat.message import (
     Block,
@@ -15,7 +14,6 @@ from core.chat.message import (
     Message,
     Question,
     Span,
-    Text,
     bold,
     footnote,
     paragraph,
@@ -123,16 +121,5 @@ def _diff(changes: Sequence[Change]) -> Iterator[Block]:
         if not change.before:
             yield Field(f"{lead}Added", (Span(change.after),))
             continue
-        yield Field(f"{lead}Before", _marked(change.before, change.after))
-        yield Field(f"{lead}After", _marked(change.after, change.before))
-
-
-def _marked(text: str, other: str) -> Text:
-    own = text.split()
-    matches = SequenceMatcher(None, own, other.split(), autojunk=False).get_matching_blocks()
-    same = {each.a + step for each in matches for step in range(each.size)}
-    spans: list[Span] = []
-    for kept, run in groupby(enumerate(own), key=lambda pair: pair[0] in same):
-        stretch = " ".join(word for _, word in run)
-        spans += [Span(" "), Span(stretch) if kept else bold(stretch)]
-    return tuple(spans[1:])
+        yield Field(f"{lead}Before", marked(change.before, change.after))
+        yield Field(f"{lead}After", marked(change.after, change.before))

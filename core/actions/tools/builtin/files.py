@@ -9,7 +9,7 @@ from core.actions.tools.showing import visible
 from core.actions.tools.spec import INTEGER, TEXT, Json, Level, ToolSpec, fields, list_of, string
 from core.actions.tools.tool import Attempt, Done, Prepared, Tool
 from core.errors import Problem
-from core.store.database import Database, first, one, rows
+from core.store.database import Database, first, lock, one, rows
 from core.text.plain import one_line, shorten
 
 MAX_FILE_CHARS = 100_000
@@ -95,7 +95,7 @@ async def _write(database: Database, attempt: Attempt) -> Done:
     size = len(given["content"].encode())
     async with database.transaction() as db:
         # One writer at a time, or two could each find room for one more.
-        await db.execute("SELECT pg_advisory_xact_lock(hashtext(%s))", [f"files:{channel_id}"])
+        await lock(db, "files", channel_id)
         others = await one(
             db,
             "SELECT count(*) AS files, coalesce(sum(octet_length(content)), 0) AS bytes"

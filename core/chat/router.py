@@ -51,7 +51,7 @@ class Route:
         )
 
 
-class Table:
+class Router:
     def __init__(self, features: Sequence[Feature]) -> None:
         self._features = features
         self._handlers = {c: h for feature in features for c, h in feature.commands.items()}
