@@ -52,7 +52,7 @@ class Operator:
             self.wired.feeds = feeds
         if library:
             self.wired.library = library
-        vars(self.wired).pop("table", None)
+        vars(self.wired).pop("router", None)
 
     @asynccontextmanager
     async def serving(self, *, post_interval_seconds=0.0):

@@ -261,7 +261,7 @@ async def test_ctrl_c_prints_what_the_run_had(model, settings, database_url):
 
 
 async def test_the_command_loads_no_feature_that_it_does_not_need(plain_bot, monkeypatch, tmp_path):
-    monkeypatch.setattr(type(plain_bot.wired), "table", None)
+    monkeypatch.setattr(type(plain_bot.wired), "router", None)
     result = await plain_bot.run(["research", QUESTION, "--out", tmp_path / "kestrel.md"])
     assert (result["status"], result["files"]) == ("done", [str(tmp_path / "kestrel.md")])
 
