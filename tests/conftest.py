@@ -16,6 +16,8 @@ from core.store.database import Database, connect
 from core.store.migrations import migrate
 from tests.machine import SHARED, isolate_environment, temporary_cluster
 
+pytest_plugins = ["tests.repeats"]
+
 isolate_environment(os.environ)
 # No test needs the world's certificates, and every HTTP client would spend 30 ms loading them.
 os.environ.update(SSL_CERT_FILE="", SSL_CERT_DIR=str(Path(__file__).parent))

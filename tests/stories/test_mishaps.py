@@ -10,6 +10,8 @@ from core.chat.outbox import post
 from core.store.database import one
 from tests.harness import eventually
 
+pytestmark = pytest.mark.every_platform
+
 
 async def posted(team, *blocks):
     async with team.bot.database.transaction() as db:

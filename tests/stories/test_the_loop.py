@@ -1,5 +1,7 @@
 """Discover, explain the gap, verify, remember, act: all of it, as a team sees it."""
 
+import pytest
+
 from tests.library.looking import tables_holding
 from tests.standins.smtp import MailServer
 from tests.watches.world import LONGER, LONGEST, POLICY, World, after_a_tick
@@ -7,6 +9,7 @@ from tests.watches.world import LONGER, LONGEST, POLICY, World, after_a_tick
 ARTICLE = f"<html><title>Osprey 5 is out</title><article><p>{LONGER} It applies to every plan.</p>"
 
 
+@pytest.mark.every_platform
 async def test_a_conflict_is_researched_watched_told_once_and_mailed(crowd, site, tmp_path):
     world = World(site, tmp_path)
     async with MailServer() as mail:
