@@ -1,5 +1,6 @@
-"""Calls to Slack: each is made once, ends in time, and fails in the core's terms."""
+"""Calls to Slack: each ends in time and fails in the core's terms. Only look-ups are repeated."""
 
+import asyncio
 import json
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -14,11 +15,15 @@ from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
 from adapters.slack.refusals import Unanswered, failure
 from core.chat.platform import NotSent
+from core.errors import Throttled
 
 Json = Mapping[str, Any]
+Method = Callable[..., Awaitable[AsyncSlackResponse]]
 
 CALL_TIMEOUT = aiohttp.ClientTimeout(total=20, connect=8)
 TRANSFER_TIMEOUT = aiohttp.ClientTimeout(total=120, connect=8, sock_read=30)
+_PAUSES_SECONDS = (0.1, 0.3)  # before the second and the third try
+_PATIENCE_SECONDS = 1  # A longer wait for a rate limit is left to the caller.
 
 
 class Unreachable(Unanswered, NotSent):
@@ -68,13 +73,24 @@ class Api:
             except SlackApiError as error:
                 raise _failure_of(error.response) from error
 
-    async def pages(
-        self, method: Callable[..., Awaitable[AsyncSlackResponse]], **arguments: Any
-    ) -> AsyncIterator[AsyncSlackResponse]:
+    async def look_up(self, method: Method, **arguments: Any) -> AsyncSlackResponse:
+        """For a method that is safe to repeat, so that a passing fault costs nobody their press."""
+        for pause in _PAUSES_SECONDS:
+            try:
+                return await self.call(method(**arguments))
+            except Throttled as throttled:
+                if throttled.retry_after_seconds > _PATIENCE_SECONDS:
+                    raise
+                await asyncio.sleep(throttled.retry_after_seconds)
+            except Unanswered:
+                await asyncio.sleep(pause)
+        return await self.call(method(**arguments))
+
+    async def pages(self, method: Method, **arguments: Any) -> AsyncIterator[AsyncSlackResponse]:
         """A short page is not the end. Only an empty cursor is."""
         cursor = None
         while cursor != "":
-            page = await self.call(method(cursor=cursor, **arguments))
+            page = await self.look_up(method, cursor=cursor, **arguments)
             yield page
             cursor = (page.get("response_metadata") or {}).get("next_cursor") or ""
 

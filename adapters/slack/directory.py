@@ -16,7 +16,7 @@ _NO_GROUPS = "plan_upgrade_required"  # Free workspaces have none.
 
 async def profile(api: Api, user_id: str) -> Profile:
     try:
-        user = (await api.call(api.web.users_info(user=user_id)))["user"]
+        user = (await api.look_up(api.web.users_info, user=user_id))["user"]
     except Refused as refused:
         if refused.error == "user_not_found":
             cause = "That person is not in this workspace."
@@ -50,7 +50,7 @@ def _role(user: Json) -> Role:
 
 
 async def room(api: Api, channel_id: str) -> Room:
-    channel = (await api.call(api.web.conversations_info(channel=channel_id)))["channel"]
+    channel = (await api.look_up(api.web.conversations_info, channel=channel_id))["channel"]
     if channel.get("is_archived"):
         raise refusal("is_archived")
     shared = bool(channel.get("is_ext_shared") or channel.get("is_pending_ext_shared"))
@@ -72,7 +72,7 @@ def is_direct(channel_id: str) -> bool:
 
 
 async def direct_channel(api: Api, user_id: str) -> str:
-    return str((await api.call(api.web.conversations_open(users=user_id)))["channel"]["id"])
+    return str((await api.look_up(api.web.conversations_open, users=user_id))["channel"]["id"])
 
 
 async def channels_of(api: Api, user_id: str) -> set[str]:
@@ -111,7 +111,7 @@ async def managers(api: Api) -> list[str]:
 
 async def group(api: Api, written: str) -> Group:
     with ignoring(_NO_GROUPS):
-        for each in (await api.call(api.web.usergroups_list()))["usergroups"]:
+        for each in (await api.look_up(api.web.usergroups_list))["usergroups"]:
             if written.lower() in (each["id"].lower(), each["handle"].lower()):
                 return Group(each["id"], each["handle"])
     raise Problem(
@@ -123,5 +123,5 @@ async def group(api: Api, written: str) -> Group:
 
 async def group_members(api: Api, group_id: str) -> list[str]:
     with ignoring("no_such_subteam", _NO_GROUPS):
-        return list((await api.call(api.web.usergroups_users_list(usergroup=group_id)))["users"])
+        return list((await api.look_up(api.web.usergroups_users_list, usergroup=group_id))["users"])
     return []

@@ -42,7 +42,7 @@ async def download(api: Api, attachment: Attachment, limit_bytes: int) -> bytes:
 
 async def _looked_up(api: Api, attachment: Attachment) -> Attachment:
     try:
-        reply = await api.call(api.web.files_info(file=attachment.ref))
+        reply = await api.look_up(api.web.files_info, file=attachment.ref)
     except Refused as refused:
         raise _gone(attachment) from refused
     if not (found := attachment_of(reply["file"])).url:

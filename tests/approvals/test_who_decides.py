@@ -53,6 +53,20 @@ async def test_rights_are_those_at_the_click(team, mail):
     assert "It was blocked" in card.text and not mail.received
 
 
+@pytest.mark.every_platform
+async def test_a_press_outlasts_a_passing_fault_of_the_platform_but_not_an_outage(team, mail):
+    card = await ask(team)
+    await team.command("max", "approvals")  # So only the look-up at the press is left to fail.
+    team.fail_next("who", "500 before", times=3)
+    assert "again" in (await team.press("max", card, "Approve")).text
+    assert "Approve" in card.buttons and not mail.received
+
+    team.fail_next("who", "500 before")
+    team.fail_next("who", "429")
+    await team.press("max", card, "Approve")
+    assert "Approved by max" in card.text and len(mail.received) == 1
+
+
 async def test_named_people_and_groups_are_notified_and_make_a_quorum(team, mail):
     await team.add("joe", "member")
     group, typed, remove = add_group(team, "legal", "ben", "joe")

@@ -13,6 +13,7 @@ import random
 import signal
 import sys
 import time
+import traceback
 from collections import Counter
 from dataclasses import dataclass, field, replace
 
@@ -195,6 +196,14 @@ class Trials:
             fault = "lost" if trial.exception() else self.fault(channel, *trial.result())
             if fault:
                 self.report.faults[channel] = fault
+                self.explain(channel, trial)
+
+    def explain(self, channel, trial):
+        print(f"The trial in {channel} sent {self.mail.count(channel)} mails, and shows:")
+        for post in self.slack.messages(channel):
+            print(f"  {post.text!r} {list(post.buttons)}")
+        if error := trial.exception():
+            traceback.print_exception(error, file=sys.stdout, chain=False)
 
     async def is_quiet(self):
         return not await column(self.database, "SELECT id FROM procrastinate_jobs LIMIT 1")

@@ -53,6 +53,7 @@ class DiscordTeam(ChatTeam):
 
     def fail_next(self, call, fault, times=1):
         calls = {"post": "POST /channels", "edit": "PATCH /channels", "whisper": "POST /webhooks"}
+        calls["who"] = "GET /guilds/.*/members"
         self.discord.faults.once(fault, calls[call], times=times)
 
     def mend(self):

@@ -55,6 +55,7 @@ class SlackTeam(ChatTeam):
 
     def fail_next(self, call, fault, times=1):
         methods = {"post": "chat.postMessage", "edit": "chat.update", "whisper": "response_url"}
+        methods["who"] = "users.info"
         self.slack.faults.fail(methods[call], fault, times=times)
 
     def mend(self):
