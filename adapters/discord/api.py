@@ -16,13 +16,12 @@ from discord.http import HTTPClient, Route
 from adapters.discord.refusals import Refused
 from core.chat.message import File
 from core.chat.platform import NotSent
+from core.chat.retrying import PATIENCE_SECONDS, retried
 from core.errors import Throttled
 
 API_URL = "https://discord.com/api/v10"
 CALL_SECONDS = 20.0
 UPLOAD_SECONDS = 90.0
-PATIENCE_SECONDS = 1.0  # A longer wait for a rate limit is left to the caller.
-PAUSES_SECONDS = (0.1, 0.3)  # before the second and the third try
 
 Json = dict[str, Any]
 
@@ -74,18 +73,8 @@ class Api:
         """`path` has discord.py's placeholders, by whose names it tells rate limits apart."""
         route = Route(method, path, metadata=None, **ids)
         route.url = self.url + route.url.removeprefix(Route.BASE)
-        for pause in PAUSES_SECONDS:
-            try:
-                return await self._try(route, body, files, query)
-            except Throttled as throttled:
-                if throttled.retry_after_seconds > PATIENCE_SECONDS:
-                    raise
-                await asyncio.sleep(throttled.retry_after_seconds)
-            except Unanswered:
-                if method == "POST" and not repeatable:
-                    raise
-                await asyncio.sleep(pause)
-        return await self._try(route, body, files, query)
+        fault = Unanswered if repeatable or method != "POST" else ()
+        return await retried(lambda: self._try(route, body, files, query), after=fault)
 
     async def get(self, path: str, query: Mapping[str, str | int] | None = None, **ids: str) -> Any:
         with before_posting():

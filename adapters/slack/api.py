@@ -1,6 +1,5 @@
 """Calls to Slack: each ends in time and fails in the core's terms. Only look-ups are repeated."""
 
-import asyncio
 import json
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -15,15 +14,13 @@ from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
 from adapters.slack.refusals import Unanswered, failure
 from core.chat.platform import NotSent
-from core.errors import Throttled
+from core.chat.retrying import retried
 
 Json = Mapping[str, Any]
 Method = Callable[..., Awaitable[AsyncSlackResponse]]
 
 CALL_TIMEOUT = aiohttp.ClientTimeout(total=20, connect=8)
 TRANSFER_TIMEOUT = aiohttp.ClientTimeout(total=120, connect=8, sock_read=30)
-_PAUSES_SECONDS = (0.1, 0.3)  # before the second and the third try
-_PATIENCE_SECONDS = 1  # A longer wait for a rate limit is left to the caller.
 
 
 class Unreachable(Unanswered, NotSent):
@@ -75,16 +72,7 @@ class Api:
 
     async def look_up(self, method: Method, **arguments: Any) -> AsyncSlackResponse:
         """For a method that is safe to repeat, so that a passing fault costs nobody their press."""
-        for pause in _PAUSES_SECONDS:
-            try:
-                return await self.call(method(**arguments))
-            except Throttled as throttled:
-                if throttled.retry_after_seconds > _PATIENCE_SECONDS:
-                    raise
-                await asyncio.sleep(throttled.retry_after_seconds)
-            except Unanswered:
-                await asyncio.sleep(pause)
-        return await self.call(method(**arguments))
+        return await retried(lambda: self.call(method(**arguments)), after=Unanswered)
 
     async def pages(self, method: Method, **arguments: Any) -> AsyncIterator[AsyncSlackResponse]:
         """A short page is not the end. Only an empty cursor is."""

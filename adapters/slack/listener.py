@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import re
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, TypeVar
@@ -26,7 +27,8 @@ from adapters.slack.socket_mode import NEW_APP_TOKEN, Socket
 from core.chat.events import Event, HomeOpened, Invited, Said
 from core.chat.message import Form, whisper
 from core.chat.platform import Destination, NotSent, Reception
-from core.errors import Problem, Throttled
+from core.chat.retrying import retried
+from core.errors import Problem
 
 log = logging.getLogger(__name__)
 
@@ -235,11 +237,6 @@ def _awaits_an_answer(event: Event) -> bool:
 
 async def _patiently(attempt: Callable[[], Awaitable[T]]) -> T:
     """A hiccup at Slack should not keep the bot from starting."""
-    for pause_seconds in START_PAUSES_SECONDS:
-        try:
-            return await attempt()
-        except Throttled as throttled:
-            await asyncio.sleep(throttled.retry_after_seconds)
-        except Unanswered:
-            await asyncio.sleep(pause_seconds)
-    return await attempt()
+    return await retried(
+        attempt, after=Unanswered, pauses_seconds=START_PAUSES_SECONDS, patience_seconds=math.inf
+    )
