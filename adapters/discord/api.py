@@ -16,6 +16,7 @@ import discord
 from discord.http import HTTPClient, Route
 
 from adapters.web.transport import proxy_for
+from core.base.chat.hold import require_hold
 from core.base.chat.message import File
 from core.base.chat.platform import PATIENCE_SECONDS, NotSent, TooLong, Undeliverable, retried
 from core.base.errors import Problem, Throttled
@@ -125,6 +126,7 @@ class Api:
         # discord.py sleeps through a 429, and posts again after a 500 or a reset. These hooks see
         # each outcome first, and raise what its retry loop does not catch.
         hooks = aiohttp.TraceConfig()
+        hooks.on_request_chunk_sent.append(require_hold)
         hooks.on_request_end.append(self._on_answer)
         hooks.on_request_exception.append(_on_failure)
         http = HTTPClient(asyncio.get_running_loop(), http_trace=hooks, proxy=proxy_for(self.url))

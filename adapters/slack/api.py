@@ -13,6 +13,7 @@ from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
 from adapters.web.transport import proxy_for
+from core.base.chat.hold import require_hold
 from core.base.chat.platform import NotSent, TooLong, Undeliverable, retried
 from core.base.errors import Problem, Throttled
 
@@ -123,7 +124,11 @@ class Api:
 
     @cached_property
     def http(self) -> aiohttp.ClientSession:
-        return aiohttp.ClientSession(timeout=CALL_TIMEOUT, cookie_jar=aiohttp.DummyCookieJar())
+        hooks = aiohttp.TraceConfig()
+        hooks.on_request_chunk_sent.append(require_hold)
+        return aiohttp.ClientSession(
+            timeout=CALL_TIMEOUT, cookie_jar=aiohttp.DummyCookieJar(), trace_configs=[hooks]
+        )
 
     @cached_property
     def web(self) -> AsyncWebClient:

@@ -1,9 +1,12 @@
 """What people see when a platform fails. Long runs with real processes are in tests/base/delivery."""
 
 import asyncio
+import time
+from types import SimpleNamespace
 
 import pytest
 
+from core.base.chat import hold
 from core.base.chat.inbox import Inbox
 from core.base.chat.message import Button, CodeBlock, Message, paragraph
 from core.base.chat.outbox import post
@@ -71,3 +74,28 @@ async def test_long_answers_arrive_whole_with_their_buttons(crowd):
     whole = parts.text + "".join(file.decode() for part in parts for file in part.files.values())
     assert all(word in whole for word in words) and whole.count("print(1)") >= 500
     assert parts.offering("More")
+
+
+async def test_a_sender_frozen_after_recording_a_send_posts_nothing_when_it_wakes(
+    crowd, monkeypatch
+):
+    await crowd.command("ana", "sources")
+    platform = crowd.bot.wired._platforms[crowd.key.partition(":")[0]]
+    send, awake = platform.send, asyncio.Event()
+
+    async def frozen(to, part, key):
+        monkeypatch.setattr(platform, "send", send)
+        async with crowd.bot.database.connection() as db:
+            await db.execute("UPDATE senders SET leased_until = now()")
+        await crowd.expect("Just once")  # From whoever took over.
+        monkeypatch.setattr(hold, "time", SimpleNamespace(time=lambda: time.time() + 20))
+        try:
+            return await send(to, part, key)
+        finally:
+            awake.set()
+
+    monkeypatch.setattr(platform, "send", frozen)
+    await posted(crowd, paragraph("Just once"))
+    await asyncio.wait_for(awake.wait(), 30)
+
+    assert len(crowd.messages.containing("Just once")) == 1

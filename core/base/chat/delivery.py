@@ -8,6 +8,7 @@ import asyncio
 import hashlib
 import json
 import logging
+import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -19,6 +20,7 @@ from uuid import UUID, uuid4
 import psycopg
 
 from core.base.chat.channels import channel_from
+from core.base.chat.hold import HOLD, Hold, LeaseLost
 from core.base.chat.message import say, whisper
 from core.base.chat.outbox import MESSAGE, REMAINS, WAKE_SENDERS, Origin, post, revise, with_ids
 from core.base.chat.people import People
@@ -89,9 +91,9 @@ class Sender:
                 self._wake.clear()
                 pause = _POLL_SECONDS
                 with suppress(psycopg.OperationalError):  # The tick reports a lost database.
-                    holder = uuid4()
+                    holder, until = uuid4(), time.time() + _HOLD_SECONDS
                     for channel_id in await self._lease(holder):
-                        task = group.create_task(self._serve(channel_id, holder))
+                        task = group.create_task(self._serve(channel_id, holder, Hold(until)))
                         self._active.add(task)
                         task.add_done_callback(self._served)
                     if not (self._active or self._wake.is_set() or await self._has_waiting()):
@@ -155,10 +157,11 @@ class Sender:
             )
         return [row["channel_id"] for row in leased]
 
-    async def _serve(self, channel_id: int, holder: UUID) -> None:
+    async def _serve(self, channel_id: int, holder: UUID, hold: Hold) -> None:
+        HOLD.set(hold)
         try:
-            async with asyncio.timeout(_HOLD_SECONDS) as hold:
-                renewing = asyncio.create_task(self._renew(channel_id, holder, hold))
+            async with asyncio.timeout(_HOLD_SECONDS) as limit:
+                renewing = asyncio.create_task(self._renew(channel_id, holder, hold, limit))
                 try:
                     for _ in range(_STEPS_A_TURN):
                         if not (delivery := await self._next(channel_id, holder)):
@@ -176,13 +179,16 @@ class Sender:
         self._active.discard(task)
         self._wake.set()  # Something may have come in while the lease was still held.
 
-    async def _renew(self, channel_id: int, holder: UUID, hold: asyncio.Timeout) -> None:
+    async def _renew(
+        self, channel_id: int, holder: UUID, hold: Hold, limit: asyncio.Timeout
+    ) -> None:
         while True:
             await asyncio.sleep(_RENEW_SECONDS)
-            asked_at = asyncio.get_running_loop().time()
+            asked_at, by_the_clock = asyncio.get_running_loop().time(), time.time()
             with suppress(psycopg.OperationalError):
-                if await self._extend(channel_id, holder, _LEASE) and not hold.expired():
-                    hold.reschedule(asked_at + _HOLD_SECONDS)
+                if await self._extend(channel_id, holder, _LEASE) and not limit.expired():
+                    limit.reschedule(asked_at + _HOLD_SECONDS)
+                    hold.until = by_the_clock + _HOLD_SECONDS
 
     async def _extend(self, channel_id: int, holder: UUID, length: timedelta) -> bool:
         async with self._database.connection() as db:
@@ -208,10 +214,6 @@ class Sender:
         if not row:
             return None
         return Delivery(self._database, self._platforms[row["platform"]], row, holder, self._people)
-
-
-class LeaseLost(Exception):
-    """Another process has taken over the channel."""
 
 
 class Delivery:
