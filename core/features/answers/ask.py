@@ -107,8 +107,21 @@ async def ask_with_files(services: Services, request: Request, question: str) ->
 
 
 async def ask(services: Services, request: Request, question: str, about: str = "") -> Result:
+    return await answer(services, request, question, about=about)
+
+
+async def answer(
+    services: Services,
+    request: Request,
+    question: str,
+    *,
+    said: Sequence[Excerpt] = (),
+    across: bool = False,
+    about: str = "",
+    silent: bool = False,
+) -> Result:
     """`about` names the documents that came with the question."""
-    asked = await look_up(services, request, question, about)
+    asked = await look_up(services, request, question, about, said)
     if asked.gathered.evidence.sentences:
         await request.progress("Reading the documents…")
     draft = await draft_answer(services.models, Payer(request.channel, request.person), asked)

@@ -13,7 +13,7 @@ from core.base.errors import Problem
 from core.base.outside.documents import DocumentReader, Original, Parsed, Refused
 from core.base.services import Services
 from core.base.text.plain import count, shorten
-from core.base.text.sentences import Sentence
+from core.base.text.sentences import Excerpt, Sentence
 from core.features.answers.claims import Claim, claims_in, factual
 from core.features.answers.records import (
     WATCH,
@@ -47,6 +47,9 @@ async def verify(
     claim: str = "",
     file: str = "",
     web: bool = False,
+    *,
+    said: Sequence[Excerpt] = (),
+    across: bool = False,
 ) -> Result:
     if web:
         asked = {"claim": _claim_for_the_web(request, claim, file)}
