@@ -241,7 +241,10 @@ def block(piece: Piece) -> str:
         case Field():
             return inline(labelled(piece))
         case Bullets():
-            return "\n".join("- " + inline(item).replace("\n", "\n  ") for item in piece.items)
+            return "\n".join(
+                mark + inline(item).replace("\n", "\n" + " " * len(mark))
+                for mark, item in piece.marked("-")
+            )
         case Quote():
             return "> " + inline(attributed(piece)).replace("\n", "\n> ")
         case CodeBlock():

@@ -104,7 +104,9 @@ def _block(piece: Piece) -> Json:
             return _section(labelled(piece))
         case Bullets():
             items = [_rich("section", item) for item in piece.items]
-            return _rich_text({"type": "rich_text_list", "style": "bullet", "elements": items})
+            steps = {"style": "ordered", "offset": piece.start - 1}
+            look = steps if piece.start else {"style": "bullet"}
+            return _rich_text({"type": "rich_text_list", **look, "elements": items})
         case Quote():
             return _rich_text(_rich("quote", attributed(piece)))
         case CodeBlock():

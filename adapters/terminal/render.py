@@ -98,7 +98,11 @@ class _Writer:
             case Field():
                 return self._wrapped(labelled(block))
             case Bullets():
-                return [line for item in block.items for line in self._wrapped(item, "• ", "  ")]
+                return [
+                    line
+                    for mark, item in block.marked("•")
+                    for line in self._wrapped(item, mark, " " * len(mark))
+                ]
             case Quote():
                 bar = "▎ " if self._width else "> "
                 source = (Span("\n— "), *block.source) if block.source else ()

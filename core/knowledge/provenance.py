@@ -282,6 +282,9 @@ async def _cut_unseen(db: Connection, channel: Channel, owner_id: int | None) ->
     edges += " AND owner_id = %(owner)s" if owner_id else ""
     which = {"channel": channel.id, "owner": owner_id}
     ids = {r["entry_id"] for r in await rows(db, f"SELECT DISTINCT entry_id FROM {edges}", which)}
+    # Whoever has left a channel keeps what they were told, until that channel loses it too.
+    read = await rows(db, "SELECT read_id FROM read_across WHERE channel_id = %s", [channel.id])
+    channel = replace(channel, across=tuple(row["read_id"] for row in read))
     unseen = list(ids.difference(await standing_for(db, channel, ids)))
     query = f"DELETE FROM {edges} AND entry_id = ANY (%(unseen)s::bigint[]) RETURNING *"
     return await rows(db, query, {**which, "unseen": unseen})

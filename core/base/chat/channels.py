@@ -22,11 +22,12 @@ class Audience:
     channel_id: int
     workspace: str
     outsiders: bool
+    across: tuple[int, ...] = ()
 
     # A condition on a row with `channel_id`, `to_channels` and `to_workspace`. Bind `scope` with it.
     # Work that began before outsiders joined loses what is the workspace's at its next read.
-    SEES: ClassVar[LiteralString] = """(channel_id = %(reader)s OR (
-        (%(reader)s = ANY (to_channels) OR to_workspace AND NOT %(reader_outsiders)s
+    SEES: ClassVar[LiteralString] = """(channel_id = ANY (%(readers)s::bigint[]) OR (
+        (%(readers)s::bigint[] && to_channels OR to_workspace AND NOT %(reader_outsiders)s
             AND (SELECT outsiders_since IS NULL FROM channels WHERE id = %(reader)s))
         AND channel_id IN (SELECT id FROM channels WHERE workspace = %(reader_workspace)s)))"""
 
@@ -34,6 +35,7 @@ class Audience:
     def scope(self) -> dict[str, object]:
         return {
             "reader": self.channel_id,
+            "readers": [self.channel_id, *self.across],
             "reader_workspace": self.workspace,
             "reader_outsiders": self.outsiders,
         }
@@ -49,6 +51,8 @@ class Channel:
     direct: bool
     outsiders: bool
     open_to_all: bool
+    # For one request in a DM: the channels that its person is in, whose knowledge it sees too.
+    across: tuple[int, ...] = ()
 
     @property
     def ref(self) -> str:
@@ -57,7 +61,12 @@ class Channel:
 
     @property
     def audience(self) -> Audience:
-        return Audience(channel_id=self.id, workspace=self.workspace, outsiders=self.outsiders)
+        return Audience(
+            channel_id=self.id,
+            workspace=self.workspace,
+            outsiders=self.outsiders,
+            across=self.across,
+        )
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -74,7 +83,8 @@ class Person:
 
 
 def channel_from(row: Row) -> Channel:
-    return Channel(**{field.name: row[field.name] for field in fields(Channel)})
+    stored = (field.name for field in fields(Channel) if field.name != "across")
+    return Channel(**{name: row[name] for name in stored})
 
 
 def key_of(platform: str, workspace: str, ref: str) -> str:

@@ -66,7 +66,13 @@ class Field:
 @dataclass(frozen=True, slots=True)
 class Bullets:
     items: tuple[Text, ...]
+    start: int = 0  # The first item's number, where the items are steps.
     kind: Literal["bullets"] = "bullets"
+
+    def marked(self, bullet: str) -> list[tuple[str, Text]]:
+        """Each item with what stands before it."""
+        numbered = enumerate(self.items, self.start)
+        return [(f"{n}. " if self.start else f"{bullet} ", item) for n, item in numbered]
 
 
 @dataclass(frozen=True, slots=True)

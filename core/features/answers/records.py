@@ -303,4 +303,4 @@ async def _erase(erasure: Erasure) -> Sequence[str]:
     return ()
 
 
-ERASER = Eraser(erase=_erase, deletes=("answers",))
+ERASER = Eraser(erase=_erase, deletes=("answers", "objections"))

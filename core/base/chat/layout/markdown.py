@@ -43,7 +43,10 @@ def _block(block: Block, first: bool) -> str:
         case Field():
             return inline(labelled(block))
         case Bullets():
-            return "\n".join("- " + inline(item).replace("\n", "\n  ") for item in block.items)
+            return "\n".join(
+                mark + inline(item).replace("\n", "\n" + " " * len(mark))
+                for mark, item in block.marked("-")
+            )
         case Quote():
             source = (Span("\n\n— "), *block.source) if block.source else ()
             return "> " + inline((Span(block.text), *source)).replace("\n", "\n> ")

@@ -173,7 +173,7 @@ class Splitter:
             case Footnote():
                 yield from self._cut(piece.text, lambda text: Footnote(trimmed(text)))
             case Bullets():
-                yield from self._cut_list(piece.items)
+                yield from self._cut_list(piece)
             case Quote():
                 yield from self._cut((Span(piece.text),), lambda text: Quote(words(text).strip()))
                 yield from self._cut(piece.source, lambda text: Footnote(trimmed(text)))
@@ -185,15 +185,21 @@ class Splitter:
     def _fits(self, piece: Piece) -> bool:
         return self.size(piece) <= self.limit
 
-    def _cut_list(self, items: tuple[Text, ...]) -> Iterator[Piece]:
-        while items:
-            counts = range(1, min(len(items), self.limit) + 1)
-            taken = bisect_right(counts, self.limit, key=lambda n: self.size(Bullets(items[:n])))
+    def _cut_list(self, whole: Bullets) -> Iterator[Piece]:
+        at = 0
+
+        def following(n: int) -> Bullets:
+            return Bullets(whole.items[at : at + n], whole.start and whole.start + at)
+
+        while at < len(whole.items):
+            counts = range(1, min(len(whole.items) - at, self.limit) + 1)
+            taken = bisect_right(counts, self.limit, key=lambda n: self.size(following(n)))
             if taken:
-                yield Bullets(items[:taken])
+                yield following(taken)
             else:
-                yield from self._cut((Span("• "), *items[0]), _paragraph)
-            items = items[taken or 1 :]
+                ((mark, item),) = following(1).marked("•")
+                yield from self._cut((Span(mark), *item), _paragraph)
+            at += taken or 1
 
     def _cut(self, text: Text, wrap: Callable[[Text], Piece]) -> Iterator[Piece]:
         run = _Run(

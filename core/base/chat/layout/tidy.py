@@ -53,7 +53,7 @@ def plain(block: Block) -> str:
         case Field():
             return f"{block.label}: {words(block.text)}"
         case Bullets():
-            return "\n".join(f"• {words(item)}" for item in block.items)
+            return "\n".join(mark + words(item) for mark, item in block.marked("•"))
         case Quote():
             return f"“{block.text}” {words(block.source)}".rstrip()
         case Table():
@@ -175,7 +175,7 @@ def _tidy_block(block: Block) -> Block | None:
             label, text = one_line(block.label), tidy_text(block.text)
             return Field(label, text) if label and text else Paragraph(text or (bold(label),))
         case Bullets():
-            return Bullets(tuple(filter(None, map(tidy_text, block.items))))
+            return replace(block, items=tuple(filter(None, map(tidy_text, block.items))))
         case Quote():
             quoted, source = clean(block.text).strip(), tidy_text(block.source)
             return Quote(quoted, source) if quoted else Footnote(source)
