@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from adapters.models.endpoint import Endpoint, Names, Refused
-from core.base.models.server import Completion, Prompt, Turn
+from core.base.models.server import Completion, Prompt, TooLong, Turn
 
 # Which optional parameters a model takes. Servers differ, and say so only by refusing.
 
@@ -93,6 +93,11 @@ _NAMES = Names(
     server="model server", url="OPENAI_BASE_URL", key="OPENAI_API_KEY", model="INSIGHTGAP_MODEL"
 )
 _CHARS_PER_TOKEN = 4
+# As OpenAI and vLLM, llama.cpp, LM Studio and Anthropic put it.
+_CONTEXT_SIZE = re.compile(
+    r'(?:context (?:length|size|window)(?: is| of)?(?: only)? \(?|"n_ctx": )(\d{4,8})'
+    r"|> (\d{4,8}) maximum"
+)
 
 
 class OpenAIChat:
@@ -108,6 +113,8 @@ class OpenAIChat:
                 break
             except Refused as refusal:
                 if (plainer := dialect.after(refusal)) is None:
+                    if refusal.code == "model_context":
+                        raise TooLong(refusal.cause, _context_tokens(refusal.detail)) from None
                     raise
                 dialect = plainer
         self._dialects[prompt.model, thinking] = dialect
@@ -123,6 +130,11 @@ class OpenAIChat:
 def chat_server(url: str | None, key: str | None) -> OpenAIChat | None:
     """A key alone means OpenAI itself, and a local server needs no key."""
     return OpenAIChat(url, key) if url or key else None
+
+
+def _context_tokens(refusal: str) -> int | None:
+    sizes = (int(size) for sizes in _CONTEXT_SIZE.findall(refusal) for size in sizes if size)
+    return min(sizes, default=None)
 
 
 def _completion(prompt: Prompt, reply: dict[str, Any]) -> Completion:

@@ -7,10 +7,14 @@
 
 A scripted reply is a dict (sent as JSON text), a string, a Said, a Fault, HANG, or a function from
 the request's body to one of these. When the script runs out, `otherwise` answers.
+
+The check's call stands apart: `judge` answers it, and it is kept in `checks`, not in `requests`. By
+default it finds that every part holds, so that only code's proofs cut. See `finding`.
 """
 
 import asyncio
 import json
+import re
 import zlib
 from collections import deque
 from dataclasses import dataclass, field
@@ -46,6 +50,21 @@ def prompt_of(body):
     return "\n".join(each if isinstance(each, str) else each[0]["text"] for each in contents)
 
 
+def finding(faults=None):
+    """A judge. `faults` maps words of a part that fails to its repair: a text, a part, or None."""
+
+    def judge(body):
+        verdicts = []
+        for number, line in re.findall(r"^Part (\d+) (.*)", prompt_of(body), re.MULTILINE):
+            repairs = [repair for words, repair in (faults or {}).items() if words in line]
+            repair = repairs[0] if repairs else None
+            repair = {"text": repair} if isinstance(repair, str) else repair
+            verdicts.append({"part": int(number), "holds": not repairs, "repair": repair})
+        return {"verdicts": verdicts}
+
+    return judge
+
+
 @dataclass
 class ModelServer:
     key: str | None = None
@@ -56,6 +75,8 @@ class ModelServer:
     reports_usage: bool = True
     most_inputs: int = 2048
     otherwise: object = field(default_factory=lambda: Fault(400, "Nothing was scripted."))
+    judge: object = field(default_factory=finding)
+    checks: list = field(default_factory=list)  # The prompts of the check's calls.
     requests: list = field(default_factory=list)  # The bodies of chat requests, refused ones too.
     embedded: list = field(default_factory=list)  # The inputs of each embedding request.
     embedding_faults: deque = field(default_factory=deque)
@@ -87,11 +108,16 @@ class ModelServer:
 
     async def _chat(self, request):
         body = await request.json()
-        self.requests.append(body)
+        if is_check := prompt_of(body).startswith("You check what a writer made"):
+            self.checks.append(prompt_of(body))
+        else:
+            self.requests.append(body)
         self.headers = request.headers
         await self.answering.wait()
         reply = self._wrong_key(request) or self._refusal(body)
-        if reply is None:
+        if reply is None and is_check:
+            reply = self.judge
+        elif reply is None:
             reply = self._script.popleft() if self._script else self.otherwise
         if callable(reply):
             reply = reply(body)

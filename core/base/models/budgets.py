@@ -45,6 +45,7 @@ class ModelCall:
     input_tokens: int = 0
     output_tokens: int = 0
     failure: str | None = None
+    context_chars: int | None = None  # What would have fitted, if the prompt did not.
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,7 +94,8 @@ async def record_call(
     await db.execute(
         "INSERT INTO model_calls"
         " (channel_id, author, purpose, model, input_tokens, output_tokens, failure,"
-        " cost, run_id, root_run_id, step) VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s)",
+        " context_chars, cost, run_id, root_run_id, step)"
+        " VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s)",
         (
             payer.channel.id,
             payer.author,
@@ -102,11 +104,23 @@ async def record_call(
             call.input_tokens,
             call.output_tokens,
             call.failure,
+            call.context_chars,
             price.of(call) if price else None,
             *((tab.run_id, tab.root_id, tab.step) if tab else (None, None, None)),
         ),
     )
     await tally(db, "tokens", input=call.input_tokens, output=call.output_tokens)
+
+
+async def noticed_context_chars(db: Connection, model: str) -> int | None:
+    """It is forgotten after an hour, since the server may have been given more."""
+    row = await one(
+        db,
+        "SELECT min(context_chars) AS chars FROM model_calls"
+        " WHERE model = %s AND context_chars IS NOT NULL AND called_at > now() - interval '1 hour'",
+        (model,),
+    )
+    return row["chars"] and int(row["chars"])
 
 
 async def tokens_today(db: Connection, person: Person) -> int:

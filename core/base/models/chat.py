@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from datetime import timedelta
@@ -17,13 +17,22 @@ from pydantic import BaseModel, ValidationError
 from core.base.chat.channels import Channel
 from core.base.chat.erasure import Erasure
 from core.base.errors import Problem
-from core.base.models.budgets import Budgets, ModelCall, Payer, Price, record_call, require_budget
-from core.base.models.server import ChatServer, Completion, Prompt, Turn, WaitingLine
+from core.base.models.budgets import (
+    Budgets,
+    ModelCall,
+    Payer,
+    Price,
+    noticed_context_chars,
+    record_call,
+    require_budget,
+)
+from core.base.models.server import ChatServer, Completion, Prompt, TooLong, Turn, WaitingLine
 from core.base.store.database import Connection, Database, first
 from core.base.store.jobs import Jobs, take_model_turn
 from core.base.text.plain import clean
 
 Shape = TypeVar("Shape", bound=BaseModel)
+T = TypeVar("T")
 
 _MOST_OBJECTS = 50
 _OBJECT_START = re.compile(r'\{\s*["}]')
@@ -36,8 +45,13 @@ KEPT_FOR = timedelta(minutes=30)  # A reply outside a run.
 
 __all__ = ["ChatModels", "Payer", "Tier"]
 
-TIMEOUT_SECONDS = 60.0
+TIMEOUT_SECONDS = 120.0
+CONTEXT_TOKENS = 128_000
 
+_CHARS_PER_TOKEN = 3  # Fewer than prose has, since numbered lines, tables and code take more.
+_INSTRUCTION_CHARS = 3000  # With the reply's schema.
+_LEAST_ROOM_CHARS = 1000
+_MOST_REFITS = 3
 _THINKING_TIMES = 4  # As long as its tier's limit, for a model that reasons before it answers.
 _PADDING = "\n" + " ." * 32
 _MOST_ECHOED_CHARS = 2000  # Of a bad reply, in the request to repair it.
@@ -65,7 +79,9 @@ class ChatModels:
         *,
         prices: Mapping[str, Price] | None = None,
         timeout_seconds: float = TIMEOUT_SECONDS,
+        context_tokens: int = CONTEXT_TOKENS,
     ) -> None:
+        self._context_chars = context_tokens * _CHARS_PER_TOKEN
         self._database = database
         self._server = server
         self._timeout_seconds = timeout_seconds
@@ -79,6 +95,25 @@ class ChatModels:
     @property
     def available(self) -> bool:
         return self._server is not None and bool(self.names)
+
+    async def room(self, tier: Tier) -> int:
+        """How many characters of material fit, beside the instructions and the reply."""
+        async with self._database.connection() as db:
+            noticed = await noticed_context_chars(db, self.names.get(tier, ""))
+        chars = min(self._context_chars, noticed or self._context_chars)
+        return max(chars * 3 // 4 - _INSTRUCTION_CHARS, _LEAST_ROOM_CHARS)
+
+    async def fitted(self, tier: Tier, attempt: Callable[[int], Awaitable[T]]) -> T:
+        """Calls `attempt` with the room there is, and again when the server turns out smaller."""
+        room = await self.room(tier)
+        for _ in range(_MOST_REFITS):
+            try:
+                return await attempt(room)
+            except TooLong:
+                tried, room = room, await self.room(tier)
+                if room >= tried:
+                    raise
+        return await attempt(room)
 
     async def ask(
         self,
@@ -162,21 +197,22 @@ class _Exchange:
             longer = replace(
                 prompt, turns=(*earlier, replace(last, content=last.content + _PADDING))
             )
-            read = (await self._recorded(longer, thinking=thinking)).input_tokens
-            if read == completion.input_tokens:
-                raise _cut_short(read)
+            await self._recorded(longer, thinking=thinking, read_before=completion.input_tokens)
         return completion.text
 
-    async def _recorded(self, prompt: Prompt, *, thinking: bool) -> Completion:
+    async def _recorded(
+        self, prompt: Prompt, *, thinking: bool, read_before: int | None = None
+    ) -> Completion:
         call = ModelCall(purpose=self.purpose, model=prompt.model)
         try:
             completion = await self._complete(prompt, thinking=thinking)
             call = replace(
                 call, input_tokens=completion.input_tokens, output_tokens=completion.output_tokens
             )
-            _require_whole(prompt, completion)
+            _require_whole(prompt, completion, read_before)
         except Problem as problem:
-            await self._record(replace(call, failure=problem.code))
+            fitting = _fitting_chars(prompt, problem)
+            await self._record(replace(call, failure=problem.code, context_chars=fitting))
             raise
         await self._record(call)
         return completion
@@ -229,28 +265,33 @@ def _repair(prompt: Prompt, reply: str, fault: Unreadable) -> Prompt:
     return replace(prompt, turns=(*prompt.turns, echo, request))
 
 
-def _require_whole(prompt: Prompt, completion: Completion) -> None:
+def _require_whole(prompt: Prompt, completion: Completion, read_before: int | None) -> None:
     if completion.ending == "declined":
         raise Problem(
             "model_declined",
             f"The model {prompt.model} declined to answer.",
             "Reword the request, or set another model.",
         )
+    read, used = completion.input_tokens, completion.input_tokens + completion.output_tokens
+    if read == read_before or _was_truncated(prompt.chars, read):
+        raise TooLong(f"The model server read only {read:,} tokens of a longer request.", read)
     if completion.ending == "cut_off":
+        cause = f"The model {prompt.model} ran out of room before it finished its answer."
+        if _is_a_context_length(used) and read > completion.output_tokens:
+            raise TooLong(cause, used)
         raise Problem(
-            "model_cut_off",
-            f"The model {prompt.model} ran out of room before it finished its answer.",
-            "Give it a longer context, or set a model that reasons less.",
+            "model_cut_off", cause, "Give it a longer context, or set a model that reasons less."
         )
-    if _was_truncated(prompt.chars, completion.input_tokens):
-        raise _cut_short(completion.input_tokens)
 
 
-def _cut_short(tokens_read: int) -> Problem:
-    return Problem(
-        "model_context",
-        f"The model server read only {tokens_read:,} tokens of a longer request.",
-        "Give the model a longer context. For Ollama, set OLLAMA_CONTEXT_LENGTH=16384.",
+def _fitting_chars(prompt: Prompt, problem: Problem) -> int | None:
+    """Never more than was sent, since some scripts take a token for each character."""
+    if not isinstance(problem, TooLong) or any(turn.images for turn in prompt.turns):
+        return None
+    return (
+        min(problem.tokens * _CHARS_PER_TOKEN, prompt.chars)
+        if problem.tokens
+        else prompt.chars // 2
     )
 
 

@@ -57,6 +57,15 @@ class Completion:
     ending: Literal["complete", "cut_off", "declined"] = "complete"
 
 
+class TooLong(Problem):
+    """The prompt did not fit the model's context, of which `tokens` is the size, if it showed."""
+
+    def __init__(self, cause: str, tokens: int | None) -> None:
+        remedy = "Give the model a longer context. For Ollama, set OLLAMA_CONTEXT_LENGTH=16384."
+        super().__init__("model_context", cause, remedy)
+        self.tokens = tokens
+
+
 class ChatServer(Protocol):
     async def complete(self, prompt: Prompt, *, thinking: bool = False) -> Completion:
         """Retries what is worth retrying, then raises Problem. Cancelling drops the request.

@@ -108,6 +108,7 @@ class Excerpt:
     dated: str = ""  # For display.
     origin: int | None = None  # The id of the stored thing that it was taken from.
     code: tuple[Span, ...] = ()  # Where its text is code, which is shown as it was written.
+    headings: tuple[str, ...] = ()  # Those that it stands under, outermost first.
 
     @property
     def heading(self) -> str:
@@ -123,6 +124,10 @@ class Sentence:
     @property
     def text(self) -> str:
         return self.excerpt.text[self.start : self.end]
+
+    @property
+    def is_code(self) -> bool:
+        return any(start < self.end and self.start < end for start, end in self.excerpt.code)
 
 
 def whole(excerpt: Excerpt) -> Sentence:

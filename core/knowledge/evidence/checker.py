@@ -53,6 +53,7 @@ _QUOTED = re.compile(
     r'"([^"]+)"|„([^“”]+)[“”]|“([^”]+)”|«([^»]+)»|「([^」]+)」|`([^`]+)`'
     r"|(?<!\w)['‘]((?:[^'‘’]|(?<=\w)['’](?=\w))+)['’](?!\w)"
 )
+_COMMAND = re.compile("`([^`]+)`")
 _NAME = re.compile(r"(?<=[\w,] )[^\W\d_]{3,}\b")
 _NAME_CHARS = 4  # Enough to tell names apart, and to let "Germany" stand for "German".
 _ELLIPSIS = re.compile(r"…|\.\.\.")
@@ -85,7 +86,7 @@ def check(
     text = one_line(text)
     cited = evidence.pick([*numbers, *_marked_numbers(text)])
     basis = (cited or evidence.sentences) if opinion else cited
-    known = f"{_stated(basis)}\n{context}"
+    known = f"{stated_in(basis)}\n{context}"
     kept, faults = [], []
     for sentence in sentences(one_line(_MARKER.sub("", text))):
         # A marker that is left was inside another, and would read as one of ours.
@@ -101,13 +102,43 @@ def check(
 
 def invention(text: str, known: str) -> Fault | None:
     """Whether `text` has an address, a figure or a quote that `known` does not."""
-    if (addresses := _addresses(text)) and not addresses <= _with_hosts(_addresses(known)):
+    if unstated_addresses(text, known):
         return "address"
     if unstated_figures(text, known):
         return "figure"
-    if not all(_bare(phrase) in _bare(known) for phrase in _quoted_phrases(text)):
-        return "quote"
-    return None
+    return "quote" if unstated_quotes(text, known) else None
+
+
+def unstated_addresses(text: str, known: str) -> list[str]:
+    own = _addresses(text)
+    return sorted(map("".join, own - _with_hosts(_addresses(known)))) if own else []
+
+
+def unstated_quotes(text: str, known: str) -> list[str]:
+    """Words may differ in case and punctuation. In a command, every sign counts."""
+    commands = [each for each in _COMMAND.findall(text) if one_line(each) not in one_line(known)]
+    return commands or [each for each in _quoted_phrases(text) if _bare(each) not in _bare(known)]
+
+
+def without_marks(text: str) -> tuple[str, list[int]]:
+    """The text on one line, and the numbers that the model put into it as "[1]"."""
+    return one_line(_MARKER.sub("", one_line(text))), _marked_numbers(one_line(text))
+
+
+def has_mark(text: str) -> bool:
+    return bool(_MARKER.search(text))
+
+
+def word_fault(text: str, cited: Sequence[Sentence], context: str, question: str) -> Fault | None:
+    """The strict rules, for when no model judges. They cut much that is faithful.
+
+    The `question` lends its names, but not its figures, which may be the very thing in doubt.
+    """
+    known = f"{stated_in(cited)}\n{context}"
+    # A bare "No." has no subject of its own, and stands or falls with its reason.
+    telling = [each for each in sentences(text) if terms(each)] or [text]
+    faults = (invention(each, known) or _stray(each, cited, known, question) for each in telling)
+    return next(filter(None, faults), None)
 
 
 def shared_terms(text: str, other: str) -> float:
@@ -121,7 +152,7 @@ def shared_terms(text: str, other: str) -> float:
     return len(own & theirs) / len(own) if own else 0.0
 
 
-def _stated(cited: Sequence[Sentence]) -> str:
+def stated_in(cited: Sequence[Sentence]) -> str:
     # A place such as "page 12" is left out, or it would vouch for "12 servers".
     excerpts = dict.fromkeys(sentence.excerpt for sentence in cited)
     names = [name for each in excerpts for name in (each.title, each.source, each.url or "")]

@@ -9,7 +9,7 @@ from functools import lru_cache
 
 from core.base.text.terms import terms
 from core.knowledge.evidence.figures import Amount, Bound, Label, Parts, find_amounts, find_labels
-from core.knowledge.evidence.numerals import Unit
+from core.knowledge.evidence.numerals import Unit, value_of
 
 Figure = Amount | Label
 
@@ -20,6 +20,7 @@ _FLOORS: tuple[Bound, ...] = ("over", "at_least")
 _CEILINGS: tuple[Bound, ...] = ("under", "at_most")
 # Digits that state nothing: addresses, reference marks and the numbers of a list.
 _NO_FIGURE = re.compile(r"https?://\S+|\[[0-9, ]{1,12}\]|^ *[0-9]{1,2}[.)] ", re.MULTILINE)
+_DIGITS = re.compile("[0-9]+")
 _CLAUSE_END = re.compile(r"\n|[;。]|[,.] | (?:and|but|while|whereas) ")
 _TIME_WORDS = frozenset(terms("now currently today only just still later since"))
 
@@ -46,6 +47,66 @@ def unstated_figures(text: str, known: str) -> list[str]:
         for figure in written
         if not any(_repeats(figure, each) for each in stated) and not _spelled_in(figure, known)
     ]
+
+
+def unproved_figures(text: str, known: str, results: Sequence[float] = ()) -> list[str]:
+    """The figures in digits that neither `known` nor the `results` of sums have, in any language.
+
+    A number in words may be no figure at all, as in "two things matter", so a judge decides on it.
+    """
+    unstated = set(unstated_figures(text, known))
+    return [
+        figure.text
+        for figure in figures(text)
+        if figure.text in unstated
+        and _DIGITS.search(figure.text)
+        and not _in_other_words(figure, known)
+        and not any(_rounds(result, figure) for result in results)
+    ]
+
+
+def numbers_in(text: str) -> set[float]:
+    """Whatever they count. A date or a time gives each of its parts."""
+    found: set[float] = set()
+    for figure in figures(text):
+        if isinstance(figure, Amount):
+            found |= _values(figure)
+        elif figure.kind in ("date", "time"):
+            found |= {part for parts in figure.readings for part in parts if isinstance(part, int)}
+    return found
+
+
+def _values(amount: Amount) -> set[float]:
+    """A short sentence does not show whether its "1.500" is fifteen hundred."""
+    values = {value_of(amount.digits, decimal_comma=comma) for comma in (False, True)}
+    return values if abs(amount.value) in values else {amount.value}
+
+
+def _in_other_words(figure: Figure, known: str) -> bool:
+    """The same number, where one side has a unit or a month that is not in our tables."""
+    if isinstance(figure, Label):
+        loose = {each.value for each in figures(known) if isinstance(each, Amount)}
+        written = {int(digits) for digits in _DIGITS.findall(figure.text[:40])} - {0}
+        by_number = len(written) > 2 and figure.kind == "date"
+        in_calendar = figure.kind in ("date", "time") and bool(written)
+        return in_calendar and len(written - loose) <= by_number
+    same = [e for e in figures(known) if isinstance(e, Amount) and _values(e) & _values(figure)]
+    if not figure.unit:
+        return not numbers_in(known).isdisjoint(_values(figure))
+    return any(each.unit in (None, figure.unit) for each in same)
+
+
+def _rounds(result: float, figure: Figure) -> bool:
+    """Whether the figure is the result, to as many places as it is written with."""
+    if isinstance(figure, Label):
+        return False
+    written = min(
+        (value_of(figure.digits, decimal_comma=c) for c in (False, True)),
+        key=lambda v: abs(v - figure.value),
+    )
+    places = len(f"{written:f}".rstrip("0").partition(".")[2])
+    step = 10.0**-places * (abs(figure.value / written) if written else 1)
+    return any(abs(abs(result) - abs(value)) <= step / 2 for value in _values(figure))
 
 
 def mismatches(claim: str, quotes: str, headings: str = "") -> list[Mismatch]:
