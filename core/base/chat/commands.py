@@ -24,7 +24,10 @@ class Parameter:
     maximum: int = 1000
     max_chars: int = 2000
     keeps_quotes: bool = False  # For text in which quotation marks mean something, as in a search.
-    looks_like: str = ""  # A pattern. A mention whose value lacks it is talk, not a command.
+    # With no model, a mention whose value is of another form is talk, and no command.
+    looks_like: str = ""  # A pattern.
+    reads_as: Literal["anything", "keywords", "statement"] = "anything"
+    overwrites: bool = False  # As for a Command, when this is given.
     suggest: str | None = None  # The topic under which a feature offers completions.
     command_line_only: bool = False  # Not offered in chat. Its handler still checks who gave it.
 
@@ -43,6 +46,7 @@ class Command:
     slow: bool = False  # It waits for the web or a model, so it runs on the long queue.
     free_text: bool = False  # In a chat message it needs a colon, and then needs no mention.
     takes_files: bool = False
+    overwrites: bool = False  # Or erases, or cannot be taken back. Plain words then need a press.
     # The label of a Slack message shortcut and a Discord context menu, at most 24 characters.
     # They call the command with the picked message's text as its first parameter, and its files.
     shortcut: str | None = None
