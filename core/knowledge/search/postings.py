@@ -150,6 +150,7 @@ class Holders:
     def __init__(self, by_term: Mapping[str, NDArray[np.int64]], total: int) -> None:
         self._by_term = by_term
         self._rarity = {t: rarity(len(ids), total) for t, ids in by_term.items()}
+        self._of_absent = rarity(1, total) / 2  # News has words that no document has yet.
 
     @classmethod
     def among(cls, texts: Sequence[Collection[str]], wanted: Collection[str]) -> "Holders":
@@ -170,6 +171,14 @@ class Holders:
                 holder, score = int(ids[at]), float(shared[at]) / math.sqrt(len(terms))
                 found[holder] = max(score, found.get(holder, 0))
         return dict(sorted(found.items(), key=lambda pair: -pair[1])[:limit])
+
+    def shares(self, terms: Mapping[str, float], limit: int) -> dict[int, float]:
+        """Those that have the most of these terms, by weight and rarity, with their shares."""
+        weights = {t: weight * self._rarity.get(t, self._of_absent) for t, weight in terms.items()}
+        ids, shared = self.sharing(terms, weights)
+        best = np.argsort(-shared, kind="stable")[:limit]
+        shares = shared[best] / math.fsum(weights.values())
+        return dict(zip(ids[best].tolist(), shares.tolist(), strict=True))
 
     def sharing(
         self, terms: Collection[str], weights: Mapping[str, float]
