@@ -70,7 +70,8 @@ def _split(text: str, start: int, end: int) -> Iterator[Span]:
         stop = boundary["end_index"]
         # The "1." of a list belongs to the item after it.
         bare = stop - at <= MAX_SENTENCE_CHARS and _BARE_MARKER.fullmatch(block[at:stop].strip())
-        if stop > at and not bare:
+        in_a_name = block[stop - 1 : stop] == "." and block[stop : stop + 1].isalnum()  # os.Path
+        if stop > at and not (bare or in_a_name):
             yield start + at, start + stop
             at = stop
     yield start + at, end

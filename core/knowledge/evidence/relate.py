@@ -21,10 +21,9 @@ from core.base.text.plain import one_line, shorten
 from core.base.text.sentences import Sentence
 from core.base.text.terms import terms, words
 from core.knowledge.evidence.comparison import figures, mismatches
-from core.knowledge.evidence.lines import Line
 from core.knowledge.search.passages import even_runs
 
-CALL_CHARS = 80_000  # A model that has room for more still overlooks more in it.
+_CALL_CHARS = 80_000  # A model that has room for more still overlooks more in it.
 _HEADING_CHARS = 160
 _NUMBER_CHARS = 8  # What a line's number adds to it.
 
@@ -101,24 +100,29 @@ async def relate(
     """
     if not models.available:
         return await asyncio.to_thread(relate_plainly, ours, theirs)
-    pairs: list[Pair] = []
-    for told in _parts(theirs, room_of(models) // 3):
-        for held in _parts(ours, room_of(models) - size_of(told)):
-            reply = await models.ask(
-                Relations,
-                instructions=f"{_INSTRUCTIONS}\n{setting}",
-                material=f"OURS\n{_listing(held, 1)}\n\nTHEIRS\n{_listing(told, len(held) + 1)}",
-                tier=Tier.DEFAULT,
-                payer=payer,
-                purpose="compare",
-            )
-            pairs += await asyncio.to_thread(_picked, reply, held, told)
-    return _in_order(pairs)
+
+    async def judged(room: int) -> list[Pair]:
+        room, pairs = min(room, _CALL_CHARS), list[Pair]()
+        for told in _parts(theirs, max(room // 3, room - size_of(ours))):
+            for held in _parts(ours, max(room // 3, room - size_of(told))):
+                listed = _listing(held, 1), _listing(told, len(held) + 1)
+                reply = await models.ask(
+                    Relations,
+                    instructions=f"{_INSTRUCTIONS}\n{setting}",
+                    material="OURS\n{}\n\nTHEIRS\n{}".format(*listed),
+                    tier=Tier.DEFAULT,
+                    payer=payer,
+                    purpose="compare",
+                )
+                pairs += await asyncio.to_thread(_picked, reply, held, told)
+        return _in_order(pairs)
+
+    return await models.fitted(Tier.DEFAULT, judged)
 
 
-def room_of(models: ChatModels) -> int:
-    """The characters of both sides that one call takes."""
-    return CALL_CHARS
+async def room_of(models: ChatModels) -> int:
+    """What one call takes of both sides together, by `size_of`."""
+    return min(await models.room(Tier.DEFAULT), _CALL_CHARS)
 
 
 def size_of(lines: Sequence[Sentence]) -> int:
@@ -130,14 +134,16 @@ def _parts(lines: Sequence[Sentence], limit: int) -> list[Sequence[Sentence]]:
         return [lines] if lines else []
     bare = sum(len(line.text) + _NUMBER_CHARS for line in lines)
     # Even runs only average their limit, and the headings come on top.
-    return even_runs(lines, lambda line: len(line.text) + _NUMBER_CHARS, limit * bare // size * 4 // 5)
+    return even_runs(
+        lines, lambda line: len(line.text) + _NUMBER_CHARS, limit * bare // size * 4 // 5
+    )
 
 
 def _listing(lines: Sequence[Sentence], first: int) -> str:
     """One to a row, so that no source can pass its text off as another's."""
     rows = []
     numbered = enumerate(lines, first)
-    for _, of_source in groupby(numbered, lambda each: each[1].excerpt.source):
+    for _, of_source in groupby(numbered, lambda each: _text_of(each[1])):
         for at, (where, run) in enumerate(groupby(of_source, lambda each: each[1].excerpt.where)):
             placed = list(run)
             source = placed[0][1].excerpt
@@ -149,6 +155,11 @@ def _listing(lines: Sequence[Sentence], first: int) -> str:
             rows += [f"Section: {shorten(where, _HEADING_CHARS)}"] * bool(where)
             rows += [f"[{number}] {one_line(line.text)}" for number, line in placed]
     return "\n".join(rows)
+
+
+def _text_of(line: Sentence) -> tuple[str, str]:
+    """Items with no address of their own share their source's name."""
+    return line.excerpt.source, line.excerpt.title
 
 
 def _picked(reply: Relations, ours: Sequence[Sentence], theirs: Sequence[Sentence]) -> list[Pair]:
@@ -181,9 +192,9 @@ def _checked(relation: Relation, own: "_Wording", other: "_Wording") -> Pair | N
 
 def _in_order(pairs: Iterable[Pair]) -> list[Pair]:
     """A line of ours stands once for each source that bears on it."""
-    once: dict[tuple[Sentence, str], Pair] = {}
+    once: dict[tuple[Sentence, object], Pair] = {}
     for pair in sorted(pairs, key=lambda each: list(Relation).index(each.relation)):
-        once.setdefault((pair.ours, pair.theirs.excerpt.source), pair)
+        once.setdefault((pair.ours, _text_of(pair.theirs)), pair)
     return list(once.values())
 
 
@@ -192,15 +203,19 @@ def _in_order(pairs: Iterable[Pair]) -> list[Pair]:
 _LEAST_TERMS = 3
 _NEAR_IDENTICAL = 0.7  # The share of the longer sentence's words that the shorter one has.
 _REPEATED = 0.6  # The share of a text that must be repeated for it to be known.
-_TAKES_AWAY = re.compile(
-    r"\b(?:(?:remov|renam|deprecat|replac)\w+|drop(?:s|ped)?|no longer|is now|instead of)\b", re.I
-)
-_NAMED_WITHIN = 6  # words of the one that takes it away
+# The words that a change names stand this far before and after what it does to them.
+_TAKES_AWAY = {
+    re.compile(r"\b(?:(?:remov|renam|deprecat|replac)\w+|drop(?:s|ped)?)\b", re.I): (5, 5),
+    re.compile(r"\bno longer (?:\w+ )?(?:use|accept|support|includ|availab|exist|hav)\w*"): (4, 4),
+    re.compile(r"\bis now (?=named\b|called\b|\w+_\w)"): (2, 0),
+    re.compile(r"\binstead of\b"): (0, 1),
+}
+_TOKEN = re.compile(r"[\w-]+")
 _IDENTIFIER = re.compile(
     r"(?<![\w-])--[a-z][\w-]+"  # a flag
     r"|\b[A-Za-z][A-Za-z0-9]*(?:_[A-Za-z0-9]+)+\b|\b[A-Za-z][a-z]+(?:[A-Z][a-z]+)+\b"
-    r"|(?<![\w-])[a-z][\w-]{2,}(?= ?=[^=])"  # an argument or a setting
-    r"|\b[A-Z][a-z]+ \d+\.\d+\b(?!\.\d)"  # a version of something
+    r"|\b[A-Z][a-z]+ \d+\.\d+\b(?!\.\d)|\b[a-z]{2,}\d+\b"  # a version, or a package
+    r"|(?<![\w-])[a-z][\w-]{2,}(?==[^=])|(?<=install )[a-z][\w-]+$"  # an argument, or a package
 )
 
 
@@ -213,7 +228,7 @@ def relate_plainly(ours: Sequence[Sentence], theirs: Sequence[Sentence]) -> list
         for term in own.terms:
             by_term[term].add(at)
     pairs: list[Pair] = []
-    for _, of_source in groupby(theirs, lambda line: line.excerpt.source):
+    for _, of_source in groupby(theirs, _text_of):
         told = [_Wording(line) for line in of_source]
         repeats = []
         for other in told:
@@ -249,25 +264,34 @@ def _other_figure(own: "_Wording", other: "_Wording") -> Pair | None:
 
 
 def _taken_away(held: Sequence["_Wording"], other: "_Wording") -> Iterator[Pair]:
-    text = other.line.text
-    for verb in () if other.is_code else _TAKES_AWAY.finditer(text):
-        before, after = text[: verb.start()].split(), text[verb.end() :].split()
-        around = " ".join([*before[-_NAMED_WITHIN:], verb[0], *after[:_NAMED_WITHIN]])
-        named = {*_IDENTIFIER.findall(around), *re.findall(r"[\w-]+", around)}
-        for own in held:
-            if not named.isdisjoint(own.identifiers):
-                yield Pair(relation=Relation.UPDATES, ours=own.line, theirs=other.line)
+    """A plain word is an identifier where a section of ours writes it as one."""
+    text, named = other.line.text, set[str]()
+    for pattern, (back, on) in () if other.is_code else _TAKES_AWAY.items():
+        for verb in pattern.finditer(text):
+            before, after = text[: verb.start()].split(), text[verb.end() :].split()
+            around = " ".join([*before[max(len(before) - back, 0) :], "|", *after[:on]])
+            named |= {*_IDENTIFIER.findall(around), *_TOKEN.findall(around.lower())}
+    used: defaultdict[str, set[str]] = defaultdict(set)
+    for own in held if named else ():
+        used[own.line.excerpt.text] |= named & own.identifiers
+    for own in held if named else ():
+        if not used[own.line.excerpt.text].isdisjoint(own.tokens):
+            yield Pair(relation=Relation.UPDATES, ours=own.line, theirs=other.line)
 
 
 class _Wording:
     def __init__(self, line: Sentence) -> None:
         self.line = line
-        self.is_code = isinstance(line, Line) and line.kind == "code"
+        self.is_code = line.is_code
         self.terms = frozenset(term for term in terms(line.text) if not term.isdigit())
 
     @cached_property
     def identifiers(self) -> frozenset[str]:
         return frozenset(_IDENTIFIER.findall(self.line.text))
+
+    @cached_property
+    def tokens(self) -> frozenset[str]:
+        return self.identifiers.union(_TOKEN.findall(self.line.text.lower()))
 
     @cached_property
     def _bare(self) -> str:

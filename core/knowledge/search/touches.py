@@ -22,8 +22,7 @@ _PER_CHANGE = 10
 _SHORTLIST = 64  # chunks, by the signs that they share with a change
 # Closeness is the share of a change's words that a passage has, plus their cosine.
 CLOSE = 0.6
-_WORTH_SHOWING = 0.5
-_NEXT_PLACE = 0.93  # Each change gets its best passages before any gets its last.
+_NEXT_PLACE = 0.85  # Each change gets its best passages before any gets its last.
 _TITLE_WEIGHT = 0.3
 _SIGN_LOSS = 0.8  # What is left of a cosine when one vector is cut down to its signs.
 
@@ -53,8 +52,8 @@ class Change:
 
 @dataclass(frozen=True, slots=True)
 class Touched:
-    passages: list[int]  # The likeliest first.
-    closeness: float  # Of the closest. From `CLOSE` on, a text is worth a model's reading.
+    passages: list[int]  # The likeliest first. None for an unrelated text.
+    closeness: float  # Of the closest.
 
 
 async def touched_by(
@@ -118,7 +117,9 @@ class _Signs:
         cosines = (2 * (bits @ vector) - vector.sum()) / np.sqrt(len(vector)) / _SIGN_LOSS
         cosines = (cosines - self._unrelated) / (1 - self._unrelated)
         rising = np.argsort(cosines)  # So a passage is left with its best chunk's.
-        return dict(zip(self._passages[near][rising].tolist(), cosines[rising].tolist(), strict=True))
+        return dict(
+            zip(self._passages[near][rising].tolist(), cosines[rising].tolist(), strict=True)
+        )
 
 
 def _as_words(signs: NDArray[np.uint8]) -> NDArray[np.uint64]:
@@ -145,7 +146,7 @@ def _merged(near: Sequence[Sequence[tuple[int, float]]]) -> Touched:
         (closeness * _NEXT_PLACE**place, passage)
         for of_change in near
         for place, (passage, closeness) in enumerate(of_change)
-        if closeness >= _WORTH_SHOWING
+        if closeness >= CLOSE
     ]
     passages = dict.fromkeys(passage for _, passage in sorted(placed, key=lambda each: -each[0]))
     return Touched(list(passages), max((each[0][1] for each in near if each), default=0))
