@@ -225,6 +225,7 @@ class Bot:
             self.budgets,
             prices={name: Price(*each) for name, each in settings.insightgap_model_prices.items()},
             timeout_seconds=settings.insightgap_model_timeout_seconds,
+            context_tokens=settings.insightgap_model_context_tokens,
         )
 
     @cached_property

@@ -130,24 +130,30 @@ class Settings(BaseModel):
     insightgap_model_fast: str | None = _optional("The model of the fast tier")
     insightgap_model_strategic: str | None = _optional("The model of the strategic tier")
     insightgap_model_vision: str | None = _optional("The model that reads images")
+    insightgap_model_context_tokens: int = _setting(
+        128_000,
+        "What the model can read at once. A [smaller server](models.md#context) is noticed anyway",
+        ge=2048,
+        le=100_000_000,
+    )
     insightgap_model_timeout_seconds: float = _setting(
-        60,
+        120,
         "The [time limit](models.md#time-limits) of the default tier. Fast gets half, vision twice"
         " and strategic three times as much",
         gt=0,
         le=3600,
     )
     insightgap_daily_tokens_per_person: int = _setting(
-        500_000, "Each chat user's budget for a UTC day", ge=0
+        1_500_000, "Each chat user's budget for a UTC day", ge=0
     )
     insightgap_daily_tokens_per_workspace: int = _setting(
-        5_000_000, "Each workspace's budget for a UTC day", ge=0
+        20_000_000, "Each workspace's budget for a UTC day", ge=0
     )
     insightgap_digest_percent: int = _setting(
         20, "The share of the workspace's budget that only scheduled digests may use", ge=0, le=100
     )
     insightgap_run_tokens: int = _setting(
-        300_000, "The [budget](runs.md#budgets) of one run, with its children", ge=0
+        600_000, "The [budget](runs.md#budgets) of one run, with its children", ge=0
     )
     insightgap_run_minutes: float = _setting(15, "How long one run may work", gt=0, le=1440)
     insightgap_model_prices: Annotated[dict[str, tuple[float, float]], BeforeValidator(_prices)] = (

@@ -10,7 +10,7 @@ from core.base.models.server import Completion, Prompt, TooLong, Turn
 # Which optional parameters a model takes. Servers differ, and say so only by refusing.
 
 # Servers that insist on the second name count hidden reasoning against it.
-_OUTPUT_CAPS = {"max_tokens": 4096, "max_completion_tokens": 16_384}
+_OUTPUT_CAPS = {"max_tokens": 8192, "max_completion_tokens": 16_384}
 _THINKING_CAP = 32_768
 # From version 3 on, Gemini takes a low temperature and then loops or reasons badly.
 _WANTS_ITS_OWN_TEMPERATURE = re.compile(r"gemini-(?![12]\b)", re.IGNORECASE)

@@ -163,10 +163,12 @@ async def spending(db: Connection, channel: Channel, days: int) -> list[Spending
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Budgets:
-    run_tokens: int = 300_000
+    """An answer takes up to 15,000 tokens with its check, and so does comparing a long release."""
+
+    run_tokens: int = 600_000
     run_minutes: float = 15
-    person_tokens: int = 500_000
-    workspace_tokens: int = 5_000_000
+    person_tokens: int = 1_500_000
+    workspace_tokens: int = 20_000_000
     digest_percent: int = 20  # of the workspace's tokens, which only scheduled work may use
 
 

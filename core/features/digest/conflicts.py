@@ -41,12 +41,13 @@ from core.features.digest.cards import (
 )
 from core.features.digest.holdings import still_held
 from core.features.digest.standing import Pair, dismiss, mark
-from core.knowledge.evidence.checker import check
 from core.knowledge.evidence.sources import Citation, Evidence
+from core.knowledge.evidence.writing import Part, check
 
 KIND = "update"
 
 _NUMBER = re.compile(r"\d(?:[\d.,]*\d)?")
+_WANTED = "How would the first sentence read if the second is right?"
 _INSTRUCTIONS = """
 Sentence 1 is from a team's own text. Sentence 2 is newer, and contradicts it. Rewrite sentence 1 so
 that it agrees with sentence 2. Change as few words as you can, and use no figure, name or address
@@ -146,10 +147,12 @@ async def _reworded(
         )
     except Problem as problem:
         return theirs, (f"{_THEIR_WORDS}, since the model failed. {problem.cause}",)
-    checked = check(reply.sentence, [1, 2], evidence)
-    if checked.faults or checked.text in ("", one_line(comparison.ours.quote)):
+    checked = await check(
+        models, payer, [Part(text=reply.sentence, cites=[1, 2])], evidence, question=_WANTED
+    )
+    if (text := checked.each[0].text) in ("", one_line(comparison.ours.quote)):
         return theirs, (f"{_THEIR_WORDS}, since the model's did not pass the evidence check.",)
-    return checked.text, ()
+    return text, tuple(checked.notes)
 
 
 def _with_their_figure(comparison: Comparison) -> str | None:

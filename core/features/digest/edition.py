@@ -30,7 +30,9 @@ from core.features.digest.items import Item, Story
 from core.features.digest.ranking import weigh
 from core.features.digest.similarity import RankedItem, Taste, pick
 from core.features.digest.standing import measure
-from core.features.digest.wording import Wording, extract, write
+from core.features.digest.wording import Wording, draft_card, extract, worded
+from core.knowledge.evidence.sources import Evidence
+from core.knowledge.evidence.writing import Draft, check_all
 from core.knowledge.provenance import draw_on
 
 MOST_COMPARED = 200
@@ -289,22 +291,30 @@ async def _written(
     slots = asyncio.Semaphore(_CALLS_AT_ONCE)
     failures: list[Problem] = []
 
-    async def attempt(choice: ChosenStory) -> Wording | None:
+    async def attempt(choice: ChosenStory) -> Draft | None:
         async with slots:
             if len(failures) >= _CALLS_AT_ONCE:  # The model is down: do not wait for it again.
                 return None
             try:
-                return await write(
+                return await draft_card(
                     services.models, payer, choice.ranked, choice.story.lead.url, taste
                 )
             except Problem as problem:
                 failures.append(problem)
                 return None
 
-    written = await asyncio.gather(*map(attempt, choices[:MOST_WRITTEN]))
+    drafts = await asyncio.gather(*map(attempt, choices[:MOST_WRITTEN]))
+    checked = await check_all(
+        services.models, payer, [d or Draft((), Evidence(())) for d in drafts]
+    )
+    written = [
+        worded(each, choice.ranked, choice.story.lead.url, taste) if each.each else None
+        for choice, each in zip(choices, checked, strict=False)
+    ]
     notes = [f"{_QUOTED} where the model failed. {problem.cause}" for problem in failures[:1]]
     if not failures and any(wording and not wording.by_model for wording in written):
         notes.append(f"{_QUOTED} where the model's did not pass the evidence check.")
+    notes += [each.unjudged for each in checked if each.unjudged][:1]
     if len(choices) > MOST_WRITTEN:
         notes.append(f"{_QUOTED} after the first {MOST_WRITTEN}.")
     return written, notes

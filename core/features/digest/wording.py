@@ -15,8 +15,8 @@ from core.base.text.plain import one_line, shorten
 from core.base.text.sentences import Excerpt, Sentence
 from core.base.text.terms import STOP_WORDS, terms, words
 from core.features.digest.similarity import Example, RankedItem, Taste
-from core.knowledge.evidence.checker import check
 from core.knowledge.evidence.sources import Citation, Evidence, citations
+from core.knowledge.evidence.writing import Checked, Draft, Part
 from core.knowledge.search.rank import rank
 
 _TEXT_CHARS = 4000
@@ -72,34 +72,36 @@ class _Field:
     cited: tuple[Sentence, ...] = ()
 
 
-async def write(
+async def draft_card(
     models: ChatModels, payer: Payer, ranked: RankedItem, url: str | None, taste: Taste
-) -> Wording:
-    """One model call. A field that fails the check is extracted instead. Raises Problem."""
+) -> Draft:
+    """One model call. Raises Problem."""
     evidence = _evidence(ranked, url)
-    saves = _nearest_saves(ranked, taste)
-    draft = await models.ask(
+    team = _team(taste.focus, _nearest_saves(ranked, taste))
+    card = await models.ask(
         CardDraft,
         instructions=_INSTRUCTIONS + _ANGLES[ranked.kind],
-        material=_material(evidence, taste.focus, saves),
+        material=f"{team}\n\n{evidence.listing()}",
         tier=Tier.FAST,
         payer=payer,
         purpose="cards",
     )
+    # The summary reports on the item, so the team's own words cannot vouch for it.
+    parts = [
+        Part(kind="text" if name == "summary" else "judgement", text=f.text, cites=f.sentences)
+        for name, f in card
+    ]
+    return Draft(parts, evidence, context=team)
+
+
+def worded(checked: Checked, ranked: RankedItem, url: str | None, taste: Taste) -> Wording:
+    """A field that failed the check is extracted instead."""
     written: dict[str, _Field] = {}
-    for name, field in draft:
-        # The summary reports on the item, so the team's own words cannot vouch for it.
-        context = "" if name == "summary" else "\n".join([taste.focus, *saves])
-        checked = check(
-            field.text,
-            field.sentences,
-            evidence,
-            context=context,
-            opinion=name != "summary",
-        )
-        if not checked.faults and _adds_something(checked.text, written):
-            written[name] = _Field(shorten(checked.text, _FIELD_CHARS), checked.cited)
-    return _wording(_extracted(ranked, url, evidence, taste) | written, by_model=bool(written))
+    for name, part in zip(CardDraft.model_fields, checked.each, strict=True):
+        if _adds_something(part.text, written):
+            written[name] = _Field(shorten(part.text, _FIELD_CHARS), part.cited)
+    extracted = _extracted(ranked, url, _evidence(ranked, url), taste)
+    return _wording(extracted | written, by_model=bool(written))
 
 
 def extract(ranked: RankedItem, url: str | None, taste: Taste) -> Wording:
@@ -128,10 +130,10 @@ def _nearest_saves(ranked: RankedItem, taste: Taste) -> list[str]:
     return [shorten(each.item, 120) for each in nearest[:_SAVES_SHOWN]]
 
 
-def _material(evidence: Evidence, focus: str, saves: Sequence[str]) -> str:
+def _team(focus: str, saves: Sequence[str]) -> str:
     return (
         f"The team's focus: {one_line(focus) or 'not given'}\n"
-        f"Cards that it saved: {'; '.join(saves) or 'none'}\n\n{evidence.listing()}"
+        f"Cards that it saved: {'; '.join(saves) or 'none'}"
     )
 
 

@@ -133,9 +133,9 @@ async def write_section(services: Services, run: Run, state: ResearchState) -> N
     if not (draft := await model.ask(SectionDraft, instructions, material, Tier.DEFAULT)):
         await model.note_failure(f"“{aspect.title}” lists its findings, as it was not written up.")
         return
-    checker = Checker(evidence, wanted)
+    checker = await Checker(evidence, wanted).read(model, draft)
     section = ReportSection(
-        statements=checker.facts(draft.statements) or as_found(dossier.about(number)),
+        statements=checker.passed(draft.statements) or as_found(dossier.about(number)),
         conflicts=tuple(_plausible(map(evidence.pick, draft.conflicts))),
         cut=checker.cut,
     )
@@ -159,12 +159,12 @@ async def write_lead(services: Services, run: Run, state: ResearchState) -> None
     if not draft:
         await model.note_failure("The best findings stand in for an answer, as none was written.")
         return
-    checker = Checker(evidence, wanted)
+    checker = await Checker(evidence, wanted).read(model, draft)
     lead = Lead(
-        answer=checker.facts(draft.answer),
-        risks=checker.facts(draft.risks),
-        actions=checker.advice(draft.actions),
-        missing=checker.advice(draft.missing),
+        answer=checker.passed(draft.answer),
+        risks=checker.passed(draft.risks),
+        actions=checker.passed(draft.actions),
+        missing=checker.passed(draft.missing),
         conflicts=tuple(_plausible(map(evidence.pick, draft.conflicts))),
         cut=checker.cut,
     )

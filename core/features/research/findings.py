@@ -30,10 +30,11 @@ from core.features.research.notebook import (
 from core.features.research.plan import asking
 from core.features.research.queries import NAME, following_queries
 from core.features.research.searches import best_sentence, within
-from core.features.research.statements import HOW_TO_STATE, Checker, DraftStatement, Model, Reply
+from core.features.research.statements import HOW_TO_STATE, DraftStatement, Model, Reply
 from core.knowledge.access import visible
 from core.knowledge.documents.catalog import SHELF_KIND
 from core.knowledge.evidence.sources import Evidence
+from core.knowledge.evidence.writing import Draft, Part
 
 # Questions are full of these, and any text has a few.
 _ANY_SUBJECT = frozenset(
@@ -98,11 +99,8 @@ async def extract(services: Services, run: Run, state: ResearchState) -> None:
     )
     if reply := await model.ask(Extraction, _WEB_INSTRUCTIONS, material, Tier.FAST):
         topic = agenda.wanted(number, task.topic)
-        findings = [
-            each
-            for found in reply.findings
-            for each in _checked(found, evidence, wanted, topic, aspect=number, round=round)
-        ]
+        found = [(each, number) for each in reply.findings]
+        findings = await _checked(model, found, evidence, wanted, topic, round)
         if findings or not reply.findings:
             await _write_down(run, round, number, findings, reply.queries)
             return
@@ -135,23 +133,34 @@ async def quote_instead(run: Run, round: int, number: int) -> None:
     await _write_down(run, round, number, findings, leads)
 
 
-def _checked(
-    found: DraftFinding, evidence: Evidence, question: str, topic: str, *, aspect: int, round: int
-) -> Iterator[Finding]:
-    """A claim that fails is dropped. Its sentences stay, if they are on the topic."""
-    picked = evidence.pick(found.sentences)[:_MOST_SENTENCES]
-    for _, run in groupby(picked, key=lambda sentence: sentence.excerpt.source):
-        cited = tuple(run)
-        alone = found.model_copy(update={"sentences": range(1, len(cited) + 1)})
-        claim = Checker(Evidence(cited), question).fact(alone)
-        confidence = _CONFIDENCE[found.confidence if claim else "low"]
-        if not claim:
-            cited = tuple(each for each in cited if _bears_on(topic, each.text))
-        if cited:
-            text = claim.text if claim else ""
-            yield Finding(
-                aspect=aspect, round=round, cited=cited, confidence=confidence, claim=text
+async def _checked(
+    model: Model,
+    found: Sequence[tuple[DraftFinding, int]],
+    evidence: Evidence,
+    question: str,
+    topic: str,
+    round: int,
+) -> list[Finding]:
+    """Each is `found` with its aspect. Of a claim that fails, the sentences on the topic stay."""
+    by_source = [
+        (draft, aspect, tuple(run))
+        for draft, aspect in found
+        for picked in [evidence.pick(draft.sentences)[:_MOST_SENTENCES]]
+        for _, run in groupby(picked, key=lambda sentence: sentence.excerpt.source)
+    ]
+    drafts = [
+        Draft([Part(text=draft.text, cites=[*range(1, len(cited) + 1)])], Evidence(cited), question)
+        for draft, _, cited in by_source
+    ]
+    findings = []
+    for (draft, aspect, cited), checked in zip(by_source, await model.check(drafts), strict=True):
+        claim = checked.each[0].text
+        confidence = _CONFIDENCE[draft.confidence if claim else "low"]
+        if kept := tuple(each for each in cited if claim or _bears_on(topic, each.text)):
+            findings.append(
+                Finding(aspect=aspect, round=round, cited=kept, confidence=confidence, claim=claim)
             )
+    return findings
 
 
 def _bears_on(topic: str, text: str) -> bool:
@@ -192,12 +201,9 @@ async def read_documents(services: Services, run: Run, state: ResearchState) -> 
     aspects = "\n".join(f"Aspect {n}: {each.title}" for n, each in enumerate(agenda.aspects, 1))
     material = f"{evidence.listing()}\n\n{wanted}\n{aspects}"
     if reply := await model.ask(Notes, _DOCUMENT_INSTRUCTIONS, material, Tier.FAST):
-        findings = [
-            each
-            for found in reply.findings
-            for aspect in [found.aspect - 1 if 0 < found.aspect <= len(agenda.aspects) else 0]
-            for each in _checked(found, evidence, wanted, task.topic, aspect=aspect, round=1)
-        ]
+        planned = len(agenda.aspects)
+        found = [(f, f.aspect - 1 if 0 < f.aspect <= planned else 0) for f in reply.findings]
+        findings = await _checked(model, found, evidence, wanted, task.topic, round=1)
     else:
         await model.note_failure(
             "The documents are missing the model's reading, and are only quoted."

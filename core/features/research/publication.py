@@ -309,9 +309,9 @@ async def _write(
     """Empty when no model is set up. One that fails is worth a Retry, since nothing is lost."""
     if kind == "product plan":
         if plan := await model.ask(ProductPlan, _PLAN, material, Tier.STRATEGIC):
-            return list(_plan(plan, checker, setter))
+            return list(_plan(plan, await checker.read(model, plan), setter))
     elif memo := await model.ask(DecisionMemo, _MEMO, material, Tier.STRATEGIC):
-        return list(_memo(memo, checker, setter))
+        return list(_memo(memo, await checker.read(model, memo), setter))
     if model.problem:
         raise model.problem
     return []
@@ -319,25 +319,25 @@ async def _write(
 
 def _plan(plan: ProductPlan, checker: Checker, setter: Setter) -> Iterator[Block]:
     yield Heading("Proposal")
-    yield from setter.prose(checker.advice([plan.proposal]), lead=True)
-    yield from setter.listed("The need", checker.facts(plan.need))
-    yield from setter.listed("First version", checker.advice(plan.scope))
-    yield from setter.listed("Milestones", checker.advice(plan.milestones), numbered=True)
-    yield from setter.listed("How we will know", checker.advice(plan.measures))
-    yield from setter.listed("Risks", checker.facts(plan.risks))
+    yield from setter.prose(checker.passed([plan.proposal]), lead=True)
+    yield from setter.listed("The need", checker.passed(plan.need))
+    yield from setter.listed("First version", checker.passed(plan.scope))
+    yield from setter.listed("Milestones", checker.passed(plan.milestones), numbered=True)
+    yield from setter.listed("How we will know", checker.passed(plan.measures))
+    yield from setter.listed("Risks", checker.passed(plan.risks))
 
 
 def _memo(memo: DecisionMemo, checker: Checker, setter: Setter) -> Iterator[Block]:
     yield Heading("Recommendation")
-    yield from setter.prose(checker.advice([memo.recommendation]), lead=True)
-    yield from setter.listed("Why", checker.facts(memo.reasons))
+    yield from setter.prose(checker.passed([memo.recommendation]), lead=True)
+    yield from setter.listed("Why", checker.passed(memo.reasons))
     rows = tuple(
         tuple(tuple(map(setter.said, cell)) for cell in cells)
         for each in memo.options
-        if (name := checker.advice([each.name]))
-        for cells in [(name, checker.facts(each.pros), checker.facts(each.cons))]
+        if (name := checker.passed([each.name]))
+        for cells in [(name, checker.passed(each.pros), checker.passed(each.cons))]
     )
     if rows:
         yield from (Heading("Options"), Table(("Option", "For", "Against"), rows))
-    yield from setter.listed("Risks", checker.facts(memo.risks))
-    yield from setter.listed("Next steps", checker.advice(memo.steps), numbered=True)
+    yield from setter.listed("Risks", checker.passed(memo.risks))
+    yield from setter.listed("Next steps", checker.passed(memo.steps), numbered=True)

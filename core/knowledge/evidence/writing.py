@@ -67,10 +67,11 @@ as it is. "Look at" names figures that the cited units do not have in that form:
 
 For a part that fails, give the fault in a few words, and a repair: the part in its own language,
 changed as little as will make it hold, with its cites and sums. Give null if nothing of use would be
-left. If a part is right but cites the wrong units, fail it and repair only its cites.
+left. If a part is right but cites the wrong units, fail it, and repeat it with the right ones.
 A repair follows the writer's rules:
 {HOW_TO_WRITE}"""
 _LEFT_OUT = "(Left out here, since the sources did not bear it out. See the source.)"
+_BY_WORDS = "The wording was checked by its words only, not by its meaning."
 _PARTS_A_CALL = 60  # More verdicts would make a reply slow, and a judge careless.
 
 
@@ -110,12 +111,13 @@ class CheckedPart:
     text: str  # On one line and without marks, or code as the source has it. Empty if dropped.
     cited: tuple[Sentence, ...]
     repaired: bool = False
+    dropped: bool = False
 
 
 @dataclass(frozen=True, slots=True)
 class Checked:
     each: tuple[CheckedPart, ...]  # One for each part of the draft, dropped ones too.
-    unjudged: str = ""  # Why the word rules stood in, if they did.
+    unjudged: str = ""  # A note, if the word rules stood in.
 
     @property
     def parts(self) -> tuple[CheckedPart, ...]:
@@ -126,18 +128,17 @@ class Checked:
         return tuple(
             part if part.text else replace(part, kind=_in_place_of(part.kind), text=_LEFT_OUT)
             for part in self.each
-            if part.text or (steps and part.kind in ("step", "code"))
+            if part.text or (steps and part.dropped and part.kind in ("step", "code"))
         )
 
     @property
     def dropped(self) -> int:
-        return sum(not part.text for part in self.each)
+        return sum(part.dropped for part in self.each)
 
     @property
     def notes(self) -> list[str]:
         cut = f"Left out: {count(self.dropped, 'statement')} that the sources did not bear out."
-        by_words = f"The text was checked by its words only, not its meaning. {self.unjudged}"
-        return [cut] * bool(self.dropped) + [by_words] * bool(self.unjudged)
+        return [cut] * bool(self.dropped) + [self.unjudged] * bool(self.unjudged)
 
 
 def _in_place_of(kind: Kind) -> Kind:
@@ -192,7 +193,7 @@ def settled(drafts: Sequence[Draft], verdicts: Sequence[Verdict], otherwise: str
     for draft in drafts:
         given = [by_number.get(next(numbers)) for _ in draft.parts]
         each = (_Claim(p, draft).settled(v) for p, v in zip(draft.parts, given, strict=True))
-        results.append(Checked(tuple(each), otherwise if None in given else ""))
+        results.append(Checked(tuple(each), f"{_BY_WORDS} {otherwise}" if None in given else ""))
     return results
 
 
@@ -296,7 +297,9 @@ class _Claim:
             changed = (mended.text, mended.cited) != (self.text, self.cited)
             if not mended.unproved and (changed or self.unproved):
                 return CheckedPart(kind, mended.text, mended.cited, mended.text != self.text)
-        return CheckedPart(self._part.kind, "", self.cited)
+        return CheckedPart(
+            self._part.kind, "", self.cited, dropped=bool(self.text) or kind == "code"
+        )
 
     def _passes_by_words(self) -> bool:
         question = self._draft.question

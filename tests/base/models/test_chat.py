@@ -16,7 +16,7 @@ from core.base.models.server import WaitingLine
 from core.base.store.database import rows
 from core.features.admin.spending import show_usage
 from tests.machine import ROOT
-from tests.standins.model import HANG, Fault, Said
+from tests.standins.model import HANG, Fault, Said, prompt_of
 from tests.standins.payers import ANA, new_payer
 
 YES = {"answer": "Yes"}
@@ -105,7 +105,7 @@ async def test_a_model_that_thinks_gets_a_second_try_and_the_room_from_then_on(
     server.thinking_tokens, server.otherwise = 9000, YES
 
     assert await ask(models, payer, "One?") == await ask(models, payer, "Two?") == "Yes"
-    assert [body["max_tokens"] for body in server.requests] == [4096, 32_768, 32_768]
+    assert [body["max_tokens"] for body in server.requests] == [8192, 32_768, 32_768]
     assert ["temperature" in body for body in server.requests] == [True, False, False]
 
 
@@ -192,6 +192,38 @@ async def test_a_prompt_that_the_server_silently_cut_is_not_trusted(server, mode
     for words in (3300, 5000, 9000):
         cut = await problem_of(ask(models, Payer(payer.channel), "word " * words))
         assert "OLLAMA_CONTEXT_LENGTH" in cut.remedy
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        None,
+        "This model's maximum context length is 4096 tokens. Your messages have 9000 tokens.",
+        "the request exceeds the available context size (4096 tokens), try increasing it",
+        "prompt is too long: 9000 tokens > 4096 maximum",
+        "The context window was exceeded.",
+    ],
+)
+async def test_a_small_server_is_noticed_fitted_and_remembered(
+    database, server, chat, models, payer, refusal
+):
+    server.context_tokens = 4096
+    server.otherwise = lambda body: (
+        Fault(400, refusal) if refusal and len(prompt_of(body)) > 4 * 4096 else YES
+    )
+    assert await models.room(Tier.DEFAULT) > 200_000
+
+    def attempt(room):
+        return ask(models, Payer(payer.channel), ("word " * 8000)[:room])
+
+    assert await models.fitted(Tier.DEFAULT, attempt) == "Yes"
+    assert 5000 < len(server.prompts[-1]) < 4 * 4096
+    another_worker = ChatModels(database, chat, {Tier.DEFAULT: "big", Tier.FAST: "small"})
+    assert await another_worker.room(Tier.DEFAULT) < 4 * 4096
+    assert await another_worker.room(Tier.FAST) > 200_000
+    async with database.connection() as db:
+        await db.execute("UPDATE model_calls SET called_at = now() - interval '2 hours'")
+    assert await another_worker.room(Tier.DEFAULT) > 200_000
 
 
 async def test_a_prompt_that_is_as_long_as_a_context_by_chance_is_trusted(server, models, payer):

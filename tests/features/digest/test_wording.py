@@ -8,7 +8,8 @@ from core.base.errors import Problem
 from core.base.models.chat import ChatModels, Tier
 from core.features.digest.ranking import rank
 from core.features.digest.similarity import Candidate, Example, Taste
-from core.features.digest.wording import extract, subject_of, write
+from core.features.digest.wording import draft_card, extract, subject_of, worded
+from core.knowledge.evidence.writing import check_all
 from tests.standins.model import ModelServer
 from tests.standins.payers import new_payer
 
@@ -136,7 +137,9 @@ async def written(database, server):
 
     async def written(*replies):
         server.script(*replies)
-        return await write(models, payer, ranked(), URL, TASTE)
+        draft = await draft_card(models, payer, ranked(), URL, TASTE)
+        (checked,) = await check_all(models, payer, [draft])
+        return worded(checked, ranked(), URL, TASTE)
 
     yield written
     await chat.close()

@@ -19,7 +19,7 @@ from tests.features.research.world import (
     step_of,
 )
 from tests.harness import environment, program
-from tests.standins.model import HANG, Fault, prompt_of
+from tests.standins.model import HANG, Fault, finding, prompt_of
 
 
 def section(report, heading):
@@ -175,15 +175,10 @@ async def test_an_aspect_that_the_model_keeps_refusing_is_named_and_the_others_a
 async def test_the_report_is_in_the_language_of_the_question_and_still_checked(bot, model):
     def in_chinese(body):
         (found,) = stating(body, "GB")
-        said = [
-            ("这块开发板有 8 GB 内存。", MEMORY),
-            ("它有 64 GB 内存。", MEMORY),
-            ("它会唱歌。", "It sings."),
-        ]
-        return {
-            "answer": [{**found, "text": text, "original": original} for text, original in said]
-        }
+        said = ["这块开发板有 8 GB 内存。", "它有 64 GB 内存。", "它会唱歌。"]
+        return {"answer": [{**found, "text": text} for text in said]}
 
+    model.judge = finding({"唱歌": None})
     model.steps["answer"] = in_chinese
     answer = section(
         (await research(bot, question="Kestrel 开发板适合边缘推理吗？"))["report"], "结论"

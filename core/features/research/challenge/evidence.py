@@ -51,7 +51,7 @@ from core.features.research.statements import (
 )
 from core.knowledge.access import visible
 from core.knowledge.documents.catalog import SHELF_KIND
-from core.knowledge.evidence.checker import shared_terms
+from core.knowledge.evidence.checker import invention, shared_terms, stated_in
 from core.knowledge.evidence.sources import MOST_PICKED, Evidence, Picked
 from core.knowledge.search.rank import rank
 
@@ -231,7 +231,7 @@ async def _test(
     reply = await model.ask(
         Weighing, _INSTRUCTIONS, f"{material}\nClaim: {claim.text}", Tier.DEFAULT
     )
-    if reply and (tested := _checked(reply, case, claim, evidence)):
+    if reply and (tested := await _checked(model, reply, case, claim, evidence)):
         return tested
     if reply:
         await Notebook(run).note("The model objected with no sentence that bears on the claim.")
@@ -266,8 +266,8 @@ def _sift(
     return suspects, Evidence(tuple(each for each in everything if each in shown))
 
 
-def _checked(
-    reply: Weighing, case: Challenge, claim: ReportClaim, evidence: Evidence
+async def _checked(
+    model: Model, reply: Weighing, case: Challenge, claim: ReportClaim, evidence: Evidence
 ) -> Tested | None:
     """None if the model objects, but with nothing that can be shown."""
     against = [
@@ -278,7 +278,7 @@ def _checked(
     ][:_MOST_AGAINST]
     if reply.against and not against:
         return None
-    corrected = _corrected(reply.corrected[0], case, claim, evidence) if reply.corrected else None
+    corrected = await _corrected(model, reply, case, claim, evidence) if against else None
     fair = corrected and set(corrected.cited) & set(against) and corrected.text != claim.text
     return Tested(
         against=tuple(against),
@@ -288,21 +288,20 @@ def _checked(
     )
 
 
-def _corrected(
-    draft: DraftStatement, case: Challenge, claim: ReportClaim, evidence: Evidence
+async def _corrected(
+    model: Model, reply: Weighing, case: Challenge, claim: ReportClaim, evidence: Evidence
 ) -> CheckedStatement | None:
     """It may repeat the claim's figures only by citing what the claim cited."""
     cited = case.report.document.cited()
     behind = tuple(cited[n][0].sentence(cited[n][1]) for n in claim.cites)
     whole = Evidence((*evidence.sentences, *behind))
-    checker = Checker(whole, case.report.document.title)
     theirs = range(len(evidence.sentences) + 1, len(whole.sentences) + 1)
-    for numbers in (draft.sentences, [*draft.sentences[: MOST_PICKED // 2], *theirs]):
-        cut = checker.cut
-        passed = checker.fact(draft.model_copy(update={"sentences": numbers}))
-        if passed and checker.cut == cut:
-            return passed
-    return None
+    drafts = reply.corrected[:1]
+    for draft in drafts:
+        if invention(draft.text, stated_in(whole.pick(draft.sentences))):
+            draft.sentences = [*draft.sentences[: MOST_PICKED // 2], *theirs]
+    checker = await Checker(whole, case.report.document.title).read(model, drafts)
+    return next(iter(checker.passed(drafts)), None)
 
 
 def _drawn_on(weighed: TestedClaims) -> set[int | None]:
