@@ -78,7 +78,8 @@ def numbers_in(text: str) -> set[float]:
 
 def _values(amount: Amount) -> set[float]:
     """A short sentence does not show whether its "1.500" is fifteen hundred."""
-    values = {value_of(amount.digits, decimal_comma=comma) for comma in (False, True)}
+    digits = amount.digits or "0"  # "Twice" has none.
+    values = {value_of(digits, decimal_comma=comma) for comma in (False, True)}
     return values if abs(amount.value) in values else {amount.value}
 
 

@@ -33,7 +33,9 @@ async def research(bot, *more, question=QUESTION, channel="local"):
 async def test_the_report_answers_first_and_every_quote_is_on_its_page(bot, web, model):
     result = await research(bot)
     report = result["report"]
-    assert result["status"] == "done" and result["usage"]["calls"] == len(model.requests)
+    assert result["status"] == "done" and result["usage"]["calls"] == len(
+        model.requests + model.checks
+    )
     assert [line for line in report.splitlines() if line.startswith("##")] == [
         *("## Answer", "## Findings", "### Memory", "### Power", "### Price"),
         *("## Where sources disagree", "## Risks", "## Next actions", "## Sources"),
