@@ -8,6 +8,9 @@
 A scripted reply is a dict (sent as JSON text), a string, a Said, a Fault, HANG, or a function from
 the request's body to one of these. When the script runs out, `otherwise` answers.
 
+The routing of a mention stands apart: `router` answers it, by default as routing.py says, and it is kept
+in `routings`. With `router = None` it is a request like any other.
+
 The check's call stands apart: `judge` answers it, and it is kept in `checks`, not in `requests`. By
 default it finds that every part holds, so that only code's proofs cut. See `finding`.
 """
@@ -20,6 +23,8 @@ from collections import deque
 from dataclasses import dataclass, field
 
 from aiohttp import web
+
+from tests.standins.routing import plainly
 
 HANG = object()
 DIMENSIONS = 64
@@ -76,6 +81,8 @@ class ModelServer:
     most_inputs: int = 2048
     otherwise: object = field(default_factory=lambda: Fault(400, "Nothing was scripted."))
     judge: object = field(default_factory=finding)
+    router: object = field(default_factory=lambda: plainly)
+    routings: list = field(default_factory=list)  # The prompts of the router's calls.
     checks: list = field(default_factory=list)  # The prompts of the check's calls.
     requests: list = field(default_factory=list)  # The bodies of chat requests, refused ones too.
     embedded: list = field(default_factory=list)  # The inputs of each embedding request.
@@ -108,6 +115,13 @@ class ModelServer:
 
     async def _chat(self, request):
         body = await request.json()
+        if self.router and prompt_of(body).startswith("Route a message"):
+            self.routings.append(prompt_of(body))
+            reply = self.router(body) if callable(self.router) else self.router
+            reply = self._wrong_key(request) or self._refusal(body) or reply
+            if isinstance(reply, Fault):
+                return reply.response()
+            return web.json_response(self._completion(body, reply))
         if is_check := prompt_of(body).startswith("You check what a writer made"):
             self.checks.append(prompt_of(body))
         else:

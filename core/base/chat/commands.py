@@ -47,6 +47,7 @@ class Command:
     free_text: bool = False  # In a chat message it needs a colon, and then needs no mention.
     takes_files: bool = False
     overwrites: bool = False  # Or erases, or cannot be taken back. Plain words then need a press.
+    setting: str = ""  # They need one too if this field of the bare command's result has a value.
     # The label of a Slack message shortcut and a Discord context menu, at most 24 characters.
     # They call the command with the picked message's text as its first parameter, and its files.
     shortcut: str | None = None

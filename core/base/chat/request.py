@@ -91,6 +91,8 @@ class Result:
     problem: Problem | None = None  # Some of the inputs failed. What did succeed is kept.
     # The command line finishes the request's jobs, and then prints what this gives instead.
     final: "Callable[[Connection], Awaitable[Result]] | None" = None
+    # The command that plain words came to, with its arguments.
+    ran: tuple[str, Mapping[str, object]] | None = None
 
 
 def answer(message: Message, /, **fields: object) -> Result:

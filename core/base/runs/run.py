@@ -423,6 +423,9 @@ class Run:
         await self.post(key, message)
         return Response(answer.get("choice"), answer.get("text", ""))
 
+    async def was_answered(self, key: str) -> bool:
+        return await self._answer(key) is not None
+
     async def child(
         self, key: str, graph: Graph, *, title: str, input: Mapping[str, object]
     ) -> Record:

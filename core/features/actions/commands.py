@@ -20,6 +20,7 @@ ENABLE = Command(
     examples=("tools enable run_python",),
     role=Role.ADMIN,
     slow=True,
+    overwrites=True,
 )
 DISABLE = Command(
     name="tools disable",
@@ -28,6 +29,7 @@ DISABLE = Command(
     examples=("tools disable run_python",),
     role=Role.ADMIN,
     slow=True,
+    overwrites=True,
 )
 LEVEL = Command(
     name="tools level",
@@ -44,6 +46,7 @@ LEVEL = Command(
     examples=("tools level wiki__search L1",),
     role=Role.ADMIN,
     slow=True,
+    overwrites=True,
 )
 GRANT = Command(
     name="tools grant",
@@ -52,6 +55,7 @@ GRANT = Command(
     examples=("tools grant wiki",),
     role=Role.ADMIN,
     slow=True,
+    overwrites=True,
 )
 REVOKE = Command(
     name="tools revoke",
@@ -59,6 +63,7 @@ REVOKE = Command(
     parameters=(_SERVER,),
     examples=("tools revoke wiki",),
     role=Role.ADMIN,
+    overwrites=True,
 )
 AUDIT = Command(
     name="audit",
@@ -91,6 +96,7 @@ AUDIT_ERASE = Command(
     ),
     examples=("audit erase 12",),
     role=Role.ADMIN,
+    overwrites=True,
 )
 
 TOOL_COMMANDS = (TOOLS, ENABLE, DISABLE, LEVEL, GRANT, REVOKE, AUDIT, AUDIT_ERASE)
@@ -116,6 +122,7 @@ DO = Command(
         ),
     ),
     examples=('do calculator {"expression": "6 * 7"}',),
+    overwrites=True,
 )
 APPROVALS = Command(
     name="approvals",
@@ -131,6 +138,7 @@ APPROVE = Command(
         Parameter(name="again", help="Repeat an action whose outcome is unknown.", kind="flag"),
     ),
     examples=("approve 12",),
+    overwrites=True,
 )
 REJECT = Command(
     name="reject",
@@ -140,6 +148,7 @@ REJECT = Command(
         Parameter(name="reason", help="For the requester.", kind="text", max_chars=300),
     ),
     examples=("reject 12 That is the old address",),
+    overwrites=True,
 )
 APPROVERS = Command(
     name="approvers",
@@ -149,24 +158,38 @@ APPROVERS = Command(
             name="who",
             help="People, Slack user groups or Discord roles; or managers.",
             kind="words",
+            overwrites=True,
         ),
         Parameter(name="tool", help="Change it only for this tool.", option=True, max_chars=200),
         Parameter(
-            name="quorum", help="How many must approve.", kind="number", option=True, maximum=10
+            name="quorum",
+            help="How many must approve.",
+            kind="number",
+            option=True,
+            maximum=10,
+            overwrites=True,
         ),
         Parameter(
             name="self_approval",
             help="Whether people may approve their own. sole: only a sole manager.",
             option=True,
             choices=("yes", "no", "sole"),
+            overwrites=True,
         ),
         Parameter(
-            name="expiry", help="How long a request waits: 3d, 12h, 30m.", kind="text", option=True
+            name="expiry",
+            help="How long a request waits: 3d, 12h, 30m.",
+            kind="text",
+            option=True,
+            overwrites=True,
         ),
         Parameter(
-            name="dms", help="The channel that decides requests from DMs, or off.", option=True
+            name="dms",
+            help="The channel that decides requests from DMs, or off.",
+            option=True,
+            overwrites=True,
         ),
-        Parameter(name="reset", help="Go back to the default.", kind="flag"),
+        Parameter(name="reset", help="Go back to the default.", kind="flag", overwrites=True),
     ),
     examples=("approvers", "approvers --tool send_email --quorum 2 --expiry 3d"),
 )

@@ -27,6 +27,7 @@ ROLE = Command(
     ),
     examples=("role @ana manager",),
     role=Role.ADMIN,
+    overwrites=True,
 )
 ROLES = Command(
     name="roles",
@@ -40,6 +41,7 @@ BLOCK = Command(
     parameters=(_PERSON,),
     examples=("block @ana",),
     role=Role.ADMIN,
+    overwrites=True,
 )
 UNBLOCK = Command(
     name="unblock",
@@ -60,6 +62,7 @@ CANCEL = Command(
     help="Stop a run. It keeps what it has.",
     parameters=(Parameter(name="id", help="The run.", required=True, suggest="open_runs"),),
     examples=("cancel 12",),
+    overwrites=True,
 )
 TRACE = Command(
     name="trace",
@@ -79,8 +82,14 @@ WEB = Command(
             name="change",
             help="Once a domain is allowed, only allowed ones are used. clear drops a domain's rule.",
             choices=("on", "off", "allow", "block", "clear"),
+            overwrites=True,
         ),
-        Parameter(name="domains", help="Each also covers its subdomains.", kind="words"),
+        Parameter(
+            name="domains",
+            help="Each also covers its subdomains.",
+            kind="words",
+            looks_like=r"\w\.\w",
+        ),
     ),
     examples=("web", "web off", "web block example.com", "web clear example.com"),
     role=Role.ADMIN,
@@ -105,7 +114,13 @@ USAGE = Command(
 
 def _limit(name: str, help: str, maximum: int, minimum: int = 0) -> Parameter:
     return Parameter(
-        name=name, help=help, kind="number", option=True, minimum=minimum, maximum=maximum
+        name=name,
+        help=help,
+        kind="number",
+        option=True,
+        minimum=minimum,
+        maximum=maximum,
+        overwrites=True,
     )
 
 
@@ -118,7 +133,9 @@ BUDGET = Command(
         _limit("person_tokens", "Model tokens a day for one person.", 10**10),
         _limit("workspace_tokens", "Model tokens a day for the workspace.", 10**11),
         _limit("digest_percent", "The share of those that is kept for digests.", 100),
-        Parameter(name="reset", help="Go back to the operator's settings.", kind="flag"),
+        Parameter(
+            name="reset", help="Go back to the operator's settings.", kind="flag", overwrites=True
+        ),
     ),
     examples=("budget", "budget --run-tokens 100000"),
 )

@@ -31,6 +31,7 @@ DELETE = Command(
     help="Delete an artifact with all its versions and posted copies.",
     parameters=(_ID,),
     examples=("artifacts delete 12",),
+    overwrites=True,
 )
 
 COMMANDS = (LIST, GET, DELETE)

@@ -35,6 +35,7 @@ SHARED_REMOVE = Command(
     examples=("shared remove document:12",),
     role=Role.ADMIN,
     slow=True,
+    overwrites=True,
 )
 
 COMMANDS = (HOME, SHARED, SHARED_REMOVE)

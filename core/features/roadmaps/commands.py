@@ -49,12 +49,14 @@ REPLAN = Command(
         _WEB,
     ),
     examples=("roadmaps replan 3 more on failover",),
+    overwrites=True,
 )
 DELETE = Command(
     name="roadmaps delete",
     help="Delete a roadmap, with everyone's ticks.",
     parameters=(_ID,),
     examples=("roadmaps delete 3",),
+    overwrites=True,
 )
 PROGRESS = Command(
     name="progress",

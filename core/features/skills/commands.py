@@ -53,6 +53,7 @@ ACCEPT = Command(
     parameters=(_NAME, _SHARE),
     examples=("skills accept pricing-plans",),
     role=Role.MANAGER,
+    overwrites=True,
 )
 EDIT = Command(
     name="skills edit",
@@ -71,6 +72,7 @@ EDIT = Command(
         "skills edit pricing-plans --share workspace",
     ),
     role=Role.MANAGER,
+    overwrites=True,
 )
 DISCARD = Command(
     name="skills discard",
@@ -78,6 +80,7 @@ DISCARD = Command(
     parameters=(_NAME,),
     examples=("skills discard pricing-plans",),
     role=Role.MANAGER,
+    overwrites=True,
 )
 SCHEDULE = Command(
     name="skills schedule",

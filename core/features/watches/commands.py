@@ -17,7 +17,11 @@ WATCH = Command(
     help="Keep a claim or a report under watch, and hear when the evidence changes.",
     parameters=(
         Parameter(
-            name="claim", help="The statement to watch.", kind="text", max_chars=MAX_CLAIM_CHARS
+            name="claim",
+            help="The statement to watch.",
+            kind="text",
+            max_chars=MAX_CLAIM_CHARS,
+            reads_as="statement",
         ),
         Parameter(
             name="report",
@@ -60,7 +64,11 @@ RESUME = Command(
     examples=("watches resume 3",),
 )
 END = Command(
-    name="watches end", help="End a watch for good.", parameters=(_ID,), examples=("watches end 3",)
+    name="watches end",
+    help="End a watch for good.",
+    parameters=(_ID,),
+    examples=("watches end 3",),
+    overwrites=True,
 )
 BRIEF = Command(
     name="brief",
@@ -72,6 +80,7 @@ BRIEF = Command(
             kind="text",
             max_chars=200,
             looks_like=r"^(?:off$|\d|(?:(?:every|each|on|weekly) )*(?:mon|tue|wed|thu|fri|sat|sun))",
+            overwrites=True,
         ),
     ),
     examples=("brief", "brief fridays 16:00 Europe/Berlin", "brief off"),

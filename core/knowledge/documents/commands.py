@@ -35,11 +35,12 @@ ADD = Command(
         Parameter(
             name="name", help="A name for the pasted text.", kind="text", option=True, max_chars=200
         ),
-        Parameter(name="share", help=_AUDIENCE, kind="text", option=True),
+        Parameter(name="share", help=_AUDIENCE, kind="text", option=True, overwrites=True),
         Parameter(
             name="replace",
             help="Replace documents of the same names, wherever they came from.",
             kind="flag",
+            overwrites=True,
         ),
     ),
     examples=(
@@ -102,6 +103,7 @@ REMOVE = Command(
     examples=("docs remove handbook.pdf",),
     role=Role.MANAGER,
     slow=True,
+    overwrites=True,
 )
 SHARE = Command(
     name="docs share",
@@ -113,6 +115,7 @@ SHARE = Command(
     examples=("docs share handbook.pdf --to workspace", "docs share plan.md --to #sales, #legal"),
     role=Role.MANAGER,
     slow=True,
+    overwrites=True,
 )
 UNSHARE = Command(
     name="unshare",
@@ -121,6 +124,7 @@ UNSHARE = Command(
     examples=("unshare handbook.pdf",),
     role=Role.MANAGER,
     slow=True,
+    overwrites=True,
 )
 SYNC = Command(
     name="docs sync",

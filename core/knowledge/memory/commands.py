@@ -14,6 +14,7 @@ REMEMBER = Command(
             kind="text",
             required=True,
             max_chars=MAX_MEMORY_CHARS,
+            reads_as="statement",
         ),
         Parameter(
             name="at",
@@ -26,7 +27,11 @@ REMEMBER = Command(
             name="thread", help="The conversation that it is part of.", option=True, max_chars=200
         ),
         Parameter(
-            name="share", help="Who else sees it: workspace, or channels.", kind="text", option=True
+            name="share",
+            help="Who else sees it: workspace, or channels.",
+            kind="text",
+            option=True,
+            overwrites=True,
         ),
     ),
     examples=("remember We deploy on Fly", "remember I prefer short answers"),
@@ -46,6 +51,7 @@ FORGET = Command(
     help="Erase one memory or, with me, all your words in this workspace.",
     parameters=(Parameter(name="id", help="A memory's id, or me.", required=True, max_chars=40),),
     examples=("forget 12", "forget me"),
+    overwrites=True,
 )
 PROFILE = Command(
     name="profile",
