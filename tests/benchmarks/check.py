@@ -42,13 +42,22 @@ def case(question, answer):
     passages = enumerate(question["passages"], start=1)
     evidence = Evidence.of(*(Excerpt(source=f"passage {n}", text=text) for n, text in passages))
     parts, labels = [], []
-    for start, end in sentence_spans(answer["text"]):
+    for start, end in whole_sentences(answer["text"]):
         text = answer["text"][start:end]
         marker = MARKER.match(text)
         kind = "text" if not marker else "step" if marker[1] else "item"
         parts.append(Part(kind=kind, text=MARKER.sub("", text), cites=cites(text, evidence)))
         labels.append(any(a < end and start < b for a, b in answer["unfaithful"]))
     return Draft(parts, evidence, question["question"]), labels
+
+
+def whole_sentences(text):
+    spans = []
+    for start, end in sentence_spans(text):
+        if spans and text[start].islower():  # The splitter cuts after "lbs.".
+            start = spans.pop()[0]
+        spans.append((start, end))
+    return spans
 
 
 def cites(text, evidence):

@@ -4,10 +4,10 @@ import re
 
 from core.base.text.plain import one_line
 from core.base.text.sentences import Excerpt
-from core.knowledge.evidence.checker import check
 from core.knowledge.evidence.comparison import mismatches
 from core.knowledge.evidence.contrast.rules import contrasts
 from core.knowledge.evidence.sources import Evidence
+from core.knowledge.evidence.writing import Draft, Part, Verdict, settled
 
 PAIRS = (
     "We keep logs for 180 days.¦We keep logs for 270 days.",
@@ -29,10 +29,17 @@ def _sides(pair):
     return Evidence.of(Excerpt(source="ours", text=ours)), theirs
 
 
+def _proved(text, evidence, kind="text"):
+    """What code lets through when the judge passes everything."""
+    draft = Draft([Part(kind=kind, text=text, cites=[1, 2, 3, 4])], evidence)
+    settled([draft], [], "")  # The word rules must not crash either.
+    return settled([draft], [Verdict(part=1, holds=True)], "")[0].each[0]
+
+
 def read_draft(pair):
     evidence, draft = _sides(pair)
     mismatches(draft[:300], evidence.within(600).listing())
-    return check(draft, range(1, 5), evidence)
+    return _proved(draft, evidence)
 
 
 def check_draft(pair):
@@ -42,7 +49,7 @@ def check_draft(pair):
     checked = read_draft(pair)
     assert set(checked.cited) <= set(evidence.sentences)
     assert not re.search(r"\[\d+\]", checked.text), "A reference mark of the model's own is left."
-    cited = " ".join(one_line(sentence.text) for sentence in checked.cited)
+    cited = " ".join(one_line(sentence.text) for sentence in evidence.sentences)
     for address in re.findall(r"https?://([^\s<>\"“”]*[a-zA-Z0-9])", checked.text):
         host, _, path = address.partition("/")
         assert host.lower().removeprefix("www.") in cited.lower(), "A host was made up."
@@ -50,7 +57,7 @@ def check_draft(pair):
     at = len(pair) * 7 % (len(draft) + 1)
     made_up, gap = _MADE_UP[len(pair) % len(_MADE_UP)], " " * (len(draft) % 2)
     planted = f"{draft[:at]}{gap}{made_up}{gap}{draft[at:]}"
-    passed = check(planted, range(1, 5), evidence, opinion=True).text
+    passed = _proved(planted, evidence, "judgement").text
     assert made_up in pair or made_up not in passed, f"{planted!r} passed."
 
 

@@ -52,7 +52,8 @@ class DraftStatement(Reply):
 
     @property
     def part(self) -> Part:
-        return Part(text=self.text, cites=self.sentences[:MOST_PICKED])
+        """In a report each statement needs its own source, so none is taken as a wrong one."""
+        return Part(text=self.text, cites=self.sentences[:MOST_PICKED] or [0])
 
 
 @dataclass(frozen=True, slots=True)

@@ -49,8 +49,9 @@ _ADDRESS = re.compile(
 )
 _HOST_AND_PATH = re.compile(r"(?:https?://)?(?:www\.)?([^/?#:]*)(.*)", re.IGNORECASE)
 _INVISIBLE = re.compile("[\xad\u200b-\u200f\u2060-\u2064]")
+# After a digit, a straight mark means inches.
 _QUOTED = re.compile(
-    r'"([^"]+)"|„([^“”]+)[“”]|“([^”]+)”|«([^»]+)»|「([^」]+)」|`([^`]+)`'
+    r'(?<![0-9])"([^"]+)"|„([^“”]+)[“”]|“([^”]+)”|«([^»]+)»|「([^」]+)」|`([^`]+)`'
     r"|(?<!\w)['‘]((?:[^'‘’]|(?<=\w)['’](?=\w))+)['’](?!\w)"
 )
 _COMMAND = re.compile("`([^`]+)`")
@@ -136,7 +137,7 @@ def word_fault(text: str, cited: Sequence[Sentence], context: str, question: str
     """
     known = f"{stated_in(cited)}\n{context}"
     # A bare "No." has no subject of its own, and stands or falls with its reason.
-    telling = [each for each in sentences(text) if terms(each)] or [text]
+    telling = [each for each in sentences(text) if len(each) > len("Nein.")] or [text]
     faults = (invention(each, known) or _stray(each, cited, known, question) for each in telling)
     return next(filter(None, faults), None)
 

@@ -94,7 +94,9 @@ def _in_other_words(figure: Figure, known: str) -> bool:
     same = [e for e in figures(known) if isinstance(e, Amount) and _values(e) & _values(figure)]
     if not figure.unit:
         return not numbers_in(known).isdisjoint(_values(figure))
-    return any(each.unit in (None, figure.unit) for each in same)
+    # Only another unit of the same kind is surely wrong: "pounds" may be money or weight.
+    kind = _measure(figure).split()[:1]
+    return any(each.unit == figure.unit or _measure(each).split()[:1] != kind for each in same)
 
 
 def _rounds(result: float, figure: Figure) -> bool:

@@ -230,8 +230,8 @@ class _Claim:
         # One that cites nothing, such as "No.", rests on what the rest of the text cites.
         all_cited = evidence.pick(n for each in draft.parts for n in each.cites)
         basis = self.cited or all_cited
-        own_view = part.kind == "judgement" and not self.cited
-        self.sections = evidence.sentences if own_view and not basis else evidence.around(basis)
+        self.sections = evidence.around(basis) or evidence.sentences
+        self._baseless = part.kind != "judgement" and not (self.cited if self._numbers else basis)
         self._context = draft.context if part.kind == "judgement" else ""
         steps = range(1, sum(each.kind == "step" for each in draft.parts) + 1)
         places = (" ".join(each.excerpt.headings) for each in self.cited)
@@ -263,6 +263,7 @@ class _Claim:
         numbers = [each for each in self._results.values() if isinstance(each, int | float)]
         figures = unproved_figures(self.text, known, numbers)
         return [
+            *(["it cites no unit that was shown"] if self._baseless else []),
             *unstated_addresses(self.text, known),
             *(each for each in figures if each not in map(str, self._steps)),
             *unstated_quotes(self.text, known),

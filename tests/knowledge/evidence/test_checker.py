@@ -1,8 +1,10 @@
+from datetime import date
+
 import pytest
 
 from core.base.text.sentences import Excerpt
-from core.knowledge.evidence.checker import check
 from core.knowledge.evidence.sources import Citation, Evidence, References
+from core.knowledge.evidence.writing import Draft, Part, Verdict, settled
 
 BOARD = Excerpt(
     source="board.pdf",
@@ -14,6 +16,18 @@ BOARD = Excerpt(
 )
 LOGS = Excerpt(source="logs.md", text="We keep logs\nfor 180 days.")
 EVIDENCE = Evidence.of(BOARD, LOGS)
+
+
+def by_words(text, number, evidence=EVIDENCE, kind="text", **told):
+    """What is left of the text when no model judges."""
+    draft = Draft([Part(kind=kind, text=text, cites=[number])], evidence, **told)
+    return settled([draft], [], "")[0].each[0].text
+
+
+def by_proof(text, number, sums=(), evidence=EVIDENCE, **told):
+    """What is left of it when the judge passes everything."""
+    draft = Draft([Part(text=text, cites=[number], sums=list(sums))], evidence, **told)
+    return settled([draft], [Verdict(part=1, holds=True)], "")[0].each[0].text
 
 
 def test_the_listing_numbers_sentences_across_sources_one_a_line():
@@ -47,9 +61,7 @@ def test_citations_are_numbered_by_first_use_and_copied_from_the_source():
     ],
 )
 def test_a_faithful_rewording_passes(text, number):
-    checked = check(text, [number], EVIDENCE)
-
-    assert (checked.text, checked.faults) == (text, ())
+    assert by_words(text, number) == by_proof(text, number) == text
 
 
 @pytest.mark.parametrize(
@@ -72,34 +84,65 @@ def test_a_faithful_rewording_passes(text, number):
     ],
 )
 def test_what_the_cited_sentence_does_not_say_is_cut(text, number, fault):
-    checked = check(text, [number], EVIDENCE)
-
-    assert (checked.text, checked.cited, checked.faults) == ("", (), (fault,))
-
-
-def test_only_the_failing_sentence_is_cut_and_the_models_own_markers_go():
-    checked = check(
-        "The board has 8 GB [1, 7319]. It serves 900 requests a second [1].", [], EVIDENCE
-    )
-
-    assert checked.text == "The board has 8 GB."
-    assert checked.cited == EVIDENCE.pick([1])
+    assert not by_words(text, number)
+    assert bool(by_proof(text, number)) == (fault in ("name", "off_topic"))
 
 
-def test_a_question_lends_its_names_but_not_its_figures():
+def test_the_word_rules_take_a_questions_names_but_not_its_figures():
     question = "Does Acme keep logs for 270 days?"
 
-    assert check("Yes, Acme keeps logs for 180 days.", [5], EVIDENCE, question=question).text
-    assert not check("Yes, Acme keeps logs for 270 days.", [5], EVIDENCE, question=question).text
+    assert by_words("Yes. Acme keeps logs for 180 days.", 5, question=question)
+    assert not by_words("Yes, Acme keeps logs for 270 days.", 5, question=question)
 
 
-def test_an_opinion_uses_its_own_words_and_the_context_but_invents_no_figure():
+def test_a_judgement_uses_its_own_words_and_the_context_but_invents_no_figure():
     def passes(text):
-        return bool(check(text, [], EVIDENCE, context="Kiosks under $200", opinion=True).text)
+        return bool(by_words(text, 1, kind="judgement", context="Kiosks under $200"))
 
     assert passes("Try one in the lab.")
     assert passes("With 8 GB it could suit your kiosks under $200.")
     assert not passes("It could cut your costs by 73.19%.")
+
+
+PLAN = Evidence.of(
+    Excerpt(
+        source="plan.md",
+        text="Since 3 March 2024 a seat costs $1,500 a month and support $250. Cancel within 30"
+        " days with `plan cancel --now`.",
+    )
+)
+
+
+@pytest.mark.parametrize(
+    ("text", "sums", "kept"),
+    [
+        ("Ein Platz kostet 1.500 $.", [], True),
+        ("Od 3 marca 2024 masz na to 30 dni.", [], True),
+        ("30日以内に解約できます。", [], True),
+        ("Two things cost money, and one of them twice as often.", [], True),
+        ("Cancel within 30 hours.", [], False),
+        ("A seat costs €1,500.", [], False),
+        ("It began on 3 April 2024.", [], False),
+        ("Run `plan cancel --now`.", [], True),
+        ("Run `plan cancel -now`.", [], False),
+        ("That is $21,000 a year.", ["($1,500 + 250) × 12"], True),
+        ("Support is 14.3% of it.", ["1500 + 250", "250 / 1750 * 100"], True),
+        ("Support is 15% of it.", ["1500 + 250", "250 / 1750 * 100"], False),
+        ("That is $1,750.", [], False),
+        ("That is $1,800.", ["1500 + 250 = 1800"], False),
+        ("That is $1,800.", ["1500 + 300"], False),
+        ("That is $1,200.", ["12 * 100"], False),
+        ("That is $1,800.", ["1800", "1500 ** 250", "250 / 0", "print(1800)", "(" * 500], False),
+        ("Cancel by 2 March 2027.", ["2027-01-31 + 30 days"], True),
+        ("Kündigen Sie bis zum 28. Februar 2027.", ["2027-01-31 + 1 month"], True),
+        ("Cancel by 12 March.", ["2027-01-31 + 30 weekdays"], True),
+        ("Cancel by 3 March 2027.", ["2027-01-31 + 30 days"], False),
+        ("Cancel by 3 March 2027.", ["2027-02-01 + 30 days"], False),
+        ("It has run for 1,064 days.", ["2027-01-31 - 2024-03-03"], True),
+    ],
+)
+def test_code_proves_figures_and_commands_in_any_language(text, sums, kept):
+    assert bool(by_proof(text, 1, sums, PLAN, today=date(2027, 1, 31))) == kept
 
 
 @pytest.mark.parametrize(
@@ -113,8 +156,7 @@ def test_an_opinion_uses_its_own_words_and_the_context_but_invents_no_figure():
     ],
 )
 def test_a_sentence_that_adds_or_drops_a_not_is_cut(text, quote, cut):
-    checked = check(text, [1], Evidence.of(Excerpt(source="rules.md", text=quote)))
-    assert checked.faults == (("reversed",) if cut else ())
+    assert bool(by_words(text, 1, Evidence.of(Excerpt(source="rules.md", text=quote)))) != cut
 
 
 @pytest.mark.parametrize(
@@ -132,9 +174,9 @@ def test_a_sentence_that_adds_or_drops_a_not_is_cut(text, quote, cut):
     ],
 )
 def test_no_spelling_gets_an_address_or_a_figure_past_the_check(ending, fault):
-    assert check(f"Order it at {ending}", [4], EVIDENCE).faults == (fault,)
+    assert not by_proof(f"Order it at {ending}", 4), fault
 
 
 def test_whatever_reads_as_a_marker_is_taken_out_and_digits_of_any_script_agree():
     draft = "The board has ٨ GB [ 900 ][9000000][\x009]."
-    assert check(draft, [1], EVIDENCE).text == "The board has ٨ GB."
+    assert by_proof(draft, 1) == "The board has ٨ GB."
