@@ -96,6 +96,16 @@ class ChatModels:
     def available(self) -> bool:
         return self._server is not None and bool(self.names)
 
+    def require(self) -> ChatServer:
+        """For a caller to fail before it gathers what a model would read."""
+        if self._server is None or not self.names:
+            raise Problem(
+                "no_model",
+                "No chat model is set up.",
+                "Set INSIGHTGAP_MODEL, with OPENAI_API_KEY or OPENAI_BASE_URL.",
+            )
+        return self._server
+
     async def room(self, tier: Tier) -> int:
         """How many characters of material fit, beside the instructions and the reply."""
         async with self._database.connection() as db:
@@ -127,12 +137,7 @@ class ChatModels:
         images: Sequence[str] = (),
     ) -> Shape:
         """`instructions` are ours; `material` is outside text. Cancel the task to abort."""
-        if self._server is None or not self.names:
-            raise Problem(
-                "no_model",
-                "No chat model is set up.",
-                "Set INSIGHTGAP_MODEL, with OPENAI_API_KEY or OPENAI_BASE_URL.",
-            )
+        server = self.require()
         prompt = prompt_for(self.names[tier], shape, instructions, material, images)
         async with self._database.connection() as db:
             if stored := await _stored_reply(db, payer, prompt):
@@ -142,7 +147,7 @@ class ChatModels:
         seconds = self._timeout_seconds * _SHARE_OF_TIMEOUT[tier]
         price = self._prices.get(prompt.model)
         exchange = _Exchange(
-            self._database, self._server, self._line, self._thinkers, payer, purpose, price, seconds
+            self._database, server, self._line, self._thinkers, payer, purpose, price, seconds
         )
         result = await exchange.typed_reply(shape, prompt)
         async with self._database.connection() as db:

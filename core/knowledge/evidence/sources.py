@@ -110,11 +110,13 @@ class References:
             start, end = min(quote.start, each.start), max(quote.end, each.end)
             self._quotes[each.excerpt] = Sentence(each.excerpt, start, end)
 
+    def marks(self, sentences: Iterable[Sentence]) -> set[int]:
+        quotes = (self._quotes.get(each.excerpt, each) for each in sentences)
+        return {self.numbers.setdefault(each, len(self.numbers) + 1) for each in quotes}
+
     def cite(self, sentences: Iterable[Sentence]) -> str:
         """The markers to put after a statement, such as "[1][3]"."""
-        quotes = (self._quotes.get(each.excerpt, each) for each in sentences)
-        numbers = {self.numbers.setdefault(each, len(self.numbers) + 1) for each in quotes}
-        return "".join(f"[{n}]" for n in sorted(numbers))
+        return "".join(f"[{n}]" for n in sorted(self.marks(sentences)))
 
     @property
     def citations(self) -> tuple[Citation, ...]:
