@@ -98,8 +98,8 @@ async def main(options):
         return
     with temporary_cluster(durable=False) as cluster:
         async with started(cluster.url, **settings) as bot:
-            payer = await new_payer(bot.services.database, person=None)
-            calls = (check_all(bot.services.models, payer, [draft]) for draft in drafts)
+            payer = await new_payer(bot.database, person=None)
+            calls = (check_all(bot.wired.models, payer, [draft]) for draft in drafts)
             results = [checked for (checked,) in await asyncio.gather(*calls)]
     print(f"{sum(bool(each.unjudged) for each in results)} of {len(results)} were not judged.")
     rows = report("The check", chosen, results)
