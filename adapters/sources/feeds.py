@@ -1,16 +1,18 @@
-"""Feeds and OPML lists, on the web or in a file, and finding a site's feed."""
+"""Feeds and OPML lists, on the web or in a file, and finding a site's feed or changelog."""
 
 import asyncio
 import hashlib
 import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from html.parser import HTMLParser
 from pathlib import Path
-from typing import Protocol
+from typing import NoReturn, Protocol
 from urllib.parse import urlsplit
 
+from adapters.sources.changelogs import read_changelog
 from adapters.sources.entries import Feed, path_of, source_name, web_address
 from adapters.sources.formats import MAX_FEED_BYTES, OtherText, parse
 from adapters.web.fetcher import MAX_BYTES, TIMEOUT_SECONDS, Fetcher
@@ -18,6 +20,7 @@ from adapters.web.replies import Fetched, moment, web_link
 from core.base.errors import Problem, Throttled
 from core.base.outside.sources import FeedEntry, Listing, Subscriptions, Unchanged
 from core.base.outside.web import Pacer
+from core.base.text.links import CHANGELOG_NAME, host_of
 
 _MOST_ADVERTISED = 3
 _LONGEST_PAGE = 2_000_000
@@ -33,6 +36,7 @@ class _Links(HTMLParser):
         super().__init__()
         self.advertised: list[str] = []
         self.linked: list[str] = []
+        self.changelogs: list[str] = []
         self._base = url
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
@@ -47,10 +51,12 @@ class _Links(HTMLParser):
             self.advertised.append(link)
         elif tag == "a" and _FEED_PATH.search(urlsplit(link).path):
             self.linked.append(link)
+        elif tag == "a" and CHANGELOG_NAME.match(link.rstrip("/").rpartition("/")[2]):
+            self.changelogs.append(link)
 
 
-def _feed_candidates(page: str, url: str) -> tuple[list[str], list[str]]:
-    """The feeds that the page advertises, and then guesses; each list has its best first."""
+def _feed_candidates(page: str, url: str) -> tuple[list[str], list[str], list[str]]:
+    """The feeds that the page advertises, guesses, and the site's changelogs, each best first."""
     links = _Links(url)
     try:
         links.feed(page[:_LONGEST_PAGE])
@@ -59,7 +65,9 @@ def _feed_candidates(page: str, url: str) -> tuple[list[str], list[str]]:
     advertised = sorted(links.advertised, key=lambda link: "comments" in link.lower())
     # Links to other hosts are a blogroll's.
     own = [link for link in links.linked if urlsplit(link).netloc == urlsplit(url).netloc]
-    return _addresses(advertised)[:_MOST_ADVERTISED], _addresses(own[:2] + _common_places(url))
+    logs = [link for link in links.changelogs if f".{host_of(link)}".endswith(f".{host_of(url)}")]
+    guesses = _addresses(own[:2] + _common_places(url))
+    return _addresses(advertised)[:_MOST_ADVERTISED], guesses, _addresses(logs)[:2]
 
 
 def _advertises(relation: str, media_type: str, link: str) -> bool:
@@ -116,11 +124,13 @@ async def read_url(web: Getter, address: str, cursor: Cursor, *, discover: bool 
         return content
     if isinstance(content, Feed):
         return _web_listing(content, address, reply)
+    if "history" in cursor:
+        return await _web_changelog(content, address, reply, cursor) or no_changelog(reply.host)
     if cursor or not discover:
         # An error or parking page must not move a known feed's followers to some other feed.
         cause = f"{reply.host} now sends something other than a feed at that address."
         raise Problem("not_a_feed", cause, "If that lasts, follow the site's address again.")
-    return await _find_feed(web, content, reply)
+    return await _find_feed(web, content, address, reply)
 
 
 async def read_file(address: str, cursor: Cursor) -> Reading:
@@ -131,15 +141,24 @@ async def read_file(address: str, cursor: Cursor) -> Reading:
         return Unchanged()
     content = await parse(body)
     if isinstance(content, OtherText):
-        cause = f"{path.name} is not a feed."
-        raise Problem("not_a_feed", cause, "Give an RSS, Atom, JSON Feed or OPML file.")
+        name = path.parent.name
+        if log := await asyncio.to_thread(
+            read_changelog, content.text, address, cursor, url=None, name=name
+        ):
+            return replace(log, cursor={**log.cursor, "content": fingerprint})
+        cause = f"{path.name} is not a feed or a changelog."
+        raise Problem("not_a_feed", cause, "Give an RSS, Atom, JSON Feed, OPML or changelog file.")
     if isinstance(content, Subscriptions):
         return content
     return _listing(content, address, unnamed=path.name, cursor={"content": fingerprint})
 
 
-async def _find_feed(web: Getter, page: OtherText, reply: Fetched) -> Listing:
-    advertised, guesses = await asyncio.to_thread(_feed_candidates, page.text, reply.url)
+async def _find_feed(web: Getter, page: OtherText, asked: str, reply: Fetched) -> Listing:
+    advertised, guesses, logs = await asyncio.to_thread(_feed_candidates, page.text, reply.url)
+    changelog = await _web_changelog(page, asked, reply, {})
+    if changelog and CHANGELOG_NAME.search(urlsplit(asked).path):
+        # Every page of a site advertises its blog, which is not what was asked for.
+        advertised, guesses = [link for link in advertised if CHANGELOG_NAME.search(link)], []
     failure = _no_feed(reply.host)
     for address in dict.fromkeys([*advertised, *guesses]):
         try:
@@ -150,13 +169,36 @@ async def _find_feed(web: Getter, page: OtherText, reply: Fetched) -> Listing:
                 failure = Problem(problem.code, cause, problem.remedy)
             if problem.code in _STOP_GUESSING:
                 raise
+    if changelog:
+        return changelog
+    for address in logs:
+        with suppress(Problem):
+            return await _read_candidate(web, address, changelog=True)
     raise failure
 
 
-async def _read_candidate(web: Getter, address: str) -> Listing:
+async def _web_changelog(
+    page: OtherText, address: str, reply: Fetched, cursor: Cursor
+) -> Listing | None:
+    name = host_of(address)
+    log = await asyncio.to_thread(
+        read_changelog, page.text, address, cursor, url=address, name=name
+    )
+    fresh = {**validators(reply), "content": _fingerprint(reply.body)}
+    return log and replace(log, cursor={**log.cursor, **fresh})
+
+
+def no_changelog(place: str) -> NoReturn:
+    cause = f"What {place} sends has no sections that are headed by a version or a date."
+    raise Problem("not_a_feed", cause, "Check in a browser that the changelog is at that address.")
+
+
+async def _read_candidate(web: Getter, address: str, *, changelog: bool = False) -> Listing:
     reply = await _get(web, address, {})
     reply.require_success()
     content = await parse(reply.body, url=reply.url, charset=reply.charset)
+    if changelog and isinstance(content, OtherText):
+        return await _web_changelog(content, address, reply, {}) or no_changelog(reply.host)
     if not isinstance(content, Feed):
         raise Problem("not_a_feed", "It is no feed.", "Tell the site's publisher.")
     return _web_listing(content, address, reply)
@@ -202,8 +244,9 @@ def _file_bytes(path: Path) -> bytes:
 def _no_feed(host: str) -> Problem:
     return Problem(
         "not_a_feed",
-        f"That page at {host} is not a feed, and no feed was found for it.",
-        "Give the feed's own address, or use `seed` for a single page.",
+        f"That page at {host} is not a feed, and no feed was found for it."
+        " Nor is it a changelog, with sections that are headed by a version or a date.",
+        "Give the feed's or the changelog's own address, or use `seed` for a single page.",
     )
 
 

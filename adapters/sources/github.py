@@ -1,14 +1,17 @@
-"""GitHub: a repository's releases, or the repositories that match a search."""
+"""GitHub: a repository's releases or changelog, or the repositories that match a search."""
 
 import asyncio
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 from adapters.files.formats.html import text_blocks
 from adapters.files.formats.markup import markdown_blocks
+from adapters.files.links import GitHubPath
+from adapters.sources.changelogs import read_changelog
 from adapters.sources.entries import MAX_MARKUP_CHARACTERS, bad_source, entry, source_name
 from adapters.sources.feeds import (
     Cursor,
@@ -17,9 +20,11 @@ from adapters.sources.feeds import (
     Reading,
     catch_up,
     conditions,
+    no_changelog,
     validators,
 )
 from adapters.sources.formats import MAX_FEED_BYTES
+from adapters.web.decoding import decode
 from adapters.web.fetcher import Fetcher
 from adapters.web.replies import (
     TOKEN_ADVICE,
@@ -79,6 +84,24 @@ class GitHub:
         asked = {"q": f"{query} is:public", "per_page": str(min(limit, REPOSITORIES))}
         return (await self._found(query, asked)).entries
 
+    async def changelog(self, file: GitHubPath, cursor: Cursor) -> Listing:
+        path = f"/repos/{file.repository}/contents/{quote(file.path)}"
+        path += "" if file.ref == "HEAD" else f"?{urlencode({'ref': file.ref})}"
+        headers = {**github_headers(self._token), "Accept": "application/vnd.github.raw+json"}
+        reply = await self._core.get(self._url + path, headers=headers, max_bytes=MAX_FEED_BYTES)
+        require_good_token(reply)
+        if reply.status == 404:
+            cause = f"GitHub has no file {file.path} in {file.repository}."
+            raise Problem("not_found", cause, "Check the address in a browser.")
+        reply.require_success("GitHub")
+        name, url = file.repository.partition("/")[2], file.url
+        log = await asyncio.to_thread(
+            read_changelog, decode(reply.body), url, cursor, url=url, name=name
+        )
+        return replace(
+            log or no_changelog("GitHub"), private=await self._is_private(file.repository)
+        )
+
     async def _releases(self, repository: str, cursor: Cursor) -> Reading:
         path = f"/repos/{repository}/releases?per_page={RELEASES_PER_PAGE}"
 
@@ -90,6 +113,13 @@ class GitHub:
         if reply.status == 304:
             return Unchanged()
         page = await asyncio.to_thread(_release_page, reply, repository)
+        if not page.entries:  # Many projects only tag their releases, and tell of them in a file.
+            try:
+                log = await self.changelog(GitHubPath(repository, "HEAD", "CHANGELOG.md"), cursor)
+                return replace(log, address=f"github:{repository}")
+            except Problem as problem:
+                if "history" in cursor or problem.code not in ("not_found", "not_a_feed"):
+                    raise
         private = await self._is_private(repository)
         listing = Listing(
             address=f"github:{repository}",

@@ -6,6 +6,7 @@ from typing import Protocol
 from urllib.parse import urlencode
 
 from adapters.files.formats.html import fragment_blocks, text_blocks
+from adapters.files.links import GitHubPath
 from adapters.sources.arxiv import Arxiv
 from adapters.sources.entries import (
     MAX_MARKUP_CHARACTERS,
@@ -24,6 +25,7 @@ from adapters.sources.feeds import (
     read_url,
 )
 from adapters.sources.github import GitHub
+from adapters.sources.packages import Packages
 from adapters.web.fetcher import Fetcher
 from adapters.web.replies import (
     GITHUB_API_URL,
@@ -163,6 +165,10 @@ class Endpoints:
     arxiv_rss: str = "https://rss.arxiv.org/rss"
     github: str = GITHUB_API_URL
     hacker_news: str = "https://hn.algolia.com/api/v1"
+    pypi: str = "https://pypi.org/pypi/{}/json"
+    npm: str = "https://registry.npmjs.org/{}/latest"
+    crate: str = "https://crates.io/api/v1/crates/{}"
+    gem: str = "https://rubygems.org/api/v1/gems/{}.json"
 
 
 PUBLIC_ENDPOINTS = Endpoints()
@@ -197,8 +203,12 @@ class Sources:
             "hn": HackerNews(fetcher, pacer, url=endpoints.hacker_news),
             "search": Searches(search),
         }
+        for kind in ("pypi", "npm", "crate", "gem"):
+            self._services[kind] = Packages(fetcher, getattr(endpoints, kind), self._read_written)
 
     def address_of(self, written: str, *, local_files: bool) -> str:
+        if (file := GitHubPath.parse(written)) and file.path and file.path != "releases":
+            return file.url
         kind, colon, query = written.strip().partition(":")
         if colon and kind.lower() in self._services:
             return self._service_address(kind.lower(), query)
@@ -210,6 +220,8 @@ class Sources:
 
     def rest_seconds(self, address: str) -> float:
         kind, _, query = address.partition(":")
+        if (file := GitHubPath.parse(address)) and file.path:
+            return self.github.rest_seconds(file.repository)
         if _ARXIV_URL.match(address):
             return self.arxiv.rest_seconds(address)
         return self._services[kind].rest_seconds(query) if kind in self._services else 0
@@ -218,11 +230,16 @@ class Sources:
         kind, _, query = address.partition(":")
         if kind in self._services:
             return await self._services[kind].read(query, cursor)
+        if (file := GitHubPath.parse(address)) and file.path:
+            return await self.github.changelog(file, cursor)
         if kind == "file":
             return await read_file(address, cursor)
         # arXiv's rate rule also covers its feeds when they are followed by their URL.
         web = self.arxiv if _ARXIV_URL.match(address) else self._fetcher
         return await read_url(web, address, cursor)
+
+    async def _read_written(self, written: str) -> Reading:
+        return await self.read(self.address_of(written, local_files=False), {})
 
     def _service_address(self, kind: str, query: str) -> str:
         query = one_line(query).translate(_STRAIGHT_QUOTES)

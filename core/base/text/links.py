@@ -3,6 +3,10 @@
 import re
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
+CHANGELOG_NAME = re.compile(
+    r"change[ _-]?log|\bchanges\b|release[ _-]?notes|\breleases\b|(?-i:NEWS|HISTORY)", re.I
+)
+
 _TRACKING = re.compile(
     r"(utm|mc|mtm|pk|hsa|at|ns|oly|vero|wt)[_.].*|_hs.*|_ga|_gl|(fb|g|d|ms|y|tw|tt)clid|[gw]braid"
     r"|igshid|mkt_tok|ref|ref_src|ref_url|referrer|cmpid|cmp|ncid|ocid|smid|xtor|rss|spm|si|guccounter"

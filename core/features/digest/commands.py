@@ -3,7 +3,9 @@
 from core.base.chat.commands import Command, Parameter
 from core.base.chat.events import Role
 
-_SOURCES_HELP = "Feeds, sites, OPML files, or arxiv:, github:, hn: or search: with a query."
+_SOURCES_HELP = (
+    "Feeds, sites, changelogs, OPML files, or a query after arxiv:, github:, hn:, pypi: or search:."
+)
 _ADDRESS = r"\w[.:/]|^\W*/"
 _CARD = Parameter(
     name="card",
@@ -43,11 +45,9 @@ MORE = Command(
 )
 FOLLOW = Command(
     name="follow",
-    help="Add sources to this channel's digests.",
+    help="Add sources to this channel's digests, or see what its documents suggest.",
     parameters=(
-        Parameter(
-            name="sources", help=_SOURCES_HELP, kind="words", looks_like=_ADDRESS, required=True
-        ),
+        Parameter(name="sources", help=_SOURCES_HELP, kind="words", looks_like=_ADDRESS),
         Parameter(name="always", help="Post every item, whatever its rank.", kind="flag"),
     ),
     examples=("follow arxiv:cs.CL hn:postgres", "follow github:pgvector/pgvector --always"),

@@ -6,8 +6,18 @@ from core.base.chat.events import Role
 from core.base.chat.request import Request, Result
 from core.base.chat.router import Action, Feature
 from core.base.services import Services
-from core.features.digest import cards, commands, interests, polls, schedules, sources, votes
+from core.features.digest import (
+    cards,
+    commands,
+    interests,
+    polls,
+    schedules,
+    sources,
+    suggestions,
+    votes,
+)
 from core.features.digest.digest import digest, more
+from core.knowledge.documents.catalog import SUGGEST_SOURCES
 
 
 def feature(services: Services) -> Feature:
@@ -15,9 +25,9 @@ def feature(services: Services) -> Feature:
         commands={
             commands.DIGEST: partial(digest, services),
             commands.MORE: partial(more, services),
-            commands.FOLLOW: partial(sources.follow, services),
+            commands.FOLLOW: partial(suggestions.follow_or_suggest, services),
             commands.UNFOLLOW: partial(sources.unfollow, services),
-            commands.SOURCES: sources.list_sources,
+            commands.SOURCES: partial(suggestions.list_and_offer, services),
             commands.FOCUS: interests.focus,
             commands.SEED: partial(sources.seed, services),
             commands.MUTE: interests.mute,
@@ -41,11 +51,18 @@ def feature(services: Services) -> Feature:
             "feed.draft_update": Action(handler=partial(_draft_update, services), slow=True),
             "feed.not_a_conflict": Action(handler=_not_a_conflict, role=Role.MANAGER),
             "feed.more": Action(handler=partial(more, services), slow=True),
+            suggestions.SUGGEST_ACTION: Action(
+                handler=partial(suggestions.suggest, services), role=Role.MANAGER, slow=True
+            ),
+            suggestions.FOLLOW_ACTION: Action(
+                handler=partial(suggestions.press_follow, services), role=Role.MANAGER, slow=True
+            ),
             "feed.setup": Action(
                 handler=partial(schedules.set_up, services), role=Role.MANAGER, slow=True
             ),
         },
         jobs={
+            SUGGEST_SOURCES: partial(suggestions.offer, services),
             polls.POLL: partial(polls.poll_in_background, services),
             schedules.SCHEDULED_DIGEST: partial(schedules.post_scheduled, services),
         },

@@ -38,7 +38,9 @@ MAX_SOURCES = 1000
 # A source that fails like this may well work tomorrow, so it is followed all the same.
 _PASSING = frozenset({"rate_limited", "timeout", "unreachable", "http_error"})
 _QUERY = re.compile(r"(arxiv|github|hn|search):", re.IGNORECASE)
-_ADDRESS = re.compile(r"\w+://|\.{0,2}/|~/|.*\.(opml|xml|rss|atom|rdf)$|www\.", re.IGNORECASE)
+_ADDRESS = re.compile(
+    r"(pypi|npm|crate|gem):|\w+://|\.{0,2}/|~/|.*\.(opml|xml|rss|atom|rdf)$|www\.", re.IGNORECASE
+)
 
 _SEEDS = "Seeds"
 _LINK = re.compile(r"https?://\S+", re.IGNORECASE)
@@ -121,7 +123,7 @@ async def list_sources(request: Request) -> Result:
     failing_first = sorted(every, key=lambda source: source.error is None)
     blocks: tuple[Block, ...] = (
         paragraph(f"This channel follows {count(len(every), 'source')}."),
-        Bullets(tuple(map(_line, failing_first))) if every else _how_to_follow(),
+        Bullets(tuple(map(_line, failing_first))) if every else how_to_follow(),
     )
     return answer(Message(blocks=blocks, place="private"), sources=_fields(every))
 
@@ -238,8 +240,10 @@ def _find_sources(
     )
 
 
-def _how_to_follow() -> Block:
-    return paragraph("Add one with ", code("follow"), " and the address of a feed or a site.")
+def how_to_follow() -> Block:
+    return paragraph(
+        "Add one with ", code("follow"), " and the address of a feed, a site or a changelog."
+    )
 
 
 async def _seed_entry(services: Services, written: str) -> FeedEntry:

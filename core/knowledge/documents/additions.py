@@ -29,7 +29,7 @@ from core.base.services import Services
 from core.base.store.database import first, rows
 from core.base.text.plain import count, one_line, shorten
 from core.knowledge.access import Sharing, sharing_names
-from core.knowledge.documents.catalog import GONE_DAYS, PASTED, take_turn
+from core.knowledge.documents.catalog import GONE_DAYS, PASTED, SUGGEST_SOURCES, take_turn
 from core.knowledge.documents.commands import ADD
 from core.knowledge.documents.exports import take_all
 from core.knowledge.documents.indexing import language_advice, start_filling, start_rereading
@@ -246,6 +246,11 @@ def _opened(services: Services, request: Request) -> AbstractAsyncContextManager
 
 async def _finish(services: Services, request: Request, intake: Intake, sharing: Sharing) -> Result:
     await start_filling(services, request.db, request.jobs, request.channel.id, request)
+    if request.origin and any(outcome.change == "added" for outcome in intake.outcomes):
+        lock = f"suggest:{request.channel.id}"
+        await request.jobs.defer(
+            request.db, SUGGEST_SOURCES, lock=lock, channel_id=request.channel.id
+        )
     shared_with = ", ".join(await sharing_names(request.db, sharing, sharing.channels))
     intake.notes += await language_advice(services, request.db, request.channel.id)
     return report(intake, shared_with, buttons=bool(request.origin) or not request.person.operator)

@@ -11,6 +11,7 @@ from core.base.errors import Problem
 from core.base.outside.documents import DocumentReader
 from core.base.services import Services
 from core.base.store.database import Connection, Row, first, lock, one, rows
+from core.base.store.jobs import Job
 from core.base.text.plain import count, one_line, shorten
 from core.base.text.sentences import Excerpt, Sentence
 from core.base.text.terms import fold
@@ -18,6 +19,8 @@ from core.knowledge.access import sharing_names, sharing_of, visible
 from core.knowledge.search import search as index
 from core.knowledge.search.passages import PassageSentence
 from core.knowledge.search.quotes import Quote
+
+SUGGEST_SOURCES = Job("feed.suggest")  # The digest's, which hears of new documents by it.
 
 SHELF_KIND = "document"
 # Where a document waits, with its sharing, while its source no longer has it. Nothing searches there.

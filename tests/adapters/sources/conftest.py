@@ -40,6 +40,8 @@ async def sources(site, pacer, github_token):
         arxiv_api=site.url("/arxiv"),
         arxiv_rss=site.url("/rss"),
         github=site.url(),
+        pypi=site.url("/pypi/") + "{}/json",
+        npm=site.url("/npm/") + "{}/latest",
         hacker_news=site.url("/hn"),
     )
     yield Sources(fetcher, web_search(searxng_url=site.url()), pacer, github_token, endpoints)

@@ -245,7 +245,7 @@ async def test_a_feed_that_is_cut_off_says_where(refusal, saved):
     "content", ["<html><body>Hi</body></html>", '{"error": 1}', "[1]", "a,b\n1,2", b"\x89PNG\xff\0"]
 )
 async def test_a_file_that_is_no_feed_says_so(refusal, saved, content):
-    assert (await refusal(saved(content))).cause == "feed.xml is not a feed."
+    assert (await refusal(saved(content))).cause == "feed.xml is not a feed or a changelog."
 
 
 async def test_an_empty_feed_is_no_error_but_an_empty_file_is(read, refusal, saved):

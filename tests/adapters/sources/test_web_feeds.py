@@ -75,7 +75,7 @@ async def test_a_web_page_that_is_no_feed_says_so(refusal, site):
 
     problem = await refusal(site.serve("/2024/an-article", page(body="Words.")))
 
-    assert problem.cause == "That page at 127.0.0.1 is not a feed, and no feed was found for it."
+    assert "is not a feed, and no feed was found for it. Nor is it a changelog" in problem.cause
 
 
 async def test_an_advertised_feed_that_is_broken_is_named_as_the_cause(refusal, site):

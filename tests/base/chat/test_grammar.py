@@ -56,7 +56,7 @@ def test_chat_needs_no_quotes_and_forgives_a_phone(line, name, arguments):
     [
         ("digets", "Did you mean digest"),
         ("docs", "docs add"),
-        ("follow", "needs SOURCES"),
+        ("unfollow", "needs SOURCE"),
         ("digest --size many", "whole number from 1 to 1,000"),
         ("digest --size", "needs a value"),
         ("digest --loud", "no option --loud"),
