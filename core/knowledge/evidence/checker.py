@@ -55,6 +55,7 @@ _QUOTED = re.compile(
     r"|(?<!\w)['‘]((?:[^'‘’]|(?<=\w)['’](?=\w))+)['’](?!\w)"
 )
 _COMMAND = re.compile("`([^`]+)`")
+_COMMAND_OR_MARKER = re.compile(f"{_COMMAND.pattern}|{_MARKER.pattern}")
 _NAME = re.compile(r"(?<=[\w,] )[^\W\d_]{3,}\b")
 _NAME_CHARS = 4  # Enough to tell names apart, and to let "Germany" stand for "German".
 _ELLIPSIS = re.compile(r"…|\.\.\.")
@@ -123,11 +124,14 @@ def unstated_quotes(text: str, known: str) -> list[str]:
 
 def without_marks(text: str) -> tuple[str, list[int]]:
     """The text on one line, and the numbers that the model put into it as "[1]"."""
-    return one_line(_MARKER.sub("", one_line(text))), _marked_numbers(one_line(text))
+    text = one_line(text)
+    # In a command, "[0]" is part of the command.
+    bare = _COMMAND_OR_MARKER.sub(lambda found: found[0] if found[1] else "", text)
+    return one_line(bare), _marked_numbers(_COMMAND.sub("", text))
 
 
 def has_mark(text: str) -> bool:
-    return bool(_MARKER.search(text))
+    return bool(_MARKER.search(_COMMAND.sub("", text)))
 
 
 def word_fault(text: str, cited: Sequence[Sentence], context: str, question: str) -> Fault | None:

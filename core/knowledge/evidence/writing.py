@@ -6,9 +6,10 @@ the strict word rules decide.
 """
 
 import asyncio
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import cached_property
 from itertools import count as counting
 from typing import Literal
 
@@ -220,52 +221,50 @@ class _Claim:
 
     def __init__(self, part: Part, draft: Draft) -> None:
         self._part, self._draft = part, draft
-        evidence = draft.evidence
-        self.text, marked = without_marks(part.text)
+        evidence, is_code = draft.evidence, part.kind == "code"
+        words, marked = (part.text, []) if is_code else without_marks(part.text)
         self._numbers = list(dict.fromkeys([*part.cites, *marked]))
         self.cited = evidence.pick(self._numbers)
-        if part.kind == "code":
-            self._numbers, self.cited = part.cites, evidence.pick(part.cites)
-            self.text = _copied(part.text, self.cited)
-        # One that cites nothing, such as "No.", rests on what the rest of the text cites.
-        all_cited = evidence.pick(n for each in draft.parts for n in each.cites)
-        basis = self.cited or all_cited
-        self.sections = evidence.around(basis) or evidence.sentences
-        self._baseless = part.kind != "judgement" and not (self.cited if self._numbers else basis)
+        self.text = _copied(words, self.cited) if is_code else words
         self._context = draft.context if part.kind == "judgement" else ""
-        steps = range(1, sum(each.kind == "step" for each in draft.parts) + 1)
-        places = (" ".join(each.excerpt.headings) for each in self.cited)
-        self._known = "\n".join(
-            [
-                stated_in(self.sections),
-                *places,
-                self._context,
-                draft.question,
-                str(draft.today or ""),
-            ]
-        )
-        self._steps = list(steps)
-        self._results: dict[str, float | date | None] = {}
-        # A total that one part works out may be repeated or built on by another.
-        operands = f"{self._known}\n{stated_in(evidence.around(all_cited))}"
-        for expression in dict.fromkeys(e for each in (*draft.parts, part) for e in each.sums):
-            self._results[expression] = worked_out(expression, f"{operands}\n{self._computed}")
+        # One that cites nothing, such as "No.", rests on what the rest of the text cites.
+        self._all_cited = evidence.pick(n for each in draft.parts for n in each.cites)
+        self.sections = evidence.around(self.cited or self._all_cited) or evidence.sentences
+
+    def _known(self, units: Sequence[Sentence]) -> str:
+        excerpts = dict.fromkeys(each.excerpt for each in units)
+        labels = dict.fromkeys(label for e in excerpts for label in (*e.headings, e.dated))
+        told = self._context, self._draft.question, str(self._draft.today or "")
+        return "\n".join([stated_in(units), *labels, *told])
+
+    @cached_property
+    def _results(self) -> dict[str, float | date | None]:
+        """A total that one part works out may be repeated or built on by another."""
+        results: dict[str, float | date | None] = {}
+        known = self._known(self._draft.evidence.around([*self._all_cited, *self.cited]))
+        for expression in (e for part in (*self._draft.parts, self._part) for e in part.sums):
+            if results.get(expression) is None:
+                results[expression] = worked_out(expression, known + _spelled(results.values()))
+        return results
 
     @property
     def _computed(self) -> str:
-        return "; ".join(_spelled(each) for each in self._results.values() if each is not None)
+        return _spelled(self._results.values())
 
-    @property
+    @cached_property
     def unproved(self) -> list[str]:
-        if self._part.kind == "code":
+        kind = self._part.kind
+        if kind == "code":
             return [] if self.text else ["it cites no code"]
-        known = f"{self._known}\n{self._computed}"
+        if kind != "judgement" and not (self.cited or (self._all_cited and not self._numbers)):
+            return ["it cites no unit that was shown"]
+        known = self._known(self.sections) + self._computed
         numbers = [each for each in self._results.values() if isinstance(each, int | float)]
-        figures = unproved_figures(self.text, known, numbers)
+        steps = sum(each.kind == "step" for each in self._draft.parts)
+        step_numbers = {str(n + 1) for n in range(steps)}  # As in "repeat step 2".
         return [
-            *(["it cites no unit that was shown"] if self._baseless else []),
             *unstated_addresses(self.text, known),
-            *(each for each in figures if each not in map(str, self._steps)),
+            *(f for f in unproved_figures(self.text, known, numbers) if f not in step_numbers),
             *unstated_quotes(self.text, known),
             # One that is left was inside another, and would read as one of ours.
             *(["a mark in brackets"] if has_mark(self.text) else []),
@@ -277,8 +276,7 @@ class _Claim:
         text = "the code is copied" if is_code else self.text
         yield f"Part {number} ({self._part.kind}, cites {cites}): {text}"
         for expression in self._part.sums:
-            result = self._results[expression]
-            outcome = "no arithmetic on stated figures" if result is None else _spelled(result)
+            outcome = _spelled([self._results[expression]]).strip() or "no sum of stated figures"
             yield f"  Code works out {one_line(expression)} as: {outcome}"
         if unproved := self.unproved:
             yield f"  Unproved: {'; '.join(unproved)}"
@@ -321,5 +319,7 @@ def _copied(written: str, cited: Sequence[Sentence]) -> str:
     return lines if any(lines in each.excerpt.text for each in cited) else ""
 
 
-def _spelled(result: float | date) -> str:
-    return str(result) if isinstance(result, date) else f"{result:.12g}"
+def _spelled(results: Iterable[float | date | None]) -> str:
+    """Each on a new line."""
+    worked = (each for each in results if each is not None)
+    return "".join(f"\n{each}" if isinstance(each, date) else f"\n{each:.12g}" for each in worked)

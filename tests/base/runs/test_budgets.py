@@ -82,7 +82,7 @@ async def test_a_price_that_cannot_be_read_is_named(start_bot):
 
 async def test_the_operators_settings_are_the_ceiling_even_when_lowered_later(bot, start_bot):
     for option in ("run-tokens", "run-minutes", "person-tokens", "workspace-tokens"):
-        error = (await bot.run(f"budget --{option} {60 if 'minutes' in option else 10**7}"))[
+        error = (await bot.run(f"budget --{option} {60 if 'minutes' in option else 10**8}"))[
             "error"
         ]
         assert f"operator allows --{option} up to" in error["cause"]

@@ -108,7 +108,8 @@ PLAN = Evidence.of(
     Excerpt(
         source="plan.md",
         text="Since 3 March 2024 a seat costs $1,500 a month and support $250. Cancel within 30"
-        " days with `plan cancel --now`.",
+        " days with `plan cancel --now` or `plans[0].cancel()`.",
+        dated="2025-06-09",
     )
 )
 
@@ -124,6 +125,9 @@ PLAN = Evidence.of(
         ("A seat costs €1,500.", [], False),
         ("It began on 3 April 2024.", [], False),
         ("Run `plan cancel --now`.", [], True),
+        ("Call `plans[0].cancel()`.", [], True),
+        ("Call `plans[1].cancel()`.", [], False),
+        ("The plan was written on 9 June 2025.", [], True),
         ("Run `plan cancel -now`.", [], False),
         ("That is $21,000 a year.", ["($1,500 + 250) × 12"], True),
         ("Support is 14.3% of it.", ["1500 + 250", "250 / 1750 * 100"], True),
