@@ -1,0 +1,94 @@
+"""A document gets a new version, and the threads that quoted it hear what changed."""
+
+from core.features.corrections import MOST_THREADS
+from tests.features.watches.world import after_a_tick
+from tests.knowledge.memory.looking import dump
+
+QUESTION = "How long do we keep audit logs?"
+MARK = "A source has changed"
+LUNCH = "# Lunch\n\n" + "Soup is served at noon in the canteen on the ground floor. " * 4
+
+
+def policy(logs="We keep audit logs for 180 days.", lunch=LUNCH):
+    return f"# Logs\n\n{logs}\n\n{lunch}"
+
+
+async def publish(team, folder, text):
+    (folder / "policy.md").write_text(text)
+    await team.bot.run(["docs", "add", str(folder / "policy.md")], channel=team.key)
+    return await after_a_tick(team)
+
+
+async def test_a_thread_is_told_once_of_each_change_to_what_it_was_quoted(crowd, tmp_path):
+    await publish(crowd, tmp_path, policy())
+    answer = (await crowd.command("ben", f"ask {QUESTION}")).public.one("180 days")
+
+    assert not await publish(crowd, tmp_path, policy(lunch=LUNCH.replace("noon", "one")))
+    assert not await publish(crowd, tmp_path, f"{LUNCH}\n\n# Audit\n\n- we keep **audit**\n  logs for 180 days")
+    assert MARK not in crowd.messages.text
+
+    (notice,) = await publish(crowd, tmp_path, policy("We keep audit logs for 270 days."))
+    assert notice.is_under(answer) and "180" in notice.text and "270" in notice.text
+    marked = crowd.messages.one(MARK)
+    assert "180 days" in marked.text and "Sources" in marked.buttons
+
+    await crowd.restart()
+    assert not await publish(crowd, tmp_path, policy("We keep audit logs for 270 days.", lunch=""))
+    (again,) = await publish(crowd, tmp_path, policy("We do not keep audit logs for 270 days."))
+    assert "not" in again.text and "180" not in again.text
+    (gone,) = await publish(crowd, tmp_path, LUNCH)
+    assert "no longer says" in gone.text
+
+    await crowd.command("mia", "docs remove policy.md")
+    assert "270" not in crowd.messages.public.text
+    assert not [name for name, text in (await dump(crowd.bot)).items() if "270 days" in text]
+
+
+async def test_one_edit_does_not_flood_a_channel(crowd):
+    await crowd.mention("ana", "docs add", files={"logs.txt": b"We keep audit logs for 180 days."})
+    for _ in range(MOST_THREADS + 2):
+        await crowd.command("ben", f"ask {QUESTION}")
+
+    newer = {"logs.txt": b"We keep audit logs for 270 days."}
+    await crowd.mention("ana", "docs add --replace", files=newer)
+    await after_a_tick(crowd)
+
+    assert len(crowd.messages.containing("Correction.")) == MOST_THREADS
+    marked = crowd.messages.containing(MARK)
+    assert ["270" in each.text for each in marked] == [True] * 2 + [False] * MOST_THREADS
+    await crowd.command("mia", "docs remove logs.txt")
+    assert "270" not in crowd.messages.public.text
+
+
+async def test_a_report_is_corrected_when_its_linked_page_changes_and_keeps_its_file(crowd, site):
+    url = site.serve("/policy.md", policy())
+    await crowd.command("ana", f"docs add {url}")
+    await crowd.command("ana", "web off")
+    await crowd.command("ana", "research how long we keep audit logs")
+    files = [each.files for each in crowd.messages if each.files]
+
+    site.serve("/policy.md", policy("We keep audit logs for 270 days."))
+    await crowd.command("ana", "docs sync")
+    await after_a_tick(crowd)
+
+    assert "270" in crowd.messages.one("Correction.").text
+    assert crowd.messages.one(MARK) and crowd.messages.offering("PDF")
+    assert files and [each.files for each in crowd.messages if each.files] == files
+
+
+async def test_a_channel_that_no_longer_sees_the_document_is_told_nothing(crowd, tmp_path):
+    (file := tmp_path / "policy.md").write_text(policy())
+    owner = f"{crowd.key.rpartition(':')[0]}:999"
+    await crowd.bot.run(["docs", "add", str(file), "--share", crowd.key], channel=owner)
+    assert "180 days" in (await crowd.command("ben", f"ask {QUESTION}")).text
+
+    file.write_text(policy("We keep audit logs for 270 days."))
+    await crowd.bot.run(["docs", "add", str(file)], channel=owner)
+    await after_a_tick(crowd)
+    assert "270" in crowd.messages.one("Correction.").text
+
+    await crowd.bot.run("unshare policy.md", channel=owner)
+    file.write_text(policy("We keep audit logs for 365 days."))
+    await crowd.bot.run(["docs", "add", str(file)], channel=owner)
+    await after_a_tick(crowd)
+    assert "270" not in crowd.messages.text and "365" not in crowd.messages.text
