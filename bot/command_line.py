@@ -51,6 +51,7 @@ FEATURES: dict[str, Sequence[Command]] = {
     "core.features.artifacts.feature": artifacts.COMMANDS,
     "core.features.actions.feature": (*actions.TOOL_COMMANDS, *actions.APPROVAL_COMMANDS),
     "core.features.admin.feature": (admin.WEB, *admin.MODEL_COMMANDS, *admin.PEOPLE_COMMANDS),
+    "core.features.corrections": (),
     "core.agent.router": (),  # It takes what is no command.
 }
 COMMANDS = tuple(command for section in SECTIONS.values() for command in section)

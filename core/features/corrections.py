@@ -17,6 +17,7 @@ from core.base.chat.message import (
     Block,
     Field,
     Message,
+    Title,
     bold,
     footnote,
     link,
@@ -90,7 +91,9 @@ def feature(services: Services) -> Feature:
 
 
 async def _defer(db: Connection, jobs: Jobs, owner_id: int, document_ids: Sequence[int]) -> None:
-    query = f"SELECT channel_id, array_agg(DISTINCT document_id) AS ids FROM ({_QUOTERS}) q GROUP BY 1"
+    query = (
+        f"SELECT channel_id, array_agg(DISTINCT document_id) AS ids FROM ({_QUOTERS}) q GROUP BY 1"
+    )
     for reader in await rows(db, query, [list(document_ids)]):
         ids = " ".join(map(str, reader["ids"]))
         await jobs.defer(db, CORRECT, channel_id=reader["channel_id"], document_ids=ids)
@@ -127,7 +130,9 @@ async def _edits_in(db: Connection, channel: Channel, document_id: int) -> list[
     query = f"{_QUOTERS} AND edge.channel_id = %s ORDER BY edge.id"
     for quoter in await rows(db, query, [[document_id], channel.id]):
         for shown_in in await rows(db, _POSTS, quoter):
-            query = "SELECT * FROM corrections WHERE (channel_id, message_key, source) = (%s, %s, %s)"
+            query = (
+                "SELECT * FROM corrections WHERE (channel_id, message_key, source) = (%s, %s, %s)"
+            )
             earlier = await rows(db, query, [channel.id, shown_in["key"], quoter["name"]])
             told = {row["quoted"]: row for row in earlier}
             for line in await _lines_quoted(db, quoter, shown_in):
@@ -197,7 +202,10 @@ async def _tell(db: Connection, channel: Channel, edits: list[_Edit], *, aloud: 
     if aloud:
         key, at = f"{_NOTICE}{secrets.token_hex(8)}", edits[-1].shown_in
         await _rest_on(db, channel, POST(key), edits)
-        blocks = (paragraph(bold("Correction."), " What I quoted here has changed."), *_shown(edits))
+        blocks = (
+            paragraph(bold("Correction."), " What I quoted here has changed."),
+            *_shown(edits),
+        )
         notice = Message(blocks=blocks, place="thread", subject=old and old.subject, key=key)
         origin = Origin(thread=at["thread"], message=at["under"] or at["ref"])
         await post(db, channel.id, notice, origin)
@@ -238,12 +246,16 @@ async def _rest_on(db: Connection, channel: Channel, thing: Thing, edits: list[_
     await tie(db, channel.id, thing, quoters)
 
 
-async def _mark(db: Connection, channel: Channel, key: str, shown: Sequence[Block]) -> Message | None:
+async def _mark(
+    db: Connection, channel: Channel, key: str, shown: Sequence[Block]
+) -> Message | None:
     query = "SELECT message FROM outbox WHERE channel_id = %s AND key = %s FOR NO KEY UPDATE"
     stored = (await one(db, query, [channel.id, key]))["message"]
     old = MESSAGE.load(stored) if stored else None
     if old and old.blocks:  # Once its words are pruned, an edit would blank it.
-        blocks = (_MARK, *shown, *(block for block in old.blocks if block != _MARK))
+        own = [block for block in old.blocks if block != _MARK]
+        at = isinstance(own[0], Title)
+        blocks = (*own[:at], _MARK, *shown, *own[at:])
         await revise(db, channel.id, key, replace(old, blocks=blocks, keeps_files=True))
     return old
 

@@ -24,7 +24,9 @@ async def test_a_thread_is_told_once_of_each_change_to_what_it_was_quoted(crowd,
     answer = (await crowd.command("ben", f"ask {QUESTION}")).public.one("180 days")
 
     assert not await publish(crowd, tmp_path, policy(lunch=LUNCH.replace("noon", "one")))
-    assert not await publish(crowd, tmp_path, f"{LUNCH}\n\n# Audit\n\n- we keep **audit**\n  logs for 180 days")
+    assert not await publish(
+        crowd, tmp_path, f"{LUNCH}\n\n# Audit\n\n- we keep **audit**\n  logs for 180 days"
+    )
     assert MARK not in crowd.messages.text
 
     (notice,) = await publish(crowd, tmp_path, policy("We keep audit logs for 270 days."))

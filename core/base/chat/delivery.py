@@ -319,7 +319,7 @@ class Delivery:
         await self._edit_posted(parts)
         if len(self._refs) < len(parts):
             await self._send(parts[len(self._refs)])
-        if len(self._refs) == len(parts):
+        if len(self._refs) >= len(parts):
             await self._update(
                 "state = CASE version WHEN %(version)s THEN 'sent' ELSE 'waiting' END,"
                 f" message = CASE version WHEN %(version)s THEN {REMAINS} ELSE message END,"
@@ -334,18 +334,25 @@ class Delivery:
         await self._settled(ref)
 
     async def _edit_posted(self, parts: Sequence[Part]) -> None:
+        keeps_files = bool((self._row["message"] or {}).get("keeps_files"))
         for at, (ref, shown) in enumerate(zip(self._refs, self._hashes, strict=True)):
             wanted = _hash(parts[at]) if at < len(parts) else None
-            if wanted == shown:
+            kept = _FILE * (shown.startswith(_FILE) and keeps_files)
+            if wanted == shown or (kept and wanted in (None, shown.removeprefix(_FILE))):
                 continue
-            if not wanted or wanted.startswith(_FILE) or shown.startswith(_FILE):
+            has_words = kept and not ref.startswith(_FILE)  # On Slack a file is a post by itself.
+            if (
+                not wanted
+                or wanted.startswith(_FILE)
+                or (shown.startswith(_FILE) and not has_words)
+            ):
                 await self._delete_from(at)  # A posted file cannot be edited.
                 return
             # Otherwise a change that is undone before its edit is confirmed would show for ever.
-            self._hashes[at] = _UNSURE
+            self._hashes[at] = kept + _UNSURE
             await self._update()
             await self._platform.edit(self._to, ref, parts[at], self._key(at))
-            self._hashes[at] = wanted
+            self._hashes[at] = kept + wanted
             await self._update()
 
     async def _delete_from(self, at: int) -> None:

@@ -34,6 +34,9 @@ Suggester = Callable[[Connection, Channel, str], Awaitable[list[tuple[str, str]]
 # Runs in a transaction every few seconds, in any number of processes at once: it finds rows that
 # are due and defers jobs for them. The terminal chat passes its channel, and wants no other's.
 Sweep = Callable[[Connection, Jobs, Channel | None], Awaitable[None]]
+# Gets a channel's id and those of its documents that are new or new versions, once for each batch.
+# It runs in a sweep, so it only defers jobs. A file that is merely read again is not among them.
+Arrival = Callable[[Connection, Jobs, int, Sequence[int]], Awaitable[None]]
 # Sees a message to the bot before the grammar does. It gives a quick handler, or None to pass.
 Claim = Callable[[Connection, Channel, Event], Awaitable[Handler | None]]
 # Blanks or deletes a thing whose source is gone. Called with a Connection and a provenance.Loss.
@@ -71,6 +74,7 @@ class Feature:
     unsharers: Sequence[Callable[[Request, str], Awaitable[Result | None]]] = ()
     erasers: Sequence[Eraser] = ()  # for `forget me`
     suggesters: Mapping[str, Suggester] = field(default_factory=dict)
+    on_new_documents: Arrival | None = None
     on_invited: Handler | None = None
     on_home_opened: Handler | None = None
     on_file_deleted: Handler | None = None  # gets `ref`
@@ -115,6 +119,7 @@ class Router:
         self.graphs = [graph for feature in features for graph in feature.graphs]
         self._claims = [claim for feature in features for claim in feature.claims]
         self.sweeps = [sweep for feature in features for sweep in feature.sweeps]
+        self.on_new_documents = [f.on_new_documents for f in features if f.on_new_documents]
         self.withdrawers = {k: w for feature in features for k, w in feature.withdrawers.items()}
         self.unsharers = [each for feature in features for each in feature.unsharers]
         self.erasers = [eraser for feature in features for eraser in feature.erasers]

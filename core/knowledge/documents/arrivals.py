@@ -10,7 +10,9 @@ from core.knowledge.documents.catalog import turn_is_free
 async def sweep_arrivals(
     services: Services, db: Connection, jobs: Jobs, only: Channel | None
 ) -> None:
-    query = "SELECT DISTINCT channel_id FROM new_documents WHERE channel_id = coalesce(%s, channel_id)"
+    query = (
+        "SELECT DISTINCT channel_id FROM new_documents WHERE channel_id = coalesce(%s, channel_id)"
+    )
     for owner in await rows(db, query, [only and only.id]):
         # Files commit one by one. Waiting for the turn makes one batch of a whole sync.
         if await turn_is_free(db, owner["channel_id"]):

@@ -7,6 +7,7 @@ from core.base.chat.router import Action, Feature
 from core.base.services import Services
 from core.knowledge.documents import commands
 from core.knowledge.documents.additions import REPLACE_ACTION, add, confirm_replacing, sync
+from core.knowledge.documents.arrivals import sweep_arrivals
 from core.knowledge.documents.catalog import suggest
 from core.knowledge.documents.indexing import (
     FILL_VECTORS,
@@ -52,6 +53,7 @@ def feature(services: Services) -> Feature:
             partial(sweep_vectors, services),
             sweep_outdated,
             sweep_links,
+            partial(sweep_arrivals, services),
             partial(sweep_gone, services),
         ),
         suggesters={commands.DOCUMENTS: suggest},

@@ -92,7 +92,9 @@ def _closest(line: Sentence, blocks: Sequence[Sentence], least: float) -> Senten
         return _SAME_PLACE * (other.excerpt.where == line.excerpt.where)
 
     def overlap(block: Sentence) -> float:
-        return len(vocabulary.intersection(words(block.text))) / (len(vocabulary) or 1) + nearby(block)
+        return len(vocabulary.intersection(words(block.text))) / (len(vocabulary) or 1) + nearby(
+            block
+        )
 
     def likeness(other: Sentence) -> float:
         return SequenceMatcher(None, own, words(other.text), autojunk=False).ratio() + nearby(other)
