@@ -438,7 +438,7 @@ def ephemeral(part: Part) -> Json:
 
 def _revision(part: Part) -> Json:
     """An edit keeps whatever it does not name."""
-    return {"attachments": []} | _creation(part)
+    return ({} if part.keeps_files else {"attachments": []}) | _creation(part)
 
 
 def _button_ids(message: Mapping[str, Any]) -> list[str]:

@@ -36,6 +36,7 @@ from core.features.answers.records import cited_in
 from core.features.artifacts.records import STORED_DOCUMENT
 from core.knowledge.access import visible
 from core.knowledge.documents.catalog import SHELF_KIND
+from core.knowledge.documents.indexing import FOLLOW_REREADING
 from core.knowledge.evidence.edits import Version, lines_of, substance
 from core.knowledge.provenance import ANSWER, POST, Kind, Loss, Thing, draw_on, inherit, tie
 from core.knowledge.search.passages import passages_of_entries, read_passages
@@ -50,12 +51,12 @@ _NAME_CHARS = 120
 _NOTICE = "correction:"
 _MARK = paragraph(bold("A source has changed"), " since this was written.")
 
-# The answers and reports that drew on an earlier version of these documents. One that has only
-# been given another name is no earlier version of whatever takes its old name.
+# The answers and reports that drew on these documents, in any version. One that has only been
+# given another name is no earlier version of whatever takes its old name.
 _QUOTERS = """
     SELECT edge.channel_id, kind, edge.key, entry_id, names, document_id, name, url
     FROM document_names named JOIN provenance edge
-        ON owner_id = named.channel_id AND name = ANY (names) AND entry_id <> document_id
+        ON owner_id = named.channel_id AND name = ANY (names)
     WHERE document_id = ANY (%s::bigint[]) AND kind IN ('answer', 'artifact') AND NOT EXISTS (
         SELECT FROM document_names WHERE document_id = entry_id AND name <> ALL (edge.names))
 """
@@ -69,6 +70,16 @@ _POSTS = """
         WHERE %(kind)s = 'artifact' AND artifact_id::text = %(key)s) shown USING (key)
     WHERE channel_id = %(channel_id)s AND NOT private AND message IS NOT NULL
         AND (refs <> '{}' OR state = 'waiting')
+"""
+_TOLD = """
+    SELECT thread, under, NULL AS ref FROM outbox
+    WHERE channel_id = %s AND starts_with(key, %s) AND created_at > now() - %s
+"""
+_WATCHED = """
+    SELECT thread, under, refs[1] AS ref, names FROM watches
+    JOIN outbox ON (outbox.channel_id, outbox.key) = (watches.channel_id, message_key)
+    JOIN provenance edge ON (kind, edge.key) = ('watch', answer_id::text)
+    WHERE watches.channel_id = %s AND NOT paused
 """
 
 
@@ -84,44 +95,61 @@ class _Edit:
 
 def feature(services: Services) -> Feature:
     return Feature(
-        jobs={CORRECT: partial(correct, services)},
+        jobs={
+            CORRECT: partial(correct, services),
+            FOLLOW_REREADING: partial(follow_rereading, services),
+        },
         on_new_documents=_defer,
         withdrawers={CORRECTION: _withdraw},
     )
 
 
 async def _defer(db: Connection, jobs: Jobs, owner_id: int, document_ids: Sequence[int]) -> None:
-    query = (
-        f"SELECT channel_id, array_agg(DISTINCT document_id) AS ids FROM ({_QUOTERS}) q GROUP BY 1"
-    )
-    for reader in await rows(db, query, [list(document_ids)]):
-        ids = " ".join(map(str, reader["ids"]))
-        await jobs.defer(db, CORRECT, channel_id=reader["channel_id"], document_ids=ids)
+    for channel_id, quoted in (await _readers(db, document_ids)).items():
+        ids = " ".join(map(str, quoted))
+        await jobs.defer(db, CORRECT, channel_id=channel_id, document_ids=ids)
 
 
 async def correct(services: Services, jobs: Jobs, *, channel_id: int, document_ids: str) -> None:
     async with services.database.transaction() as db:
-        await lock(db, "corrections", channel_id)
         channel = await channel_by_id(db, channel_id)
         threads: dict[str, list[_Edit]] = defaultdict(list)
         for document_id in map(int, document_ids.split()):
             for edit in await _edits_in(db, channel, document_id):
-                threads[_thread_of(edit.shown_in)].append(edit)
-        query = (
-            "SELECT coalesce(thread, under, '') AS thread FROM outbox WHERE channel_id = %s"
-            " AND starts_with(key, %s) AND created_at > now() - %s"
-        )
-        told = {row["thread"] for row in await rows(db, query, [channel_id, _NOTICE, _QUIET_AFTER])}
+                if edit.quoter["entry_id"] != document_id:
+                    threads[_thread_of(edit.shown_in)].append(edit)
+        told = set(map(_thread_of, await rows(db, _TOLD, [channel_id, _NOTICE, _QUIET_AFTER])))
+        watches = await rows(db, _WATCHED, [channel_id])
+        watched = {(_thread_of(row), name) for row in watches for name in row["names"]}
         for thread in sorted(threads, key=lambda t: -max(e.shown_in["id"] for e in threads[t])):
-            if len(told) < MOST_THREADS:
+            # A watch has its own alert for the thread, and one message is enough.
+            unwatched = any((thread, e.quoter["name"]) not in watched for e in threads[thread])
+            if unwatched and len(told) < MOST_THREADS:
                 told.add(thread)
-            await _tell(db, channel, threads[thread], aloud=thread in told)
+            await _tell(db, channel, threads[thread], aloud=unwatched and thread in told)
+
+
+async def follow_rereading(services: Services, jobs: Jobs, *, document_id: int) -> None:
+    """A newer parser may word a line otherwise. Unless that is noted, the next edit is blamed."""
+    async with services.database.transaction() as db:
+        for channel_id in await _readers(db, [document_id]):
+            channel = await channel_by_id(db, channel_id)
+            for edit in await _edits_in(db, channel, document_id):
+                await _record(db, channel, edit)
 
 
 # Finding what changed.
 
 
+async def _readers(db: Connection, document_ids: Sequence[int]) -> dict[int, list[int]]:
+    """For each channel, those of the documents that it has quoted."""
+    query = f"SELECT channel_id, array_agg(DISTINCT document_id) AS ids FROM ({_QUOTERS}) quoters"
+    found = await rows(db, f"{query} GROUP BY 1 ORDER BY 1", [list(document_ids)])
+    return {row["channel_id"]: row["ids"] for row in found}
+
+
 async def _edits_in(db: Connection, channel: Channel, document_id: int) -> list[_Edit]:
+    await lock(db, "corrections", channel.id)
     # With the lock, removing or unsharing it waits for this transaction, and then finds its edges.
     await db.execute("SELECT FROM entries WHERE id = %s FOR SHARE", [document_id])
     if not (blocks := await _blocks_of(db, channel, document_id)):

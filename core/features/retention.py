@@ -60,10 +60,14 @@ _UNREACHABLE_POSTS = """
             OR key = token AND coalesce(message -> 'subject', 'null') = 'null')
         AND NOT EXISTS (SELECT FROM buttons WHERE outbox_id = outbox.id)
 """
-# Of a posted message only its subject is read again, and the text of a run's open question.
+# Of a posted message only its subject is read again, and the text of a run's open question. An
+# answer or a report stays whole, since a new version of what it quotes marks it by an edit.
 _WORDS_OF_POSTS = """
     UPDATE outbox SET pruned_version = version, message = CASE
         WHEN starts_with(key, 'run:') AND message -> 'buttons' <> '[]' THEN message
+        WHEN key IN (SELECT message_key FROM artifact_copies) OR starts_with(key, 'answer:') AND EXISTS (
+            SELECT FROM provenance
+            WHERE (kind, key, source_kind) = ('answer', substr(outbox.key, 8), 'document')) THEN message
         ELSE message || '{"blocks": [], "buttons": []}' END
     WHERE id = ANY (%s)
 """

@@ -1,7 +1,12 @@
 """A document gets a new version, and the threads that quoted it hear what changed."""
 
+from datetime import timedelta
+
+from core.base.store.jobs import InlineJobs
 from core.features.corrections import MOST_THREADS
+from core.features.retention import prune
 from tests.features.watches.world import after_a_tick
+from tests.knowledge.documents.looking import sql
 from tests.knowledge.memory.looking import dump
 
 QUESTION = "How long do we keep audit logs?"
@@ -28,6 +33,7 @@ async def test_a_thread_is_told_once_of_each_change_to_what_it_was_quoted(crowd,
         crowd, tmp_path, f"{LUNCH}\n\n# Audit\n\n- we keep **audit**\n  logs for 180 days"
     )
     assert MARK not in crowd.messages.text
+    await prune(crowd.bot.database, InlineJobs({}), timedelta(), seconds=60)
 
     (notice,) = await publish(crowd, tmp_path, policy("We keep audit logs for 270 days."))
     assert notice.is_under(answer) and "180" in notice.text and "270" in notice.text
@@ -80,8 +86,10 @@ async def test_a_report_is_corrected_when_its_linked_page_changes_and_keeps_its_
 
 async def test_a_channel_that_no_longer_sees_the_document_is_told_nothing(crowd, tmp_path):
     (file := tmp_path / "policy.md").write_text(policy())
-    owner = f"{crowd.key.rpartition(':')[0]}:999"
-    await crowd.bot.run(["docs", "add", str(file), "--share", crowd.key], channel=owner)
+    owner = crowd.key
+    await crowd.command("ben", "docs list")
+    crowd.move_to("sales")
+    await crowd.bot.run(["docs", "add", str(file), "--share", "workspace"], channel=owner)
     assert "180 days" in (await crowd.command("ben", f"ask {QUESTION}")).text
 
     file.write_text(policy("We keep audit logs for 270 days."))
@@ -94,3 +102,27 @@ async def test_a_channel_that_no_longer_sees_the_document_is_told_nothing(crowd,
     await crowd.bot.run(["docs", "add", str(file)], channel=owner)
     await after_a_tick(crowd)
     assert "270" not in crowd.messages.text and "365" not in crowd.messages.text
+
+
+async def test_what_a_newer_parser_reads_otherwise_is_no_change(crowd, tmp_path):
+    await publish(crowd, tmp_path, policy())
+    await sql(crowd.bot, "UPDATE passages SET text = replace(text, 'days.', 'dayz.') RETURNING id")
+    assert "180 dayz" in (await crowd.command("ben", f"ask {QUESTION}")).text
+
+    await sql(crowd.bot, "UPDATE documents SET reread_at = 'epoch' RETURNING id")
+    assert not await after_a_tick(crowd)
+    assert not await publish(crowd, tmp_path, policy(lunch=""))
+
+    (notice,) = await publish(crowd, tmp_path, policy("We keep audit logs for 270 days."))
+    assert "180" in notice.text and "270" in notice.text
+
+
+async def test_a_watched_verdict_gets_one_message_for_one_change(crowd, tmp_path):
+    await publish(crowd, tmp_path, policy())
+    verdict = await crowd.command("ana", "verify We keep audit logs for 180 days.")
+    await crowd.press("ana", verdict.offering("Watch"), "Watch")
+
+    await publish(crowd, tmp_path, policy("We keep audit logs for 270 days."))
+
+    assert "270" in crowd.messages.one(MARK).text
+    assert len(crowd.messages.containing("270")) == 2  # The other is the watch's alert.

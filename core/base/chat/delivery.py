@@ -351,7 +351,8 @@ class Delivery:
             # Otherwise a change that is undone before its edit is confirmed would show for ever.
             self._hashes[at] = kept + _UNSURE
             await self._update()
-            await self._platform.edit(self._to, ref, parts[at], self._key(at))
+            part = replace(parts[at], keeps_files=bool(kept))
+            await self._platform.edit(self._to, ref, part, self._key(at))
             self._hashes[at] = kept + wanted
             await self._update()
 

@@ -23,6 +23,7 @@ class Part:
 
     payload: Mapping[str, Any]  # JSON, in the platform's own shape
     files: tuple[File, ...] = ()
+    keeps_files: bool = False  # As an edit, it leaves the files that the post has.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -38,6 +38,7 @@ from core.knowledge.search.entries import Entry, rewriting
 
 FILL_VECTORS = Job("library.fill_vectors")
 REREAD = Job("documents.reread")
+FOLLOW_REREADING = Job("corrections.follow_rereading")  # Named here, since features import this.
 
 _log = logging.getLogger(__name__)
 _progress_log = logging.getLogger("insightgap.progress")
@@ -136,7 +137,7 @@ async def reread(services: Services, jobs: Jobs, *, channel_id: int) -> None:
     async with database.connection() as db:
         while document := await _next_outdated(db, channel_id):
             try:
-                await _reread(services, db, document)
+                await _reread(services, db, jobs, document)
             except Problem as problem:
                 _progress_log.warning("Stored documents will be read again later. %s", problem)
                 return
@@ -169,7 +170,7 @@ async def _next_outdated(db: Connection, channel_id: int) -> Row | None:
     return await cursor.fetchone()
 
 
-async def _reread(services: Services, db: Connection, document: Row) -> None:
+async def _reread(services: Services, db: Connection, jobs: Jobs, document: Row) -> None:
     name, parsed = document["name"], None
     try:
         parsed = await services.documents.parse(name, document["original"], document["media_type"])
@@ -191,6 +192,7 @@ async def _reread(services: Services, db: Connection, document: Row) -> None:
                 "UPDATE documents SET dated = %s, notes = %s WHERE id = %s",
                 (parsed.dated, list(parsed.notes), document["id"]),
             )
+            await jobs.defer(db, FOLLOW_REREADING, document_id=document["id"])
 
 
 async def start_filling(

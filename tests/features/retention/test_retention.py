@@ -14,7 +14,7 @@ from tests.features.research.world import QUESTION, Researcher, Web
 from tests.features.retention.ageing import let_pass, table_names
 from tests.features.watches.world import CLAIM, LONGER, POLICY, changes, tick
 from tests.harness import eventually
-from tests.knowledge.documents.looking import sql, tables_holding
+from tests.knowledge.documents.looking import sql
 from tests.machine import ROOT
 from tests.news import DATABASES, FOOTBALL, GARDENS, items, link_of, titles
 from tests.standins.model import ModelServer
@@ -88,7 +88,9 @@ async def test_after_pruning_old_messages_still_answer_and_can_be_withdrawn(
 
         assert len(await stored(bot)) == 2 + len(FOOTBALL)
         assert await count(bot, "inbox") == 1 and await count(bot, "outbox") < posts
-        assert "outbox" not in await tables_holding(bot, "Zanzibar")
+        # Only the answer stays whole, for the day that a new version of its document marks it.
+        others = "outbox WHERE message::text ~ 'Zanzibar|Timbuktu' AND key !~ '^answer:'"
+        assert await count(bot, others) == 0
         assert team.messages.text == shown and await count(bot, "audit") == audit
 
         assert "Timbuktu" in (await team.home("ana")).text
