@@ -84,12 +84,12 @@ async def test_a_report_is_corrected_when_its_linked_page_changes_and_keeps_its_
     assert files and [each.files for each in crowd.messages if each.files] == files
 
 
-async def test_a_channel_that_no_longer_sees_the_document_is_told_nothing(crowd, tmp_path):
-    (file := tmp_path / "policy.md").write_text(policy())
-    owner = crowd.key
-    await crowd.command("ben", "docs list")
+async def test_a_channel_is_told_only_for_as_long_as_it_sees_the_document(crowd, tmp_path):
+    await publish(crowd, tmp_path, policy())
+    owner, file = crowd.key, tmp_path / "policy.md"
     crowd.move_to("sales")
-    await crowd.bot.run(["docs", "add", str(file), "--share", "workspace"], channel=owner)
+    await crowd.command("ana", "docs list")
+    await crowd.bot.run(f"docs share policy.md --to {crowd.key}", channel=owner)
     assert "180 days" in (await crowd.command("ben", f"ask {QUESTION}")).text
 
     file.write_text(policy("We keep audit logs for 270 days."))

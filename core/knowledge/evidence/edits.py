@@ -8,10 +8,12 @@ from itertools import accumulate
 
 import regex
 
-from core.base.text.sentences import Excerpt, Sentence, sentences
+from core.base.text.sentences import Excerpt, Sentence, sentences, whole
 from core.base.text.terms import words
+from core.knowledge.search.passages import WHOLE_BLOCK_CHARS
 
-_LIST_MARK = regex.compile(r"^\s*(?:[-*+•▪◦]|\d{1,3}[.)])\s+")
+_LIST_MARK = regex.compile(r"^ *(?:[-*+•▪◦]|\d{1,3}[.)]) +")
+_LINE = regex.compile(rf"(?:{_LIST_MARK.pattern})?(\S.*)", regex.MULTILINE)
 _DASH = regex.compile(r"[\p{Pd}−]")
 _STOP = regex.compile(r"(?<=[.!?][*_\"'”’)]*)\s+|(?<=[。！？])")
 _SUBSTANCE = regex.compile(
@@ -22,8 +24,8 @@ _SUBSTANCE = regex.compile(
     regex.VERBOSE,
 )
 _COMPARED = 20
-_ALIKE = 0.5  # The share of their words that a line and its successor have in common,
-_SAME_PLACE = 0.2  # less this much where both stand under one heading or on one page.
+_ALIKE = 0.7  # The share of their words that a line and its successor have in common,
+_SAME_PLACE = 0.3  # less this much where both stand under one heading or on one page.
 _NEARLY_SAME = 0.75
 
 
@@ -35,8 +37,8 @@ def substance(line: str) -> str:
 
 def lines_of(quote: Sentence) -> list[Sentence]:
     """Each is a block, a part of one, or a line of code."""
-    found = regex.finditer(r"\S[^\n]*", quote.text)
-    lines = (Sentence(quote.excerpt, quote.start + m.start(), quote.start + m.end()) for m in found)
+    spans = (found.span(1) for found in _LINE.finditer(quote.text))
+    lines = (Sentence(quote.excerpt, quote.start + a, quote.start + b) for a, b in spans)
     return [line for line in lines if substance(line.text)]
 
 
@@ -77,19 +79,33 @@ class Version:
         if not self._wording.holds(line.text):
             gone = Sentence(Excerpt(source=line.excerpt.source, text=""), 0, 0)
             return _closest(line, self._blocks, _ALIKE) or gone
-        if _Wording("\n".join(block.text for block in here)).holds(line.text):
+        if line.excerpt.text == line.text:  # Without its neighbours, none of them is known as new.
             return None
+        if holders := [block for block in here if substance(line.text) in substance(block.text)]:
+            return _grown(line, holders)
         # It has moved, unless it was edited where it stood and another section says the same.
-        knows_its_neighbours = line.excerpt.text != line.text
-        return _closest(line, here, _NEARLY_SAME + _SAME_PLACE) if knows_its_neighbours else None
+        return _closest(line, here, _NEARLY_SAME + _SAME_PLACE)
+
+
+def _grown(line: Sentence, holders: Sequence[Sentence]) -> Sentence | None:
+    """A block that was quoted whole is changed by a further sentence, such as an exception."""
+    passage = line.excerpt.text
+    blocks = lines_of(whole(line.excerpt))
+    # A long paragraph is cut between passages, and an edit elsewhere may move the cut.
+    may_be_cut = len(passage) > WHOLE_BLOCK_CHARS and (not line.start or line in blocks[-1:])
+    if may_be_cut or line not in blocks:
+        return None
+    before = _Wording(passage)
+    return None if any(before.holds(block.text) for block in holders) else holders[0]
 
 
 def _closest(line: Sentence, blocks: Sequence[Sentence], least: float) -> Sentence | None:
     own, before = words(line.text), _Wording(line.excerpt.text)
-    vocabulary = set(own)
+    vocabulary, place = set(own), line.excerpt.where
+    place_is_gone = all(block.excerpt.where != place for block in blocks)
 
     def nearby(other: Sentence) -> float:
-        return _SAME_PLACE * (other.excerpt.where == line.excerpt.where)
+        return _SAME_PLACE * (place_is_gone or other.excerpt.where == place)
 
     def overlap(block: Sentence) -> float:
         return len(vocabulary.intersection(words(block.text))) / (len(vocabulary) or 1) + nearby(

@@ -55,3 +55,9 @@ def test_a_twin_in_another_section_hides_no_change_and_a_move_is_none():
     old, new = "Logs are kept for 30 days.", "Logs are kept for 90 days."
     assert became(old, f"Free.\n{old}", a=f"Free.\n{new}", b=old) == new
     assert became(old, f"Free.\n{old}", a="Free.", b=old) is None
+
+
+def test_a_sentence_that_joins_a_quoted_block_changes_it_unless_it_stood_beside_it():
+    old, exception = "Refunds take a week.", "Sale items get none."
+    assert became(old, f"Refunds\n{old}", a=f"{old} {exception}") == f"{old} {exception}"
+    assert became(old, f"{old}\n{exception}", a=f"{old} {exception}") is None
