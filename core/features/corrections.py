@@ -234,7 +234,9 @@ async def _tell(db: Connection, channel: Channel, edits: list[_Edit], *, aloud: 
             paragraph(bold("Correction."), " What I quoted here has changed."),
             *_shown(edits),
         )
-        notice = Message(blocks=blocks, place="thread", subject=old and old.subject, key=key)
+        notice = Message(
+            blocks=blocks, place="thread", subject=old.subject if old else None, key=key
+        )
         origin = Origin(thread=at["thread"], message=at["under"] or at["ref"])
         await post(db, channel.id, notice, origin)
 
