@@ -80,8 +80,8 @@ class Part(BaseModel):
     kind: Kind = "text"
     text: str = ""
     # A server that follows the schema keeps a small model from counting on for ever.
-    cites: list[int] = Field([], json_schema_extra={"maxItems": 12})
-    sums: list[str] = Field([], json_schema_extra={"maxItems": 4})
+    cites: list[int] = Field(default=[], json_schema_extra={"maxItems": 12})
+    sums: list[str] = Field(default=[], json_schema_extra={"maxItems": 4})
 
 
 class Verdict(BaseModel):
@@ -200,7 +200,8 @@ def settled(drafts: Sequence[Draft], verdicts: Sequence[Verdict], otherwise: str
 
 def _material(drafts: Sequence[Draft], *, whole: bool = True) -> str:
     """Unless `whole`, only the cited units of each section are shown."""
-    numbers, texts = counting(1), []
+    numbers = counting(1)
+    texts: list[str] = []
     for draft in filter(lambda each: each.parts, drafts):
         claims = [_Claim(part, draft) for part in draft.parts]
         shown = {unit for c in claims for unit in (c.sections if whole else c.cited)}
