@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, StrEnum
-from itertools import groupby
 from uuid import UUID
 
 from core.agent.plan import asked_of
@@ -18,11 +17,9 @@ from core.base.store.database import Row, rows
 from core.base.text.plain import one_line
 from core.base.text.sentences import Excerpt, Sentence, sentences
 from core.base.text.terms import terms
-from core.features.answers.ask import AskedQuestion, look_up
-from core.features.answers.records import AnswerRecord, earlier_turns, is_memory
+from core.features.answers.records import AnswerRecord, earlier_turns
 from core.features.research.queries import public_turns
 from core.features.skills.templates import matching_skill
-from core.knowledge.evidence.sources import Evidence
 from core.knowledge.memory.preferences import hear, preferences_of
 from core.knowledge.memory.recall import recall
 from core.knowledge.memory.records import Memory
@@ -102,7 +99,6 @@ _ALL_HEADINGS = "\n\n".join(_HEADINGS.values())
 @dataclass(frozen=True, slots=True)
 class Context:
     pieces: Sequence[Piece]  # Those that went in, in reading order.
-    question: AskedQuestion | None = None  # With its evidence, in a view that has some.
 
     def texts(self, kind: PieceKind) -> tuple[str, ...]:
         return tuple(piece.text for piece in self.pieces if piece.kind is kind)
@@ -120,12 +116,6 @@ class Context:
             for kind, heading in _HEADINGS.items()
         )
         return "".join("\n".join([heading, *lines, "\n"]) for heading, lines in sections if lines)
-
-    @property
-    def has_sources(self) -> bool:
-        """There were documents to search, or a memory to cite."""
-        found = self.question.gathered if self.question else None
-        return bool(found and (found.documents_searched or found.evidence.sentences))
 
     def drawn_on(self, answer: str) -> list[Piece]:
         """The background that the answer took words from."""
@@ -198,10 +188,7 @@ class History:
     statements: Sequence[Excerpt] = ()  # What people stated in it, which an answer may cite.
 
 
-async def build(
-    services: Services, run: Run, view: View, task: str, question: AskedQuestion | None = None
-) -> Context:
-    """`question` brings the evidence, where the agent has it. For CITING it is looked up here."""
+async def build(services: Services, run: Run, view: View, task: str) -> Context:
     asked = asked_of(run)
     pieces = [Piece(kind=PieceKind.REQUEST, name="this message", text=task)]
     if view.shows(PieceKind.OWN_REQUEST):
@@ -210,22 +197,19 @@ async def build(
         history = History()
         if view.shows(PieceKind.RECENT):
             history = await _history_of(services, here, asked.text, task)
-        if view is View.CITING:
-            question = await look_up(services, here, task, asked.files, history.statements)
         if view.shows(PieceKind.PUBLIC_TURN):
             pieces += _turns(PieceKind.PUBLIC_TURN, await public_turns(here), task)
         if view.shows(PieceKind.PREFERENCES):
             pieces += await _preferences(here, asked.text)
-        if view.shows(PieceKind.MEMORY) and not question:
+        if view.shows(PieceKind.MEMORY):
             pieces += await _memories(services, here, task)
         if view.shows(PieceKind.SKILL):
             pieces += await _skill(here, task)
-    pieces += [*history.pieces, *(_evidence(run, question) if question else _card(run, task))]
+    pieces += [*history.pieces, *_card(run, task)]
     shown = [piece for piece in pieces if view.shows(piece.kind)]
     judged = selected(shown, BUDGET_TOKENS - tokens_in(_ALL_HEADINGS))
     await _trace(run, view, judged)
-    context = Context(sorted((p for p in judged if not p.dropped), key=lambda p: p.place))
-    return replace(context, question=question and _within(question, context))
+    return Context(sorted((p for p in judged if not p.dropped), key=lambda p: p.place))
 
 
 def tokens_in(text: str) -> int:
@@ -428,27 +412,6 @@ async def _skill(here: Conversation, task: str) -> list[Piece]:
     return [compressed(Piece(kind=PieceKind.SKILL, name=skill.name, text=text), task)]
 
 
-def _evidence(run: Run, question: AskedQuestion) -> Iterator[Piece]:
-    """The search has cut it to sentences already. Passages with the closest come first."""
-    gathered = question.gathered
-    passages = [
-        tuple(some) for _, some in groupby(gathered.evidence.sentences, lambda s: s.excerpt)
-    ]
-    for some in sorted(passages, key=lambda each: set(each).isdisjoint(gathered.closest)):
-        kind, name = _named(run, some[0].excerpt)
-        # Numbers in the whole listing are longer than in this part of it.
-        text = Evidence(some).listing() + "  " * len(some)
-        yield Piece(kind=kind, name=name, text=text, sentences=some)
-
-
-def _named(run: Run, excerpt: Excerpt) -> tuple[PieceKind, str]:
-    if excerpt.origin:
-        return PieceKind.EVIDENCE, f"document {excerpt.origin}"
-    if run.subject and excerpt.text == run.subject.text:
-        return PieceKind.CARD, "this thread's"
-    return PieceKind.MEMORY if is_memory(excerpt) else PieceKind.EVIDENCE, excerpt.source
-
-
 def _card(run: Run, task: str) -> list[Piece]:
     """Any other subject, such as an answer or a report, may hold the words of documents."""
     if not (card := run.subject) or card.kind != "card":
@@ -475,14 +438,3 @@ def _fate(piece: Piece) -> str:
     if piece.dropped:
         return f"dropped: {piece.dropped}"
     return "in, shortened" if piece.shortened else "in"
-
-
-def _within(question: AskedQuestion, context: Context) -> AskedQuestion:
-    kept = {sentence for piece in context.pieces for sentence in piece.sentences}
-    evidence = Evidence(tuple(s for s in question.gathered.evidence.sentences if s in kept))
-    return replace(
-        question,
-        gathered=replace(question.gathered, evidence=evidence),
-        style=context.style,
-        background=context.background,
-    )

@@ -20,7 +20,6 @@ from core.base.chat.message import say
 from core.base.models.chat import Shape, Tier
 from core.base.runs.run import Run
 from core.base.services import Services
-from core.features.answers.ask import AskedQuestion
 from core.knowledge.provenance import (
     draw_on,
     memory_ids,
@@ -66,8 +65,8 @@ class AgentJob:
         title = named if named and not points_back(named) else subject_in(self.topic) or "Summary"
         return title[0].upper() + title[1:]
 
-    async def context(self, view: View, question: AskedQuestion | None = None) -> Context:
-        return await build(self.services, self.run, view, self.task, question)
+    async def context(self, view: View) -> Context:
+        return await build(self.services, self.run, view, self.task)
 
     async def material(self) -> Work:
         """What "it" stands for: the earlier steps' results, or else the thread's latest."""

@@ -4,55 +4,44 @@ import asyncio
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from pydantic import BaseModel
 
-from core.agent.context import Context, View
+from core.agent.context import View
 from core.agent.job import Agent, AgentJob
-from core.agent.phrases import introduction
-from core.agent.plan import COURTESY, SEARCH_THE_WEB, Work, failed, points_back
+from core.agent.plan import SEARCH_THE_WEB, Work, failed, points_back
 from core.agent.thread import conversation_of
 from core.base.browser import WebPage, offering_search
 from core.base.chat.layout.tidy import words
 from core.base.chat.message import Message, footnote, paragraph
+from core.base.chat.request import unreported
 from core.base.errors import Problem
 from core.base.models.chat import Tier
 from core.base.outside.exports import statement
-from core.base.text.plain import clean, count, one_line
-from core.base.text.sentences import Excerpt, sentences, sentences_of
+from core.base.text.plain import clean, count
+from core.base.text.sentences import Excerpt, sentences
 from core.base.text.terms import terms
-from core.features.answers.ask import AskedQuestion, draft_answer, reply_to
-from core.features.answers.claims import Claim, claims_in, clauses, factual
-from core.features.answers.evidence import Gathered, as_found, best_quotes, by_terms, gather
+from core.features.answers.ask import Question, respond
+from core.features.answers.claims import Claim, claims_in, factual
+from core.features.answers.reading import Inquirer
 from core.features.answers.records import (
     AnswerRecord,
     AnswerReply,
     ThreadTurn,
-    is_memory,
     keep,
     source_changed,
 )
-from core.features.answers.verdicts import LABELS, Finding, judge, overall, unjudged
+from core.features.answers.verdicts import LABELS, Finding, Inquiry, overall
 from core.features.answers.verify import verdict_on
 from core.features.artifacts.artifacts import sources_of
 from core.features.research.queries import LINK, usable
 from core.knowledge.evidence.checker import invention
-from core.knowledge.evidence.sources import Evidence, References
+from core.knowledge.evidence.sources import References
 from core.knowledge.memory.records import REQUEST
 from core.knowledge.provenance import ANSWER, DOCUMENT, MEMORY, behind, standing_for
-from core.knowledge.search.keywords import analyse
 
-_CHECK = r"(?:(?:double|fact|cross)[- ]?)?check|verify|confirm|is it true"
-_ASKS_FOR_A_VERDICT = re.compile(
-    rf"{COURTESY}(?:{_CHECK}|compare(?= (?:it|this|that)\b))"
-    r"\b(?: (?:that|whether|if)(?= (?!against|with)))?(?P<claim>.*?)"
-    r"(?: (?:against|with|in) (?:our|the|my) (?:own )?(?:docs|documents|documentation))?[.?!]?",
-    re.IGNORECASE | re.DOTALL,
-)
-_NO_CLAIM = re.compile(r"(?:it|this|that|them|these|the \w+)(?:$| against| with)", re.IGNORECASE)
-_A_QUESTION = re.compile(r"(?:what|when|where|who|why|how|which|for|our docs|the docs)\b", re.I)
 _MOST_CLAIMS = 5
-_NO_DOCUMENTS = "I answer that from this channel's documents, and it has none yet. "
 
 _OWN_KNOWLEDGE = "From the model's general knowledge, and not checked against any source."
 _ALSO_TOLD = "From what was said here and the model's general knowledge, and not checked."
@@ -70,8 +59,6 @@ _ORDER = re.compile(
 _PAGES = 3
 _PAGE_SECONDS = 15
 _PAGE_CHARS = 100_000
-_PROMPT_CHARS = 4000
-_QUOTES = 3
 
 _VISION_INSTRUCTIONS = """
 Answer the request from the attached images, briefly, in plain text and in the language of the
@@ -102,41 +89,37 @@ class OwnWords(BaseModel):
 
 
 async def _use_documents(job: AgentJob) -> Work:
-    asking = _ASKS_FOR_A_VERDICT.fullmatch(job.task)
-    claim = asking["claim"].strip() if asking else ""
-    if job.handed or _NO_CLAIM.match(claim):
-        material = await job.material()
-        if (asking or re.search(_CHECK + "|compare|against", job.task, re.I)) and material.prose:
-            return await _verify(job, job.task, _claims_of(material), material.documents)
-    elif claim and not _A_QUESTION.match(claim) and (claims := claims_in(claim)):
-        return await _verify(job, claim, [part for each in claims for part in clauses(each)])
-    context = await job.context(View.CITING)
-    if not context.has_sources and not job.asked.has_card:
-        work = Work(status="empty", message=introduction(_NO_DOCUMENTS), remark=_NO_DOCUMENTS)
-    else:
-        work = await _from_sources(job, context)
+    question = Question(text=job.task, about=job.asked.files)
+    work = await _from_sources(job, question)
     return await _with_search_offered(job, work) if work.status == "empty" else work
+
+
+async def _verify(job: AgentJob) -> Work:
+    """The step's own claim, or what the steps before it came to."""
+    material = await job.material()
+    claims = _claims_of(material) if material.prose else claims_in(job.step.task)
+    if not claims:
+        raise Problem("no_claim", "There is no claim to check.", "Write one after “verify:”.")
+    inquiry = Inquiry(_inquirer(job))
+    findings = await inquiry.check(claims[:_MOST_CLAIMS])
+    notes = [f"Only the first {_MOST_CLAIMS} claims were checked."] * (len(claims) > _MOST_CLAIMS)
+    reply = verdict_on(job.step.task, findings, inquiry.documents_searched, notes + inquiry.notes)
+    if material.entries:  # Such claims are not offered to a search engine.
+        reply = replace(reply, buttons=())
+    return await _answered(job, replace(_work_of(findings), documents=material.documents), reply)
 
 
 async def _answer_generally(job: AgentJob) -> Work:
     if job.step.web or _links(job):
         return await _from_the_web(job)
     if (material := await job.material()).documents or job.handed:
+        not_told = "The earlier results do not tell."
+        question = Question(text=job.step.task, texts=_excerpts(material), not_told=not_told)
         # The material may be private, so the answer stays out of the thread's history.
-        question = _question(job, _excerpts(material), "The earlier results do not tell.")
-        work = await _from_sources(job, await job.context(View.READING, question), remembered=False)
+        work = await _from_sources(job, question, remembered=False)
         return replace(work, documents=(*work.documents, *material.documents))
     if not job.services.models.available:
-        context = await job.context(View.CITING)
-        if context.question and any(
-            is_memory(s.excerpt) for s in context.question.gathered.closest
-        ):
-            return await _from_sources(job, context)
-        opening = (
-            "With no chat model, I can only quote documents, or pages if you ask for the web. "
-        )
-        work = Work(status="empty", message=introduction(opening), remark=opening)
-        return await _with_search_offered(job, work)
+        return await _use_documents(job)
     work = await _from_knowledge(job)
     return await _with_search_offered(job, work) if job.task.endswith(("?", "？")) else work
 
@@ -155,39 +138,10 @@ async def _look_at_images(job: AgentJob) -> Work:
     return _unsourced(job, seen.answer, _IMAGE_MARK, may_quote=True)
 
 
-async def _verify(
-    job: AgentJob, heading: str, claims: Sequence[Claim], drew_on: Sequence[int] = ()
-) -> Work:
-    if not claims:
-        raise Problem("no_claim", "There is no claim to check.", "Write one after “verify:”.")
-    more = len(claims) > _MOST_CLAIMS
-    notes = [f"Only the first {_MOST_CLAIMS} claims were checked."] * more
-    found = [(claim, await _gather(job, claim)) for claim in claims[:_MOST_CLAIMS]]
-    notes += [note for _, gathered in found for note in gathered.notes]
-    findings = await asyncio.gather(*(_judge(job, *each, notes) for each in found))
-    searched = found[0][1].documents_searched
-    reply = verdict_on(heading, findings, searched, notes)
-    if drew_on:  # Such claims are not offered to a search engine.
-        reply = replace(reply, buttons=())
-    return await _answered(job, replace(_work_of(findings), documents=tuple(drew_on)), reply)
-
-
-async def _gather(job: AgentJob, claim: Claim) -> Gathered:
-    async with job.run.transaction() as db:
-        gathered = await gather(
-            job.services, db, job.run.channel, claim.text, context=claim.context
-        )
-    question = AskedQuestion(text=claim.text, gathered=gathered, turns={}, not_told="")
-    return ((await job.context(View.JUDGING, question)).question or question).gathered
-
-
-async def _judge(job: AgentJob, claim: Claim, gathered: Gathered, notes: list[str]) -> Finding:
-    if gathered.evidence.sentences:
-        try:
-            return await judge(job.services.models, job.run.payer, claim, gathered)
-        except Problem as problem:
-            notes.append(f"The closest quotes are shown without a verdict. {problem}")
-    return await asyncio.to_thread(unjudged, claim, gathered.closest)
+def _inquirer(job: AgentJob) -> Inquirer:
+    run = job.run
+    connect = partial(conversation_of, run)
+    return Inquirer(services=job.services, connect=connect, payer=run.payer, progress=unreported)
 
 
 async def _answered(job: AgentJob, work: Work, reply: AnswerReply) -> Work:
@@ -211,9 +165,8 @@ async def _answered(job: AgentJob, work: Work, reply: AnswerReply) -> Work:
 def _work_of(findings: Sequence[Finding]) -> Work:
     verdict, references, prose = overall(findings), References(), []
     for finding in findings:
-        references.cite(finding.quoted)
         line = f"Checked against our documents, {LABELS[finding.verdict].lower()}: "
-        cites = (references.numbers[each] for each in finding.quoted)
+        cites = references.marks(finding.quoted)
         prose.append(statement(line, finding.claim.text, cites=cites))
     return Work(
         status="partial" if verdict == "unjudged" else "done",
@@ -231,23 +184,17 @@ def _claims_of(material: Work) -> list[Claim]:
     return factual(claim for line in lines for claim in claims_in(line))
 
 
-async def _from_sources(job: AgentJob, context: Context, *, remembered: bool = True) -> Work:
-    """Written over numbered sentences and checked, as `ask` does it."""
-    question = context.question
-    assert question, "Only a view with evidence can be answered from."
-    draft = await draft_answer(job.services.models, job.run.payer, question)
-    reply = reply_to(question, draft)
-    record = replace(context.marked(reply.record), rests_on=[REQUEST(job.run.id)])
-    numbers = record.references.numbers
-    said = [*draft.statements, *((f"“{one_line(each.text)}”", [each]) for each in draft.quotes)]
+async def _from_sources(job: AgentJob, question: Question, *, remembered: bool = True) -> Work:
+    answer = await respond(_inquirer(job), question)
+    record = replace(answer.reply.record, rests_on=[REQUEST(job.run.id)])
     work = Work(
-        status="done" if draft.statements else "partial" if draft.quotes else "empty",
-        prose=tuple(statement(words, cites=(numbers[s] for s in cited)) for words, cited in said),
+        status="done" if answer.found else "partial" if answer.lines else "empty",
+        prose=tuple(statement(line.plain(line.text), cites=line.marks) for line in answer.lines),
         sources=tuple(sources_of(record.references)),
-        remark=question.not_told,
+        remark=str(answer.reply.fields["answer"]),
     )
     record = record if remembered else replace(record, turn=None)
-    return await _answered(job, work, replace(reply, record=record))
+    return await _answered(job, work, replace(answer.reply, record=record))
 
 
 async def _with_search_offered(job: AgentJob, work: Work) -> Work:
@@ -285,8 +232,10 @@ async def _from_the_web(job: AgentJob) -> Work:
     else:
         notes += dict.fromkeys(note for page in pages for note in page.notes)
     not_told = "The pages that I read do not tell." if urls else "The web search found nothing."
-    question = await asyncio.to_thread(_question, job, excerpts, not_told, notes)
-    return await _from_sources(job, await job.context(View.READING, question))
+    texts = [replace(each, text=each.text[:_PAGE_CHARS]) for each in excerpts]
+    question = Question(text=LINK.sub("the page", job.step.task), texts=texts, not_told=not_told)
+    work = await _from_sources(job, question)
+    return replace(work, notes=(*notes, *work.notes))
 
 
 async def _search(job: AgentJob) -> tuple[list[Excerpt], list[str]]:
@@ -321,26 +270,6 @@ async def _read(job: AgentJob, url: str) -> WebPage | Problem:
         return problem
     except TimeoutError:
         return Problem("timeout", f"A page took over {_PAGE_SECONDS} seconds.", "Try again later.")
-
-
-def _question(
-    job: AgentJob, excerpts: Sequence[Excerpt], not_told: str, notes: Sequence[str] = ()
-) -> AskedQuestion:
-    cut = (replace(each, text=each.text[:_PAGE_CHARS]) for each in excerpts)
-    in_order = {s: at for at, s in enumerate(s for each in cut for s in sentences_of(each))}
-    asked = LINK.sub(" ", job.step.task)
-    if analyse(asked).wants_summary or not usable([asked]):
-        ranked = as_found(in_order)
-    else:
-        ranked = by_terms(dict.fromkeys(in_order, 1.0), asked, "")
-    best = Evidence(tuple(each.item for each in ranked)).within(_PROMPT_CHARS).sentences
-    gathered = Gathered(
-        evidence=Evidence(tuple(sorted(best, key=in_order.__getitem__))),
-        closest=best_quotes(ranked, _QUOTES),
-        documents_searched=0,
-        notes=tuple(notes),
-    )
-    return AskedQuestion(text=job.step.task, gathered=gathered, turns={}, not_told=not_told)
 
 
 def _excerpts(handed: Work) -> list[Excerpt]:
@@ -405,14 +334,18 @@ def _made_up(answer: str, known: str, may_quote: bool) -> str:
 
 DOCUMENTS_AGENT = Agent(
     name="documents",
-    does="answers from the team's documents, or checks a claim or a result against them."
-    " For anything about the team, for the present or recent events unless the request asks for"
-    " the web, and when in doubt.",
-    opening=rf"(?:{_CHECK}|search for|look up)\b|compare (?:it|this|that)\b"
-    r"|what do (?:our|the) (?:docs|documents)\b",
+    does="answers from the team's documents and memories. For anything about the team, for the"
+    " present or recent events unless the request asks for the web, and when in doubt.",
+    opening=r"(?:search for|look up)\b",
     work=_use_documents,
 )
 
+VERIFY_AGENT = Agent(
+    name="verify",
+    does="checks a claim, or an earlier result, against the team's documents.",
+    opening="(?!)",
+    work=_verify,
+)
 
 GENERAL_AGENT = Agent(
     name="general",
@@ -421,10 +354,6 @@ GENERAL_AGENT = Agent(
     work=_answer_generally,
 )
 
-
 VISION_AGENT = Agent(
-    name="vision",
-    does="looks at an attached image.",
-    opening=r"(?:describe|look at|transcribe) (?:this|the) (?:image|picture|photo|screenshot)",
-    work=_look_at_images,
+    name="vision", does="looks at an attached image.", opening="(?!)", work=_look_at_images
 )

@@ -1,5 +1,6 @@
-"""From a question or a claim to what is worth reading: sentences for a model, quotes for a person."""
+"""The sentences and quotes that are closest to a question or a claim, found with no chat model."""
 
+import asyncio
 import heapq
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -153,6 +154,17 @@ def _by_relevance(
 
     weighed = (replace(each, likeness=likeness(each.item)) for each in ranked)
     return sorted(weighed, key=Ranked.score, reverse=True)
+
+
+async def closest_in(texts: Sequence[Excerpt], question: str) -> tuple[Sentence, ...]:
+    """For texts that are in no index."""
+
+    def closest() -> tuple[Sentence, ...]:
+        standings, asked = dict.fromkeys(Evidence.of(*texts).sentences, 1.0), analyse(question)
+        whole = asked.wants_summary or not asked.terms
+        return best_quotes(as_found(standings) if whole else by_terms(standings, question, ""), 3)
+
+    return await asyncio.to_thread(closest)
 
 
 def _with_its_block(sentence: Sentence, hits: Sequence[Hit]) -> Sentence:

@@ -1,8 +1,10 @@
 """Stored answers: the turns of a thread, their citations, and the messages that show them."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import timedelta
+from itertools import pairwise
 from uuid import UUID, uuid4
 
 from psycopg.types.json import Jsonb
@@ -15,8 +17,10 @@ from core.base.chat.message import (
     Button,
     File,
     Footnote,
+    Form,
     Message,
     Paragraph,
+    Question,
     Subject,
     Text,
     bold,
@@ -32,9 +36,11 @@ from core.base.models.chat import forget_replies
 from core.base.store.database import Connection, first, rows
 from core.base.text.plain import count, one_line, shorten
 from core.base.text.sentences import Excerpt, Sentence
+from core.base.text.terms import terms
+from core.features.answers.surroundings import across_channels
 from core.knowledge.access import visible
 from core.knowledge.documents.catalog import MEMORY_SHELF_KIND, SHELF_KIND
-from core.knowledge.evidence.sources import References
+from core.knowledge.evidence.sources import Evidence, References
 from core.knowledge.provenance import (
     ANSWER,
     Loss,
@@ -52,12 +58,29 @@ from core.knowledge.search.quotes import shown
 REMOVED = "This answer was withdrawn, because a source that it quoted was removed."
 
 SHOW_SOURCES = "answers.sources"
+WRONG = "answers.wrong"
 WATCH = "watches.verdict"  # Named here, since watches import answers.
-_NO_DOCUMENTS = "This channel has no documents yet. A manager can add some with docs add."
+_NO_DOCUMENTS = "This channel has no documents yet. A manager can add some with “docs add”, and “help” lists the commands."
 
 _TURNS_REMEMBERED = 3
+_DM_PAUSE = timedelta(minutes=30)  # After it, a message in a DM begins a new conversation.
+_REASON_CHARS = 2000
+_WHY = Form(
+    title="What is wrong?",
+    questions=(
+        Question(
+            name="reason",
+            label="What is wrong, and what is right?",
+            hint="The channel's managers can read this.",
+            required=True,
+            multiline=True,
+        ),
+    ),
+    submit="Send",
+)
 
 _NAME_CHARS = 120
+_PATH_CHARS = 50
 
 _AROUND_CHARS = 300
 _REPLACED = ". A newer version has replaced this document; this is the text as it was quoted."
@@ -80,6 +103,8 @@ class AnswerRecord:
     rests_on: Collection[Thing] = ()  # Anything else that it goes with.
     claims: Sequence[str] = ()  # For a verdict, the parts that were checked.
     if_withdrawn: str = ""  # What its messages then say, where the usual sentence would not do.
+    found: bool | None = None  # For a question, whether it was answered,
+    missing: str = ""  # and what of it nothing covered.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -91,7 +116,7 @@ class AnswerReply:
     fields: Mapping[str, object] = field(default_factory=dict)
     notes: Sequence[str] = ()
     files: tuple[File, ...] = ()
-    buttons: tuple[Button, ...] = ()  # Besides Sources.
+    buttons: tuple[Button, ...] = ()  # Besides Sources and Wrong.
     id: UUID = field(default_factory=uuid4)
 
 
@@ -111,10 +136,12 @@ async def keep(here: Conversation, reply: AnswerReply) -> Message | None:
     if not await store(db, channel, author, record, answer_id=reply.id, key=key, thread=thread):
         await forget_replies(db, channel.id)
         return None
-    sources = Button(label="Sources", action=SHOW_SOURCES, arguments={"answer": str(reply.id)})
+    which = {"answer": str(reply.id)}
+    sources = [Button(label="Sources", action=SHOW_SOURCES, arguments=which)]
+    wrong = Button(label="Wrong", action=WRONG, arguments=which, form=_WHY)
     return Message(
         blocks=tuple(reply.blocks),
-        buttons=(sources, *reply.buttons) if record.references.citations else reply.buttons,
+        buttons=(*sources * bool(record.references.citations), *reply.buttons, wrong),
         files=reply.files,
         place="thread",
         subject=here.subject or Subject(kind=ANSWER, id=thread),
@@ -145,12 +172,18 @@ async def store(
         return False
     await db.execute(
         "INSERT INTO answers (id, channel_id, author, thread, question, answer, message_keys,"
-        " claims, if_withdrawn) VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s)",
+        " claims, if_withdrawn, found, missing)"
+        " VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s)",
         (
             *(answer_id, channel.id, author, record.turn and thread, turn.question, turn.answer),
-            *([key], list(record.claims), record.if_withdrawn),
+            *([key], list(record.claims), record.if_withdrawn, record.found, record.missing),
         ),
     )
+    if channel.across:
+        await db.execute(
+            "INSERT INTO read_across SELECT %s, unnest(%s::bigint[]) ON CONFLICT DO NOTHING",
+            [channel.id, list(channel.across)],
+        )
     parents = list(map(ANSWER, record.earlier))
     await inherit(db, this, parents)
     await tie(db, channel.id, this, [*parents, *record.rests_on])
@@ -178,7 +211,7 @@ async def show_sources(request: Request, answer: str) -> Result:
     answer_id, key = UUID(answer), f"sources:{uuid4()}"
     kept = await _add_message(request.db, request.channel, answer_id, key)
     quoted = await behind(request.db, ANSWER(answer_id))
-    today = await standing_for(request.db, request.channel, quoted)
+    today = await standing_for(request.db, (await across_channels(request)).channel, quoted)
     # A channel that gains outside members loses sight of documents without anyone removing them.
     if not kept or len(today) < len(quoted):
         return Result(messages=(whisper(REMOVED),))
@@ -193,6 +226,37 @@ async def show_sources(request: Request, answer: str) -> Result:
             shown(sentence, source) if as_quoted else [_in_context(sentence), Footnote(source)]
         )
     return Result(messages=(Message(blocks=tuple(blocks), place="private", key=key),))
+
+
+async def mark_wrong(request: Request, answer: str, reason: str) -> Result:
+    """The Wrong button. A person's second press replaces their reason."""
+    noted = await request.db.execute(
+        """
+        INSERT INTO objections (answer_id, channel_id, author, reason)
+        SELECT id, channel_id, %s, %s FROM answers WHERE id = %s AND channel_id = %s FOR KEY SHARE
+        ON CONFLICT (answer_id, author) DO UPDATE SET reason = excluded.reason, created_at = now()
+        """,
+        [request.person.key, reason[:_REASON_CHARS], UUID(answer), request.channel.id],
+    )
+    thanks = "Thank you, I have recorded that. I answer from the documents, so correct it there."
+    return Result(messages=(whisper(thanks if noted.rowcount else REMOVED),))
+
+
+def drawn_on(
+    written: str, question: str, cited: Iterable[Sentence], shown: Evidence
+) -> list[Sentence]:
+    """The uncited units that a model took words from, so that its text is erased with them."""
+    explained = " ".join([question, *(sentence.text for sentence in cited)])
+    borrowed = set(terms(written)) - set(terms(explained))
+    # A rewording shares a few words with some of many pages by chance, but not a phrase. One word
+    # may be all that a short memory has to tell.
+    phrases = {pair for pair in pairwise(terms(written)) if borrowed.issuperset(pair)}
+    return [
+        each
+        for each in shown.sentences
+        if not phrases.isdisjoint(pairwise(terms(each.text)))
+        or (is_memory(each.excerpt) and not borrowed.isdisjoint(terms(each.text)))
+    ]
 
 
 def is_memory(excerpt: Excerpt) -> bool:
@@ -216,9 +280,10 @@ async def earlier_turns(here: Conversation) -> Mapping[UUID, ThreadTurn]:
     """Oldest first."""
     found = await rows(
         here.db,
-        "SELECT id, question, answer FROM answers WHERE channel_id = %s AND thread = ANY (%s)"
+        "SELECT id, question, answer FROM answers WHERE channel_id = %s"
+        " AND (thread = ANY (%s) OR %s AND thread IS NOT NULL AND created_at > now() - %s)"
         " ORDER BY created_at DESC LIMIT %s",
-        (here.channel.id, threads_of(here), _TURNS_REMEMBERED),
+        (here.channel.id, threads_of(here), here.channel.direct, _DM_PAUSE, _TURNS_REMEMBERED),
     )
     return {row["id"]: ThreadTurn(row["question"], row["answer"]) for row in reversed(found)}
 
@@ -256,7 +321,10 @@ def reference(n: int, sentence: Sentence) -> Text:
     excerpt = sentence.excerpt
     where = f", {shorten(excerpt.where, _NAME_CHARS)}" if excerpt.where else ""
     dated = f" ({excerpt.dated})" if excerpt.dated else ""
-    return text(f"[{n}] ", link(shorten(excerpt.source, _NAME_CHARS), excerpt.url), where + dated)
+    name, folders = excerpt.source, excerpt.source.split("/")
+    if len(name) > _PATH_CHARS and len(folders) > 2 and "://" not in name:
+        name = "/".join(["…", *folders[-2:]])
+    return text(f"[{n}] ", link(shorten(name, _NAME_CHARS), excerpt.url), where + dated)
 
 
 def searched(documents: int) -> str:

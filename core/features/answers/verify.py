@@ -5,6 +5,7 @@ import csv
 import io
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from uuid import uuid4
 
 from core.base.chat.message import Block, Button, Field, File, bold, footnote, paragraph, text
@@ -14,7 +15,10 @@ from core.base.outside.documents import DocumentReader, Original, Parsed, Refuse
 from core.base.services import Services
 from core.base.text.plain import count, shorten
 from core.base.text.sentences import Excerpt, Sentence
+from core.base.text.terms import fold
 from core.features.answers.claims import Claim, claims_in, factual
+from core.features.answers.commands import MAX_CLAIM_CHARS
+from core.features.answers.reading import Inquirer
 from core.features.answers.records import (
     WATCH,
     AnswerRecord,
@@ -25,6 +29,7 @@ from core.features.answers.records import (
     searched,
     send,
 )
+from core.features.answers.surroundings import across_channels, as_said
 from core.features.answers.verdicts import LABELS, Finding, Inquiry, described, overall, remarks
 from core.knowledge.evidence.sources import References
 
@@ -49,27 +54,34 @@ async def verify(
     web: bool = False,
     *,
     said: Sequence[Excerpt] = (),
-    across: bool = False,
+    across: bool = True,
 ) -> Result:
     if web:
         asked = {"claim": _claim_for_the_web(request, claim, file)}
         return await services.router.route_action(_ON_WEB, asked).run(request)
+    request = await across_channels(request) if across else request
     if file or request.uploads:
         return await _verify_draft(services, request, file, with_claim=bool(claim))
+    of_another = bool(said and not claim)
+    if of_another:  # "Is that true?"
+        claim, said = shorten(said[-1].text, MAX_CLAIM_CHARS), said[:-1]
     turns = list((await earlier_turns(request)).values())
     before = turns[-1].question if turns else request.subject.title if request.subject else ""
-    claims = claims_in(claim, before)
+    claims = claims_in(claim, shorten(said[-1].text, _REPEATED_CHARS) if said else before)
     if not claims:
         return await verify_subject(services, request)
     claims = factual(claims, least_terms=2) or claims
     if len(claims) > _MOST_IN_A_MESSAGE:
         return await _check_claims(services, request, "the text", claims)
-    inquiry = Inquiry(services, request)
-    parts = [part for each in claims for part in await inquiry.split(each)]
-    findings = await inquiry.check(parts)
-    return await send(
-        request, verdict_on(claim, findings, inquiry.documents_searched, inquiry.notes)
-    )
+    # A message is no evidence for itself.
+    others = [each for each in said if fold(claim).strip(".") not in fold(each.text)]
+    inquiry = Inquiry(Inquirer.of(services, request), as_said(others))
+    findings = await inquiry.check(claims)
+    reply = verdict_on(claim, findings, inquiry.documents_searched, inquiry.notes)
+    # A watch sees only its own channel, and another's words go to no search engine.
+    unfit = {WATCH: bool(request.channel.across), _ON_WEB: of_another}
+    buttons = tuple(each for each in reply.buttons if not unfit[each.action])
+    return await send(request, replace(reply, buttons=buttons))
 
 
 async def verify_subject(services: Services, request: Request) -> Result:
@@ -88,7 +100,7 @@ async def verify_subject(services: Services, request: Request) -> Result:
     # Sentences with figures are the ones that code can hold a model to.
     chosen = sorted(claims, key=lambda claim: not claim.has_figure)
     checked = [claim for claim in claims if claim in chosen[:_MOST_OF_A_CARD]]
-    inquiry = Inquiry(services, request)
+    inquiry = Inquiry(Inquirer.of(services, request))
     findings = await inquiry.check(checked)
     notes = list(inquiry.notes)
     if len(checked) < len(claims):
@@ -112,12 +124,15 @@ def verdict_on(
         blocks.append(footnote(searched(documents)))
     on_web = Button(label="Check on the web", action=_ON_WEB, arguments={"claim": open_claims})
     watch = Button(label="Watch", action=WATCH, arguments={"answer": str(answer_id)})
-    parts = [described(finding, references) for finding in findings]
+    parts = [described(each, references) | {"reason": each.reason} for each in findings]
     claims = [finding.claim.text for finding in findings]
     return AnswerReply(
         id=answer_id,
         record=AnswerRecord(
-            turn=ThreadTurn(claim, LABELS[verdict]), references=references, claims=claims
+            turn=ThreadTurn(claim, LABELS[verdict]),
+            references=references,
+            uncited=[each for finding in findings for each in finding.uncited],
+            claims=claims,
         ),
         blocks=blocks,
         fields={"verdict": verdict, "parts": parts, "documents_searched": documents},
@@ -200,8 +215,7 @@ async def _check_claims(
     claims: Sequence[Claim],
     notes: Sequence[str] = (),
 ) -> Result:
-    """No model splits these claims: its stored reply would keep the draft's words."""
-    inquiry = Inquiry(services, request)
+    inquiry = Inquiry(Inquirer.of(services, request), brief=True)
     findings = await inquiry.check(claims[:MAX_CLAIMS])
     verdict = overall(findings)
     if len(claims) > MAX_CLAIMS:
@@ -266,7 +280,7 @@ def _cells(sentence: Sentence) -> tuple[str, ...]:
 
 
 def _grounds(finding: Finding, references: References) -> list[Block]:
-    blocks: list[Block] = [paragraph(remark) for remark in remarks(finding)]
+    blocks: list[Block] = [paragraph(each) for each in (finding.reason, *remarks(finding)) if each]
     references.cite(finding.quoted)
     two_sided = finding.supporting and finding.opposing
     sides = {"For": finding.supporting, "Against": finding.opposing, "": finding.closest}

@@ -29,6 +29,7 @@ from core.base.services import Services
 from core.base.store.database import Connection, lock, rows
 from core.base.text.plain import count, shorten
 from core.features.answers.claims import Claim
+from core.features.answers.reading import Inquirer
 from core.features.answers.records import WATCH, send
 from core.features.answers.verdicts import Inquiry
 from core.features.answers.verify import verdict_on
@@ -240,7 +241,7 @@ async def _research_again(services: Services, request: Request, *, id: str, aler
         request, question = replace(request, subject=card), question or title
     if question:
         return await research(services, request, question=question)
-    inquiry = Inquiry(services, request)
+    inquiry = Inquiry(Inquirer.of(services, request))
     findings = await inquiry.check(list(map(Claim, watch.conclusion.claims)))
     searched = inquiry.documents_searched
     return await send(

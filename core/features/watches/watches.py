@@ -18,6 +18,7 @@ from core.base.store.database import Connection, lock, one
 from core.base.text.plain import count
 from core.base.text.terms import words
 from core.features.answers.claims import claims_in, factual
+from core.features.answers.reading import Inquirer
 from core.features.answers.records import WATCH, AnswerRecord, send, store
 from core.features.answers.verdicts import Inquiry
 from core.features.answers.verify import verdict_on
@@ -73,8 +74,8 @@ async def watch(
     if known := await _watch_of(request, _claim_key(claim)):
         return await _already(request, known, web=web)
     await _require_room(request)  # Before a model is paid.
-    inquiry = Inquiry(services, request)
-    findings = await inquiry.check([part for each in claims for part in await inquiry.split(each)])
+    inquiry = Inquiry(Inquirer.of(services, request))
+    findings = await inquiry.check(claims)
     reply = verdict_on(claim, findings, inquiry.documents_searched, inquiry.notes)
     others = tuple(button for button in reply.buttons if button.action != WATCH)
     verdict = await send(request, replace(reply, buttons=others))

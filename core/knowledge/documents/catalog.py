@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from urllib.parse import unquote
 
@@ -17,7 +17,12 @@ from core.base.text.sentences import Excerpt, Sentence
 from core.base.text.terms import fold
 from core.knowledge.access import sharing_names, sharing_of, visible
 from core.knowledge.search import search as index
-from core.knowledge.search.passages import PassageSentence
+from core.knowledge.search.passages import (
+    Passage,
+    PassageSentence,
+    passages_of_entries,
+    read_passages,
+)
 from core.knowledge.search.quotes import Quote
 
 SUGGEST_SOURCES = Job("feed.suggest")  # The digest's, which hears of new documents by it.
@@ -39,6 +44,18 @@ class Document:
     url: str | None  # The original, where it is on the web.
     dated: date | None  # What the file itself says.
     added: date
+
+    @property
+    def excerpt(self) -> Excerpt:
+        """With no text yet."""
+        return Excerpt(
+            source=self.name,
+            text="",
+            title=self.title,
+            url=self.url,
+            dated=str(self.dated or f"added {self.added}"),
+            origin=self.id,
+        )
 
 
 _DOCUMENTS = """
@@ -180,6 +197,31 @@ async def _named_in(db: Connection, shelves: Sequence[int], query: str) -> list[
     # Of a/README.md and b/README.md, the query may spell out one.
     spelled = [row for row in found if "/" in row["name"] and fold(row["name"]) in fold(query)]
     return [row["document_id"] for row in spelled or found][:_MOST_NAMED]
+
+
+async def all_names(db: Connection, channel: Channel) -> list[str]:
+    """One for each document, newest first."""
+    found = await rows(
+        db,
+        "SELECT DISTINCT ON (document_id) name FROM document_names"
+        " JOIN entries ON entries.id = document_id WHERE shelf_id = ANY (%s::bigint[])"
+        " ORDER BY document_id DESC, document_names.id",
+        [await visible(db, channel.audience, SHELF_KIND)],
+    )
+    return [row["name"] for row in found]
+
+
+async def named_in(db: Connection, channel: Channel, words: str) -> list[Document]:
+    ids = await _named_in(db, await visible(db, channel.audience, SHELF_KIND), words)
+    return sorted((await documents_by_id(db, ids)).values(), key=lambda each: each.name)
+
+
+async def whole(db: Connection, channel: Channel, document: Document) -> list[Passage]:
+    """In reading order."""
+    shelves = await visible(db, channel.audience, SHELF_KIND)
+    ids = await passages_of_entries(db, shelves, [document.id])
+    stored = await read_passages(db, ids)
+    return [stored[n].passage for n in ids if n in stored and not stored[n].passage.overview]
 
 
 async def find_readable(
@@ -325,16 +367,7 @@ class Hit:
 
     @property
     def excerpt(self) -> Excerpt:
-        document = self.document
-        return Excerpt(
-            source=document.name,
-            text=self.text,
-            where=self.where,
-            title=document.title,
-            url=document.url,
-            dated=str(document.dated or f"added {document.added}"),
-            origin=document.id,
-        )
+        return replace(self.document.excerpt, text=self.text, where=self.where)
 
     @property
     def quote(self) -> str:

@@ -22,18 +22,24 @@ def numbers(body, phrases):
     return [next(int(n) for n, sentence in listed if phrase in sentence) for phrase in phrases]
 
 
+def part(kind, text, *cited, sums=()):
+    """`cited` are phrases of the units that it cites."""
+    return lambda body: {"kind": kind, "text": text, "cites": numbers(body, cited), "sums": sums}
+
+
+def writes(*parts, **more):
+    return lambda body: {"parts": [each(body) for each in parts], **more}
+
+
 def states(*statements):
-    """Each statement is its text, and then phrases of the sentences that it cites."""
-    return lambda body: {
-        "statements": [
-            {"sentences": numbers(body, cited), "text": text} for text, *cited in statements
-        ]
-    }
+    """Each statement is its text, and then phrases of the units that it cites."""
+    return writes(*(part("text", *each) for each in statements))
 
 
-def judges(verdict, *supporting, against=()):
+def judges(verdict, *supporting, against=(), **more):
     return lambda body: {
         "supporting": numbers(body, supporting),
         "contradicting": numbers(body, against),
         "verdict": verdict,
+        **more,
     }

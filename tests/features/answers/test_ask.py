@@ -20,15 +20,17 @@ async def test_an_answer_cites_the_exact_sentence_and_its_place(team, model):
     assert citation == {"n": 1, "source": "policy.md", "quote": "We keep logs for 180 days."}
 
 
-async def test_a_mention_is_answered_in_its_thread_with_the_question_repeated(team, model):
+async def test_a_mention_is_answered_in_its_thread_with_the_answer_first(team, model):
     await team.add("policy.md", POLICY)
-    model.script(ANSWER)
+    model.otherwise = ANSWER
 
     reply = await team.say(QUESTION, role=Role.MEMBER)
+    unseen = await team.call("ask", {"question": QUESTION})
 
     assert reply.thread == "said-2"
-    assert QUESTION in reply.text
+    assert reply.text.startswith("Logs are kept for 180 days. [1]")
     assert "> We keep logs for 180 days." in reply.text
+    assert unseen.text.startswith(f"**{QUESTION}**")
 
 
 async def test_it_says_when_the_documents_do_not_tell(team, model):
@@ -81,28 +83,28 @@ async def test_what_the_model_invents_is_cut_and_the_rest_is_kept(team, model):
     await team.add("policy.md", POLICY)
     model.script(
         states(
-            ("Logs are kept for 180 days. We keep logs for 270 days in Europe.", "180 days"),
+            ("Logs are kept for 180 days.", "180 days"),
+            ("We keep logs for 270 days in Europe.", "180 days"),
             ("We keep logs at https://invented.example/logs.", "180 days"),
             ('We keep logs "until the sun burns out".', "180 days"),
-            ("Backups are encrypted.",),
         )
     )
 
     result = await team.bot.run(["ask", QUESTION], channel=HERE)
 
     assert result["answer"] == "Logs are kept for 180 days. [1]"
-    assert "4 sentences" in result["notes"][-1]
+    assert "3 statements" in result["notes"][-1]
 
 
 async def test_a_follow_up_keeps_the_context_of_its_own_thread_only(team, model):
     await team.add("policy.md", POLICY)
-    model.otherwise = ANSWER
+    model.script(ANSWER, ANSWER, states())
     first = await team.say(QUESTION)
 
     follow_up = await team.say("Is that enough?", thread=first.thread)
     elsewhere = await team.say("Is that enough?")
 
-    assert QUESTION in model.prompts[1].partition("Latest messages:")[2]
+    assert f"Earlier question: {QUESTION}" in model.prompts[1] and QUESTION not in model.prompts[2]
     assert "180 days" in follow_up.text
     assert "do not tell" in elsewhere.text
 
@@ -114,7 +116,7 @@ async def test_a_reply_to_a_slash_commands_answer_is_a_follow_up(team, model):
 
     await team.say("Is that enough?", thread=first.ref)
 
-    assert "Bot: Logs are kept for 180 days." in model.prompts[1]
+    assert "no source: Logs are kept for 180 days." in model.prompts[1]
 
 
 async def test_files_sent_with_a_question_are_added_and_then_asked(team, model):
@@ -138,8 +140,7 @@ async def test_files_alone_are_added_but_only_by_a_manager(team):
 async def test_a_channel_with_no_documents_is_told_how_to_begin(team, model):
     reply = await team.say(QUESTION)
 
-    assert "`docs add`" in reply.text
-    assert "`help`" in reply.text
+    assert "no documents yet" in reply.text and "docs add" in reply.text
     assert model.requests == []
 
 
@@ -163,14 +164,3 @@ async def test_thanks_get_no_answer_and_an_endless_question_is_refused(team, mod
     assert await team.say("Thanks!") is None
     assert "2,000 characters" in (await team.say("why logs " * 300)).text
     assert model.requests == []
-
-
-async def test_a_long_document_in_any_script_makes_a_prompt_that_a_small_model_can_take(
-    team, model
-):
-    await team.add("log.txt", "".join(f"第{n}号服务器的日志保留三十天。\n\n" for n in range(2000)))
-    model.script(states())
-
-    await team.say("ask: 日志保留多久？")
-
-    assert 3000 < len(model.prompts[0].encode()) < 8000

@@ -112,12 +112,12 @@ async def test_an_answer_goes_with_a_document_that_it_copied_from_without_citing
 
 async def test_a_document_removed_while_the_model_reads_it_is_not_quoted(team, model):
     await team.add("policy.md", POLICY)
-    async with team.bot.database.transaction() as db:
-        await db.execute("LOCK model_calls")  # Holds the answer up once the model has replied.
-        model.script(ANSWER)
-        asking = asyncio.create_task(team.bot.run(["ask", "How long are logs kept?"], channel=HERE))
-        await eventually(lambda: model.requests)
-        await team.bot.run("docs remove policy.md", channel=HERE)
+    model.script(ANSWER)
+    model.answering.clear()
+    asking = asyncio.create_task(team.bot.run(["ask", "How long are logs kept?"], channel=HERE))
+    await eventually(lambda: model.requests)
+    await team.bot.run("docs remove policy.md", channel=HERE)
+    model.answering.set()
 
     assert (await asking)["error"]["code"] == "source_changed"
     assert LOGS not in await team.dump()

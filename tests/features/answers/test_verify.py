@@ -44,7 +44,6 @@ async def test_a_true_claim_is_supported_with_its_quote(team, model, period):
     [
         (judges("supported", LOGS), "Contradicted"),
         (judges("contradicted", against=[LOGS]), "Contradicted"),
-        (judges("not_stated"), "Contradicted"),
         (Fault(401), "Not judged"),
     ],
 )
@@ -83,15 +82,8 @@ async def test_denying_a_wrong_figure_is_not_called_a_contradiction(team, model)
     assert (await verify(team, "we do not keep logs for 270 days"))["verdict"] == "not_found"
 
 
-@pytest.mark.parametrize(
-    "judgement",
-    [
-        {"supporting": [7319], "contradicting": [], "verdict": "supported"},
-        judges("supported", LOGS),
-    ],
-)
-async def test_a_verdict_with_no_sentence_on_the_subject_is_no_verdict(team, model, judgement):
-    model.script(judgement)
+async def test_a_verdict_that_cites_nothing_is_no_verdict(team, model):
+    model.script({"supporting": [7319], "contradicting": [], "verdict": "supported"})
 
     result = await verify(team, "backups are encrypted")
 
@@ -99,28 +91,18 @@ async def test_a_verdict_with_no_sentence_on_the_subject_is_no_verdict(team, mod
     assert result["citations"][0]["quote"] == "Backups are encrypted at rest."
 
 
-async def test_of_the_sentences_that_a_careless_model_lists_only_the_telling_one_is_quoted(
-    team, model
-):
-    model.script({"supporting": [1, 2, 3], "contradicting": [], "verdict": "supported"})
-
-    result = await verify(team, "backups are encrypted")
-
-    assert [c["quote"] for c in result["citations"]] == ["Backups are encrypted at rest."]
-    assert "] Retention" not in model.prompts[0]
-
-
 async def test_a_figure_wrapped_in_courtesies_is_checked_too(team, model):
-    model.script(judges("supported", LOGS), judges("supported", "Backups"))
+    model.script(judges("no_claim"), judges("supported", LOGS), judges("supported", "Backups"))
 
     result = await verify(
-        team, "Hi team! Please note we keep logs for 270 days. Backups are encrypted."
+        team, "Hello, dear team! Please note we keep logs for 270 days. Backups are encrypted."
     )
 
     assert [part["verdict"] for part in result["parts"]] == ["contradicted", "supported"]
 
 
-async def test_not_found_says_how_many_documents_were_searched(team):
+async def test_not_found_says_how_many_documents_were_searched(team, model):
+    model.script(judges("not_stated"))
     await team.add("menu.md", "Lunch is at noon.")
 
     reply = await team.say("verify: the mascot wears purple")
@@ -131,7 +113,7 @@ async def test_not_found_says_how_many_documents_were_searched(team):
 
 async def test_each_part_of_a_compound_claim_gets_its_own_verdict(team, model):
     model.script(
-        {"facts": ["Backups are encrypted", "Backups are compressed"]},
+        judges("not_stated", split=["Backups are encrypted", "Backups are compressed"]),
         judges("supported", "Backups"),
         judges("not_stated"),
     )
@@ -151,24 +133,15 @@ async def test_each_part_of_a_compound_claim_gets_its_own_verdict(team, model):
     ],
 )
 async def test_a_split_that_changes_the_claim_is_not_used(team, model, facts):
-    model.script({"facts": facts})
-    model.otherwise = judges("not_stated")
+    claim = "We keep logs for 270 days and backups are not encrypted"
+    model.script(judges("contradicted", against=[LOGS], split=facts))
 
-    result = await verify(team, "We keep logs for 270 days and backups are not encrypted")
+    result = await verify(team, claim)
 
-    claims = [part["claim"] for part in result["parts"]]
-    assert claims == ["We keep logs for 270 days", "backups are not encrypted"]
+    assert [part["claim"] for part in result["parts"]] == [claim]
 
 
-@pytest.mark.parametrize(
-    "judgement",
-    [
-        judges("disputed", LOGS, against=["90"]),
-        judges("supported", LOGS, "90"),
-        judges("supported", LOGS),
-    ],
-)
-async def test_documents_that_disagree_are_both_shown_with_dates_and_links(team, model, judgement):
+async def test_documents_that_disagree_are_both_shown_with_dates_and_links(team, model):
     page = (
         '<html><head><title>Old rules</title><meta property="article:published_time"'
         ' content="2021-05-04"></head><body><p>We keep logs for 90 days.</p></body></html>'
@@ -176,7 +149,7 @@ async def test_documents_that_disagree_are_both_shown_with_dates_and_links(team,
     async with Site() as site:
         url = site.serve("/rules", page, headers={"Content-Type": "text/html"})
         await team.say(f"docs add {url}")
-    model.script(judgement)
+    model.script(judges("disputed", LOGS, against=["90"]))
 
     reply = await team.say("verify: we keep logs for 180 days")
 
@@ -261,13 +234,13 @@ async def card(team):
 
 
 async def test_verify_on_a_card_checks_three_facts_against_the_documents_only(team, model, card):
-    model.otherwise = judges("not_stated")
+    model.script(judges("not_stated"), judges("not_stated"), judges("not_stated", against=[LOGS]))
 
     reply = await team.press(card, "Verify")
 
     assert reply.thread == card.ref
     assert reply.text.count("**Not found") == 1 + 3
-    assert "The claim says 365 days, but the quote says 180 days." in reply.text
+    assert f"> {LOGS}" in reply.text
     assert "Are you ready" not in reply.text
     assert "This verdict covers 3 of the card's 4 statements." in reply.text
     assert not any("] Most firms" in prompt for prompt in model.prompts)
@@ -284,27 +257,43 @@ async def test_discuss_may_cite_the_card_and_its_thread_goes_on(team, model, car
     assert reply.thread == follow_up.thread == card.ref
     assert "https://news.example/logs" in reply.text
     assert "policy.md" in reply.text
-    assert "How do our logs compare?" in model.prompts[1].partition("Latest messages:")[2]
+    assert "Earlier question: How do our logs compare?" in model.prompts[1]
 
 
 @pytest.mark.parametrize(
-    ("claim", "verdict"),
+    ("claim", "proof", "verdict"),
     [
-        ("We keep logs for 9 months.", "contradicted"),
-        ("we keep debug logs for 270 days", "not_found"),
-        ("we do not keep logs for 270 days", "not_found"),
+        ("we do not keep logs for 270 days", "180 != 270", "supported"),
+        ("Logs bleiben, anders als traces, kürzer als 200 Tage", "180 < 200", "supported"),
+        ("the policy began before 2020", "2019-05-04 < 2020", "supported"),
+        ("logs and traces together are kept for 210 days", "180 + 30", "supported"),
+        ("the policy began before 2018", "2019-05-04 < 2018", "contradicted"),
+        ("the policy began before 2018", "2017 < 2018", "contradicted"),
+        ("we keep logs for more than 200 days", "180 < 200", "contradicted"),
+        ("logs and traces together are kept for 220 days", "180 + 40", "contradicted"),
     ],
 )
-async def test_a_differing_figure_that_the_model_missed_is_shown(team, model, claim, verdict):
-    model.script(judges("not_stated"))
+async def test_a_limit_or_a_total_stands_only_if_code_confirms_it(
+    team, model, claim, proof, verdict
+):
+    await team.add("t.md", "Since the policy began on 4 May 2019, traces are kept for 30 days.")
+    model.script(judges("supported", LOGS, "traces", proofs=[proof]))
 
-    result = await verify(team, claim)
-
-    assert (result["verdict"], result["citations"][0]["quote"]) == (verdict, LOGS)
-    assert "180 days" in result["parts"][0]["remarks"][0]
+    assert (await verify(team, claim))["verdict"] == verdict
 
 
-async def test_a_quote_does_not_support_its_own_denial(team, model):
-    model.script(judges("supported", "Backups"))
+async def test_a_verdict_gives_its_reason_unless_that_makes_something_up(team, model):
+    for reason in ("They are encrypted.", "See https://invented.example/backups."):
+        model.script(judges("contradicted", against=["Backups"], reason=reason))
 
-    assert (await verify(team, "backups are not encrypted at rest"))["verdict"] == "contradicted"
+    sound = await team.say("verify: backups are stored as they are")
+    made_up = await team.say("verify: backups are in plain text")
+
+    assert "They are encrypted." in sound.text
+    assert "Contradicted" in made_up.text and "invented" not in made_up.text
+
+
+async def test_a_claim_is_searched_for_again_in_other_words(team, model):
+    model.script(judges("not_stated", search=["backups encrypted"]), judges("supported", "Backups"))
+
+    assert (await verify(team, "Sicherungen sind verschlüsselt"))["verdict"] == "supported"

@@ -1,0 +1,81 @@
+"""What a question is asked amid: the asker's channels, the card, memories and people's messages."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from core.base.chat.message import Subject
+from core.base.chat.request import Conversation, Request
+from core.base.services import Services
+from core.base.store.database import rows
+from core.base.text.plain import one_line
+from core.base.text.sentences import Excerpt
+from core.knowledge.memory.recall import facts_about
+from core.knowledge.memory.threads import working_memory
+
+
+async def across_channels(request: Request) -> Request:
+    """In a DM, with the sight of the channels that the person is in at this moment.
+
+    Raises Problem if the platform does not say which those are.
+    """
+    here, person = request.channel, request.person
+    if not (here.direct and request.people and person.key.startswith(f"{here.platform}:")):
+        return request
+    known = await rows(
+        request.db,
+        "SELECT id, ref FROM channels WHERE workspace = %s AND NOT direct AND moved_to IS NULL"
+        " AND EXISTS (SELECT FROM shelves"
+        "     WHERE channel_id = channels.id OR channels.id = ANY (to_channels)) ORDER BY id",
+        [here.workspace],
+    )
+    refs = [row["ref"] for row in known]
+    joined = await request.people.channels_of(here, person.user, refs) if known else ()
+    across = tuple(row["id"] for row in known if row["ref"] in joined)
+    return replace(request, channel=replace(here, across=across))
+
+
+def card_of(subject: Subject | None) -> list[Excerpt]:
+    if not subject or not subject.text:
+        return []
+    source = subject.url or subject.title
+    return [Excerpt(source=source, text=subject.text, title=subject.title, url=subject.url)]
+
+
+def as_said(messages: Sequence[Excerpt]) -> list[Excerpt]:
+    """So that neither the model nor a reader takes one for a document."""
+    return [replace(each, source=f"said by {each.source}") for each in messages]
+
+
+async def remembered(services: Services, here: Conversation, question: str) -> list[Excerpt]:
+    """The facts that bear on it, and what people told the bot in this thread. Best first."""
+    facts = await facts_about(services, here.db, here.channel, question)
+    working = await working_memory(services, here.db, here.channel, here.thread, question)
+    older = (message for each in working.segments for message in each.messages)
+    told = [each for each in (*older, *reversed(working.recent)) if not each.from_bot]
+    corrected = await _corrected(here, "\n".join(one_line(each.text) for each in told))
+    return facts + [
+        Excerpt(
+            source=each.source,
+            text=each.text,
+            where=f"said by {each.name} in this thread",
+            dated=str(each.said_at.date()),
+        )
+        for each in told
+        if each.text != question and not any(fact in one_line(each.text) for fact in corrected)
+    ]
+
+
+async def _corrected(here: Conversation, text: str) -> list[str]:
+    """The corrected facts that occur in it, unless they were stated again since."""
+    found = await rows(
+        here.db,
+        """
+        SELECT text FROM memories old
+        WHERE channel_id = %s AND kind = 'fact' AND superseded_by IS NOT NULL
+            AND strpos(%s, text) > 0 AND NOT EXISTS (
+                SELECT FROM memories WHERE channel_id = old.channel_id
+                    AND fingerprint = old.fingerprint AND superseded_by IS NULL)
+        """,
+        [here.channel.id, text],
+    )
+    return [one_line(row["text"]) for row in found]
