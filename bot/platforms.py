@@ -78,7 +78,6 @@ def _discord(settings: Settings, token: str, stack: AsyncExitStack) -> Connected
             reception,
             gateway_url=settings.discord_gateway_url,
             dms=settings.insightgap_discord_dms,
-            message_content=reads_all,
         )
         return Listening(listener)
 

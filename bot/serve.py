@@ -95,7 +95,7 @@ async def serving(bot: Bot, *, listen: bool = True, work: bool = True) -> AsyncI
         handlers = named_in_the_log(bot.handlers(platforms), bot.database)
         queue = Queue(bot.database.url, handlers, bot.database.shares)
         metrics, workspaces = Metrics(platforms), bot.settings.insightgap_workspaces
-        inbox = Inbox(bot.database, bot.router, queue, workspaces, metrics.acknowledged)
+        inbox = Inbox(bot.database, bot.router, queue, workspaces, metrics.acknowledged, bot.people)
         listening = {name: each.listen(inbox) for name, each in connected.items() if listen}
         port = None
         if listen:

@@ -110,7 +110,7 @@ class Settings(BaseModel):
         False, "Answer direct messages from members of served servers"
     )
     insightgap_discord_message_content: bool = _setting(
-        False, "Use the privileged intent, so that `ask:` needs no mention"
+        True, "Read messages that do not mention the bot, once the Developer Portal allows it"
     )
     insightgap_workspaces: Listed = _setting(
         (),

@@ -26,7 +26,7 @@ _LOCKED = ("The thread is locked.", "Ask a moderator to unlock it, or ask in the
 _NO_PERMISSION = (
     "The bot lacks a permission in the channel.",
     "Ask an admin to give its role Send Messages, Send Messages in Threads, Embed Links,"
-    " Attach Files and Read Message History there.",
+    " Attach Files, Add Reactions and Read Message History there.",
 )
 
 _OVERSIZED = re.compile("MAX_LENGTH|SIZE_EXCEEDED")
@@ -34,6 +34,7 @@ _OVERSIZED = re.compile("MAX_LENGTH|SIZE_EXCEEDED")
 API_URL = "https://discord.com/api/v10"
 CALL_SECONDS = 20.0
 UPLOAD_SECONDS = 90.0
+_CONTENT_FLAGS = 1 << 18 | 1 << 19  # The portal's switch, for verified apps and for the others.
 
 Json = dict[str, Any]
 
@@ -54,7 +55,10 @@ def before_posting() -> Iterator[None]:
 class Api:
     """Raises Refused, Throttled, NotSent or Unanswered, and needs no gateway connection."""
 
-    def __init__(self, token: str, url: str | None = None) -> None:
+    def __init__(self, token: str, url: str | None = None, *, message_content: bool = True) -> None:
+        self._wants_content = message_content
+        self._has_content: bool | None = None
+        self._types: dict[str, int] = {}
         self.token = token.strip().removeprefix("Bot ")
         self.url = (url or API_URL).rstrip("/")
         self._http: HTTPClient | None = None
@@ -66,6 +70,19 @@ class Api:
     async def bot_id(self) -> str:
         await self._client()
         return self._bot_id
+
+    async def reads_content(self, *, fresh: bool = False) -> bool:
+        """Whether it sees the words of messages that do not mention it."""
+        if self._wants_content and (fresh or self._has_content is None):
+            application = await self.get("/applications/@me")
+            self._has_content = bool(application.get("flags", 0) & _CONTENT_FLAGS)
+        return bool(self._has_content)
+
+    async def type_of(self, channel: str) -> int:
+        if channel not in self._types:
+            found = await self.get("/channels/{channel_id}", channel_id=channel)
+            self._types[channel] = found["type"]
+        return self._types[channel]
 
     def now(self) -> datetime:
         """The time by Discord's clock, which dates messages. Up to a second early."""
@@ -237,8 +254,8 @@ def no_content_intent() -> Problem:
     return Problem(
         "missing_intent",
         "Discord does not let this bot read messages that do not mention it.",
-        "Turn on Message Content Intent under Bot in the Developer Portal,"
-        " or unset INSIGHTGAP_DISCORD_MESSAGE_CONTENT.",
+        "Its operator can turn on Message Content Intent under Bot in the Developer Portal, and"
+        " restart it. INSIGHTGAP_DISCORD_MESSAGE_CONTENT must not be false.",
     )
 
 

@@ -7,10 +7,11 @@ from operator import or_
 
 from discord import ChannelType, Permissions
 
-from adapters.discord.api import Api, Code, Json, Refused, explained, ignoring
+from adapters.discord.api import Api, Code, Json, Refused, Unanswered, explained, ignoring
 from adapters.discord.messages import CHANNEL, MESSAGE
 from core.base.chat.events import Profile, Role, Room
 from core.base.chat.platform import Group, NotSent, Roster, Undeliverable
+from core.base.chat.transcript import HIDDEN_PAST
 from core.base.errors import Problem
 from core.base.text.plain import shorten
 
@@ -22,7 +23,7 @@ _MANY = 100
 async def profile(api: Api, server_id: str, user: str) -> Profile:
     if not user.isdigit():  # INSIGHTGAP_ADMINS may name people of Slack too.
         raise _no_member()
-    with _asking():
+    with asking():
         try:
             member = await api.get(MEMBER, guild_id=server_id, user_id=user)
         except Refused as refusal:
@@ -39,7 +40,7 @@ def _no_member() -> Problem:
 
 
 async def room(api: Api, server_id: str, channel_id: str) -> Room:
-    with _asking(about_channel=True):
+    with asking(about_channel=True):
         channel = await api.get(CHANNEL, channel_id=channel_id)
         if channel["type"] == ChannelType.private.value:
             return Room(direct=True)
@@ -52,7 +53,7 @@ async def room(api: Api, server_id: str, channel_id: str) -> Room:
 
 
 async def group(api: Api, server_id: str, written: str) -> Group:
-    with _asking():
+    with asking():
         server = await api.get(SERVER, guild_id=server_id)
     roles = [role for role in server["roles"] if role["id"] != server_id]  # without @everyone
     found = [role for role in roles if written.lower() in (role["id"], role["name"].lower())]
@@ -65,14 +66,14 @@ async def group(api: Api, server_id: str, written: str) -> Group:
 
 
 async def roles_held(api: Api, server_id: str, user: str) -> list[str]:
-    with _asking():
+    with asking():
         return list((await api.get(MEMBER, guild_id=server_id, user_id=user))["roles"])
 
 
 async def others(api: Api, server_id: str, user: str, role_id: str | None) -> Roster:
     """Listing a role's members takes a privileged intent. Counting them does not."""
     held = await roles_held(api, server_id, user)
-    with _asking():
+    with asking():
         server = await api.get(SERVER, guild_id=server_id)
         ids = [role_id] if role_id else [role["id"] for role in server["roles"] if _manages(role)]
         counts = await api.get(SERVER + "/roles/member-counts", guild_id=server_id) if ids else {}
@@ -106,8 +107,37 @@ async def _checked_privacy(api: Api, channel: Json) -> bool:
     )
 
 
+async def check_history(api: Api, server_id: str, channel_id: str, reader: str | None) -> None:
+    """Whoever lacks Read Message History sees only what is written while they look on."""
+    ruling = await api.get(CHANNEL, channel_id=channel_id)
+    if "thread_metadata" in ruling:
+        ruling = await api.get(CHANNEL, channel_id=ruling["parent_id"])
+    server = await api.get(SERVER, guild_id=server_id)
+    bot = await api.get(MEMBER, guild_id=server_id, user_id=await api.bot_id())
+    if not in_channel(server, ruling, bot).read_message_history:
+        raise Undeliverable(
+            f"The bot may not read earlier messages in #{ruling['name']}.",
+            "Ask an admin to give its role Read Message History there.",
+        )
+    # Members cannot be listed, so each role and each person with a rule stands for its own.
+    roles = [role["id"] for role in server["roles"] if "bot_id" not in (role.get("tags") or {})]
+    readers: list[Json] = [{"user": {"id": ""}, "roles": [role]} for role in roles]
+    if reader:
+        readers.append(await api.get(MEMBER, guild_id=server_id, user_id=reader))
+    granted = [in_channel(server, ruling, each) for each in readers]
+    denied = (Permissions(int(rule["deny"])) for rule in ruling.get("permission_overwrites") or [])
+    if any(each.view_channel and not each.read_message_history for each in granted) or any(
+        each.read_message_history and not each.view_channel for each in denied
+    ):
+        raise Problem(
+            HIDDEN_PAST,
+            f"Not everyone in #{ruling['name']} may read its earlier messages, so I do not repeat them.",
+            "An admin can give them Read Message History there.",
+        )
+
+
 async def has_message(api: Api, message_id: str, places: Collection[str]) -> bool:
-    with _asking():
+    with asking():
         for place in places:
             with ignoring(Code.UNKNOWN_MESSAGE, Code.UNKNOWN_CHANNEL):
                 await api.get(MESSAGE, channel_id=place, message_id=message_id)
@@ -116,7 +146,7 @@ async def has_message(api: Api, message_id: str, places: Collection[str]) -> boo
 
 
 async def channels_of(api: Api, server_id: str, user: str, among: Collection[str]) -> set[str]:
-    with _asking():
+    with asking():
         server = await api.get(SERVER, guild_id=server_id)
         member = await api.get(MEMBER, guild_id=server_id, user_id=user)
         listed = await api.get(SERVER + "/channels", guild_id=server_id)
@@ -140,11 +170,11 @@ async def _is_in_unlisted(api: Api, channel_id: str, user: str, seen: Collection
 
 
 @contextmanager
-def _asking(*, about_channel: bool = False) -> Iterator[None]:
+def asking(*, about_channel: bool = False) -> Iterator[None]:
     try:
         with explained(about_channel=about_channel):
             yield
-    except NotSent as error:
+    except (NotSent, Unanswered) as error:
         raise Problem("unreachable", "Discord did not answer.", "Try again shortly.") from error
 
 

@@ -116,7 +116,10 @@ def said_in(message: discord.Message, bot_id: int) -> Said | None:
     text = plain(_without_mentions(message.content, *names))
     if not (addressed or text):
         return None
-    return Said(text, addressed, str(reference.message_id) if reference else None)
+    to_others = not addressed and bool(
+        message.mentions or message.role_mentions or message.mention_everyone
+    )
+    return Said(text, addressed, str(reference.message_id) if reference else None, to_others)
 
 
 def files_in(message: discord.Message) -> tuple[Attachment, ...]:

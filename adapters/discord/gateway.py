@@ -15,7 +15,7 @@ import discord
 from discord.gateway import DiscordWebSocket
 from yarl import URL
 
-from adapters.discord.api import Api, Refused, bad_token, no_content_intent
+from adapters.discord.api import Api, Refused, bad_token
 from adapters.web.transport import proxy_for
 from core.base.errors import Problem
 
@@ -121,6 +121,8 @@ class Gateway:
 
     async def _hold_session(self) -> None:
         await self._wait_for_identify()
+        # Discord refuses a connection that asks for the intent while the portal's switch is off.
+        self._intents.message_content = await self._api.reads_content(fresh=True)
         self._api.become_default()
         DiscordWebSocket.DEFAULT_GATEWAY = self._url
         own = {"ready": self._on_up, "resumed": self._on_up, "disconnect": self._on_down}
@@ -156,8 +158,6 @@ class Gateway:
 
 def _lasting(error: Exception) -> Problem | None:
     match error:
-        case discord.PrivilegedIntentsRequired():
-            return no_content_intent()
         case discord.LoginFailure() | Refused(status=401):
             return bad_token()
         case discord.ConnectionClosed(code=code) if code == AUTHENTICATION_FAILED:

@@ -43,11 +43,8 @@ class DiscordListener:
         *,
         gateway_url: str | None = None,
         dms: bool = False,
-        message_content: bool = False,
     ) -> None:
-        intents = discord.Intents(
-            guilds=True, guild_messages=True, dm_messages=dms, message_content=message_content
-        )
+        intents = discord.Intents(guilds=True, guild_messages=True, dm_messages=dms)
         handlers: dict[str, Callable[..., object]] = {
             "interaction": self._on_interaction,
             "message": self._on_message,
@@ -75,7 +72,7 @@ class DiscordListener:
         return self._gateway.connected
 
     async def start(self) -> None:
-        """Raises Problem for a bad token or intent. If Discord is down, it connects later."""
+        """Raises Problem for a bad token. If Discord is down, it connects later."""
         await self._gateway.start()
 
     async def stop(self) -> None:
@@ -155,9 +152,11 @@ class DiscordListener:
     async def _store_message(self, message: discord.Message, said: Said) -> None:
         scene = await self._scenes.of_message(message)
         files = events.files_in(message)
-        await self._reception.receive(
-            scene.event(f"message:{message.id}", said, message=str(message.id), attachments=files)
+        event = scene.event(
+            f"message:{message.id}", said, message=str(message.id), attachments=files
         )
+        if number := await self._reception.receive(event):
+            self._arrivals.begin(self._reception.mark(number))
 
     async def _store_deletion(self, server_id: int | None, ref: str) -> None:
         # A deletion in a DM names neither server nor author.
@@ -165,7 +164,7 @@ class DiscordListener:
         for workspace in ids:
             await self._reception.file_deleted(PLATFORM, str(workspace), ref)
 
-    def _hold(self, attempt: Callable[[], Awaitable[None]], turn: Hashable) -> None:
+    def _hold(self, attempt: Callable[[], Awaitable[object]], turn: Hashable) -> None:
         async def store() -> None:
             try:
                 await self._arrivals.store(attempt, turn=turn, seconds=HOLDING_SECONDS)

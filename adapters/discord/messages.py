@@ -51,10 +51,8 @@ class PublicMessages:
     A thread has the id of the message that it began with, and so has a forum post.
     """
 
-    def __init__(self, api: Api, *, message_content: bool) -> None:
+    def __init__(self, api: Api) -> None:
         self._api = api
-        self._message_content = message_content
-        self._types: dict[str, int] = {}
         self._hinted: set[str] = set()
 
     async def send(self, to: Destination, part: Part, key: str) -> str:
@@ -88,13 +86,7 @@ class PublicMessages:
                 return
 
     async def is_forum(self, channel: str) -> bool:
-        return await self._type(channel) in FORUMS
-
-    async def _type(self, channel: str) -> int:
-        if channel not in self._types:
-            found = await self._api.get(CHANNEL, channel_id=channel)
-            self._types[channel] = found["type"]
-        return self._types[channel]
+        return await self._api.type_of(channel) in FORUMS
 
     async def _places(self, to: Destination) -> list[str]:
         """Where a message for `to` may be, likeliest first. None, if it is a post of its own."""
@@ -102,7 +94,7 @@ class PublicMessages:
             return [to.thread]
         if await self.is_forum(to.channel):
             return [to.under] if to.under else []
-        if to.under and await self._type(to.channel) in WITH_THREADS:
+        if to.under and await self._api.type_of(to.channel) in WITH_THREADS:
             return [to.under, to.channel]
         return [to.channel]
 
@@ -110,7 +102,7 @@ class PublicMessages:
         """The thread under a message. None where the answer has to be a reply instead."""
         if not to.under or await self.is_forum(to.channel):
             return to.under
-        if await self._type(to.channel) not in WITH_THREADS:
+        if await self._api.type_of(to.channel) not in WITH_THREADS:
             return None
         try:
             with before_posting():
@@ -135,7 +127,7 @@ class PublicMessages:
 
     async def _ask_for_mentions(self, thread: str) -> None:
         """A message of its own, since the first answer may be progress that is later deleted."""
-        if self._message_content or thread in self._hinted:
+        if thread in self._hinted or await self._api.reads_content():
             return
         bot = await self._api.bot_id()
         latest = await self._api.get(_MESSAGES, {"limit": 100}, channel_id=thread)

@@ -13,6 +13,7 @@ from adapters.discord import directory, messages
 from adapters.discord.api import Api, Code, Refused, Unanswered, explained, ignoring
 from adapters.discord.messages import EXPIRED, PrivateMessages, PublicMessages, Responder, Ticket
 from adapters.discord.render import render
+from adapters.discord.transcript import DiscordTranscript
 from adapters.web.transport import proxy_for
 from core.base.chat.events import Attachment, Profile, Room
 from core.base.chat.message import Message
@@ -32,11 +33,11 @@ class DiscordPlatform:
     post_interval_seconds = 1.0  # Discord allows about five messages in five seconds.
 
     def __init__(
-        self, token: str, api_url: str | None = None, *, message_content: bool = False
+        self, token: str, api_url: str | None = None, *, message_content: bool = True
     ) -> None:
-        """Without `message_content`, the bot asks in each thread to be mentioned."""
-        self.api = Api(token, api_url)
-        self._public = PublicMessages(self.api, message_content=message_content)
+        """With `message_content`, it reads what does not mention it if the portal allows that."""
+        self.api = Api(token, api_url, message_content=message_content)
+        self._public = PublicMessages(self.api)
         self._private = PrivateMessages(self.api)
 
     def render(self, message: Message, squeeze: int = 0) -> Sequence[Part]:
@@ -66,6 +67,9 @@ class DiscordPlatform:
     async def delete(self, to: Destination, ref: str) -> None:
         with explained(about_channel=False), ignoring(Code.UNKNOWN_CHANNEL):
             await (self._private if to.only_for else self._public).delete(to, ref)
+
+    def transcript(self, workspace: str, channel: str) -> DiscordTranscript:
+        return DiscordTranscript(self.api, workspace, channel)
 
     async def profile(self, workspace: str, user: str) -> Profile:
         return await directory.profile(self.api, workspace, user)

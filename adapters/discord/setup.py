@@ -3,7 +3,7 @@
 import base64
 import re
 
-from discord import ApplicationFlags, Permissions
+from discord import Permissions
 
 from adapters.discord.api import Api, Json, Refused, bad_token, no_content_intent
 from core.base.chat.platform import NotSent
@@ -12,6 +12,7 @@ from core.base.text.plain import count, one_line
 
 # The least that the bot works with.
 _PERMISSION_BITS = {
+    "Add Reactions": 6,
     "View Channel": 10,
     "Send Messages": 11,
     "Embed Links": 14,
@@ -55,12 +56,13 @@ def _id_in(token: str) -> str:
     return found
 
 
-async def check(token: str, api_url: str | None = None, *, message_content: bool = False) -> str:
+async def check(token: str, api_url: str | None = None, *, message_content: bool = True) -> str:
     """One line on what works, or a Problem that names the fix."""
-    api = Api(token, api_url)
+    api = Api(token, api_url, message_content=message_content)
     try:
         application = await api.get("/applications/@me")
         servers = await api.get("/users/@me/guilds")
+        blind = message_content and not await api.reads_content()
     except (Refused, NotSent) as error:
         if isinstance(error, Refused) and error.status == 401:
             raise bad_token() from error
@@ -71,23 +73,19 @@ async def check(token: str, api_url: str | None = None, *, message_content: bool
         ) from error
     finally:
         await api.close()
-    _check_application(application, message_content)
+    _check_application(application)
     _check_servers(servers, invite_link(application["id"]))
-    return f"{one_line(application['name'])} is in {count(len(servers), 'server')}."
+    found = f"{one_line(application['name'])} is in {count(len(servers), 'server')}."
+    return f"{found} It cannot read threads: {no_content_intent()}" if blind else found
 
 
-def _check_application(application: Json, message_content: bool) -> None:
+def _check_application(application: Json) -> None:
     if application.get("interactions_endpoint_url"):
         raise Problem(
             "interactions_diverted",
             "Discord sends commands and clicks to a web address, not to the bot.",
             "Clear Interactions Endpoint URL under General Information in the Developer Portal.",
         )
-    flags = ApplicationFlags()
-    flags.value = application.get("flags", 0)
-    granted = flags.gateway_message_content or flags.gateway_message_content_limited
-    if message_content and not granted:
-        raise no_content_intent()
 
 
 def _check_servers(servers: list[Json], link: str) -> None:

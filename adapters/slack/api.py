@@ -110,6 +110,7 @@ class Identity:
 
     team: str
     team_name: str
+    url: str  # The workspace's address, with a slash at its end.
     enterprise: str | None
     user: str
     user_name: str
@@ -172,6 +173,7 @@ class Api:
             self._identity = Identity(
                 team=reply["team_id"],
                 team_name=reply["team"] or reply["team_id"],
+                url=reply["url"],
                 enterprise=reply["enterprise_id"],
                 user=reply["user_id"],
                 user_name=reply["user"] or reply["user_id"],

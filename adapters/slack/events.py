@@ -23,6 +23,7 @@ from core.base.chat.events import (
 )
 
 _TAG = re.compile(r"<([^<>|]+)(?:\|([^<>]*))?>")
+_CALLS_SOMEONE = re.compile(r"<(?:@|!(?!date))")
 # Slack styles only whole words, which leaves snake_case and a cron line's stars alone.
 _STYLED = re.compile(
     r"```(?P<block>.+?)```|`(?P<code>[^`\n]+)`"
@@ -31,7 +32,7 @@ _STYLED = re.compile(
 )
 
 _event = partial(Event, platform="slack")
-_WRITTEN_BY_PEOPLE = (None, "file_share", "thread_broadcast", "me_message")
+WRITTEN_BY_PEOPLE = (None, "file_share", "thread_broadcast", "me_message")
 
 
 def workspace_of(envelope: Json, bot: Identity) -> str:
@@ -51,13 +52,14 @@ def said(envelope: Json, bot: Identity) -> Event | None:
         return None
     text, channel = message.get("text") or "", message["channel"]
     addressed = is_direct(channel) or mentions(text, bot.user)
+    to_others = not addressed and bool(_CALLS_SOMEONE.search(text))
     return _event(
         key=f"message:{channel}:{message['ts']}",
         workspace=workspace_of(envelope, bot),
         channel=channel,
         user=message["user"],
-        body=Said(plain(unstyled(text), bot.user), addressed),
-        thread=_thread_of(message["ts"], message.get("thread_ts")),
+        body=Said(plain(unstyled(text), bot.user), addressed, to_others=to_others),
+        thread=thread_of(message["ts"], message.get("thread_ts")),
         message=message["ts"],
         attachments=_attachments(message),
     )
@@ -125,7 +127,7 @@ def pressed(click: Json, bot: Identity) -> Event:
         channel=container.get("channel_id") or click["view"]["private_metadata"],
         user=user,
         body=Pressed(action["action_id"]),
-        thread=_thread_of(ts, root),
+        thread=thread_of(ts, root),
         # No thread can start under a message that only one person sees.
         message=None if container.get("is_ephemeral") else ts or None,
         ticket=click.get("response_url"),
@@ -152,7 +154,7 @@ def submitted(submission: Json, bot: Identity) -> Event:
 
 def picked(shortcut: Json, bot: Identity, commands: Sequence[Command]) -> Event:
     name, message = shortcut["callback_id"], shortcut["message"]
-    text = plain(unstyled(_words_of(message)), bot.user, prose=True)
+    text = plain(unstyled(words_of(message)), bot.user, prose=True)
     # A shortcut left over from an older manifest goes in too, and the core says it is unknown.
     first = [p.name for command in commands if command.name == name for p in command.parameters[:1]]
     return _event(
@@ -161,7 +163,7 @@ def picked(shortcut: Json, bot: Identity, commands: Sequence[Command]) -> Event:
         channel=shortcut["channel"]["id"],
         user=shortcut["user"]["id"],
         body=Called(name, dict.fromkeys(first, text) if text else {}),
-        thread=_thread_of(message["ts"], message.get("thread_ts")),
+        thread=thread_of(message["ts"], message.get("thread_ts")),
         message=message["ts"],
         attachments=_attachments(message),
         ticket=shortcut.get("response_url"),
@@ -170,7 +172,7 @@ def picked(shortcut: Json, bot: Identity, commands: Sequence[Command]) -> Event:
 
 def _is_new_from_a_person(message: Json, bot: Identity) -> bool:
     return (
-        message.get("subtype") in _WRITTEN_BY_PEOPLE
+        message.get("subtype") in WRITTEN_BY_PEOPLE
         and message.get("user") not in (None, bot.user, SLACKBOT)
         and not message.get("bot_id")
         and not message.get("edited")  # Editing a mention sends app_mention again.
@@ -189,7 +191,7 @@ def _names_a_file(elements: Sequence[Json]) -> bool:
     return any("file_id" in one or _names_a_file(one.get("elements", ())) for one in elements)
 
 
-def _thread_of(ts: str, root: str | None) -> str | None:
+def thread_of(ts: str, root: str | None) -> str | None:
     """Once it has replies, a top-level message names itself as its root."""
     return root if root and root != ts else None
 
@@ -199,7 +201,7 @@ def _attachments(message: Json) -> tuple[Attachment, ...]:
     return tuple(attachment_of(file) for file in files if file.get("mode") != "tombstone")
 
 
-def _words_of(message: Json) -> str:
+def words_of(message: Json) -> str:
     """A forwarded message has no text of its own."""
     forwarded = (quoted.get("text", "") for quoted in message.get("attachments") or ())
     return message.get("text") or "\n".join(forwarded)

@@ -196,7 +196,8 @@ class SlackListener:
 
     async def _store(self, event: Event) -> None:
         try:
-            await self._reception.receive(event)
+            if number := await self._reception.receive(event):
+                self._spawn(self._reception.mark(number))
         except Problem as problem:
             if _awaits_an_answer(event):
                 self._spawn(self._tell(event, str(problem)))

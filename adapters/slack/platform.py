@@ -24,6 +24,7 @@ from adapters.slack.api import (
     ignoring,
 )
 from adapters.slack.render import render, with_rich_text
+from adapters.slack.transcript import Names, SlackTranscript
 from core.base.chat.events import Attachment, Profile, Room
 from core.base.chat.message import Button, Message, footnote
 from core.base.chat.platform import (
@@ -59,6 +60,7 @@ class SlackPlatform:
     def __init__(self, bot_token: str, api_url: str | None = None) -> None:
         self.api = Api(bot_token, api_url)
         self._guests = directory.Guests(self.api)
+        self._names = Names(self.api)
 
     async def close(self) -> None:
         await self.api.close()
@@ -119,6 +121,9 @@ class SlackPlatform:
             else:
                 channel, ts = _locate(to, ref)
                 await self.api.call(self.api.web.chat_delete(channel=channel, ts=ts))
+
+    def transcript(self, workspace: str, channel: str) -> SlackTranscript:
+        return SlackTranscript(self.api, self._names, channel)
 
     async def profile(self, workspace: str, user: str) -> Profile:
         return await directory.profile(self.api, user)

@@ -71,6 +71,9 @@ class TerminalPlatform:
         if message := self._shown.pop(ref, None):
             self.remark(f"Withdrawn: “{_name(message)}”")
 
+    def transcript(self, workspace: str, channel: str) -> None:
+        return None
+
     async def profile(self, workspace: str, user: str) -> Profile:
         return Profile(name=user, role=Role.ADMIN)
 

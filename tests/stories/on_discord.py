@@ -4,7 +4,7 @@ from core.base.chat.grammar import parse_line
 from core.base.store.database import first
 from tests.harness import eventually
 from tests.standins.discord.world import Interaction
-from tests.stories.team import ChatTeam
+from tests.stories.team import ChatTeam, Seen
 
 
 class DiscordTeam(ChatTeam):
@@ -35,6 +35,20 @@ class DiscordTeam(ChatTeam):
     def posts(self):
         return [post for post in self.discord.messages() if post.text != MENTION_HINT]
 
+    @property
+    def last_written(self):
+        return Seen([p for p in self.discord.posts.values() if not p.author.bot][-1], self)
+
+    def ref_of(self, seen):
+        return seen.post.id
+
+    def link_of(self, seen):
+        return f"/channels/{self.channel.server.id}/{seen.post.channel.id}/{seen.post.id}"
+
+    async def let_read(self):
+        self.discord.content_intent = True
+        await self.restart()
+
     def files_of(self, post):
         return post.files
 
@@ -53,7 +67,7 @@ class DiscordTeam(ChatTeam):
 
     def fail_next(self, call, fault, times=1):
         calls = {"post": "POST /channels", "edit": "PATCH /channels", "whisper": "POST /webhooks"}
-        calls["who"] = "GET /guilds/.*/members"
+        calls |= {"who": "GET /guilds/.*/members", "read": "GET /channels/.*/messages$"}
         self.discord.faults.once(fault, calls[call], times=times)
 
     def mend(self):
@@ -86,6 +100,14 @@ class DiscordTeam(ChatTeam):
     async def _talk(self, user, text, root):
         await self.discord.say(user, text, where=self.channel, thread=root)
         await self._caught_up(user)
+
+    async def _edit(self, post, text):
+        await self.discord.edit_message(post, text)
+        await self._caught_up(post.author)
+
+    async def _delete(self, post):
+        await self.discord.delete_message(post)
+        await self._caught_up(post.author)
 
     async def _tell(self, user, text):
         await self._taken(await self.discord.say(user, text, where=self.discord.dm(user)))

@@ -1,3 +1,4 @@
+from tests.standins.slack.workspace import BOT_USER
 from tests.stories.team import ChatTeam, Seen
 
 
@@ -35,6 +36,21 @@ class SlackTeam(ChatTeam):
     def posts(self):
         return self.slack.messages()
 
+    @property
+    def last_written(self):
+        return Seen(
+            [post for post in self.slack.workspace.posts if post.user != BOT_USER][-1], self
+        )
+
+    def ref_of(self, seen):
+        return seen.post.ts
+
+    def link_of(self, seen):
+        return f"/archives/{seen.post.channel}/p{seen.post.ts.replace('.', '')}"
+
+    async def let_read(self):
+        """Slack needs no switch for reading what does not mention the bot."""
+
     def files_of(self, post):
         return {file.name: file.content for file in post.files if not file.deleted}
 
@@ -55,7 +71,7 @@ class SlackTeam(ChatTeam):
 
     def fail_next(self, call, fault, times=1):
         methods = {"post": "chat.postMessage", "edit": "chat.update", "whisper": "response_url"}
-        methods["who"] = "users.info"
+        methods |= {"who": "users.info", "read": "conversations.replies"}
         self.slack.faults.fail(methods[call], fault, times=times)
 
     def mend(self):
@@ -74,6 +90,12 @@ class SlackTeam(ChatTeam):
 
     async def _talk(self, user, text, root):
         self._taken(await self.slack.say(user, text, thread=root))
+
+    async def _edit(self, post, text):
+        self._taken(await self.slack.edit(post, text))
+
+    async def _delete(self, post):
+        self._taken(await self.slack.delete(post))
 
     async def _tell(self, user, text):
         self._taken(await self.slack.say(user, text, channel=self.slack.dm(user)))

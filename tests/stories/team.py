@@ -192,6 +192,17 @@ class ChatTeam(Team):
         """Words for other people."""
         return await self._after(self._talk(self.people[who], text, under and under.post))
 
+    async def write(self, who, text, *, under=None):
+        """The same, but it gives their own message, to write under, edit or delete."""
+        await self.talk(who, text, under=under)
+        return self.last_written
+
+    async def edit(self, message, text):
+        await self._after(self._edit(message.post, text))
+
+    async def delete(self, message):
+        await self._after(self._delete(message.post))
+
     async def tell(self, who, text):
         """A direct message to the bot."""
         return await self._after(self._tell(self.people[who], text))

@@ -98,9 +98,7 @@ async def test_a_flood_is_told_once_to_wait_and_holds_up_nobody_else(crowd):
 
 
 async def test_peoples_own_talk_is_neither_answered_nor_stored(crowd, feed):
-    if crowd.open_to_all:  # Without this, Discord would not even show it to the bot.
-        crowd.discord.content_intent = True
-        await crowd.restart(INSIGHTGAP_DISCORD_MESSAGE_CONTENT="true")
+    await crowd.let_read()
     card = await first_card(crowd, feed)
 
     assert await crowd.talk("mia", "save", under=card) == []

@@ -76,7 +76,13 @@ class _Received:
     def origin(self) -> Origin:
         event = self.event
         asker = self.author if event.user else None
-        return Origin(asker=asker, thread=event.thread, message=event.message, ticket=event.ticket)
+        return Origin(
+            asker=asker,
+            thread=event.thread,
+            message=event.message,
+            ticket=event.ticket,
+            reply_to=event.body.reply_to if isinstance(event.body, Said) else None,
+        )
 
 
 class Dispatcher:

@@ -53,6 +53,7 @@ class Said:
     text: str
     addressed: bool  # A mention, a direct message or a direct reply to the bot.
     reply_to: str | None = None
+    to_others: bool = False  # It mentions someone else.
     kind: Literal["said"] = "said"
 
 

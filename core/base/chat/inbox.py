@@ -1,9 +1,11 @@
 """Taking events in. Each is stored once, with its job, before the platform hears back."""
 
+import asyncio
 import time
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
+from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
 from typing import Final, TypeVar
@@ -26,11 +28,13 @@ from core.base.chat.events import (
     Said,
 )
 from core.base.chat.grammar import has_prefix
+from core.base.chat.marks import mark, plan_mark
 from core.base.chat.message import Form
 from core.base.chat.outbox import find_button
 from core.base.chat.people import People
 from core.base.chat.platform import Undeliverable
 from core.base.chat.router import Router
+from core.base.chat.talk import is_between
 from core.base.errors import Problem
 from core.base.store.database import Connection, Database, Stored, first, one, rows, storable
 from core.base.store.jobs import Job, Jobs
@@ -45,6 +49,7 @@ HANDLE = Job("chat.handle", "short")
 # Both platforms show an error for a press that is not acknowledged within three seconds.
 _LATE_SECONDS = 2.5
 _RETRIED_WITHIN = timedelta(minutes=2)
+_THREAD_SECONDS = 10
 
 # A click is first looked up as a form and then received, in one task. Its time is that of both.
 _CLICKED_AT = ContextVar[float | None]("clicked_at", default=None)
@@ -60,8 +65,13 @@ class Inbox:
         jobs: Jobs,
         workspaces: Collection[str],
         timed: Callable[[str, float], None] = lambda platform, seconds: None,
+        people: People | None = None,
     ) -> None:
-        """`timed` hears how long each event kept its platform waiting, stored or not."""
+        """`timed` hears how long each event kept its platform waiting, stored or not.
+
+        `people` is needed wherever people talk to each other.
+        """
+        self._people = people
         self._timed = timed
         self._database = database
         self._router = router
@@ -90,33 +100,85 @@ class Inbox:
             self._first[platform] = row["ref"]
         return self._first[platform] == workspace
 
-    async def receive(self, event: Event) -> None:
+    async def receive(self, event: Event) -> int | None:
         body = event.body
         if isinstance(body, Said) and not (body.addressed or has_prefix(self.commands, body.text)):
-            return
+            if not await self._follows_up(event, body):
+                await self._pass_on(event)
+                return None
+            event = replace(event, body=replace(body, addressed=True))
         began = _CLICKED_AT.get() or time.monotonic()
         _CLICKED_AT.set(None)
         try:
-            await self._take(event, began)
+            return await self._take(event, began)
         finally:
             self._timed(event.platform, time.monotonic() - began)
 
-    async def _take(self, event: Event, began: float) -> None:
+    async def mark(self, number: int) -> None:
+        if self._people:
+            await mark(self._database, self._people, inbox_id=number)
+
+    async def _follows_up(self, event: Event, said: Said) -> bool:
+        """In a thread where only they and the bot have spoken, a person needs no mention."""
+        private_thread = not event.thread and event.room and event.room.private
+        if said.to_others or not (self._people and (event.thread or private_thread)):
+            return False
+        async with self._database.connection() as db:
+            answered_in = await first(
+                db,
+                """
+                SELECT * FROM channels WHERE key = %(key)s AND EXISTS (
+                    SELECT FROM outbox WHERE channel_id = channels.id AND asker = %(asker)s
+                        AND (coalesce(thread, under) = %(thread)s OR %(thread)s::text IS NULL)
+                        AND NOT outbox.private)
+                """,
+                {
+                    "key": key_of(event.platform, event.workspace, event.channel),
+                    "asker": f"{event.platform}:{event.user}",
+                    "thread": event.thread,
+                },
+            )
+        if answered_in and (transcript := self._people.transcript(channel_from(answered_in))):
+            with suppress(Problem, TimeoutError):  # In doubt, it was not meant for the bot.
+                async with asyncio.timeout(_THREAD_SECONDS):
+                    if thread := event.thread or await transcript.own_thread():
+                        await transcript.check()
+                        return await is_between(transcript, thread, event.user)
+        return False
+
+    async def _pass_on(self, event: Event) -> None:
+        """To the jobs that asked to overhear it. Its words are not stored."""
+        where = [key_of(event.platform, event.workspace, event.channel), event.thread or ""]
+        async with self._database.connection() as db:
+            for row in await rows(
+                db,
+                "SELECT channel_id, thread, job FROM overhearing JOIN channels ON id = channel_id"
+                " WHERE key = %s AND thread = %s",
+                where,
+            ):
+                job, lock = Job(row.pop("job")), f"overheard:{row['channel_id']}"
+                await self._jobs.defer(db, job, lock=lock, message=event.message or "", **row)
+
+    async def _take(self, event: Event, began: float) -> int | None:
         if not await self.serves(event.platform, event.workspace):
             raise Problem(
                 "not_served",
                 "This installation of insightgap does not serve this workspace.",
                 f"Its operator can add {event.platform}:{event.workspace} to INSIGHTGAP_WORKSPACES.",
             )
-        await _despite_a_hang_up(partial(self._store, event, began))
+        return await _despite_a_hang_up(partial(self._store, event, began))
 
-    async def _store(self, event: Event, began: float) -> None:
+    async def _store(self, event: Event, began: float) -> int | None:
         async with self._database.transaction() as db:
-            await store_event(db, self._jobs, event)
+            new = await store_event(db, self._jobs, event)
             body, late = event.body, time.monotonic() - began > _LATE_SECONDS
             if late and isinstance(body, Pressed) and body.answers is None:
                 query = "UPDATE inbox SET late_button = %s WHERE platform = %s AND key = %s"
                 await db.execute(query, [storable(body.button), event.platform, event.key])
+            if new and self._people and isinstance(body, Said) and event.message:
+                await plan_mark(db, new, event.thread, event.message)
+                return new
+        return None
 
     async def remembers_since(self) -> datetime:
         async with self._database.connection() as db:
@@ -171,7 +233,23 @@ class Inbox:
             return (await suggester(db, channel_from(row), one_line(typed)))[:25]
 
 
-async def store_event(db: Connection, jobs: Jobs, event: Event) -> None:
+async def overhear(db: Connection, channel_id: int, job: Job, thread: str = "") -> None:
+    """Run a long job for each unaddressed message in a thread, or else outside the threads.
+
+    It gets `channel_id`, `thread` and `message`, and reads the words with `Transcript.message`.
+    It may get one message twice.
+    """
+    query = "INSERT INTO overhearing VALUES (%s, %s, %s) ON CONFLICT DO NOTHING"
+    await db.execute(query, [channel_id, thread, job.name])
+
+
+async def stop_overhearing(db: Connection, channel_id: int, job: Job, thread: str = "") -> None:
+    query = "DELETE FROM overhearing WHERE (channel_id, thread, job) = (%s, %s, %s)"
+    await db.execute(query, [channel_id, thread, job.name])
+
+
+async def store_event(db: Connection, jobs: Jobs, event: Event) -> int | None:
+    """Gives its id, if it is new and will be handled."""
     author = f"{event.platform}:{event.user}"
     channel = await open_channel(db, event.platform, event.workspace, event.channel)
     row = await first(
@@ -181,10 +259,10 @@ async def store_event(db: Connection, jobs: Jobs, event: Event) -> None:
         [event.platform, event.key, channel.id, author, EVENT.dump(event)],
     )
     if not row:
-        return
+        return None
     if isinstance(event.body, Pressed) and await _repeats_a_late_press(db, author, event.body):
         await mark_handled(db, row["id"])
-        return
+        return None
     places = [each for each in (event.thread, event.channel) if each] if event.message else None
     for attachment in event.attachments:
         await db.execute(
@@ -193,6 +271,7 @@ async def store_event(db: Connection, jobs: Jobs, event: Event) -> None:
             [attachment.ref, channel.id, places],
         )
     await jobs.defer(db, HANDLE, lock=f"{channel.id}:{author}", event_id=row["id"])
+    return int(row["id"])
 
 
 async def _repeats_a_late_press(db: Connection, author: str, press: Pressed) -> bool:

@@ -33,6 +33,7 @@ class Origin:
     thread: str | None = None
     message: str | None = None
     ticket: str | None = None
+    reply_to: str | None = None  # The message that the request points at.
 
 
 async def post(

@@ -19,6 +19,7 @@ from core.base.chat.channels import (
 )
 from core.base.chat.events import Event, Profile, Role, Room
 from core.base.chat.platform import Group, Platform, Roster
+from core.base.chat.transcript import Transcript
 from core.base.errors import Problem, Throttled
 from core.base.store.database import Connection, Database, Row, first, one, rows
 from core.base.store.jobs import JobHandlers, Jobs
@@ -159,6 +160,11 @@ class People:
             f"I know {'several channels' if found else 'no channel'} called {shorten(written, 80)}.",
             "Pick it from the list that opens when you type #. It must have used me at least once.",
         )
+
+    def transcript(self, channel: Channel) -> Transcript | None:
+        if channel.platform == LOCAL:
+            return None
+        return self._platform(channel).transcript(_workspace(channel), channel.ref)
 
     async def has_file(self, channel: Channel, ref: str, places: Collection[str]) -> bool:
         return await self._platform(channel).has_file(ref, places)

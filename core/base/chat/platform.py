@@ -9,6 +9,7 @@ from typing import Any, Protocol, TypeVar
 from core.base.chat.commands import Command
 from core.base.chat.events import Attachment, Event, Profile, Room
 from core.base.chat.message import File, Form, Message
+from core.base.chat.transcript import Transcript
 from core.base.errors import Problem, Throttled
 
 T = TypeVar("T")
@@ -100,6 +101,9 @@ class Platform(Protocol):
     async def delete(self, to: Destination, ref: str) -> None:
         """A message that is gone already counts as deleted."""
 
+    def transcript(self, workspace: str, channel: str) -> Transcript | None:
+        """None where people do not talk to each other."""
+
     async def profile(self, workspace: str, user: str) -> Profile:
         """Raises Problem when the platform does not say."""
 
@@ -148,12 +152,16 @@ class Reception(Protocol):
     async def serves(self, platform: str, workspace: str) -> bool:
         """Whether the workspace is served. With none configured, the first one to ask is."""
 
-    async def receive(self, event: Event) -> None:
+    async def receive(self, event: Event) -> int | None:
         """Store the event, if it is meant for the bot and is new. Acknowledge only afterwards.
 
         Raises Problem if the workspace is not served: acknowledge, and show it to the person where
         that can be done privately. After any other exception, do not acknowledge.
+        For a message that is to be answered, it gives a number to call `mark` with.
         """
+
+    async def mark(self, number: int) -> None:
+        """Show that the bot is at work. It calls the platform, so do not let it hold anything up."""
 
     async def remembers_since(self) -> datetime:
         """When the database was made or restored. An older event may have been answered elsewhere."""

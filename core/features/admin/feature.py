@@ -11,6 +11,7 @@ from core.base.chat.events import Role
 from core.base.chat.grammar import bad_usage
 from core.base.chat.help import show_help
 from core.base.chat.inbox import CHECK_FILE, check_file, sweep_files
+from core.base.chat.marks import UNMARK, sweep_marks, unmark
 from core.base.chat.message import (
     Block,
     Bullets,
@@ -57,9 +58,10 @@ def feature(services: Services) -> Feature:
         },
         jobs={
             CHECK_FILE: partial(check_file, database, people),
+            UNMARK: partial(unmark, database, people),
             CHECK_ROOM: partial(check_room, database, people),
         },
-        sweeps=(sweep_files, expire_pages, expire_replies),
+        sweeps=(sweep_files, sweep_marks, expire_pages, expire_replies),
         on_room_changed=room_changed,
         erasers=(
             Eraser(disowns=("web_off", "web_domains")),

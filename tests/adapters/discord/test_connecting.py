@@ -9,7 +9,7 @@ from adapters.discord import gateway, listener
 from adapters.discord.setup import check, invite_link
 from core.base.errors import Problem
 from tests.standins.discord import world
-from tests.standins.discord.gateway import GUILD_MESSAGES, GUILDS
+from tests.standins.discord.gateway import GUILD_MESSAGES, GUILDS, MESSAGE_CONTENT
 from tests.standins.discord.state import USUAL_PERMISSIONS
 
 
@@ -24,10 +24,10 @@ async def test_it_connects_without_a_privileged_intent(discord, listen):
     assert discord.gateway.identifies == [GUILDS | GUILD_MESSAGES]
 
 
-async def test_an_intent_that_was_not_granted_names_the_switch(discord, listen):
-    with pytest.raises(Problem, match="Message Content Intent"):
-        await listen(message_content=True)
-    assert len(discord.gateway.identifies) == 1
+async def test_the_content_intent_is_used_once_the_portal_grants_it(discord, listen):
+    discord.content_intent = True
+    assert (await listen()).connected
+    assert discord.gateway.identifies == [GUILDS | GUILD_MESSAGES | MESSAGE_CONTENT]
 
 
 async def test_a_bad_token_names_the_setting(discord, listen):
@@ -139,9 +139,10 @@ async def test_the_diagnosis_names_each_fix(discord):
         with pytest.raises(Problem, match=fix):
             await check(token, discord.api_url, **options)
 
+    assert "turn on Message Content Intent" in await check(discord.token, discord.api_url)
+    discord.content_intent = True
     assert await check(discord.token, discord.api_url) == "insightgap is in 1 server."
     await fails("Reset Token", token="wrong")
-    await fails("Message Content Intent", message_content=True)
     discord.server.bot_permissions &= ~world.SEND_IN_THREADS
     await fails("lacks Send Messages in Threads")
     await discord.kick(discord.server)

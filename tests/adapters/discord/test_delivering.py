@@ -85,7 +85,8 @@ async def test_a_thread_is_named_for_its_card_and_asks_once_for_mentions(
 
 
 async def test_with_the_intent_no_mention_is_asked_for(discord, general, part, ana):
-    platform = DiscordPlatform(discord.token, discord.api_url, message_content=True)
+    discord.content_intent = True
+    platform = DiscordPlatform(discord.token, discord.api_url)
     await platform.send(replace(general, under=(await discord.say(ana, "Hi")).id), part("One"), "k")
     await platform.close()
     assert texts(discord) == ["One"]

@@ -153,7 +153,7 @@ async def test_bots_edits_and_unreadable_talk_are_not_handed_in(
 
 async def test_with_the_intent_talk_is_read_but_not_addressed(discord, listen, heard, ana):
     discord.content_intent = True
-    await listen(message_content=True)
+    await listen()
     await discord.say(ana, "verify: this")
     assert (await heard(1)).body == Said("verify: this", False)
     await discord.say(ana, f"<@&{discord.server.bot_role}> sources")
@@ -173,7 +173,7 @@ async def test_a_reply_to_a_card_names_it_unless_it_cannot_be_read(
 async def test_with_the_intent_a_reply_needs_no_ping(discord, listen, platform, heard, ana):
     discord.content_intent = True
     card = await post_card(discord, platform)
-    await listen(message_content=True)
+    await listen()
     await discord.say(ana, "why?", reply_to=card)
     assert (await heard()).body == Said("why?", True, card.id)
 

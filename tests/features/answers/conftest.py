@@ -50,6 +50,9 @@ class Team:
     async def room(self, workspace, channel):
         return Room(name=channel, outsiders=channel in self.outsiders)
 
+    def transcript(self, workspace, channel):
+        return None
+
     async def has_guests(self, channel):
         return False
 

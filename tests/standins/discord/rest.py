@@ -4,6 +4,7 @@ import asyncio
 import json
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from datetime import datetime
 from email.utils import formatdate
 
 from aiohttp import web
@@ -292,8 +293,19 @@ def active_threads(discord, call):
 @route("GET", CHANNEL + "/threads/archived/public")
 def archived_threads(discord, call):
     parent = _channel(discord, call)
-    threads = [one for one in parent.server.channels if one.parent is parent and one.archived]
-    return {"threads": [thread.json() for thread in threads], "members": [], "has_more": False}
+    _need(parent, world.HISTORY)
+    limit = int(call.query.get("limit", 50))
+    rules.refuse([] if 2 <= limit <= 100 else ["limit"])
+
+    def archived_at(thread):
+        return datetime.fromisoformat(thread["thread_metadata"]["archive_timestamp"])
+
+    own = (one for one in parent.server.channels if one.parent is parent and one.archived)
+    threads = [one.json() for one in own if one.type == world.PUBLIC_THREAD]
+    if before := call.query.get("before"):
+        threads = [one for one in threads if archived_at(one) < datetime.fromisoformat(before)]
+    threads.sort(key=archived_at, reverse=True)
+    return {"threads": threads[:limit], "members": [], "has_more": len(threads) > limit}
 
 
 @route("POST", "/users/@me/channels")
@@ -380,6 +392,18 @@ def get_message(discord, call):
     post = _post(discord, call)
     _need(post.channel, world.HISTORY)
     return post.json(discord.bot, readable=discord.content_intent)
+
+
+@route("PUT", MESSAGE + "/reactions/{emoji_name}/@me")
+def add_reaction(discord, call):
+    post = _post(discord, call)
+    _need(post.channel, world.REACT | world.HISTORY)
+    post.reactions.add(call.ids["emoji_name"])
+
+
+@route("DELETE", MESSAGE + "/reactions/{emoji_name}/@me")
+def remove_reaction(discord, call):
+    _post(discord, call).reactions.discard(call.ids["emoji_name"])
 
 
 @route("PATCH", MESSAGE)

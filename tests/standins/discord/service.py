@@ -107,6 +107,7 @@ class Discord(State):
         if mention and not pings_reply:
             text = f"<@{self.bot.id}> {text}"
         mentions = [self.bot] * bool(mention or f"<@{self.bot.id}>" in text)
+        mentions += [one for one in self.users.values() if f"<@{one.id}>" in text]
         id = None
         if where.type == world.FORUM:
             where = self.add_thread(where, user, "A post")

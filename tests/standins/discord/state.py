@@ -17,6 +17,7 @@ from tests.standins.discord.world import Channel, Clock, Post, Server, Upload, U
 USUAL_PERMISSIONS = (
     world.VIEW
     | world.SEND
+    | world.REACT
     | world.EMBED
     | world.ATTACH
     | world.HISTORY

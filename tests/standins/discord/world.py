@@ -12,7 +12,7 @@ TEXT, DM, PUBLIC_THREAD, PRIVATE_THREAD, FORUM = 0, 1, 11, 12, 15
 EPHEMERAL, LOADING = 1 << 6, 1 << 7
 
 ADMINISTRATOR, MANAGE_SERVER, VIEW, SEND = 1 << 3, 1 << 5, 1 << 10, 1 << 11
-EMBED, ATTACH, HISTORY = 1 << 14, 1 << 15, 1 << 16
+REACT, EMBED, ATTACH, HISTORY = 1 << 6, 1 << 14, 1 << 15, 1 << 16
 CREATE_THREADS, SEND_IN_THREADS = 1 << 35, 1 << 38
 EVERYTHING = (1 << 51) - 1
 
@@ -129,6 +129,7 @@ class Channel:
     owner: User | None = None  # who started the thread, or the person in a DM
     denied_to_bot: int = 0
     hidden_from: set = field(default_factory=set)
+    past_hidden_from: set = field(default_factory=set)
     archived: bool = False
     locked: bool = False
     requires_tag: bool = False
@@ -157,7 +158,7 @@ class Channel:
                 "archived": self.archived,
                 "locked": self.locked,
                 "auto_archive_duration": 1440,
-                "archive_timestamp": iso(created_at(self.id)),
+                "archive_timestamp": iso(created_at(self.last_message_id or self.id)),
             },
         }
 
@@ -165,12 +166,13 @@ class Channel:
         def rule(id, type, allow=0, deny=0):
             return {"id": id, "type": type, "allow": str(allow), "deny": str(deny)}
 
+        def rule_for(user):
+            deny = VIEW * (user in self.hidden_from) | HISTORY * (user in self.past_hidden_from)
+            return rule(user.id, 1, (VIEW | HISTORY) & ~deny, deny)
+
         return [
             rule(self.server.bot_role, 0, deny=self.denied_to_bot),
-            *(
-                rule(user.id, 1, deny=VIEW) if user in self.hidden_from else rule(user.id, 1, VIEW)
-                for user in self.server.members
-            ),
+            *map(rule_for, self.server.members),
         ]
 
 
@@ -206,6 +208,7 @@ class Post:
     ephemeral_for: User | None = None
     interaction: "Interaction | None" = field(default=None, repr=False)
     edits: int = 0
+    reactions: set = field(default_factory=set)  # the bot's
     forwards: "Post | None" = field(default=None, repr=False)
     notified: set = field(default_factory=set)  # the ids of people and roles, when it was posted
     has_thread: Channel | None = field(default=None, repr=False)

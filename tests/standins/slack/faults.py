@@ -14,6 +14,8 @@ CALLS_A_MINUTE = {
     "conversations.info": 50,
     "conversations.open": 50,
     "conversations.replies": 50,
+    "reactions.add": 50,
+    "reactions.remove": 20,
 }
 
 

@@ -22,11 +22,14 @@ SCOPE_OF = {
     "files.delete": "files:write",
     "files.getUploadURLExternal": "files:write",
     "files.info": "files:read",
+    "reactions.add": "reactions:write",
+    "reactions.remove": "reactions:write",
     "usergroups.list": "usergroups:read",
     "usergroups.users.list": "usergroups:read",
     "users.info": "users:read",
     "users.list": "users:read",
 }
+TOMBSTONE = {"type": "message", "subtype": "tombstone", "user": "USLACKBOT"}
 TRIGGER_SECONDS = 3
 VIEW_BYTES = 250_000
 RESPONSE_URL_SECONDS, RESPONSE_URL_USES = 30 * 60, 5
@@ -112,7 +115,7 @@ class Methods:
             raise SlackError("missing_scope", needed=scope, provided=",".join(self.slack.scopes))
 
     def auth_test(self, _):
-        names = {"team": "Home", "user": "insightgap"}
+        names = {"team": "Home", "user": "insightgap", "url": "https://home.slack.example/"}
         return {**names, "team_id": TEAM, "user_id": BOT_USER, "bot_id": BOT_ID}
 
     def apps_connections_open(self, _):
@@ -184,14 +187,44 @@ class Methods:
         return post
 
     def conversations_history(self, arguments):
-        posts = self.workspace.history(self.readable(arguments))
-        return self.page([post for post in reversed(posts) if not post.thread], arguments)
+        posts = self.workspace.history(self.readable(arguments), tombstones=True)
+        latest = {post.thread: post.ts for post in posts if post.thread and not post.deleted}
+        roots = [p for p in reversed(posts) if not p.thread and (not p.deleted or p.ts in latest)]
+        page = self.page(roots, arguments)
+        for root in page["messages"]:
+            if root["ts"] in latest:
+                root |= {"thread_ts": root["ts"], "latest_reply": latest[root["ts"]]}
+        return page
 
     def conversations_replies(self, arguments):
-        channel = self.readable(arguments)
-        if not (root := self.workspace.find(channel, arguments["ts"])):
+        """The first message leads every page, whatever times were asked for."""
+        channel, ts = self.readable(arguments), arguments["ts"]
+        posts = self.workspace.history(channel, tombstones=True)
+        root = next((post for post in posts if post.ts == ts), None)
+        replies = [post for post in posts if post.thread == ts and not post.deleted]
+        if not root or (root.deleted and not replies):
             raise SlackError("thread_not_found")
-        return self.page([root, *self.workspace.replies(channel, root.ts)], arguments)
+        page = self.page(replies, arguments)
+        page["messages"][:0] = self.page([root], {})["messages"]
+        return page
+
+    def reactions_add(self, arguments):
+        if arguments["name"] in (reactions := self.reactions_on(arguments)):
+            raise SlackError("already_reacted")
+        reactions.add(arguments["name"])
+        return {}
+
+    def reactions_remove(self, arguments):
+        if arguments["name"] not in (reactions := self.reactions_on(arguments)):
+            raise SlackError("no_reaction")
+        reactions.remove(arguments["name"])
+        return {}
+
+    def reactions_on(self, arguments):
+        channel = self.workspace.joined(arguments["channel"])
+        if not (post := self.workspace.find(channel.id, arguments["timestamp"])):
+            raise SlackError("message_not_found")
+        return post.reactions
 
     def readable(self, arguments):
         channel = self.workspace.joined(arguments["channel"])
@@ -202,12 +235,17 @@ class Methods:
         """Pages are short whatever limit was asked for, as Slack's may be."""
         if not 1 <= (limit := int(arguments.get("limit", 100))) <= 999:
             raise SlackError("invalid_arguments")
-        posts = [post for post in posts if float(post.ts) > float(arguments.get("oldest", 0))]
+        ends = float(arguments.get("oldest", 0)), float(arguments.get("latest", "inf"))
+        also = ends if arguments.get("inclusive") in (True, "1", "true") else ()
+        posts = [post for post in posts if ends[0] < (at := float(post.ts)) < ends[1] or at in also]
         start = int(arguments.get("cursor") or 0)
         end = start + min(limit, self.slack.page_size)
         all_metadata = arguments.get("include_all_metadata") in (True, "1", "true")
         return {
-            "messages": [post.as_json(all_metadata) for post in posts[start:end]],
+            "messages": [
+                TOMBSTONE | {"ts": post.ts} if post.deleted else post.as_json(all_metadata)
+                for post in posts[start:end]
+            ],
             "has_more": end < len(posts),
             "response_metadata": {"next_cursor": str(end) if end < len(posts) else ""},
         }

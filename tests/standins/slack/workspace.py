@@ -73,6 +73,7 @@ class Message:
     deleted: bool = False
     posted_at: float = field(default_factory=time.monotonic)
     edited_at: float | None = None
+    reactions: set[str] = field(default_factory=set)  # The bot's.
 
     @property
     def text(self):
@@ -193,11 +194,13 @@ class Workspace:
             raise SlackError("cannot_reply_to_message")
         return channel
 
-    def history(self, channel_id):
+    def history(self, channel_id, *, tombstones=False):
         return [
             post
             for post in self.posts
-            if post.channel == channel_id and not post.deleted and not post.private_to
+            if post.channel == channel_id
+            and (tombstones or not post.deleted)
+            and not post.private_to
         ]
 
     def find(self, channel_id, ts):

@@ -1,0 +1,124 @@
+"""What people said to each other around a request. It is read live, and stored nowhere."""
+
+from collections.abc import AsyncIterator, Iterable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from core.base.chat.channels import Channel, Person
+from core.base.chat.outbox import Origin
+from core.base.chat.people import People
+from core.base.chat.slots import clock_of
+from core.base.chat.transcript import Posted, Transcript
+from core.base.errors import Problem
+from core.base.store.database import Connection, rows
+from core.base.text.plain import clean, one_line
+from core.base.text.sentences import Excerpt
+
+MOST_MESSAGES = 500
+MOST_THREADS = 20  # of a channel. Each takes a request, and Slack allows 50 a minute.
+_MOST_PAGES = 40
+_CUT = "There was more than I can read at once, so older messages were left out."
+
+
+@dataclass(frozen=True, slots=True)
+class Heard:
+    said: tuple[Excerpt, ...] = ()  # One for each message, oldest first, with a thread's together.
+    notes: tuple[str, ...] = ()  # What could not be read, and how to mend that.
+
+
+@dataclass(slots=True)
+class _Reading:
+    transcript: Transcript
+    found: dict[str, Posted]
+    cut: bool = False
+
+    async def thread(self, root: str, since: datetime | None = None) -> None:
+        async for _ in self._pages(root, since):
+            pass
+
+    async def channel(self, since: datetime) -> None:
+        threads = {root: at async for page in self._pages(None, since) for root, at in page}
+        self.cut |= len(threads) > MOST_THREADS
+        for root in sorted(threads, key=threads.__getitem__)[-MOST_THREADS:]:
+            await self.thread(root, since)
+
+    async def _pages(
+        self, thread: str | None, since: datetime | None
+    ) -> AsyncIterator[Iterable[tuple[str, datetime]]]:
+        """Keeps each page's messages, and gives its threads."""
+        cursor = ""
+        for _ in range(_MOST_PAGES):
+            page = await self.transcript.page(thread, since, cursor)
+            self.found |= {each.ref: each for each in page.messages}
+            yield page.threads.items()
+            if not (cursor := page.cursor):
+                return
+        self.cut = True
+
+
+async def said_in(
+    people: People,
+    db: Connection,
+    channel: Channel,
+    person: Person,
+    origin: Origin | None,
+    since: datetime | None = None,
+) -> Heard:
+    """The request's thread and the message that it replies to, and with `since` the channel.
+
+    Nothing is read from anywhere else, so all who read the answer could have read this too.
+    """
+    if not (origin and (transcript := people.transcript(channel))):
+        return Heard()
+    reading, notes = _Reading(transcript, {}), []
+    try:
+        thread = origin.thread or await transcript.own_thread()
+        if thread or origin.reply_to or since:
+            await transcript.check(person.user)
+        if origin.reply_to and (quoted := await transcript.message(thread, origin.reply_to)):
+            reading.found[quoted.ref] = quoted
+        if thread:
+            await reading.thread(thread)
+        if since and thread != channel.ref:
+            await reading.channel(since)
+    except Problem as problem:
+        what = "all of the conversation" if reading.found else "the conversation"
+        notes.append(f"I could not read {what}. {problem}")
+    asked = await requests_among(db, channel, reading.found)
+    requests = {ref for ref, author in asked.items() if author == person.key}
+    found = sorted(
+        (m for m in reading.found.values() if m.text and m.by != "bot" and m.ref not in requests),
+        key=lambda each: each.at,
+    )
+    earlier, kept = found[:-MOST_MESSAGES], found[-MOST_MESSAGES:]
+    kept[:0] = [each for each in earlier if each.ref in (origin.thread, origin.reply_to)]
+    began = {each.thread or each.ref: each.at for each in reversed(kept)}
+    kept.sort(key=lambda each: began[each.thread or each.ref])
+    zone = clock_of(person.zone) if person.zone else UTC
+    said = (excerpt_of(each.name, each.text, each.url, each.at.astimezone(zone)) for each in kept)
+    notes += [_CUT] * bool(reading.cut or earlier)
+    return Heard(tuple(said), tuple(notes))
+
+
+async def is_between(transcript: Transcript, thread: str, user: str) -> bool:
+    """Whether nobody but this person and the bot has spoken in the thread."""
+    reading = _Reading(transcript, {})
+    await reading.thread(thread)
+    speakers = {each.user for each in reading.found.values() if each.by == "person"}
+    return speakers <= {user} and not reading.cut
+
+
+async def requests_among(db: Connection, channel: Channel, refs: Iterable[str]) -> dict[str, str]:
+    """Those that the bot took as meant for it, with their authors. A question is no evidence."""
+    found = await rows(
+        db,
+        "SELECT ref, author FROM unnest(%s::text[]) ref JOIN inbox ON platform = %s"
+        " AND key IN ('message:' || ref, 'message:' || %s || ':' || ref)",
+        [list(refs), channel.platform, channel.ref],
+    )
+    return {row["ref"]: row["author"] for row in found}
+
+
+def excerpt_of(name: str, text: str, url: str, at: datetime, origin: int | None = None) -> Excerpt:
+    dated = f"{at:%Y-%m-%d %H:%M}"
+    return Excerpt(source=one_line(name), text=clean(text), url=url, dated=dated, origin=origin)
