@@ -39,7 +39,8 @@ _UNNEEDED_ITEMS = """
     followers AS (SELECT * FROM subscriptions WHERE source_id IN (SELECT source_id FROM batch)),
     awaited AS (
         SELECT id FROM batch WHERE EXISTS (
-            SELECT FROM followers WHERE source_id = batch.source_id AND seen_through < batch.id)
+            SELECT FROM followers WHERE source_id = batch.source_id
+                AND (seen_through < batch.id OR batch.id = ANY (waiting)))
         UNION ALL  -- for `more`
         SELECT unnest((
             SELECT item_ids FROM digests WHERE channel_id = reader.channel_id

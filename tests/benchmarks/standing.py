@@ -2,29 +2,22 @@
 
 Each pair has a channel of its own, which adds the document and asks for a digest of a loopback feed
 that holds the item. With INSIGHTGAP_MODEL set (and OPENAI_BASE_URL or OPENAI_API_KEY), that model
-judges. The target, with no model: conflicts at a precision of 0.9 and a recall of 0.6.
-
-`unrelated` counts false alarms on real text, with no model and no database. Each of SciFact's abstracts
-and of the Wikipedia paragraphs meets the three others that share its rarest words. They tell of
-different studies and subjects, so every conflict is taken for a false one, and printed.
+judges. `--label new --sample 40` takes 40 of the hard negatives.
 """
 
 import argparse
 import asyncio
 import json
 import os
+import random
 import sys
 import tempfile
-from collections import Counter, defaultdict
+from collections import Counter
 from datetime import UTC, datetime
 from html import escape
 from pathlib import Path
 
-from core.base.text.sentences import Excerpt, sentences_of
-from core.base.text.terms import terms
-from core.knowledge.evidence.contrast.rules import contrasts
-from core.knowledge.evidence.contrast.subjects import Relation
-from tests.benchmarks.shelf import records
+from core.features.digest import edition
 from tests.benchmarks.verdicts import SETTINGS
 from tests.harness import started
 from tests.machine import temporary_cluster
@@ -33,14 +26,13 @@ from tests.standins.web import Site, rss
 PAIRS = Path(__file__).parent / "pairs"
 STANDINGS = ("new", "known", "updates", "conflicts")
 SETS = ("held_out", "tuning", "near_misses")
-NEIGHBOURS = 3
-RARE = 50  # texts that have a word, at most
+AT_ONCE = 12
 
 
 def pairs_in(name):
     path = PAIRS / f"{name}.jsonl" if name in SETS else Path(name)
     if not path.is_file():
-        sys.exit(f"There is no file {path}. Give {', '.join(SETS)}, unrelated or a file of pairs.")
+        sys.exit(f"There is no file {path}. Give {', '.join(SETS)} or a file of pairs.")
     return [json.loads(line) for line in path.read_text("utf-8").splitlines() if line.strip()]
 
 
@@ -59,15 +51,15 @@ def feed_of(site, item, name):
         "title": item["title"],
         "link": site.serve(f"/{name}/article", page),
         "description": body,
-        "pubDate": datetime.now(UTC),
+        "pubDate": datetime(2026, 1, 1, tzinfo=UTC),
     }
     return site.serve(f"/{name}/feed", rss([entry], link=site.url("/")))
 
 
-async def standing_of(bot, site, pair, channel, flags):
+async def standing_of(bot, site, pair, channel):
     await add_document(bot, pair["document"], channel)
     feed = feed_of(site, pair["item"], channel)
-    digest = await bot.run(["digest", feed, *flags], channel=channel)
+    digest = await bot.run(["digest", feed], channel=channel)
     if "error" in digest:
         print(f"{pair['id']}: {digest['error']}", file=sys.stderr)
     cards = digest.get("cards")
@@ -93,56 +85,32 @@ def report(pairs, standings):
         print(f"  {label}, {trap}: {given[label]} of {given.total()} right{wrong}")
 
 
-def neighbours(texts):
-    words = [sorted(set(terms(f"{each['title']} {each['text']}"))) for each in texts]
-    having = defaultdict(list)
-    for at, own in enumerate(words):
-        for word in own:
-            having[word].append(at)
-    for text, own in zip(texts, words, strict=True):
-        closeness = Counter()
-        for holders in (having[word] for word in own if len(having[word]) <= RARE):
-            others = (at for at in holders if texts[at]["title"] != text["title"])
-            closeness.update(dict.fromkeys(others, 1 / len(holders)))
-        yield from ((text, texts[at]) for at, _ in closeness.most_common(NEIGHBOURS))
-
-
-def sentences(record):
-    return sentences_of(Excerpt(source=record["id"], title=record["title"], text=record["text"]))
-
-
-def unrelated():
-    for corpus in ("scifact", "multihop"):
-        given = Counter()
-        for ours, theirs in neighbours(records(f"{corpus}/corpus.jsonl")):
-            found = contrasts(sentences(ours), sentences(theirs))
-            given[found[0].relation if found else "new"] += 1
-            if found and found[0].relation is Relation.CONFLICTS:
-                print(f"  ours:   {found[0].ours.text}\n  theirs: {found[0].theirs.text}")
-        counts = ", ".join(f"{given[standing]} {standing}" for standing in STANDINGS)
-        print(f"{corpus}, {given.total()} pairs: {counts}\n")
-
-
-async def main(name):
-    pairs = pairs_in(name)
+async def main(options):
+    edition.MOST_WRITTEN = 0  # The cards' wording is not measured here.
+    pairs = [pair for pair in pairs_in(options.pairs) if options.label in (None, pair["label"])]
+    pairs = random.Random(1).sample(pairs, min(options.sample, len(pairs)))
     settings = {key: value for key, value in os.environ.items() if key.startswith(SETTINGS)}
-    model = settings.get("INSIGHTGAP_MODEL")
-    flags = [] if model else ["--preview"]  # A preview calls no model.
+    slots = asyncio.Semaphore(AT_ONCE)
+
+    async def judged(pair):
+        async with slots:
+            return await standing_of(bot, site, pair, f"pair-{pair['id']}")
+
     with temporary_cluster(durable=False) as cluster:
         async with Site() as site, started(cluster.url, SEARXNG_URL=site.url(), **settings) as bot:
-            standings = [
-                await standing_of(bot, site, pair, f"pair-{number}", flags)
-                for number, pair in enumerate(pairs)
-            ]
+            standings = await asyncio.gather(*map(judged, pairs))
+    model = settings.get("INSIGHTGAP_MODEL")
     print(f"{len(pairs)} model-labelled pairs, judged by {model or 'no model'}\n")
     report(pairs, standings)
+    print(
+        "\nWrong:",
+        *(f"{p['id']} {s}" for p, s in zip(pairs, standings, strict=True) if s != p["label"]),
+    )
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    choices = f"{', '.join(SETS)}, unrelated or a file"
-    parser.add_argument("pairs", nargs="?", default="held_out", help=choices)
-    if (name := parser.parse_args().pairs) == "unrelated":
-        unrelated()
-    else:
-        asyncio.run(main(name))
+    parser.add_argument("pairs", nargs="?", default="held_out", help=f"{', '.join(SETS)} or a file")
+    parser.add_argument("--label", choices=STANDINGS)
+    parser.add_argument("--sample", type=int, default=1000)
+    asyncio.run(main(parser.parse_args()))

@@ -5,7 +5,7 @@ import re
 from core.base.text.plain import one_line
 from core.base.text.sentences import Excerpt
 from core.knowledge.evidence.comparison import mismatches
-from core.knowledge.evidence.contrast.rules import contrasts
+from core.knowledge.evidence.relate import relate_plainly
 from core.knowledge.evidence.sources import Evidence
 from core.knowledge.evidence.writing import Draft, Part, Verdict, settled
 
@@ -64,7 +64,7 @@ def check_draft(pair):
 def read_pair(pair):
     ours, theirs = _sides(pair)
     told = Evidence.of(Excerpt(source="theirs", text=theirs, title=theirs[:30])).sentences
-    return ours.sentences, told, contrasts(ours.sentences, told)
+    return ours.sentences, told, relate_plainly(ours.sentences, told)
 
 
 def check_pair(pair):
@@ -72,4 +72,3 @@ def check_pair(pair):
     assert len({(each.ours, each.theirs) for each in found}) == len(found)
     for each in found:
         assert each.ours in ours and each.theirs in theirs
-        assert 0 <= each.strength <= 1

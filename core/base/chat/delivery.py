@@ -211,6 +211,14 @@ class Sender:
                 """,
                 [channel_id],
             )
+            if row and not row["under"] and (key := (row["message"] or {}).get("under")):
+                # Posts go out in order, so the one above has its ref by now, if it ever will.
+                row |= await one(
+                    db,
+                    "UPDATE outbox SET under = (SELECT refs[1] FROM outbox"
+                    " WHERE (channel_id, key) = (%s, %s)) WHERE id = %s RETURNING under",
+                    [channel_id, key, row["id"]],
+                )
         if not row:
             return None
         return Delivery(self._database, self._platforms[row["platform"]], row, holder, self._people)

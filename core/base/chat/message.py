@@ -174,6 +174,7 @@ class Message:
     place: Literal["private", "reply", "thread", "channel", "home"] = "reply"
     subject: Subject | None = None
     key: str | None = None  # Unique in its channel, for a message that will be edited later.
+    under: str | None = None  # The key of an earlier message, in whose thread this one goes.
     keeps_files: bool = False  # For an edit: the files that were posted with it stay.
 
 

@@ -1,7 +1,7 @@
 """What a digest is asked to be, and the stories that it may choose from."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -23,6 +23,8 @@ class Order:
     focus: str
     size: int = DEFAULT_SIZE
     preview: bool = False
+    # For `more`, the items that the first page had no room to judge. The others are not scouted again.
+    waiting: frozenset[int] | None = None
 
     @property
     def most_always(self) -> int:
@@ -42,7 +44,8 @@ async def new_items(db: Connection, channel_id: int) -> list[Item]:
         db,
         channel_id,
         """
-        followed.channel_id = %(channel)s AND items.id > coalesce(seen_through, 0) AND NOT outdated
+        followed.channel_id = %(channel)s AND NOT outdated
+        AND (items.id > coalesce(seen_through, 0) OR items.id = ANY (waiting))
         AND (held OR seen_through IS NOT NULL) AND (title <> '' OR text <> '' OR url IS NOT NULL)
         AND (followed.channel_id, items.source_id) NOT IN (TABLE resting_subscriptions)
         ORDER BY always DESC, published_at DESC, items.id LIMIT %(most)s
@@ -71,6 +74,22 @@ async def mark_weighed(db: Connection, channel_id: int, latest: Mapping[int, int
         WHERE channel_id = %s AND subscriptions.source_id = weighed.source_id
         """,
         [list(latest), list(latest.values()), channel_id],
+    )
+
+
+async def waiting_items(db: Connection, channel_id: int) -> frozenset[int]:
+    query = "SELECT unnest(waiting) AS id FROM subscriptions WHERE channel_id = %s"
+    return frozenset(row["id"] for row in await rows(db, query, [channel_id]))
+
+
+async def keep_waiting(db: Connection, channel_id: int, item_ids: Collection[int]) -> None:
+    """The next digest weighs these again, and no others that waited before."""
+    await db.execute(
+        "UPDATE subscriptions SET waiting = ARRAY(SELECT id FROM items"
+        " WHERE id = ANY (%(ids)s::bigint[]) AND source_id = subscriptions.source_id)"
+        " WHERE channel_id = %(channel)s AND (waiting <> '{}' OR %(ids)s::bigint[] <> '{}')"
+        " AND (channel_id, source_id) NOT IN (TABLE resting_subscriptions)",
+        {"channel": channel_id, "ids": list(item_ids)},
     )
 
 

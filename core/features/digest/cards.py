@@ -1,6 +1,7 @@
 """Cards and their comparisons: as they are stored, and as people and scripts see them."""
 
 import secrets
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -20,6 +21,7 @@ from core.base.chat.message import (
     Subject,
     Text,
     Title,
+    bold,
     code,
     footnote,
     link,
@@ -30,12 +32,12 @@ from core.base.chat.outbox import revise
 from core.base.chat.request import Request
 from core.base.errors import Problem
 from core.base.store.database import Connection, Stored, first, rows
-from core.base.text.plain import shorten
+from core.base.text.plain import count, shorten
 from core.features.artifacts.records import ARTIFACT
 from core.features.digest.items import Item, channel_items, link_mark
-from core.knowledge.evidence.contrast.subjects import Relation
+from core.knowledge.evidence.relate import Relation
 from core.knowledge.evidence.sources import Citation
-from core.knowledge.provenance import Kind, Loss, draw_on, inherit, tie, untie
+from core.knowledge.provenance import DOCUMENT, MEMORY, Kind, Loss, draw_on, inherit, tie, untie
 
 FROM_MEMORY = "It is close to what this channel "  # How that reason begins.
 REASON = Kind("reason")  # That reason, by the id of its card.
@@ -53,7 +55,9 @@ _REMARKS = {NEW_TO_US: "new to us", DISMISSED: "marked as not a conflict"}
 _SUBJECT_CHARS = 4000
 _NAMES_SHOWN = 3
 _SOURCES_SHOWN = 5
+_PAIRS_LISTED = 30
 _KINDS = {"relevant": "Relevant", "adjacent": "Adjacent", "distant": "From another field"}
+_HOLDINGS = {"document": ["document"], "memory": ["memory", "memories"], "report": ["report"]}
 _DISCUSS = Form(
     title="Discuss this card",
     questions=(Question(name="question", label="Your question", required=True, multiline=True),),
@@ -71,6 +75,16 @@ class Telling:
     url: str | None
 
 
+@dataclass(frozen=True, slots=True)
+class Outdated:
+    """A line of ours, and the item's line that outdates it."""
+
+    document: str
+    where: str
+    ours: str
+    theirs: str
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Card:
     id: str
@@ -83,6 +97,7 @@ class Card:
     gap: str
     next: str
     standing: str | None = None
+    outdates: tuple[Outdated, ...] = ()
     citations: tuple[Citation, ...]
     sources: tuple[Telling, ...]
     published: datetime
@@ -114,6 +129,16 @@ class Holding:
     documents: tuple[int, ...] = ()  # Those that a report's sentence rests on.
 
     @property
+    def is_entry(self) -> bool:
+        return self.kind in ("document", "memory")
+
+    def is_in(self, loss: Loss) -> bool:
+        entries = loss.ids(DOCUMENT, MEMORY)
+        if self.kind == "report":
+            return self.id in loss.ids(ARTIFACT) or not entries.isdisjoint(self.documents)
+        return self.id in entries
+
+    @property
     def links(self) -> tuple[int | None, int | None]:
         """The columns `memory_id` and `report_id`, which tell drafted updates apart."""
         return (
@@ -129,6 +154,7 @@ class Side:
     quote: str
     url: str | None = None
     figure: str = ""  # The one that differs, as the quote writes it.
+    lead: str = ""  # What leads into the list, table or code that the quote stands in.
 
     @property
     def place(self) -> str:
@@ -145,13 +171,39 @@ class Side:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Comparison:
-    """One of their sentences beside one of ours."""
+    """One of their lines beside one of ours."""
 
     relation: Relation
     holding: Holding
     ours: Side
     theirs: Side
     by_model: bool = False
+    others: tuple["Comparison", ...] = ()  # The further lines that the item outdates.
+
+    @classmethod
+    def of(cls, pairs: Sequence["Comparison"]) -> "Comparison | None":
+        """The first is the weightiest, and stands for them all."""
+        return replace(pairs[0], others=tuple(pairs[1:])) if pairs else None
+
+    @property
+    def pairs(self) -> tuple["Comparison", ...]:
+        return (replace(self, others=()), *self.others)
+
+    @property
+    def outdates(self) -> bool:
+        """An earlier card is news and not the team's position, so nothing in it needs mending."""
+        plain_update = self.relation is Relation.UPDATES and not self.by_model
+        return self.conflicts or (plain_update and self.holding.kind != "card")
+
+    @property
+    def reach(self) -> str:
+        """Such as: outdates 4 lines in 3 documents."""
+        kinds = Counter[str](
+            kind for kind, _ in {(p.holding.kind, p.holding.id) for p in self.pairs}
+        )
+        places = [count(kinds[kind], *names) for kind, names in _HOLDINGS.items() if kinds[kind]]
+        verb = "outdates" if self.by_model else "may outdate"
+        return f"{verb} {count(len(self.pairs), 'line')} in {' and '.join(places)}"
 
     @property
     def conflicts(self) -> bool:
@@ -182,9 +234,12 @@ class Comparison:
         if self.relation is Relation.KNOWN:
             return f"{self.our_name} says the same."
         if self.ours.figure and self.theirs.figure:
-            return f"{self.our_name} says {self.ours.figure}; this item says {self.theirs.figure}."
-        if self.conflicts:
-            return f"{self.our_name} says otherwise."
+            figures = (
+                f"{self.our_name} says {self.ours.figure}; this item says {self.theirs.figure}."
+            )
+            return f"{figures} It {self.reach}." if self.others else figures
+        if self.outdates:
+            return f"this item {self.reach}."
         return f"this item is newer than what {self.our_name} says."
 
 
@@ -302,27 +357,39 @@ async def store_comparisons(
     await db.execute(query, [channel.id, list(card_ids)])
     await untie(db, channel.id, list(map(COMPARED, card_ids)))
     for card_id, comparison in by_card.items():
-        this, holding = COMPARED(card_id), comparison.holding
+        this = COMPARED(card_id)
         query = "INSERT INTO comparisons VALUES (%s, %s, %s)"
         await db.execute(query, [channel.id, card_id, COMPARISON.dump(comparison)])
-        if holding.kind == "report":
-            await tie(db, channel.id, this, [ARTIFACT(holding.id)])
-            await inherit(db, this, [ARTIFACT(holding.id)], only=holding.documents)
-        elif holding.kind != "card":
-            await draw_on(db, channel, this, [holding.id])
+        holdings = {pair.holding for pair in comparison.pairs}
+        await draw_on(db, channel, this, {h.id for h in holdings if h.is_entry})
+        for report in (each for each in holdings if each.kind == "report"):
+            await tie(db, channel.id, this, [ARTIFACT(report.id)])
+            await inherit(db, this, [ARTIFACT(report.id)], only=report.documents)
 
 
-async def drop_comparison(db: Connection, channel_id: int, card_id: str) -> None:
+async def drop_comparison(
+    db: Connection, channel_id: int, card_id: str, loss: Loss | None = None
+) -> bool:
+    """The pairs that a `loss` takes, or else all of them. True if none is left."""
     card = [channel_id, card_id]
     # Locked, so that no vote draws it again from what it read before.
     await db.execute("SELECT FROM cards WHERE channel_id = %s AND id = %s FOR NO KEY UPDATE", card)
+    before = await comparison_of(db, channel_id, card_id)
+    pairs = before.pairs if before else ()
+    kept = [pair for pair in pairs if loss and not pair.holding.is_in(loss)]
+    # If no pair owns up to what was lost, none is safe to keep.
+    left = Comparison.of(kept) if len(kept) < len(pairs) else None
     await db.execute("DELETE FROM comparisons WHERE channel_id = %s AND card_id = %s", card)
+    if left:
+        await db.execute(
+            "INSERT INTO comparisons VALUES (%s, %s, %s)", [*card, COMPARISON.dump(left)]
+        )
     await redraw(db, channel_id, card_id)
+    return not left
 
 
 async def withdraw_comparison(db: Connection, loss: Loss) -> bool:
-    await drop_comparison(db, loss.channel_id, loss.key)
-    return True
+    return await drop_comparison(db, loss.channel_id, loss.key, loss)
 
 
 def measured(card: Card, comparison: Comparison | None) -> Card:
@@ -340,6 +407,11 @@ def measured(card: Card, comparison: Comparison | None) -> Card:
         score=round(rescored(card.score, comparison), 6),
         gap=gap,
         next=_next_step(comparison) or card.next,
+        outdates=tuple(
+            Outdated(pair.ours.source, pair.ours.where, pair.ours.quote, pair.theirs.quote)
+            for pair in comparison.pairs
+            if pair.outdates
+        ),
         citations=_with_both(card.citations, comparison),
         reasons=(gap + effect, *card.reasons),
     )
@@ -353,13 +425,15 @@ def rescored(score: float, comparison: Comparison | None) -> float:
 
 
 def _next_step(comparison: Comparison) -> str | None:
-    if not comparison.conflicts:
+    if not comparison.outdates:
         return None
+    if comparison.others:
+        return "Check whether it applies to you, and update the lines that are out of date."
     return f"Check which is right, and update {comparison.our_name} if it is out of date."
 
 
 def _with_both(cited: tuple[Citation, ...], comparison: Comparison) -> tuple[Citation, ...]:
-    for side in (comparison.theirs, comparison.ours):
+    for side in (side for pair in comparison.pairs for side in (pair.theirs, pair.ours)):
         if not any((each.source, each.quote) == (side.source, side.quote) for each in cited):
             cited += (Citation(len(cited) + 1, side.source, side.where, side.quote),)
     return cited
@@ -381,12 +455,46 @@ def card_message(
         blocks=(*card_blocks(card, comparison), *([footnote(tally)] if tally else [])),
         buttons=_buttons(card, comparison),
         place="channel",
-        # Research writes web queries from the subject, so it holds the item's words alone.
-        subject=Subject(
-            kind="card", id=card.id, title=card.title, url=card.url, text=item.text[:_SUBJECT_CHARS]
-        ),
+        subject=_subject(card, item),
         key=card_key(card.id),
     )
+
+
+def rest_message(card: Card, item: Item, comparison: Comparison | None) -> Message | None:
+    """In the card's thread: the outdated lines that it has no room for."""
+    if not (blocks := rest_blocks(comparison)):
+        return None
+    return Message(
+        blocks=blocks,
+        place="channel",
+        subject=_subject(card, item),
+        key=rest_key(card.id),
+        under=card_key(card.id),
+    )
+
+
+def rest_blocks(comparison: Comparison | None) -> tuple[Block, ...]:
+    if not (comparison and comparison.others):
+        return ()
+    by_change: dict[str, list[Comparison]] = {comparison.theirs.quote: []}
+    for pair in comparison.others[:_PAIRS_LISTED]:
+        by_change.setdefault(pair.theirs.quote, []).append(pair)
+    blocks: list[Block] = []
+    for change, pairs in by_change.items():
+        if pairs and change == comparison.theirs.quote:
+            blocks.append(paragraph(bold("The same change also touches")))
+        elif pairs:
+            blocks.append(Field("Another change", text(_in_context(pairs[0].theirs))))
+        blocks += map(_our_quote, pairs)
+    if (unlisted := len(comparison.others) - _PAIRS_LISTED) > 0:
+        blocks.append(footnote(f"Details lists {count(unlisted, 'more line')}."))
+    return tuple(blocks)
+
+
+def _subject(card: Card, item: Item) -> Subject:
+    """Research writes web queries from it, so it holds the item's words alone."""
+    own = item.text[:_SUBJECT_CHARS]
+    return Subject(kind="card", id=card.id, title=card.title, url=card.url, text=own)
 
 
 def card_blocks(card: Card, comparison: Comparison | None) -> tuple[Block, ...]:
@@ -409,6 +517,10 @@ def card_key(card_id: str) -> str:
     return f"card:{card_id}"
 
 
+def rest_key(card_id: str) -> str:
+    return f"outdated:{card_id}"
+
+
 async def redraw(db: Connection, channel_id: int, card_id: str) -> None:
     """The caller holds the card's row lock. A card that is not showing is left alone."""
     this = [channel_id, card_id]
@@ -427,6 +539,7 @@ async def redraw(db: Connection, channel_id: int, card_id: str) -> None:
     comparison = await comparison_of(db, channel_id, card_id)
     card = measured(CARD.load(row["content"]), comparison)
     await revise(db, channel_id, card_key(card_id), card_message(card, item, comparison, *names))
+    await revise(db, channel_id, rest_key(card_id), rest_message(card, item, comparison))
 
 
 def _names(names: Sequence[str]) -> str:
@@ -444,7 +557,7 @@ def _buttons(card: Card, comparison: Comparison | None) -> tuple[Button, ...]:
         Button(label="Details", action="feed.details", arguments=this),
         Button(label="Discuss", action="answers.discuss", form=_DISCUSS),
     )
-    if not (comparison and comparison.conflicts):
+    if not (comparison and comparison.outdates):
         return (*usual, Button(label="Verify", action="answers.verify_subject"))
     return (
         *usual,
@@ -466,11 +579,19 @@ def _side_by_side(comparison: Comparison) -> list[Block]:
         account = account[0].upper() + account[1:]
     blocks: list[Block] = [
         Field(comparison.label, text(account)),
-        Quote(ours.quote, text(link(comparison.our_place, ours.url))),
+        _our_quote(comparison),
     ]
     if _their_quote(comparison):
-        blocks.append(Quote(theirs.quote, text(link("this item", theirs.url))))
+        blocks.append(Quote(_in_context(theirs), text(link("this item", theirs.url))))
     return blocks
+
+
+def _our_quote(pair: Comparison) -> Quote:
+    return Quote(_in_context(pair.ours), text(link(pair.our_place, pair.ours.url)))
+
+
+def _in_context(side: Side) -> str:
+    return f"{side.lead}\n{side.quote}".strip()
 
 
 def _small_print(card: Card) -> Text:

@@ -21,12 +21,14 @@ from core.features.digest.candidates import (
     MAX_ITEMS,
     MOST_IN_CHAT,
     Order,
+    keep_waiting,
     latest_items,
     lock_digests,
     mark_weighed,
     new_items,
+    waiting_items,
 )
-from core.features.digest.cards import card_blocks, card_message
+from core.features.digest.cards import card_message, rest_message
 from core.features.digest.interests import focus_of, set_focus
 from core.features.digest.items import Item, channel_items
 from core.features.digest.polls import poll_all
@@ -95,6 +97,7 @@ async def more(services: Services, request: Request, *, digest: str = "", page: 
         payer=Payer(channel, request.person),
         focus=row["focus"] or await focus_of(db, channel.id),
         preview=request.person.role < Role.MANAGER,  # Others may look, but not fill the channel.
+        waiting=await waiting_items(db, channel.id),
     )
     still_followed = "items.id = ANY(%(ids)s) AND followed.channel_id IS NOT NULL"
     items = await channel_items(db, channel.id, still_followed, {"ids": row["item_ids"]})
@@ -131,8 +134,9 @@ async def make_digest(
     if not order.preview:
         done = {source: item for source, item in latest.items() if source not in edition.held_over}
         await mark_weighed(db, channel.id, done)
+        await keep_waiting(db, channel.id, edition.waiting)
     if not edition.cards:
-        shown = [_nothing_new(sources)]
+        shown = [whisper("No card is ready yet.") if edition.waiting else _nothing_new(sources)]
     elif order.preview:
         shown = [_preview(edition)]
     else:
@@ -156,7 +160,7 @@ def _preview(edition: Edition) -> Message:
     """One message, since a platform allows only a few private answers to one request."""
     line = f" · {len(edition.cards):,} of {edition.stories:,} stories{_tally(edition)}."
     opening = paragraph(bold("Preview"), line, " Nothing is marked as posted.")
-    cards = (block for each in edition.cards for block in card_blocks(each.card, each.comparison))
+    cards = (block for each in edition.cards for block in each.previewed)
     return Message(blocks=(opening, *cards), place="private")
 
 
@@ -179,7 +183,9 @@ def _footer(edition: Edition, notes: Sequence[str], digest_id: int, page: int) -
 
 
 def _posted_cards(edition: Edition) -> list[Message]:
-    return [card_message(each.card, each.item, each.comparison) for each in edition.cards]
+    cards = [card_message(each.card, each.item, each.comparison) for each in edition.cards]
+    rests = (rest_message(each.card, each.item, each.comparison) for each in edition.cards)
+    return [*cards, *filter(None, rests)]
 
 
 def _fields(edition: Edition) -> dict[str, object]:

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from core.base.chat.message import Block
 from core.base.chat.request import Progress
 from core.base.errors import Problem
 from core.base.models.budgets import Payer
@@ -19,17 +20,19 @@ from core.features.digest.cards import (
     Card,
     Comparison,
     Telling,
+    card_blocks,
     card_ids,
     measured,
     rescored,
+    rest_blocks,
     store_cards,
     store_comparisons,
 )
-from core.features.digest.holdings import Stock, closest, still_held, stock_of
+from core.features.digest.holdings import Stock, scout, still_held, stock_of
 from core.features.digest.items import Item, Story
 from core.features.digest.ranking import weigh
 from core.features.digest.similarity import RankedItem, Taste, pick
-from core.features.digest.standing import measure
+from core.features.digest.standing import Standings, measure
 from core.features.digest.wording import Wording, draft_card, extract, worded
 from core.knowledge.evidence.sources import Evidence
 from core.knowledge.evidence.writing import Draft, check_all
@@ -38,7 +41,8 @@ from core.knowledge.provenance import draw_on
 MOST_COMPARED = 200
 _LEAST_PICKED = 20  # compared, however many items are always posted
 _RUNNERS_UP = 10  # They take the places of what turns out to be known.
-_NEAR_DOCUMENTS = 8  # An item that contradicts a document may be far from the focus.
+# An item that contradicts a document may be far from the focus. With a model, the rest wait.
+MOST_SCOUTED, _SCOUTED_PLAINLY = 200, 30
 
 MOST_WRITTEN = 25  # cards of one digest that a model writes
 _CALLS_AT_ONCE = 5
@@ -51,6 +55,7 @@ Comparisons = Mapping[int, Comparison | None]  # Of each item that was compared.
 class Selection:
     cards: list[RankedItem]  # With their scores from before the comparison.
     later: list[RankedItem]  # Items that are always posted, but must wait.
+    waiting: frozenset[int]  # Items that the next digest must weigh again.
     places: dict[int, int]  # of each item, by score, from 1
     comparisons: Comparisons
     notes: tuple[str, ...]
@@ -71,6 +76,11 @@ class ShownCard:
     item: Item
     comparison: Comparison | None
 
+    @property
+    def previewed(self) -> tuple[Block, ...]:
+        """A preview has no thread."""
+        return (*card_blocks(self.card, self.comparison), *rest_blocks(self.comparison))
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Edition:
@@ -78,6 +88,7 @@ class Edition:
     stories: int = 0  # how many were eligible
     places: dict[int, int] = field(default_factory=dict)  # of each item that was ranked
     held_over: frozenset[int] = frozenset()  # sources with items that must still be posted
+    waiting: frozenset[int] = frozenset()  # items for the next digest
     by_freshness: bool = False
     notes: tuple[str, ...] = ()
 
@@ -116,6 +127,7 @@ async def make_edition(
         stories=len(stories),
         places={item.id: at for lead, at in chosen.places.items() for item in stories[lead].items},
         held_over=frozenset(leads[ranked.candidate.id].source_id for ranked in chosen.later),
+        waiting=frozenset(item.id for lead in chosen.waiting for item in stories[lead].items),
         by_freshness=weighed.ranked[0].basis == "freshness",
         notes=(*weighed.notes, *chosen.notes, *notes),
     )
@@ -129,8 +141,8 @@ async def _store(
     for card, item in zip(cards, items, strict=True):
         comparison = found.get(item.id)
         # What it quotes may have been removed while the cards were being written.
-        if comparison and await still_held(db, channel, comparison):
-            kept[card.id] = comparison
+        if comparison and (held := await still_held(db, channel, comparison)):
+            kept[card.id] = held
         is_new = item.id in found and not comparison
         reasons = (*card.reasons, NEW_TO_US) if is_new and chosen.had_knowledge else card.reasons
         plain.append(replace(card, standing=NEW if is_new else None, reasons=reasons))
@@ -172,40 +184,55 @@ async def _choose(
     stock = await stock_of(db, order.payer.channel)
     picked = await asyncio.to_thread(pick, others, order.size + _RUNNERS_UP * bool(stock))
 
-    async def compare(some: Sequence[RankedItem]) -> tuple[dict[int, Comparison | None], list[str]]:
+    async def compare(some: Sequence[RankedItem]) -> Standings:
         shortlist = {each.candidate: items[each.candidate.id] for each in some}
         return await measure(
             services, db, order.payer, stock, shortlist, progress, preview=order.preview
         )
 
+    waiting: set[int] = set()
     if stock:
         compared = [*picked[:_LEAST_PICKED], *always, *picked[_LEAST_PICKED:]][:MOST_COMPARED]
-        scouted = await _scouted(db, stock, _without([*always, *others], compared))
+        rest = _without([*always, *others], compared)
+        scouted, waiting = await _scouted(services, db, order, stock, rest)
         # Nothing conflicts with an earlier card. With only those, a runner-up needs a free place.
         spare = [] if stock.passages or stock.reports else picked[order.size :]
-        found, notes = await compare([*_without(compared, spare), *scouted])
+        standings = await compare([*_without(compared, spare), *scouted])
+        found, notes = standings.comparisons, standings.notes
         lost_points = any(_score(each, found) < each.score for each in picked)
         if lost_points and (late := [each for each in compared if each.candidate.id not in found]):
-            found |= (await compare(late))[0]
-        unpicked = _without(scouted, [*always, *picked])
-        picked += [each for each in unpicked if _conflicts(each, found)]
+            found |= (await compare(late)).comparisons
+        waiting = (waiting | standings.waiting) - {each.candidate.id for each in always}
+        picked += [e for e in _without(scouted, [*always, *picked]) if _conflicts(e, found)]
+        picked = [each for each in picked if each.candidate.id not in waiting]
     else:
         found, notes = dict.fromkeys(each.candidate.id for each in (*always, *picked)), []
     cards = [*always, *await asyncio.to_thread(_settled, picked, found, order.size)]
     conflicts = _by_score([each for each in cards if _conflicts(each, found)], found)
+    unplaced = {each.candidate.id for each in _without(picked, cards) if _conflicts(each, found)}
+    uncompared = sum(each.candidate.id not in found for each in cards)
     return Selection(
         cards=[*conflicts, *(each for each in cards if not _conflicts(each, found))],
         later=later,
+        waiting=frozenset(waiting | unplaced),
         places={each.candidate.id: at for at, each in enumerate(_by_score(ranked, found), 1)},
         comparisons=found,
-        notes=(*notes, *_left_out(cards, picked, found)),
+        notes=(*notes, *_left_out(len(waiting), len(unplaced), uncompared)),
         had_knowledge=bool(stock),
     )
 
 
-async def _scouted(db: Connection, stock: Stock, rest: Sequence[RankedItem]) -> list[RankedItem]:
-    near = await closest(db, stock, [each.candidate for each in rest], _NEAR_DOCUMENTS)
-    return [each for each in rest if each.candidate.id in near]
+async def _scouted(
+    services: Services, db: Connection, order: Order, stock: Stock, rest: Sequence[RankedItem]
+) -> tuple[list[RankedItem], set[int]]:
+    """Those that are close to what the team holds: the ones to compare now, and ids that wait."""
+    by_id = {
+        e.candidate.id: e for e in rest if order.waiting is None or e.candidate.id in order.waiting
+    }
+    close = await scout(services, db, stock, [each.candidate for each in by_id.values()])
+    if order.preview or not services.models.available:
+        return [by_id[item] for item in close[:_SCOUTED_PLAINLY]], set()
+    return [by_id[item] for item in close[:MOST_SCOUTED]], set(close[MOST_SCOUTED:])
 
 
 def _without(ranked: Sequence[RankedItem], taken: Sequence[RankedItem]) -> list[RankedItem]:
@@ -237,12 +264,13 @@ def _by_score(ranked: Sequence[RankedItem], found: Comparisons) -> list[RankedIt
     return sorted(ranked, key=lambda each: -_score(each, found))
 
 
-def _left_out(
-    cards: Sequence[RankedItem], picked: Sequence[RankedItem], found: Comparisons
-) -> Iterator[str]:
-    if waiting := sum(_conflicts(each, found) for each in _without(picked, cards)):
-        yield f"There was no place for {count(waiting, 'more conflict')}. More continues from here."
-    if uncompared := sum(each.candidate.id not in found for each in cards):
+def _left_out(unjudged: int, unplaced: int, uncompared: int) -> Iterator[str]:
+    if unjudged:
+        items = count(unjudged, "item")
+        yield f"The budget left out {items} close to what you hold. The next digest takes that up."
+    if unplaced:
+        yield f"There was no place for {count(unplaced, 'more conflict')}. More continues from here."
+    if uncompared:
         yield f"I compared {MOST_COMPARED} items, which left out {count(uncompared, 'card')}."
 
 

@@ -1,40 +1,46 @@
 """What a channel knows on the subjects of some items, looked up for all of them at once."""
 
 import asyncio
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import chain
+from hashlib import blake2b
 
 import numpy as np
+from numpy.typing import NDArray
 
 from core.base.chat.channels import Channel
 from core.base.chat.layout.tidy import words
+from core.base.errors import Problem
+from core.base.models.server import Embedder
 from core.base.outside.exports import Document
-from core.base.store.database import Connection, Row, first, rows
+from core.base.services import Services
+from core.base.store.database import Connection, Database, Row, first, rows
 from core.base.text.sentences import Excerpt, Sentence, sentences_of
 from core.features.artifacts.records import STORED_DOCUMENT
 from core.features.digest.cards import Comparison, Holding
 from core.features.digest.similarity import Candidate
 from core.knowledge.access import visible
-from core.knowledge.documents import catalog
-from core.knowledge.documents.catalog import SHELF_KIND, documents_by_id
-from core.knowledge.memory.records import FACTS, memories_by_id
+from core.knowledge.documents.catalog import SHELF_KIND
+from core.knowledge.documents.lines import document_lines
+from core.knowledge.evidence.lines import Line, changes_in
+from core.knowledge.evidence.relate import size_of
+from core.knowledge.memory.records import FACTS, memory_from
 from core.knowledge.search.keywords import keywords
-from core.knowledge.search.passages import Passage, even_runs, read_passages
-from core.knowledge.search.postings import Holders, holders_of, nearest_to_each, totals_of
+from core.knowledge.search.postings import Holders, Totals, totals_of
+from core.knowledge.search.touches import CLOSE, Change, touched_by
 
 Held = dict[Sentence, Holding]  # Each sentence with the thing that holds it.
 
-Probes = Sequence[frozenset[str]]  # The terms of each stretch of one item.
-
 _MOST_REPORTS, _MOST_CARDS = 50, 200  # the latest
 _REPORT_CHARS, _CARD_CHARS = 8000, 2000
-_SCOUTED_CHARS, _SHORTEST_OPENING, _LONGEST_OPENING = 120_000, 200, 2000  # in all, and of one item
-_PROBE_CHARS = 300
-_SCOUTING_POSTINGS, _LOOKUP_POSTINGS = 100_000, 400_000
+_SCOUTED_CHARS, _SHORTEST_OPENING = 120_000, 200  # in all, and of one item
+_MOST_EMBEDDED, _CHANGE_TOKENS = 200, 128  # of one item's changes
 # For each item:
-_BY_WORDS, _BY_MEANING, _REPORTS, _CARDS = 4, 2, 2, 2
+SECTIONS_CHARS = 58_000
+_MOST_SECTIONS = 100
+_REPORTS, _CARDS = 2, 2
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -43,7 +49,7 @@ class Stock:
 
     shelves: Sequence[int]  # of documents and facts
     passages: int
-    has_documents: bool
+    documents: int
     reports: Sequence[Row]
     cards: Sequence[Row]
 
@@ -51,11 +57,20 @@ class Stock:
         return bool(self.passages or self.reports or self.cards)
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Near:
+    """What the channel holds on one item's subject."""
+
+    ours: Held  # The team's position: from documents, facts and reports.
+    cards: Held
+    closeness: float
+
+
 async def stock_of(db: Connection, channel: Channel) -> Stock:
     of_documents = await visible(db, channel.audience, SHELF_KIND)
     of_facts = await visible(db, channel.audience, FACTS)
     documents, facts = [
-        (await totals_of(db, shelves)).passages if shelves else 0
+        await totals_of(db, shelves) if shelves else Totals(entries=0, passages=0, terms=0)
         for shelves in (of_documents, of_facts)
     ]
     reports = await rows(
@@ -76,129 +91,165 @@ async def stock_of(db: Connection, channel: Channel) -> Stock:
     )
     return Stock(
         shelves=[*of_documents, *of_facts],
-        passages=documents + facts,
-        has_documents=bool(documents),
+        passages=documents.passages + facts.passages,
+        documents=documents.entries,
         reports=reports,
         cards=cards,
     )
 
 
-async def closest(
-    db: Connection, stock: Stock, items: Sequence[Candidate], limit: int
+async def scout(
+    services: Services, db: Connection, stock: Stock, items: Sequence[Candidate]
 ) -> list[int]:
-    """The ids of the items whose openings share the rarest words with one of the team's passages."""
-    if not (stock.passages and items):
-        return []
-    opening = min(max(_SCOUTED_CHARS // len(items), _SHORTEST_OPENING), _LONGEST_OPENING)
-    probes = await asyncio.to_thread(
-        lambda: {i.id: _terms(f"{i.title} {i.text[:opening]}") for i in items}
+    """The ids of those that are close to one of the team's passages, the closest first.
+
+    They may be a thousand, so it goes by their openings and the vectors that they have already.
+    """
+    opening = max(_SCOUTED_CHARS // (len(items) or 1), _SHORTEST_OPENING)
+    texts = [
+        [
+            Change(item.title, paragraph, None if at else item.vector)
+            for at, paragraph in enumerate(item.text[:opening].split("\n\n"))
+        ]
+        for item in items
+    ]
+    found = await touched_by(
+        db, stock.shelves, texts, passages=stock.passages, embedder=services.embedder
     )
-    holders = await holders_of(
-        db, stock.shelves, _all(probes.values()), stock.passages, postings=_SCOUTING_POSTINGS
-    )
-    closeness = await asyncio.to_thread(
+    close = [(each.closeness, item.id) for each, item in zip(found, items, strict=True)]
+    return [item for closeness, item in sorted(close, reverse=True) if closeness >= CLOSE]
+
+
+async def near_to(
+    services: Services, db: Connection, stock: Stock, told: Mapping[Candidate, Sequence[Line]]
+) -> list[Near]:
+    """For each item, the sections, reports and cards that its changes touch."""
+    texts = await asyncio.to_thread(
         lambda: {
-            item: score for item, p in probes.items() for score in holders.best([p], 1).values()
+            item: [Change(item.title, text) for text in changes_in(_without_title(item, lines))]
+            for item, lines in told.items()
         }
     )
-    return sorted(closeness, key=lambda item: -closeness[item])[:limit]
-
-
-async def held_on(
-    db: Connection,
-    stock: Stock,
-    items: Sequence[Candidate],
-    told: Sequence[Sequence[Sentence]],
-    embedding_model: str | None,
-) -> list[Held]:
-    """For each item the sentences of the nearest passages, reports and cards."""
-    probes = await asyncio.to_thread(lambda: list(map(_probes, items, told)))
-    wanted = _all(probe for each in probes for probe in each)
-    passages = await _near_passages(db, stock, probes, wanted)
-    if embedding_model and stock.passages:
-        await _add_near_in_meaning(db, stock, items, embedding_model, passages)
+    if services.embedder and stock.passages:
+        with suppress(Problem):  # Their words will do, and the ranking has said what failed.
+            texts = await _embedded(services.database, services.embedder, texts)
+    changes = list(texts.values())
+    touched = await touched_by(
+        db, stock.shelves, changes, passages=stock.passages, embedder=services.embedder
+    )
     reports, cards = await asyncio.to_thread(
         lambda: (
-            _near_rows(stock.reports, probes, wanted, _REPORTS),
-            _near_rows(stock.cards, probes, wanted, _CARDS),
+            _near_rows(stock.reports, changes, _REPORTS),
+            _near_rows(stock.cards, changes, _CARDS),
         )
     )
-    by_passage = await _of_passages(db, _each_of(passages))
+    sections = await _of_passages(db, {p for t in touched for p in t.passages[:_MOST_SECTIONS]})
     by_report = {
         at: await of_stored_report(db, stock.reports[at]["id"], stock.reports[at]["version"])
-        for at in _each_of(reports)
+        for at in {at for near in reports for at in near}
     }
-    by_card = {at: _of_card(stock.cards[at]) for at in _each_of(cards)}
-    return [
-        _joined(by_passage, passages[at]) | _joined(by_report, reports[at]) | _joined(by_card, near)
-        for at, near in enumerate(cards)
+    sizes = await asyncio.to_thread(lambda: {p: size_of(list(s)) for p, s in sections.items()})
+
+    def near(at: int) -> Near:
+        room, chosen = SECTIONS_CHARS, []
+        for passage in filter(sizes.__contains__, touched[at].passages):
+            if sizes[passage] <= room:
+                room -= sizes[passage]
+                chosen.append(passage)
+        held = [*(sections[p] for p in sorted(chosen)), *(by_report[r] for r in reports[at])]
+        return Near(
+            ours={line: by for each in held for line, by in each.items()},
+            cards={
+                line: by for card in cards[at] for line, by in _of_card(stock.cards[card]).items()
+            },
+            closeness=max([touched[at].closeness, *reports[at].values()]),
+        )
+
+    return await asyncio.to_thread(lambda: list(map(near, range(len(changes)))))
+
+
+async def still_held(db: Connection, channel: Channel, comparison: Comparison) -> Comparison | None:
+    """The pairs whose side of ours is still there.
+
+    Whatever takes one away now waits for this transaction, and then finds its rows.
+    """
+    shelves = [s for kind in (SHELF_KIND, FACTS) for s in await visible(db, channel.audience, kind)]
+    found = await rows(
+        db,
+        "SELECT id FROM entries WHERE id = ANY (%s::bigint[]) AND shelf_id = ANY (%s::bigint[])"
+        " ORDER BY id FOR SHARE",
+        [[p.holding.id for p in comparison.pairs if p.holding.is_entry], shelves],
+    )
+    entries = {row["id"] for row in found}
+    kept = [
+        pair
+        for pair in comparison.pairs
+        if pair.holding.kind == "card"
+        or (pair.holding.is_entry and pair.holding.id in entries)
+        or (pair.holding.kind == "report" and await _still_reported(db, channel, pair))
     ]
+    return Comparison.of(kept)
 
 
-async def still_held(db: Connection, channel: Channel, comparison: Comparison) -> bool:
-    """If so, whatever takes our side away now waits for this transaction, and then finds its rows."""
-    holding = comparison.holding
-    if holding.kind == "card":
-        return True
-    if holding.kind == "report":
-        return await _still_reported(db, channel, comparison)
-    shelves = await visible(db, channel.audience, FACTS if holding.kind == "memory" else SHELF_KIND)
-    query = "SELECT id FROM entries WHERE id = %s AND shelf_id = ANY (%s::bigint[]) FOR SHARE"
-    return bool(await first(db, query, [holding.id, shelves]))
+def _without_title(item: Candidate, lines: Sequence[Line]) -> Sequence[Line]:
+    """It goes with every change anyway."""
+    return [line for line in lines if line.text != item.title] or lines
 
 
-def _terms(text: str) -> frozenset[str]:
-    return frozenset(keywords(text))
-
-
-def _all(probes: Iterable[frozenset[str]]) -> frozenset[str]:
-    return frozenset[str]().union(*probes)
-
-
-def _probes(item: Candidate, told: Sequence[Sentence]) -> Probes:
-    """One sentence deep in an article may be all that touches a document."""
-    runs = even_runs([sentence.text for sentence in told], len, _PROBE_CHARS)
-    return [_terms(" ".join([item.title, *run])) for run in runs]
-
-
-async def _near_passages(
-    db: Connection, stock: Stock, probes: Sequence[Probes], wanted: Collection[str]
-) -> list[list[int]]:
-    if not stock.passages:
-        return [[] for _ in probes]
-    holders = await holders_of(db, stock.shelves, wanted, stock.passages, postings=_LOOKUP_POSTINGS)
-    return await asyncio.to_thread(lambda: [list(holders.best(each, _BY_WORDS)) for each in probes])
-
-
-async def _add_near_in_meaning(
-    db: Connection, stock: Stock, items: Sequence[Candidate], model: str, near: list[list[int]]
-) -> None:
-    if vectors := {at: item.vector for at, item in enumerate(items) if item.vector is not None}:
-        stacked = np.array(list(vectors.values()))
-        found = await nearest_to_each(db, stock.shelves, model, stacked, _BY_MEANING)
-        for at, passages in zip(vectors, found, strict=True):
-            near[at] += passages
+async def _embedded(
+    database: Database, embedder: Embedder, texts: Mapping[Candidate, list[Change]]
+) -> dict[Candidate, list[Change]]:
+    """An item's changes are embedded once, for all channels. A lone change has the item's vector."""
+    async with database.connection() as db:
+        query = "SELECT item_id, changes_mark, changes FROM item_vectors"
+        query += " WHERE model = %s AND item_id = ANY (%s::bigint[]) AND changes IS NOT NULL"
+        found = await db.execute(query, [embedder.name, [item.id for item in texts]], binary=True)
+        stored = {(r["item_id"], r["changes_mark"]): r["changes"] for r in await found.fetchall()}
+    embedded = {}
+    for item, changes in texts.items():
+        vectors: Sequence[NDArray[np.float32] | None] = [item.vector]
+        if item.vector is not None and len(changes) > 1:
+            wording = [f"{item.title}\n{each.text}" for each in changes[:_MOST_EMBEDDED]]
+            mark = blake2b(ascii([len(item.vector), wording]).encode(), digest_size=8).digest()
+            if not (packed := stored.get((item.id, mark))):
+                made = await embedder.embed(wording, max_tokens=_CHANGE_TOKENS)
+                packed = made.astype("<f2").tobytes()
+                async with database.connection() as db:
+                    await db.execute(
+                        "UPDATE item_vectors SET (changes_mark, changes) = (%s, %s)"
+                        " WHERE (item_id, model) = (%s, %s)",
+                        [mark, packed, item.id, embedder.name],
+                    )
+            vectors = list(np.frombuffer(packed, "<f2").reshape(len(wording), -1).astype("f4"))
+        first_ones = [replace(c, vector=v) for c, v in zip(changes, vectors, strict=False)]
+        embedded[item] = [*first_ones, *changes[len(first_ones) :]]
+    return embedded
 
 
 def _near_rows(
-    found: Sequence[Row], probes: Sequence[Probes], wanted: Collection[str], limit: int
-) -> list[list[int]]:
-    texts = [_held_terms(f"{row.get('title', '')} {row['text']}") for row in found]
-    holders = Holders.among(texts, wanted)
-    return [list(holders.best(each, limit)) for each in probes]
+    found: Sequence[Row], texts: Sequence[Sequence[Change]], limit: int
+) -> list[dict[int, float]]:
+    """For each text, the positions of the closest with their closeness. They have no vectors."""
+    if not found:
+        return [{} for _ in texts]
+    terms = [[change.terms for change in text] for text in texts]
+    wanted = {term for of_text in terms for of_change in of_text for term in of_change}
+    holders = Holders.among(
+        [_held_terms(f"{r.get('title', '')} {r['text']}") for r in found], wanted
+    )
+    near = []
+    for of_text in terms:
+        shares = sorted(
+            (share, at) for each in of_text for at, share in holders.shares(each, limit).items()
+        )
+        close = {at: 2 * share for share, at in shares if 2 * share >= CLOSE}
+        near.append(dict(sorted(close.items(), key=lambda each: -each[1])[:limit]))
+    return near
 
 
 @lru_cache(maxsize=4096)  # Every digest reads the earlier cards again, and channels share many.
 def _held_terms(text: str) -> tuple[str, ...]:
-    return tuple(_terms(text))
-
-
-def _each_of(near: Iterable[list[int]]) -> set[int]:
-    return set(chain.from_iterable(near))
-
-
-def _joined(held: Mapping[int, Held], keys: Iterable[int]) -> Held:
-    return {sentence: by for key in keys for sentence, by in held.get(key, {}).items()}
+    return tuple(set(keywords(text)))
 
 
 async def _still_reported(db: Connection, channel: Channel, comparison: Comparison) -> bool:
@@ -215,18 +266,16 @@ async def _still_reported(db: Connection, channel: Channel, comparison: Comparis
 async def _of_passages(db: Connection, ids: Collection[int]) -> dict[int, Held]:
     if not ids:
         return {}
-    stored = await read_passages(db, ids)
-    entries = {each.entry_id for each in stored.values()}
-    documents = await documents_by_id(db, entries)
-    facts = {m.id: m for m in await memories_by_id(db, entries) if not m.superseded_by}
-    held: dict[int, Held] = {}
-    for passage_id, each in stored.items():
-        if document := documents.get(each.entry_id):
-            held[passage_id] = _of_document(document, each.passage)
-        elif fact := facts.get(each.entry_id):
-            excerpt = Excerpt(source=fact.source, text=fact.text, dated=str(fact.said_at.date()))
-            holding = Holding(kind="memory", id=fact.id)
-            held[passage_id] = dict.fromkeys(sentences_of(excerpt), holding)
+    held: dict[int, Held] = {
+        passage: {line: Holding(kind="document", id=line.excerpt.origin or 0) for line in lines}
+        for passage, lines in (await document_lines(db, ids)).items()
+    }
+    query = "SELECT * FROM memories WHERE passage_id = ANY (%s::bigint[]) AND superseded_by IS NULL"
+    for row in await rows(db, query, [list(ids)]):
+        fact = memory_from(row)
+        excerpt = Excerpt(source=fact.source, text=fact.text, dated=str(fact.said_at.date()))
+        holding = Holding(kind="memory", id=fact.id)
+        held[row["passage_id"]] = dict.fromkeys(sentences_of(excerpt), holding)
     return held
 
 
@@ -250,24 +299,6 @@ def _of_card(row: Row) -> Held:
         dated=str(row["published_at"].date()),
     )
     return dict.fromkeys(sentences_of(excerpt), Holding(kind="card", id=row["id"]))
-
-
-def _of_document(document: catalog.Document, passage: Passage) -> Held:
-    excerpts = {
-        where: Excerpt(
-            source=document.name,
-            text=passage.text,
-            where=where,
-            title=document.title,
-            url=document.url,
-            dated=str(document.dated or ""),
-            origin=document.id,
-        )
-        for where in {sentence.where for sentence in passage.sentences}
-    }
-    holding = Holding(kind="document", id=document.id)
-    body = [each for each in passage.sentences if each.text not in passage.headings]
-    return {Sentence(excerpts[s.where], s.start, s.end): holding for s in body or passage.sentences}
 
 
 def _of_report(report_id: int, report: Document, dated: str) -> Held:

@@ -13,10 +13,12 @@ from typing import LiteralString
 
 from core.base.outside.documents import Block
 from core.base.outside.sources import FeedEntry
-from core.base.store.database import Connection, Stored, first, one, rows
+from core.base.store.database import Connection, Stored, one, rows
 from core.base.text.links import canonical, masked
 from core.base.text.plain import clean, one_line, shorten
+from core.base.text.sentences import sentences
 from core.base.text.terms import fold, terms, words
+from core.knowledge.evidence.checker import NEGATION
 
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
 _VERSION = re.compile(r"\d+(?:\.\d+)+(?:[- ]?(?:alpha|beta|rc|pre|dev))?", re.IGNORECASE)
@@ -25,6 +27,7 @@ _MOST_NOMINEES = 20
 _RELATED, _REWORDED = 0.2, 0.6  # shares of words that two versions have in common
 
 _FEWEST_NEW_WORDS = 3
+_NOTICE_CHARS = 1000  # In a longer entry, another word is most likely an editor's.
 
 _BLOCKS = Stored(tuple[Block, ...])
 _MAX_TITLE_CHARS = 500
@@ -108,14 +111,17 @@ async def channel_items(
     return [Item(**{**row, "source": masked(row["source"])}) for row in found]
 
 
-async def blocks_of(db: Connection, item_id: int) -> tuple[Block, ...]:
+async def blocks_of(db: Connection, item_ids: Sequence[int]) -> dict[int, list[Block]]:
     """They are not part of an Item, since a digest weighs thousands and looks into a few."""
-    query = "SELECT coalesce(news, text) AS text, blocks FROM items WHERE id = %s"
-    row = await first(db, query, [item_id])
-    if row and row["blocks"]:
-        return tuple(block for block in _BLOCKS.load(row["blocks"]) if block.text in row["text"])
-    paragraphs = map(one_line, row["text"].split("\n\n") if row else ())
-    return tuple(Block(text=text, where="") for text in paragraphs if text)
+    query = (
+        "SELECT id, coalesce(news, text) AS text, blocks FROM items WHERE id = ANY (%s::bigint[])"
+    )
+    return {
+        row["id"]: [block for block in _BLOCKS.load(row["blocks"]) if block.text in row["text"]]
+        if row["blocks"]
+        else [Block(text=t, where="") for t in map(one_line, row["text"].split("\n\n")) if t]
+        for row in await rows(db, query, [list(item_ids)])
+    }
 
 
 async def store_entries(
@@ -260,17 +266,13 @@ def _match(entries: Sequence[FeedEntry], known: Sequence[Known]) -> list[_Match]
 
 
 def _news(new: FeedEntry, old: FeedEntry) -> str:
-    """The paragraphs by which an entry has grown. Mending, rewording and counting are no news."""
+    """The paragraphs by which an entry has grown, or turned. Mending and counting are no news."""
     is_teaser = not old.text or old.text.rstrip("] ").endswith(("…", "..."))
     is_paper = canonical(new.url or "").startswith("arxiv:")
-    if (
-        new.text == old.text
-        or is_teaser
-        or is_paper
-        or _ids(new) != _ids(old)
-        or not any(_ids(new))
-    ):
+    if is_teaser or is_paper or _ids(new) != _ids(old) or not any(_ids(new)):
         return ""
+    if new.text == old.text:
+        return new.text if _turned(new.title, old.title) else ""
     had, has = ({w for w in words(f"{e.title} {e.text}") if w.isalpha()} for e in (old, new))
     gone, come = sorted(had - has), sorted(has - had)
     fresh, lost = _unlike(come, gone), _unlike(gone, come)
@@ -278,9 +280,25 @@ def _news(new: FeedEntry, old: FeedEntry) -> str:
     only_added = len(after) > len(before) and set(before) <= set(after)
     grown = len(fresh) >= _FEWEST_NEW_WORDS and 2 * len(fresh) >= min(4 * len(lost), len(has))
     places = [at for at, paragraph in enumerate(after) if not fresh.isdisjoint(words(paragraph))]
-    return (
-        "\n\n".join(after[places[0] : places[-1] + 1]) if places and (only_added or grown) else ""
-    )
+    if places and (only_added or grown):
+        return "\n\n".join(after[places[0] : places[-1] + 1])
+    if len(old.text) > _NOTICE_CHARS:
+        return ""
+    was, now = set(sentences(old.text)), set(sentences(new.text))
+    turned = [s for s in now - was if any(_turned(s, earlier) for earlier in was - now)]
+    return "\n\n".join(each for each in after if any(s in each for s in turned))
+
+
+def _turned(new: str, old: str) -> bool:
+    """The same sentence but for a word or two of substance: "Resolved" for "Investigating"."""
+    had, has = ({word for word in words(each) if word.isalpha()} for each in (old, new))
+    gone, come = ([w for w in some if terms(w)] for some in (had - has, has - had))
+    changed = [
+        sum(not any(terms(w) == terms(o) or _letters_apart(w, o) <= 1 for o in other) for w in own)
+        for own, other in ((gone, come), (come, gone))
+    ]
+    denied = bool(NEGATION.search(new)) != bool(NEGATION.search(old))
+    return bool(had & has) and max(changed) < _FEWEST_NEW_WORDS and (denied or any(changed))
 
 
 def _unlike(some: list[str], others: list[str]) -> set[str]:
@@ -415,9 +433,12 @@ def _is_retelling(new: FeedEntry, old: FeedEntry, *, same_link: bool) -> bool:
 
 def _is_typo(new: FeedEntry, old: FeedEntry) -> bool:
     """Letters swapped, or one wrong. "Monday" for "Sunday" is more than that."""
-    letters, others = (Counter(filter(str.isalnum, fold(each.title))) for each in (new, old))
-    wrong = max((letters - others).total(), (others - letters).total())
-    return wrong <= 1 and _similar_titles(new, old)
+    return _letters_apart(new.title, old.title) <= 1 and _similar_titles(new, old)
+
+
+def _letters_apart(one: str, other: str) -> int:
+    letters, others = (Counter(filter(str.isalnum, fold(each))) for each in (one, other))
+    return max((letters - others).total(), (others - letters).total())
 
 
 # One story is one card, however many sources tell it.

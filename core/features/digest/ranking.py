@@ -35,9 +35,8 @@ from core.features.digest.similarity import (
     ramp,
 )
 from core.knowledge.memory.recall import Interest, interests_of
+from core.knowledge.search.touches import YARDSTICKS
 
-# Embedded with every focus to show what "unrelated" is: 0.0 to one embedder, 0.7 to another.
-_YARDSTICKS = ("knitting a woollen scarf", "medieval church bells", "parking fines")
 _MEANING_SHARE = 0.65
 _WHOLE_FOCUS_SHARE = 0.25  # The other topics tell "Python" the language from the snake.
 _LEAST_BELIEF = 0.4
@@ -174,7 +173,7 @@ async def _embedded(
 ) -> tuple[list[Candidate], Taste]:
     texts = {each.id: (each.title, each.text) for each in candidates}
     texts |= {row["id"]: (row["title"], row["text"]) for row in voted}
-    vectors = await _vectors(database, embedder, texts, progress)
+    vectors = await item_vectors(database, embedder, texts, progress)
     examples = tuple(
         replace(example, vector=vectors[row["id"]])
         for example, row in zip(taste.examples, voted, strict=True)
@@ -186,7 +185,7 @@ async def _embedded(
     )
 
 
-async def _vectors(
+async def item_vectors(
     database: Database, embedder: Embedder, texts: dict[int, tuple[str, str]], progress: Progress
 ) -> dict[int, NDArray[np.float32]]:
     """Each item is embedded once, for all channels, and kept even if this digest fails."""
@@ -371,7 +370,7 @@ def focus_parts(focus: str) -> list[str]:
     """The texts to embed for `Taste.focus_vectors`. They are not for showing."""
     topics = topics_of(focus)
     listed = [*topics.wanted, *topics.unwanted]
-    return [*listed, ", ".join(topics.wanted or listed), *_YARDSTICKS] if listed else []
+    return [*listed, ", ".join(topics.wanted or listed), *YARDSTICKS] if listed else []
 
 
 def _fit_to_focus(taste: Taste, items: Similarity) -> Fit:
@@ -390,8 +389,8 @@ def _fit_to_focus(taste: Taste, items: Similarity) -> Fit:
 
 def _meaning(cosines: Scores, wanted: int) -> Scores:
     """`cosines` has a row for each of `focus_parts`, and the result one for each topic."""
-    floor = float(np.clip(np.median(cosines[-len(_YARDSTICKS) :]), 0, 0.9))
-    closeness = ramp(cosines[: -len(_YARDSTICKS)], floor, 1)
+    floor = float(np.clip(np.median(cosines[-len(YARDSTICKS) :]), 0, 0.9))
+    closeness = ramp(cosines[: -len(YARDSTICKS)], floor, 1)
     by_topic, whole = closeness[:-1], closeness[-1]
     by_topic[:wanted] += _WHOLE_FOCUS_SHARE * (whole - by_topic[:wanted])
     return ramp(by_topic, _UNRELATED, _SQUARELY_ON)

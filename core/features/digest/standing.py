@@ -9,42 +9,40 @@ from hashlib import blake2b
 from core.base.browser import Browser, WebPage
 from core.base.chat.request import Progress
 from core.base.errors import Problem
-from core.base.models.budgets import Payer
+from core.base.models.budgets import Payer, allowance_of, budgets_of
 from core.base.models.chat import ChatModels
+from core.base.outside.documents import Block
 from core.base.services import Services
 from core.base.store.database import Connection, rows
-from core.base.text.plain import count, one_line
-from core.base.text.sentences import Excerpt, Sentence
+from core.base.text.plain import count
+from core.base.text.sentences import Excerpt, Sentence, sentences_of
 from core.base.text.terms import terms, words
 from core.features.digest.cards import Comparison, Side
-from core.features.digest.holdings import Held, Stock, held_on
-from core.features.digest.items import Item
+from core.features.digest.holdings import Near, Stock, near_to
+from core.features.digest.items import Item, blocks_of
 from core.features.digest.similarity import Candidate
-from core.knowledge.evidence.checker import invention
+from core.knowledge.documents.sections import passages_of
 from core.knowledge.evidence.comparison import figures
-from core.knowledge.evidence.contrast.judge import judged
-from core.knowledge.evidence.contrast.rules import contrasts, worth_judging
-from core.knowledge.evidence.contrast.subjects import Contrast, Relation
-from core.knowledge.evidence.sources import Evidence
+from core.knowledge.evidence.lines import Line, lines_of
+from core.knowledge.evidence.relate import Pair, Relation, relate, relate_plainly, room_of, size_of
 
 DEADLINE_SECONDS = 10  # for all the articles of a digest
 _MOST_READ = 30
 _READ_AT_ONCE = 8
 _TEASER_CHARS = 500
-_COMPARED_CHARS = 12_000
+_COMPARED_CHARS = 20_000
 _CUT_OFF = re.compile(r"(?:…|\.\.\.|read more|continue reading)\W*$", re.IGNORECASE)
 
 _ALIKE = 0.6  # of the shorter sentence's terms: another outlet words the same news in its own way
 
-_MOST_OF_OURS, _MOST_OF_CARDS = 24, 12  # sentences
-
-MOST_JUDGED = 8  # items of one digest that a model compares
 _CALLS_AT_ONCE = 4
 _LOOKED_UP_AT_ONCE = 50  # Items share the postings that one lookup may read.
+_NEWS_CHARS = 8000  # Of the items that share a call. Among more, a model overlooks changes.
+_CHARS_PER_TOKEN = 3
 
 
 @dataclass(frozen=True, slots=True)
-class Pair:
+class Dismissal:
     """Two statements that someone has declared to be no conflict."""
 
     ours: int
@@ -52,12 +50,12 @@ class Pair:
     their_terms: frozenset[int]
 
     @classmethod
-    def of(cls, ours: str, theirs: str, their_figure: str) -> "Pair":
+    def of(cls, ours: str, theirs: str, their_figure: str) -> "Dismissal":
         stated = their_figure or " ".join(figure.text for figure in figures(theirs))
         numbers = [word for word in words(stated) if not word.isalpha()] or words(stated)
         return cls(mark(ours), mark(" ".join(numbers)), frozenset(map(mark, terms(theirs))))
 
-    def is_among(self, dismissed: Sequence["Pair"]) -> bool:
+    def is_among(self, dismissed: Sequence["Dismissal"]) -> bool:
         return any(
             (self.ours, self.their_figures) == (other.ours, other.their_figures)
             and len(self.their_terms & other.their_terms)
@@ -66,41 +64,48 @@ class Pair:
         )
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class ItemCase:
+@dataclass(slots=True, kw_only=True)
+class Case:
     """One item beside what the channel holds on its subject."""
 
-    held: Held
-    theirs: Sequence[Sentence]
-    ours: Sequence[Sentence]  # The team's position: from documents, facts and reports.
-    closeness: int  # The most terms that one of those shares with one of theirs.
-    against_ours: Sequence[Contrast]
-    against_cards: Sequence[Contrast]
+    item: Item
+    theirs: Sequence[Line]
+    near: Near
+    pairs: Sequence[Pair] | None = None  # Once a model has judged it.
+    waits: bool = False  # The budget left it out.
 
-    def with_verdict(self, judged: Sequence[Contrast]) -> "ItemCase":
-        """The model decides what differs. That a text is a copy needs no second opinion."""
-        copies = [each for each in self.against_ours if each.relation is Relation.KNOWN]
-        return replace(self, against_ours=[*judged, *copies])
-
-    def outcome(self, dismissed: Sequence[Pair]) -> Comparison | None:
-        """None if the item is new."""
-        open_points = [each for each in self.against_ours if not _dismissed(each, dismissed)]
-        repeats = [each for each in self.against_cards if each.relation is Relation.KNOWN]
+    def outcome(self, dismissed: Sequence[Dismissal]) -> Comparison | None:
+        """None if the item is new. It blocks."""
+        ours, cards = self.near.ours, self.near.cards
+        pairs = relate_plainly(list(ours), self.theirs) if self.pairs is None else self.pairs
         # An earlier card is news and not the team's position, so it cannot be contradicted.
-        later_news = [
-            replace(each, relation=Relation.UPDATES)
-            for each in self.against_cards
-            if each.relation is not Relation.KNOWN
+        news = [
+            pair if pair.relation is Relation.KNOWN else replace(pair, relation=Relation.UPDATES)
+            for pair in relate_plainly(list(cards), self.theirs)
         ]
-        if not (found := next(iter([*open_points, *repeats, *later_news]), None)):
-            return None
-        return Comparison(
-            relation=found.relation,
-            holding=self.held[found.ours],
-            ours=_side(found.ours, found.our_figure),
-            theirs=_side(found.theirs, found.their_figure),
-            by_model=found.by_model,
-        )
+        news.sort(key=lambda pair: pair.relation is not Relation.KNOWN)
+        found = [
+            Comparison(
+                relation=pair.relation,
+                holding=ours.get(pair.ours) or cards[pair.ours],
+                ours=_side(pair.ours, pair.our_figure),
+                theirs=_side(pair.theirs, pair.their_figure),
+                by_model=pair.by_model,
+            )
+            for pair in (*pairs, *news)
+            if not _dismissed(pair, dismissed)
+        ]
+        outdated: dict[object, Comparison] = {}
+        for each in (each for each in found if each.outdates):
+            outdated.setdefault((each.holding, each.ours.where, each.ours.quote), each)
+        return Comparison.of(list(outdated.values()) or found[:1])
+
+
+@dataclass(frozen=True, slots=True)
+class Standings:
+    comparisons: dict[int, Comparison | None]  # None for an item that is new.
+    waiting: set[int]  # Items that have a close match, which the budget left no room to judge.
+    notes: list[str]
 
 
 async def measure(
@@ -112,29 +117,36 @@ async def measure(
     progress: Progress,
     *,
     preview: bool,
-) -> tuple[dict[int, Comparison | None], list[str]]:
-    """Each item's comparison, or None if it is new, and notes on what was degraded."""
+) -> Standings:
     channel_id, items = payer.channel.id, list(shortlist.values())
     articles, notes = dict[int, WebPage](), list[str]()
-    if stock.has_documents and (teasers := list(filter(_is_teaser, items))):
+    if stock.documents and (teasers := list(filter(_is_teaser, items))):
         await progress(f"Reading {count(len(teasers), 'article')}")
         articles, notes = await _read_articles(services.browser, channel_id, teasers)
     await progress("Comparing with what the channel knows")
-    told = await asyncio.to_thread(lambda: [_sentences_told(i, articles.get(i.id)) for i in items])
-    model = services.embedder.name if services.embedder else None
-    held: list[Held] = []
+    blocks = await blocks_of(db, [item.id for item in items])
+    told = await asyncio.to_thread(
+        lambda: [
+            (candidate, _lines_told(item, blocks.get(item.id, ()), articles.get(item.id)))
+            for candidate, item in shortlist.items()
+        ]
+    )
+    near: list[Near] = []
     for start in range(0, len(items), _LOOKED_UP_AT_ONCE):
-        batch = slice(start, start + _LOOKED_UP_AT_ONCE)
-        held += await held_on(db, stock, list(shortlist)[batch], told[batch], model)
-    cases = await asyncio.to_thread(lambda: list(map(_case_of, held, told)))
+        near += await near_to(services, db, stock, dict(told[start : start + _LOOKED_UP_AT_ONCE]))
+    cases = [
+        Case(item=item, theirs=lines, near=held)
+        for item, (_, lines), held in zip(items, told, near, strict=True)
+    ]
+    close = [case for case in cases if case.near.ours]
+    if close and services.models.available and not preview:
+        notes += await _judge(services.models, db, payer, close)
     dismissed = await _dismissed_in(db, channel_id)
-    if services.models.available and not preview:
-        notes += await _judge(services.models, payer, cases, dismissed)
-    outcomes = {item.id: case.outcome(dismissed) for item, case in zip(items, cases, strict=True)}
-    return outcomes, notes
+    outcomes = await asyncio.to_thread(lambda: {c.item.id: c.outcome(dismissed) for c in cases})
+    return Standings(outcomes, {case.item.id for case in cases if case.waits}, notes)
 
 
-async def dismiss(db: Connection, channel_id: int, pair: Pair) -> None:
+async def dismiss(db: Connection, channel_id: int, pair: Dismissal) -> None:
     await db.execute(
         "INSERT INTO dismissed_conflicts VALUES (%s, %s, %s, %s::bigint[]) ON CONFLICT DO NOTHING",
         [channel_id, pair.ours, pair.their_figures, sorted(pair.their_terms)],
@@ -147,77 +159,70 @@ def mark(text: str) -> int:
     return int.from_bytes(digest, signed=True)
 
 
-def _case_of(held: Held, theirs: Sequence[Sentence]) -> ItemCase:
-    """Compared without a model. Call it off the event loop."""
-    told = [frozenset(terms(sentence.text)) for sentence in theirs] if held else []
-    shared = {sentence: _most_shared(sentence, told) for sentence in held}
-    ours = _closest([s for s in held if held[s].kind != "card"], shared, _MOST_OF_OURS)
-    news = _closest([s for s in held if held[s].kind == "card"], shared, _MOST_OF_CARDS)
-    return ItemCase(
-        held=held,
-        theirs=theirs,
-        ours=ours,
-        closeness=max((shared[sentence] for sentence in ours), default=0),
-        against_ours=contrasts(ours, theirs) if ours else (),
-        against_cards=contrasts(news, theirs) if news else (),
-    )
-
-
-def _most_shared(sentence: Sentence, told: Sequence[frozenset[str]]) -> int:
-    own = set(terms(sentence.text))
-    return max((len(own & each) for each in told), default=0)
-
-
-def _closest(
-    sentences: Sequence[Sentence], shared: dict[Sentence, int], limit: int
-) -> list[Sentence]:
-    """In reading order. What an overview or a report repeats is kept once."""
-    by_text: dict[tuple[str, str], Sentence] = {}
-    for sentence in sentences:
-        by_text.setdefault((sentence.excerpt.heading, sentence.text), sentence)
-    kept = set(sorted(by_text.values(), key=lambda each: -shared[each])[:limit])
-    return [each for each in by_text.values() if each in kept]
-
-
-async def _dismissed_in(db: Connection, channel_id: int) -> list[Pair]:
+async def _dismissed_in(db: Connection, channel_id: int) -> list[Dismissal]:
     found = await rows(db, "SELECT * FROM dismissed_conflicts WHERE channel_id = %s", [channel_id])
-    return [Pair(r["ours"], r["their_figures"], frozenset(r["their_terms"])) for r in found]
+    return [Dismissal(r["ours"], r["their_figures"], frozenset(r["their_terms"])) for r in found]
 
 
 async def _judge(
-    models: ChatModels, payer: Payer, cases: list[ItemCase], dismissed: Sequence[Pair]
+    models: ChatModels, db: Connection, payer: Payer, cases: Sequence[Case]
 ) -> list[str]:
-    """Puts the model's verdicts into `cases`, and gives notes on where it has none."""
-    worthy = await asyncio.to_thread(_worthy, cases, dismissed)
+    """Puts the model's pairs into the cases, the closest first, and gives a note if it failed."""
+    budgets = await budgets_of(db, payer.channel.workspace, models.budgets)
+    # Half of what the day has left is kept for writing the cards, and for other channels.
+    tokens = min(budgets.run_tokens, (await allowance_of(db, payer, budgets)).tokens / 2)
+    in_turn = sorted(cases, key=lambda case: (not case.item.always, -case.near.closeness))
+    calls = await asyncio.to_thread(
+        _packed, in_turn, await room_of(models), tokens * _CHARS_PER_TOKEN
+    )
     slots = asyncio.Semaphore(_CALLS_AT_ONCE)
     failures: list[Problem] = []
 
-    async def judge(at: int) -> None:
+    async def judge(call: Sequence[Case]) -> None:
         async with slots:
             if len(failures) >= _CALLS_AT_ONCE:  # The model is down: do not wait for it again.
                 return
-            case = cases[at]
             try:
-                cases[at] = case.with_verdict(await judged(models, payer, case.ours, case.theirs))
+                pairs = await relate(models, payer, *_sides(call))
             except Problem as problem:
-                failures.append(problem)
+                failures.extend([problem] * (problem.code != "over_budget"))
+                for case in call:
+                    case.waits = problem.code == "over_budget"
+                return
+            held = {line: by for case in call for line, by in case.near.ours.items()}
+            for case in call:  # A section that was shown for one item may be outdated by another.
+                own = set(case.theirs)
+                case.pairs = [pair for pair in pairs if pair.theirs in own]
+                case.near = replace(case.near, ours=held)
 
-    await asyncio.gather(*map(judge, worthy[:MOST_JUDGED]))
-    by_words = "Items were compared by their words and figures alone"
-    if failures:
-        return [f"{by_words} where the model failed. {failures[0].cause}"]
-    return [f"{by_words} after the closest {MOST_JUDGED}."] if worthy[MOST_JUDGED:] else []
+    await asyncio.gather(*map(judge, calls))
+    plainly = "Items were compared by their words and figures alone where the model failed."
+    return [f"{plainly} {problem.cause}" for problem in failures[:1]]
 
 
-def _worthy(cases: Sequence[ItemCase], dismissed: Sequence[Pair]) -> list[int]:
-    """Suspected conflicts come first, since a false alarm costs the most."""
+def _packed(cases: Sequence[Case], room: int, budget: float) -> list[list[Case]]:
+    """The cases of each call. Those beyond the `budget` of characters are marked as waiting.
 
-    def urgency(at: int) -> tuple[bool, int]:
-        suspected = cases[at].outcome(dismissed)
-        return bool(suspected and suspected.relation is Relation.CONFLICTS), cases[at].closeness
+    The first is always tried, or one that is larger than the budget would wait for ever.
+    """
+    calls: list[list[Case]] = []
+    size = 0  # of the last call
+    for case in cases:
+        ours, theirs = map(size_of, _sides([*calls[-1], case] if calls else [case]))
+        joins = bool(calls) and ours + theirs <= room and theirs <= _NEWS_CHARS
+        grown = ours + theirs if joins else sum(map(size_of, _sides([case])))
+        cost = grown - size * joins
+        case.waits = bool(calls) and cost > budget
+        if not case.waits:
+            budget, size = budget - cost, grown
+            calls += [[*calls.pop(), case] if joins else [case]]
+    return calls
 
-    worthy = [at for at, c in enumerate(cases) if c.ours and worth_judging(c.ours, c.theirs)]
-    return sorted(worthy, key=urgency, reverse=True)
+
+def _sides(cases: Sequence[Case]) -> tuple[list[Sentence], list[Sentence]]:
+    ours = dict.fromkeys(line for case in cases for line in case.near.ours)
+    by_source = sorted(ours, key=lambda line: line.excerpt.source)
+    return by_source, [line for case in cases for line in case.theirs]
 
 
 # What an item says: its own text, and the article behind it where the feed gives only a teaser.
@@ -257,39 +262,46 @@ async def _read_articles(
     return pages, [f"For {count(unread, 'item')} I compared the teaser, not the article. {cause}"]
 
 
-def _sentences_told(item: Item, article: WebPage | None) -> list[Sentence]:
+def _lines_told(item: Item, blocks: Sequence[Block], article: WebPage | None) -> list[Line]:
     """The title comes last, so that a full sentence is quoted where both say it."""
     own = Excerpt(
         source=item.url or item.source,
-        text=item.text[: 2 * _COMPARED_CHARS],
+        text=item.title,
         title=item.title,
         url=item.url,
         dated=str(item.published_at.date()),
     )
-    parts = [
-        replace(own, text=part.text[: 2 * _COMPARED_CHARS], where=part.where)
-        for part in (article.excerpts[:20] if article else ())
+    lines = [
+        Line(sentence.excerpt, sentence.start, sentence.end)
+        for part in (article.excerpts[:50] if article else ())
+        for sentence in sentences_of(
+            replace(own, text=part.text[:_COMPARED_CHARS], where=part.where)
+        )
     ]
-    body = Evidence.of(*parts, own).within(_COMPARED_CHARS).sentences
-    title = Evidence.of(replace(own, text=item.title, where="title")).sentences
-    by_text: dict[str, Sentence] = {}
-    for sentence in (*body, *title):
-        by_text.setdefault(sentence.text, sentence)
+    passages = (passage for passage in passages_of(blocks) if not passage.overview)
+    lines += [line for passage in passages for line in lines_of(passage, own)]
+    by_text: dict[str, Line] = {}
+    room = _COMPARED_CHARS
+    for line in lines:
+        if line.text not in by_text and (room := room - len(line.text)) >= 0:
+            by_text[line.text] = line
+    if item.title:
+        by_text.setdefault(item.title, Line(replace(own, where="title"), 0, len(item.title)))
     return list(by_text.values())
 
 
-def _dismissed(found: Contrast, dismissed: Sequence[Pair]) -> bool:
-    if not dismissed or found.relation is Relation.KNOWN:
+def _dismissed(pair: Pair, dismissed: Sequence[Dismissal]) -> bool:
+    if not dismissed or pair.relation is Relation.KNOWN:
         return False
-    return Pair.of(found.ours.text, found.theirs.text, found.their_figure).is_among(dismissed)
+    return Dismissal.of(pair.ours.text, pair.theirs.text, pair.their_figure).is_among(dismissed)
 
 
-def _side(sentence: Sentence, figure: str) -> Side:
-    excerpt = sentence.excerpt
+def _side(line: Sentence, figure: str) -> Side:
     return Side(
-        source=excerpt.source,
-        where=excerpt.where,
-        quote=sentence.text,
-        url=excerpt.url,
-        figure="" if invention(figure, sentence.text) else one_line(figure),
+        source=line.excerpt.source,
+        where=line.excerpt.where,
+        quote=line.text,
+        url=line.excerpt.url,
+        figure=figure,
+        lead=line.lead if isinstance(line, Line) else "",
     )

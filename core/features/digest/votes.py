@@ -26,7 +26,7 @@ from core.base.chat.request import Request, Result, answer
 from core.base.errors import Problem
 from core.base.store.database import Connection, Row, first, rows
 from core.base.text.plain import count, shorten
-from core.features.digest.candidates import items_had, told_keys
+from core.features.digest.candidates import items_had, told_keys, waiting_items
 from core.features.digest.cards import (
     Comparison,
     NamedItem,
@@ -36,6 +36,7 @@ from core.features.digest.cards import (
     find_card,
     measured,
     redraw,
+    rest_key,
 )
 from core.features.digest.interests import Mutes, mutes_of
 from core.features.digest.items import Item, group
@@ -89,6 +90,7 @@ async def remove(request: Request, *, card: str = "") -> Result:
         [request.person.key, request.channel.id, found.card_id],
     )
     await revise(request.db, request.channel.id, card_key(found.card_id), None)
+    await revise(request.db, request.channel.id, rest_key(found.card_id), None)
     return answer(
         whisper("Removed ", link(found.item.headline, found.item.url)), card=found.card_id
     )
@@ -231,6 +233,8 @@ async def _told_as(db: Connection, channel_id: int, item: Item) -> str | None:
 
 
 async def _ranking_of(db: Connection, channel_id: int, item: Item) -> tuple[str, str]:
+    if item.id in await waiting_items(db, channel_id):
+        return "waiting", "The last digest had no room for it, so the next one will weigh it again."
     ranked = await first(
         db,
         """
@@ -266,6 +270,7 @@ async def _ranking_of(db: Connection, channel_id: int, item: Item) -> tuple[str,
 
 def _quote(citation: Citation, comparison: Comparison | None) -> Quote:
     """The item's own sentences need no name."""
-    if comparison and citation.source == comparison.ours.source:
-        return Quote(citation.quote, text(comparison.our_place))
+    for pair in comparison.pairs if comparison else ():
+        if (citation.source, citation.quote) == (pair.ours.source, pair.ours.quote):
+            return Quote(citation.quote, text(pair.our_place))
     return Quote(citation.quote)

@@ -1,9 +1,8 @@
 """The reviewed plan is the outline. Its sections are written side by side with the lead."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations, zip_longest
+from itertools import zip_longest
 
 from pydantic import Field
 
@@ -11,7 +10,7 @@ from core.base.models.chat import Tier
 from core.base.runs.run import Run
 from core.base.services import Services
 from core.base.text.sentences import Sentence
-from core.base.text.terms import terms, words
+from core.base.text.terms import words
 from core.features.answers.claims import Claim
 from core.features.answers.evidence import Gathered
 from core.features.answers.verdicts import Finding as Verdict
@@ -38,7 +37,7 @@ from core.features.research.statements import (
     Model,
     Reply,
 )
-from core.knowledge.evidence.comparison import mismatches
+from core.knowledge.evidence.relate import Relation, relate, relate_plainly
 from core.knowledge.evidence.sources import Evidence
 from core.knowledge.memory.preferences import style_for
 
@@ -46,22 +45,19 @@ _MOST_EARLIER = 2
 
 Pair = tuple[Sentence, Sentence]
 
-_SAME_STATEMENT = 0.7  # The share of their words that two sentences have in common.
-_LEAST_SHARED_TERMS = 2
-_DENIAL = re.compile(
-    r"\b(?:not|no|never|cannot|neither|nicht|kein\w*|pas)\b|n['’]t\b|[不没未]", re.IGNORECASE
-)
-
-_CONFLICTS = 'In "conflicts", pair the numbers of sentences that cannot both be true, if any.'
+_SETTING = """
+Here OURS and THEIRS are the same lines, which one report quotes, and neither is newer. Give only
+"conflicts", for lines of two different sources that cannot both be true, and each such pair once.
+"""
 _SECTION = f"""
 Write this section of a report as 2 to 6 statements that read as one paragraph, the main point
-first. Merge what sources agree on, and keep their caveats. {HOW_TO_STATE} {_CONFLICTS}
+first. Merge what sources agree on, and keep their caveats. {HOW_TO_STATE}
 """
 _LEAD = f"""
 Write the lead of a report. "answer": 1 to 3 statements that answer the question directly, or none
 if the sentences do not. "risks": up to 3 risks or limits that they state. {HOW_TO_STATE}
 "actions": up to 3 next steps for the asker. "missing": up to 2 things that the sentences leave
-open. {_CONFLICTS}
+open.
 """
 
 _CLOSEST = 3
@@ -86,7 +82,6 @@ class Dossier:
 
 class SectionDraft(Reply):
     statements: list[DraftStatement] = Field(max_length=8)
-    conflicts: list[list[int]] = Field(default=[], max_length=4)
 
 
 class LeadDraft(Reply):
@@ -94,13 +89,12 @@ class LeadDraft(Reply):
     risks: list[DraftStatement] = Field(default=[], max_length=4)
     actions: list[str] = Field(default=[], max_length=4)
     missing: list[str] = Field(default=[], max_length=4)
-    conflicts: list[list[int]] = Field(default=[], max_length=4)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ReportSection:
     statements: tuple[CheckedStatement, ...]
-    conflicts: tuple[Pair, ...] = ()
+    conflicts: tuple[Pair, ...] = ()  # Only a run that an earlier release began has any.
     cut: int = 0  # Sentences that failed the checker.
 
 
@@ -136,7 +130,6 @@ async def write_section(services: Services, run: Run, state: ResearchState) -> N
     checker = await Checker(evidence, wanted).read(model, draft)
     section = ReportSection(
         statements=checker.passed(draft.statements) or as_found(dossier.about(number)),
-        conflicts=tuple(_plausible(map(evidence.pick, draft.conflicts))),
         cut=checker.cut,
     )
     await run.save(f"written:section:{number}", section)
@@ -165,7 +158,7 @@ async def write_lead(services: Services, run: Run, state: ResearchState) -> None
         risks=checker.passed(draft.risks),
         actions=checker.passed(draft.actions),
         missing=checker.passed(draft.missing),
-        conflicts=tuple(_plausible(map(evidence.pick, draft.conflicts))),
+        conflicts=await _judged_apart(services, run, evidence.sentences),
         cut=checker.cut,
     )
     await run.save("written:lead", lead)
@@ -268,19 +261,16 @@ def _from_best_sources(findings: Sequence[Finding], most: int) -> list[Finding]:
     return [each for each in findings if each.source.source in sources[:most]]
 
 
-# Sources that disagree. Code finds rival figures and denials, and a model may point at more.
+# Sources that disagree.
 
 
 def evident(sentences: Sequence[Sentence]) -> list[Pair]:
-    """The same statement with another figure, or with and without a denial."""
-    wording = {sentence: _wording(sentence) for sentence in sentences}
+    """The same statement with another figure. Each meets only those before it, and so meets once."""
     return [
-        (one, other)
-        for one, other in combinations(wording, 2)
-        if _apart(one, other)
-        and len(shared := wording[one] & wording[other]) >= _LEAST_SHARED_TERMS
-        and len(shared) >= _SAME_STATEMENT * len(wording[one] | wording[other])
-        and _opposed(one.text, other.text, same_words=wording[one] == wording[other])
+        (pair.ours, pair.theirs)
+        for at, sentence in enumerate(sentences)
+        for pair in relate_plainly([s for s in sentences[:at] if _apart(s, sentence)], [sentence])
+        if pair.relation is Relation.CONFLICTS
     ]
 
 
@@ -288,27 +278,19 @@ def distinct_pairs(pairs: Iterable[Pair]) -> list[Pair]:
     return list({frozenset(pair): pair for pair in pairs}.values())
 
 
-def _plausible(pointed_at: Iterable[Sequence[Sentence]]) -> list[Pair]:
-    """Of a model's pairs, those that are two sources speaking of one thing."""
-    return [
-        (pair[0], pair[1])
-        for pair in pointed_at
-        if len(pair) == 2
-        and _apart(*pair)
-        and len(_wording(pair[0]) & _wording(pair[1])) >= _LEAST_SHARED_TERMS
-    ]
-
-
-def _wording(sentence: Sentence) -> set[str]:
-    return {term for term in terms(_DENIAL.sub(" ", sentence.text)) if term.isalpha()}
+async def _judged_apart(
+    services: Services, run: Run, lines: Sequence[Sentence]
+) -> tuple[Pair, ...]:
+    if len({each.excerpt.source for each in lines}) < 2:
+        return ()
+    model = Model(services, run)
+    pairs = await model.attempt(
+        lambda: relate(services.models, run.payer, lines, lines, setting=_SETTING)
+    )
+    await model.note_failure("Sources were compared by their figures alone.", partial=False)
+    conflicts = ((p.ours, p.theirs) for p in pairs or () if p.relation is Relation.CONFLICTS)
+    return tuple(pair for pair in conflicts if _apart(*pair))
 
 
 def _apart(one: Sentence, other: Sentence) -> bool:
-    return one.excerpt.source != other.excerpt.source and one.text != other.text
-
-
-def _opposed(one: str, other: str, *, same_words: bool) -> bool:
-    rivals = [each for each in mismatches(one, other) if each.stated]
-    if any(re.search(r"\b(?:19|20)\d\d\b", each.claimed) for each in rivals):
-        return len(rivals) == 1  # Other figures for another year are no disagreement.
-    return bool(rivals) or (same_words and bool(_DENIAL.search(one)) != bool(_DENIAL.search(other)))
+    return one.excerpt.source != other.excerpt.source

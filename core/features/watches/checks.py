@@ -1,12 +1,10 @@
 """One round of checks in a channel: weighing what was found, and telling each thread once."""
 
 import asyncio
-import heapq
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from itertools import groupby, islice
 from uuid import uuid4
 
 from psycopg import Rollback
@@ -40,22 +38,26 @@ from core.features.watches.records import (
     all_standing_for,
     alone,
 )
-from core.knowledge.evidence.checker import reverses, shared_terms
+from core.knowledge.evidence.checker import NEGATION, shared_terms
 from core.knowledge.evidence.comparison import figures, mismatches, unstated_figures
-from core.knowledge.evidence.contrast.judge import judged
-from core.knowledge.evidence.contrast.rules import MOST_SENTENCES, contrasts, worth_judging
-from core.knowledge.evidence.contrast.subjects import Contrast, Relation
+from core.knowledge.evidence.edits import Version, lines_of
+from core.knowledge.evidence.relate import Pair, Relation, relate, relate_plainly
 from core.knowledge.provenance import ANSWER, behind
 from core.knowledge.search.rank import rarity
 
 _SAME_POINT = 0.5  # The share of terms by which two sentences are about one thing.
-_CLOSEST = 10
 
 MOST_MODEL_CALLS = 20
 
-_SENTENCES_JUDGED = 30
+_SENTENCES_JUDGED = 100
 _SENTENCES_REMEMBERED = 300
 _WITHDRAWN = "This alert was withdrawn, because a source that it quoted was removed."
+
+_SETTING = """
+Here OURS is a conclusion that the team watches, with its evidence, and THEIRS are single lines picked
+from news. Give "known" for each line that bears ours out. A line that agrees with any line of OURS is
+no conflict. In a page or a feed, "we" is not the team.
+"""
 
 _LEAST_SHARE = 0.4  # Of the weight of our sentence's terms.
 
@@ -85,10 +87,9 @@ class WatchCheck:
         if watch.alerts:  # This only saves work. Telling looks again, under a lock.
             async with self.services.database.connection() as db:
                 told += await _told(db, watch)
-        for_model = self.services.models.available
-        changes, doubtful = await asyncio.to_thread(_locally, watch, near, told, for_model)
+        changes, doubtful = await asyncio.to_thread(_plainly, watch.conclusion, near, told)
         read: list[Sentence] = []
-        if doubtful:
+        if doubtful and self.services.models.available:
             changes, read = await self._by_model(watch, changes, doubtful)
         if not (found or changes or read):
             return
@@ -115,7 +116,9 @@ class WatchCheck:
             return changes, []
         self._calls_left -= 1
         try:
-            found = await judged(self.services.models, self.payer, watch.conclusion.held, unread)
+            found = await relate(
+                self.services.models, self.payer, watch.conclusion.held, unread, setting=_SETTING
+            )
         except Problem as problem:
             self._model_failed = True
             self.note(f"The evidence was compared by words and figures only. {problem}")
@@ -189,31 +192,16 @@ async def _told(db: Connection, watch: Watch) -> list[Change]:
     return [change for alert in alerts for change in alert.changes]
 
 
-def _locally(
-    watch: Watch, near: Sequence[Sentence], told: Sequence[Change], for_model: bool
+def _plainly(
+    conclusion: Conclusion, near: Sequence[Sentence], told: Sequence[Change]
 ) -> tuple[list[Change], list[Sentence]]:
-    """The changes, and the sentences worth a model's reading: none that agrees or was told."""
-    held = watch.conclusion.held
-    found = [each for text in _by_source(near) for each in contrasts(held, text)]
-    changes = _changes_among(found, watch.conclusion)
+    """The changes, and the sentences worth a model's reading: none that repeats ours or was told."""
+    found = [pair for sentence in near for pair in relate_plainly(conclusion.held, [sentence])]
+    changes = _changes_among(found, conclusion)
     new = [change for change in changes if _untold([change], told)]
-    if not for_model:
-        return new, []
-    suspected = {change.theirs.text for change in new}
-    settled = {each.theirs.text for each in found if each.relation is not Relation.UPDATES}
-    settled |= {each.theirs.text for each in told}
-    settled |= suspected
-    doubtful = [each for each in near if each.text in suspected]
-    others = (each for each in near if each.text not in settled)
-    doubtful += islice((each for each in others if worth_judging(held, [each])), _SENTENCES_JUDGED)
-    return new, doubtful
-
-
-def _by_source(sentences: Sequence[Sentence]) -> Iterator[list[Sentence]]:
-    """The comparison takes one text at a time, and only so much of it."""
-    for _, same in groupby(sentences, key=lambda sentence: sentence.excerpt.source):
-        text = list(same)
-        yield from (text[at : at + MOST_SENTENCES] for at in range(0, len(text), MOST_SENTENCES))
+    settled = {pair.theirs.text for pair in found if pair.relation is Relation.KNOWN}
+    settled |= {each.theirs.text for each in (*told, *changes) if each not in new}
+    return new, [each for each in near if each.text not in settled]
 
 
 def _mark(sentence: Sentence) -> int:
@@ -267,16 +255,33 @@ def _wording(text: str) -> Terms:
 # Telling a change from agreement, and from a change that was told already.
 
 
-def changes_in_source(quotes: Sequence[Excerpt], now: Sequence[Sentence]) -> list[Change]:
-    """What became of the quotes, in the page or the document that they were taken from."""
-    spelled = _spelled(" ".join(sentence.text for sentence in now))
-    found = (_became(quote, now) for quote in quotes if _spelled(quote.text) not in spelled)
-    return [change for change in found if change]
+def changes_in_source(
+    quotes: Sequence[Excerpt], now: Sequence[Sentence]
+) -> tuple[list[Change], list[Sentence]]:
+    """What became of the quotes, in the page or the document that they were taken from.
+
+    Also gives the new wordings in which code sees no change, for a model to read.
+    """
+    version, changes, reworded = Version(now), list[Change](), list[Sentence]()
+    for line in (line for quote in quotes for line in lines_of(whole(quote))):
+        if (later := version.successor(line)) is None:
+            continue
+        theirs = alone(later) if later.text else replace(now[0].excerpt, text="", where="")
+        change = Change(ours=alone(line), theirs=theirs, certain=True)
+        differences = mismatches(line.text, later.text)
+        turned = bool(NEGATION.search(line.text)) != bool(NEGATION.search(later.text))
+        if rival := next((each for each in differences if each.stated), None):
+            changes.append(replace(change, our_figure=rival.claimed, their_figure=rival.stated[0]))
+        elif differences or turned or not later.text:
+            changes.append(change)
+        else:
+            reworded.append(later)
+    return changes, reworded
 
 
-def _changes_among(found: Sequence[Contrast], conclusion: Conclusion) -> list[Change]:
+def _changes_among(found: Sequence[Pair], conclusion: Conclusion) -> list[Change]:
     """What merely repeats a quote is none, even if it goes against the claim or another quote."""
-    changes = [_change(each) for each in found if _is_change(each)]
+    changes = [_change(each) for each in found if each.relation is not Relation.KNOWN]
     changes.sort(key=lambda change: not change.ours.source)  # A quote says more than the claim.
     if not conclusion.quotes:
         changes += [replace(_change(each), supports=True) for each in found if _bears_out(each)]
@@ -302,54 +307,26 @@ def _spelled(text: str) -> str:
     return f" {' '.join(words(text))} "
 
 
-def _became(quote: Excerpt, now: Sequence[Sentence]) -> Change | None:
-    """None if it was only reworded."""
-    near = heapq.nlargest(_CLOSEST, now, key=lambda each: shared_terms(quote.text, each.text))
-    closest, found = near[0], contrasts([whole(quote)], near)
-    if any(each.relation is Relation.KNOWN for each in found):
-        return None
-    if moved := next(filter(_is_change, found), None):
-        return replace(_change(moved), certain=True)
-    if shared_terms(quote.text, closest.text) < _SAME_POINT:
-        return Change(ours=quote, theirs=replace(closest.excerpt, text="", where=""), certain=True)
-    change = Change(ours=quote, theirs=alone(closest), certain=True)
-    differences = mismatches(quote.text, closest.text)
-    if rival := next((each for each in differences if each.stated), None):
-        return replace(change, our_figure=rival.claimed, their_figure=rival.stated[0])
-    return change if differences or reverses(quote.text, closest.text) else None
-
-
-def _is_change(contrast: Contrast) -> bool:
-    """Words alone cannot tell whether later news of the same case changes anything."""
-    if contrast.relation is Relation.UPDATES:
-        return contrast.by_model or bool(contrast.their_figure)
-    return contrast.relation is Relation.CONFLICTS
-
-
-def _change(contrast: Contrast) -> Change:
+def _change(pair: Pair) -> Change:
     return Change(
-        ours=alone(contrast.ours),
-        theirs=alone(contrast.theirs),
-        our_figure=contrast.our_figure,
-        their_figure=contrast.their_figure,
-        certain=contrast.by_model,
+        ours=alone(pair.ours),
+        theirs=alone(pair.theirs),
+        our_figure=pair.our_figure,
+        their_figure=pair.their_figure,
+        certain=pair.by_model,
     )
 
 
-def _bears_out(contrast: Contrast) -> bool:
-    ours, theirs = contrast.ours.text, contrast.theirs.text
-    return contrast.relation is Relation.KNOWN and not unstated_figures(ours, theirs)
+def _bears_out(pair: Pair) -> bool:
+    ours, theirs = pair.ours.text, pair.theirs.text
+    return pair.relation is Relation.KNOWN and not unstated_figures(ours, theirs)
 
 
 def _echoes(change: Change, quote: Excerpt) -> bool:
     said = change.theirs.text
     if change.their_figure:
-        agrees = _same_point(said, quote.text) and not reverses(said, quote.text)
-        return agrees and _gives(quote.text, change.their_figure)
-    found = contrasts([whole(quote)], [whole(change.theirs)])
-    return _spelled(said) == _spelled(quote.text) or any(
-        each.relation is Relation.KNOWN for each in found
-    )
+        return _same_point(said, quote.text) and _gives(quote.text, change.their_figure)
+    return _spelled(said) == _spelled(quote.text)
 
 
 def _same_point(one: str, other: str) -> bool:

@@ -138,7 +138,8 @@ class _Batch:
                         today = await standing_for(db, self._check.channel, [quote.origin])
                     older += [quote] * (today.get(quote.origin) == document.id)
             if older and (now := now or [each async for each in self._sentences(document)]):
-                changes = await asyncio.to_thread(changes_in_source, older, now)
+                changes, reworded = await asyncio.to_thread(changes_in_source, older, now)
+                self._found[watch.id].near += reworded
                 self._found[watch.id].changes += changes
 
     async def _sentences(self, document: Document) -> AsyncIterator[Sentence]:
@@ -260,12 +261,12 @@ class WebVisit:
     async def read_pages(self, watches: Sequence[Watch], now: datetime) -> None:
         await self._read([url for watch in watches for url in _cited(watch)])
         for watch in watches:
-            changes: list[Change] = []
+            found = _Found()
             for url, quotes in _cited(watch).items():
                 if page := self._pages[url]:
-                    changes += await self._changes_on(page, quotes)
-            if changes:
-                await self._check.weigh(watch, (), changes)
+                    await self._reread(page, quotes, found)
+            if found.changes or found.near:
+                await self._check.weigh(watch, found.near, found.changes)
         async with self._database.connection() as db:
             query = "UPDATE watches SET pages_read_at = %s WHERE id = ANY (%s::bigint[])"
             await db.execute(query, [now, [watch.id for watch in watches]])
@@ -306,16 +307,17 @@ class WebVisit:
         if near:
             await self._check.weigh(watch, near[watch.id])
 
-    async def _changes_on(self, page: WebPage, quotes: Sequence[Excerpt]) -> list[Change]:
+    async def _reread(self, page: WebPage, quotes: Sequence[Excerpt], found: _Found) -> None:
         """A sign-in form, an error page or half a PDF is a failed reading, and not a change."""
         now = await asyncio.to_thread(_sentences, page)
         cited = " ".join(quote.text for quote in quotes)
         text = " ".join(excerpt.text for excerpt in page.excerpts)
         if not now or (page.title != quotes[0].title and shared_terms(cited, text) < _SAME_PAGE):
             self._check.note(f"{shorten(page.url, 120)} no longer looks like the cited page.")
-            return []
-        changes = await asyncio.to_thread(changes_in_source, quotes, now)
-        return [change for change in changes if change.theirs.text or not page.notes]
+            return
+        changes, reworded = await asyncio.to_thread(changes_in_source, quotes, now)
+        found.changes += [change for change in changes if change.theirs.text or not page.notes]
+        found.near += reworded
 
     async def _read(self, urls: Sequence[str]) -> None:
         await asyncio.gather(*map(self._read_one, set(urls) - self._pages.keys()))

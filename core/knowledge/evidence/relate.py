@@ -21,6 +21,7 @@ from core.base.text.plain import one_line, shorten
 from core.base.text.sentences import Sentence
 from core.base.text.terms import terms, words
 from core.knowledge.evidence.comparison import figures, mismatches
+from core.knowledge.evidence.figures import Amount
 from core.knowledge.search.passages import even_runs
 
 _CALL_CHARS = 80_000  # A model that has room for more still overlooks more in it.
@@ -179,7 +180,9 @@ def _checked(relation: Relation, own: "_Wording", other: "_Wording") -> Pair | N
     rivals = own.rivals(other)
     if rivals if relation is Relation.KNOWN else own.repeats(other):
         return None
-    our_figure, their_figure = rivals[0] if len(rivals) == 1 else ("", "")
+    # In sentences that are worded apart, a bare number may as well be a ticket's or a version.
+    plain = len(rivals) == 1 and (own.is_near(other) or all(map(_is_measure, rivals[0])))
+    our_figure, their_figure = rivals[0] if plain else ("", "")
     return Pair(
         relation=relation,
         ours=own.line,
@@ -190,22 +193,25 @@ def _checked(relation: Relation, own: "_Wording", other: "_Wording") -> Pair | N
     )
 
 
+def _is_measure(written: str) -> bool:
+    return any(f.unit if isinstance(f, Amount) else f.kind == "date" for f in figures(written))
+
+
 def _in_order(pairs: Iterable[Pair]) -> list[Pair]:
-    """A line of ours stands once for each source that bears on it."""
-    once: dict[tuple[Sentence, object], Pair] = {}
+    once: dict[tuple[Sentence, Sentence], Pair] = {}
     for pair in sorted(pairs, key=lambda each: list(Relation).index(each.relation)):
-        once.setdefault((pair.ours, _text_of(pair.theirs)), pair)
+        once.setdefault((pair.ours, pair.theirs), pair)
     return list(once.values())
 
 
 # With no model: only what can be seen without understanding either text.
 
-_LEAST_TERMS = 3
+_LEAST_WORDS = 3
 _NEAR_IDENTICAL = 0.7  # The share of the longer sentence's words that the shorter one has.
 _REPEATED = 0.6  # The share of a text that must be repeated for it to be known.
 # The words that a change names stand this far before and after what it does to them.
 _TAKES_AWAY = {
-    re.compile(r"\b(?:(?:remov|renam|deprecat|replac)\w+|drop(?:s|ped)?)\b", re.I): (5, 5),
+    re.compile(r"\b(?:(?:remov|renam|deprecat|replac)\w+|drop(?:s|ped)?)\b", re.I): (8, 5),
     re.compile(r"\bno longer (?:\w+ )?(?:use|accept|support|includ|availab|exist|hav)\w*"): (4, 4),
     re.compile(r"\bis now (?=named\b|called\b|\w+_\w)"): (2, 0),
     re.compile(r"\binstead of\b"): (0, 1),
@@ -219,9 +225,16 @@ _IDENTIFIER = re.compile(
 )
 
 
-def relate_plainly(ours: Sequence[Sentence], theirs: Sequence[Sentence]) -> list[Pair]:
-    """A differing figure in a near-identical sentence is a conflict, a removed or renamed
-    identifier is an update, and a text that is mostly repeated is known. It blocks."""
+def relate_plainly(
+    ours: Sequence[Sentence], theirs: Sequence[Sentence], *, one_voice: bool = False
+) -> list[Pair]:
+    """Another figure is a conflict, a name taken away is an update, and a repeat is known.
+
+    "We" is somebody else in all but the team's documents, unless both sides have `one_voice`. It
+    blocks.
+    """
+    if not ours:
+        return []
     held = [_Wording(line) for line in ours]
     by_term: defaultdict[str, set[int]] = defaultdict(set)
     for at, own in enumerate(held):
@@ -237,6 +250,8 @@ def relate_plainly(ours: Sequence[Sentence], theirs: Sequence[Sentence]) -> list
             if same := next((own for own in alike if own.repeats(other)), None):
                 repeats.append(Pair(relation=Relation.KNOWN, ours=same.line, theirs=other.line))
                 continue
+            if not (one_voice or other.line.excerpt.origin):
+                alike = [own for own in alike if {"we", "our"}.isdisjoint(words(own.line.text))]
             pairs += filter(None, (_other_figure(own, other) for own in alike))
             pairs += _taken_away([held[at] for at in sharing], other)
         # A headline says again what its text says.
@@ -304,15 +319,14 @@ class _Wording:
         """Apart from their figures, one is the other with a few words added, and no name."""
         if 2 * len(self.terms & other.terms) < max(len(self.terms), len(other.terms)):
             return False  # Finding the figures costs far more than this.
+        own, theirs = words(self._bare), words(other._bare)
         short, long = sorted((self._bare, other._bare), key=lambda text: len(words(text)))
         few, many = set(terms(short)), set(terms(long))
         names = {term for word in long.split()[1:] if word[0].isupper() for term in terms(word)}
-        return (
-            len(few) >= _LEAST_TERMS
-            and few <= many
-            and names <= few
-            and len(words(short)) >= _NEAR_IDENTICAL * len(words(long))
-        )
+        if min(len(own), len(theirs)) < max(_LEAST_WORDS, _NEAR_IDENTICAL * len(words(long))):
+            return False
+        # What holds in general holds for the case that our sentence goes on to name.
+        return own[: len(theirs)] == theirs or (len(few) > 1 and names <= few <= many)
 
     def repeats(self, other: "_Wording") -> bool:
         """The same words, and the same figures in any spelling or unit."""

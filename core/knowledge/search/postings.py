@@ -4,7 +4,6 @@ One query is scored by BM25, with the statistics of those shelves alone. Many te
 once for about the same price, which finds the passages that are worth a closer look.
 """
 
-import asyncio
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -138,12 +137,6 @@ def _looked_up(
     }
 
 
-_SIGNS = """
-SELECT string_agg(int8send(passage_id) || varbit_send(signs), '') AS packed FROM chunks
-WHERE shelf_id = ANY (%s::bigint[]) AND model = %s AND length(signs) = %s
-"""
-
-
 class Holders:
     """Which texts have which terms."""
 
@@ -161,16 +154,6 @@ class Holders:
                 if term in wanted:
                     by_term.setdefault(term, []).append(at)
         return cls({term: np.array(ids) for term, ids in by_term.items()}, len(texts))
-
-    def best(self, probes: Iterable[Collection[str]], limit: int) -> dict[int, float]:
-        """Those that share the most and the rarest terms with any one probe, best first."""
-        found: dict[int, float] = {}
-        for terms in probes:
-            ids, shared = self.sharing(terms, self._rarity)
-            for at in np.argsort(-shared, kind="stable")[:limit]:
-                holder, score = int(ids[at]), float(shared[at]) / math.sqrt(len(terms))
-                found[holder] = max(score, found.get(holder, 0))
-        return dict(sorted(found.items(), key=lambda pair: -pair[1])[:limit])
 
     def shares(self, terms: Mapping[str, float], limit: int) -> dict[int, float]:
         """Those that have the most of these terms, by weight and rarity, with their shares."""
@@ -209,31 +192,3 @@ async def holders_of(
         for term, packed in (await _packed(db, shelves, sorted(terms), most=most)).items()
     }
     return Holders(by_term, passages)
-
-
-async def nearest_to_each(
-    db: Connection, shelves: Sequence[int], model: str, vectors: NDArray[np.float32], limit: int
-) -> list[list[int]]:
-    """For each vector the passages with the most signs in common, from one scan for them all."""
-    wanted = [list(shelves), model, vectors.shape[1]]
-    row = await (await db.execute(_SIGNS, wanted, binary=True, prepare=False)).fetchone()
-    if not (row and row["packed"]):
-        return [[] for _ in vectors]
-    return await asyncio.to_thread(_nearest, row["packed"], vectors, limit)
-
-
-def _nearest(packed: bytes, vectors: NDArray[np.float32], limit: int) -> list[list[int]]:
-    probes = np.packbits(vectors > 0, axis=1)
-    layout = [("passage", ">i8"), ("length", ">i4"), ("signs", "u1", probes.shape[1:])]
-    chunks = np.frombuffer(packed, np.dtype(layout))
-    columns = np.ascontiguousarray(_as_words(chunks["signs"]).T)
-    found = []
-    for probe in _as_words(probes):
-        distances = np.bitwise_count(columns ^ probe[:, None]).sum(axis=0, dtype=np.uint16)
-        near = np.argpartition(distances, min(limit, len(distances)) - 1)[:limit]
-        found.append(list(dict.fromkeys(chunks["passage"][near].tolist())))
-    return found
-
-
-def _as_words(signs: NDArray[np.uint8]) -> NDArray[np.uint64]:
-    return np.pad(signs, ((0, 0), (0, -signs.shape[1] % 8))).view(np.uint64)

@@ -1,10 +1,9 @@
-import re
-
 import pytest
 
 from tests.features.research.world import MEMORY, QUESTION, Researcher, Web, step_of
 from tests.knowledge.documents.looking import tables_holding
 from tests.standins.model import Fault, ModelServer, prompt_of
+from tests.standins.relating import relating
 from tests.standins.web import rss
 from tests.stories.conftest import team_on
 
@@ -16,15 +15,6 @@ FIELDS = ("summary", "why", "gap", "next")
 def feed_saying(site, *stories):
     entries = [{"title": title, "description": text, "guid": title} for title, text in stories]
     return site.serve("/feed", rss(entries))
-
-
-def judge(body):
-    """Sets the sentence with our figure against the one with theirs."""
-    numbers = {
-        side: int(re.search(rf"^\[(\d+)\] .*{figure}", prompt_of(body), re.MULTILINE)[1])
-        for side, figure in (("ours", "180 days"), ("theirs", "270 days"))
-    }
-    return {"pairs": [{**numbers, "relation": "conflicts"}]}
 
 
 @pytest.mark.parametrize("platform", ["slack", "discord"])
@@ -65,7 +55,7 @@ async def test_research_on_a_conflict_keeps_our_sentence_from_the_web_and_its_re
 ):
     web, researcher = Web(site), Researcher()
     researcher.steps |= {
-        "pairs": judge,
+        "pairs": relating(("180 days", "270 days")),
         "summary": {name: {"sentences": [], "text": ""} for name in FIELDS},
     }
     async with ModelServer(otherwise=researcher) as model:

@@ -199,6 +199,19 @@ async def test_an_entry_that_gains_news_gets_one_more_card_and_a_mended_typo_non
     assert titles(await digest_of_status(bot, site, later.replace("files", "flies"))) == []
 
 
+@pytest.mark.parametrize(
+    ("word", "other"),
+    [("Investigating", "Resolved"), ("some", "all"), ("fail", "no longer fail"), ("fail", "work")],
+)
+async def test_a_status_that_changes_one_word_of_substance_gets_a_card(bot, site, word, other):
+    await digest_of_status(bot, site, OUTAGE)
+
+    (card,) = (await digest_of_status(bot, site, OUTAGE.replace(word, other)))["cards"]
+
+    assert other in card["summary"]
+    assert titles(await bot.run("digest")) == []
+
+
 async def test_news_that_comes_before_the_first_card_makes_one_card_and_keeps_its_blocks(bot, site):
     url = site.serve("/status", rss([item("Upload outage", "/i/7", "7", OUTAGE)]))
     await bot.run(f"follow {url}")
@@ -208,5 +221,5 @@ async def test_news_that_comes_before_the_first_card_makes_one_card_and_keeps_it
     assert titles(digest) == ["Upload outage"]
     async with bot.database.connection() as db:
         newest = await one(db, "SELECT max(id) AS id FROM items")
-        lead_in, point = await blocks_of(db, newest["id"])
+        lead_in, point = (await blocks_of(db, [newest["id"]]))[newest["id"]]
     assert (point.kind, point.parents) == ("item", (lead_in.text,))

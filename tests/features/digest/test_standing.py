@@ -12,7 +12,6 @@ from core.features.digest.edition import compose
 from core.features.digest.schedules import sweep_schedules
 from tests.knowledge.documents.looking import tables_holding
 from tests.news import DATABASES, GARDENS
-from tests.standins.model import ModelServer
 from tests.standins.web import rss
 
 OURS = "Kestrel Cloud keeps audit logs for 180 days in Zanzibar."
@@ -196,14 +195,11 @@ async def test_a_document_removed_while_cards_are_written_is_not_quoted(bot, fee
 
 async def test_vectors_find_a_passage_whose_words_are_too_common(start_bot, feed, monkeypatch):
     monkeypatch.setattr("core.knowledge.search.postings._MOST_HOLDERS", 0)
-    async with ModelServer() as server:
-        bot = await start_bot(
-            INSIGHTGAP_EMBEDDING_MODEL="counts", INSIGHTGAP_EMBEDDING_URL=server.url
-        )
-        for number, text in enumerate([*GARDENS.values(), OURS]):
-            await add(bot, text, f"{number}.md")
+    bot = await start_bot()
+    for number, text in enumerate([*GARDENS.values(), OURS]):
+        await add(bot, text, f"{number}.md")
 
-        assert (await bot.run(f"digest {feed} --size 20"))["cards"][0]["standing"] == "conflicts"
+    assert (await bot.run(f"digest {feed} --size 20"))["cards"][0]["standing"] == "conflicts"
 
 
 async def test_a_scheduled_digest_shows_a_conflict_until_its_author_is_forgotten(bot, feed):

@@ -2,15 +2,10 @@
 
 import asyncio
 
-import pytest
-
 from core.base.chat.layout.markdown import to_markdown
 from core.base.outside.exports import Document
-from core.base.text.sentences import Excerpt
 from core.features.artifacts.records import ChangedPassage, Proposal, Revision
-from core.features.research.challenge.claims import objections
 from core.features.research.challenge.proposals import changes_message
-from core.knowledge.evidence.sources import Evidence
 from tests.features.research.world import MEMORY, QUESTION, TEARDOWN, stating, step_of
 from tests.harness import eventually
 from tests.knowledge.documents.looking import tables_holding
@@ -71,21 +66,20 @@ async def test_what_a_model_makes_up_is_neither_proposed_nor_taken_for_a_pass(bo
     def correcting(words):
         def reply(body):
             numbers = stating(body, "only")[0]["sentences"]
-            return {"against": numbers, "corrected": [{"text": words, "sentences": numbers}]}
+            return {"corrected": [{"text": words, "sentences": numbers}]}
 
         return reply
 
     async def proposed(reply):
-        model.steps["against"] = reply
+        model.steps["corrected"] = reply
         return (await bot.run("challenge 1"))["proposal"]["changes"][0]["after"]
 
     invented = await proposed(correcting("The Kestrel board has 2 GB of memory."))
     assert invented.startswith(f"{MEMORY} [1] Disputed: “{TEARDOWN}”")
     both = "The Kestrel board has 8 GB of memory, or only 4 GB."
     assert (await proposed(correcting(both))).startswith(f"{both} [1][")
-    model.steps["against"] = {"against": [999]}
+    model.steps["pairs"] = Fault(400)
     assert (await bot.run("challenge 1"))["outcome"] == "possibly_disputed"
-    model.steps["against"] = Fault(400)
     unweighed = await bot.run("challenge 1 the warranty lasts three years")
     assert (unweighed["outcome"], unweighed["status"]) == ("unjudged", "partial")
 
@@ -176,28 +170,13 @@ async def test_with_the_budget_spent_no_claim_is_said_to_hold(start_bot, setting
 
 async def test_a_cancelled_challenge_concludes_nothing(bot, model):
     await reported(bot)
-    model.steps["against"] = HANG
+    model.steps["pairs"] = HANG
+    model.requests.clear()
     challenge = asyncio.create_task(bot.run("challenge 1"))
-    await eventually(lambda: "against" in map(step_of, model.requests))
+    await eventually(lambda: "pairs" in map(step_of, model.requests))
     await bot.run("cancel 2")
     stopped = await challenge
     assert (stopped["status"], stopped["outcome"]) == ("cancelled", "incomplete")
-
-
-@pytest.mark.parametrize(
-    ("sentence", "opposes"),
-    [
-        ("In our trial, vitamin D did not reduce the risk of cancer.", True),
-        ("Vitamin D increases the risk of cancer.", True),
-        ("Vitamin D does not increase the risk of cancer.", False),
-        ("Vitamin D reduces the risk of cancer, but it is not a cure.", False),
-        ("Does vitamin D not reduce the risk of cancer?", False),
-        ("Aspirin does not reduce the risk of stroke.", False),
-    ],
-)
-def test_code_sees_a_denial_or_an_opposing_word(sentence, opposes):
-    found = Evidence.of(Excerpt(source="page", text=sentence)).sentences
-    assert bool(objections("Vitamin D reduces the risk of cancer.", "", found)) == opposes
 
 
 def test_a_long_diff_goes_in_a_file_except_at_the_command_line():

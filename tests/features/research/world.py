@@ -4,6 +4,7 @@ import re
 
 from core.base.text.terms import terms
 from tests.standins.model import prompt_of
+from tests.standins.relating import relating
 from tests.standins.web import Page
 
 QUESTION = "Is the Kestrel board good for edge inference?"
@@ -101,7 +102,8 @@ class Researcher:
             },
             "supporting": self.judge,
             "counter_queries": {"counter_queries": ["kestrel teardown"]},
-            "against": self.weigh,
+            "pairs": relating(("8 GB", "only")),
+            "corrected": lambda body: {"corrected": stating(body, "only")[:1]},
             "proposal": lambda body: {
                 "proposal": "Build the camera on the Kestrel board.",
                 "need": stating(body, "GB"),
@@ -123,10 +125,6 @@ class Researcher:
         aspect = body["messages"][1]["content"].rpartition("Aspect: ")[2]
         words = next((word for key, word in KEYWORDS.items() if key in aspect), "nothing")
         return {"findings": [{**each, "confidence": "high"} for each in stating(body, words)]}
-
-    def weigh(self, body):
-        rivals = stating(body, "only") if "GB" in prompt_of(body).rpartition("Claim:")[2] else []
-        return {"against": [each["sentences"][0] for each in rivals], "corrected": rivals[:1]}
 
     def judge(self, body):
         numbers = [each["sentences"][0] for each in stating(body, "GB")]

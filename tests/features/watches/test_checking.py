@@ -16,6 +16,7 @@ from core.features.watches.records import READ_NEWS
 from tests.features.research.world import POWER, RIVAL_POWER
 from tests.features.watches.world import CLAIM, LONGER, LONGEST, POLICY, changes, tick
 from tests.knowledge.documents.looking import sql, tables_holding
+from tests.standins.relating import relating
 from tests.standins.web import Page, rss
 
 REAL = "slack:T1:C1"
@@ -128,11 +129,6 @@ async def test_new_versions_and_shared_documents_are_news_and_take_their_alerts_
         (
             "We keep audit logs for 180 days.",
             "We keep audit logs for 30 days.",
-            ("30 days", "180 days"),
-        ),
-        (
-            "We keep audit logs for 180 days.",
-            "Audit logs are kept for 30 days.",
             ("30 days", "180 days"),
         ),
         (
@@ -311,7 +307,7 @@ async def test_a_model_sees_a_change_in_other_words_and_reads_a_page_once(start_
     await bot.run("watch Osprey audit logs are free on every plan --web")
     news = "Osprey will bill for audit logs on every plan."
     world.web.publish("blog", "Notes on Osprey", f"{news} Customers were surprised to hear it.")
-    model.script({"pairs": [{"ours": 1, "theirs": 1, "relation": "conflicts"}]})
+    model.script(relating(("are free", "will bill")))
 
     shown = await bot.read("watches check")
 

@@ -1,7 +1,6 @@
 from core.features.digest import holdings, ranking
 from core.features.digest.candidates import MOST_IN_CHAT
 from core.features.digest.edition import MOST_WRITTEN
-from core.features.digest.standing import MOST_JUDGED
 from tests.features.digest.test_card_writing import draft
 from tests.features.research.world import step_of
 from tests.limits.news import OURS, THEIRS, made_up, unrelated
@@ -31,9 +30,8 @@ async def test_what_a_model_does_for_one_digest(bot, model, site):
 
     steps = list(map(step_of, model.requests))
     assert len(result["cards"]) == len(items)
-    assert (steps.count("summary"), steps.count("pairs")) == (MOST_WRITTEN, MOST_JUDGED)
+    assert (steps.count("summary"), steps.count("pairs")) == (MOST_WRITTEN, 2)
     assert "after the first 25" in str(result["notes"])
-    assert "after the closest 8" in str(result["notes"])
 
 
 async def test_votes_that_train(plain_bot, site):

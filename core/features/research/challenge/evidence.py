@@ -14,7 +14,7 @@ from core.base.models.chat import Tier
 from core.base.runs.run import Run
 from core.base.services import Services
 from core.base.text.plain import count, one_line
-from core.base.text.sentences import Excerpt, Sentence, sentences_of
+from core.base.text.sentences import Excerpt, Sentence, sentences_of, whole
 from core.base.text.terms import words
 from core.features.answers.evidence import Gathered, gather
 from core.features.research.challenge.claims import (
@@ -23,11 +23,9 @@ from core.features.research.challenge.claims import (
     Doubt,
     ReportClaim,
     drawing_on,
-    objections,
     public_reason,
     public_text,
     public_wording,
-    turned_round,
     typed_text,
     without_figures,
 )
@@ -52,7 +50,8 @@ from core.features.research.statements import (
 from core.knowledge.access import visible
 from core.knowledge.documents.catalog import SHELF_KIND
 from core.knowledge.evidence.checker import invention, shared_terms, stated_in
-from core.knowledge.evidence.sources import MOST_PICKED, Evidence, Picked
+from core.knowledge.evidence.relate import Pair, Relation, relate, relate_plainly
+from core.knowledge.evidence.sources import MOST_PICKED, Evidence
 from core.knowledge.search.rank import rank
 
 _EFFORT = "thorough"
@@ -68,24 +67,24 @@ _QUERY_WORDS = 12
 # Not under "written:". It goes with the proposal, which every document that it read takes along.
 WEIGHED = "weighed"
 
+_SETTING = """
+Here OURS is one claim of a report, which someone doubts, and THEIRS is what a search for the opposite
+case found, of any age. "conflicts" is also for a line which shows that the claim holds only in part.
+"""
 _INSTRUCTIONS = f"""
-A claim is in doubt. In "against", list the numbered sentences that speak against it: they deny it,
-give another figure, date or name for the same thing, or show that it holds only in part. One that
-agrees, or is merely on the same topic, does not count. Often none does: then list none.
-If any does, give in "corrected" one statement to take the claim's place, which is fair to both
-sides. {HOW_TO_STATE}
+Some of the numbered sentences speak against a claim. Give in "corrected" one statement to take the
+claim's place, which is fair to both sides. {HOW_TO_STATE}
 """
 _MOST_AGAINST = 3
 _CLOSE = 0.5  # Of a claim's terms. Its subject alone is not enough.
-_WEB_CHARS, _DOCUMENT_CHARS = 4000, 2000
+_WEB_CHARS, _DOCUMENT_CHARS = 12_000, 8000
 
 
 class Attack(Reply):
     counter_queries: list[str] = Field(default=[], max_length=5)
 
 
-class Weighing(Reply):
-    against: Picked
+class Correction(Reply):
     corrected: list[DraftStatement] = Field(default=[], max_length=2)
 
 
@@ -165,7 +164,7 @@ async def _queries(
     wanted = [
         [f"{_gist(reason)} {_gist(question)}"] * bool(reason),
         reply.counter_queries if reply else [],
-        *([_gist(without_figures(each)), _gist(turned_round(each))] for each in claims),
+        *([_gist(without_figures(each))] for each in claims),
         [f"{_gist(question)} criticism problems"],
     ]
     turns = shared_out(dict(enumerate(map(usable, wanted))), _MOST_QUERIES)
@@ -173,9 +172,7 @@ async def _queries(
 
 
 def _gist(text: str) -> str:
-    words = keywords(text)
-    # The last word stays, since it may be the one that turns the claim round.
-    return " ".join([*words[:-1][: _QUERY_WORDS - 1], *words[-1:]])
+    return " ".join(keywords(text)[:_QUERY_WORDS])
 
 
 # No query is written from here on.
@@ -222,19 +219,18 @@ async def _test(
     passages: Sequence[Excerpt],
     at_home: Sequence[Sentence],
 ) -> Tested:
-    suspects, evidence = await asyncio.to_thread(_sift, case, claim, passages, at_home)
+    ours = [whole(Excerpt(source="report", text=claim.text, title=case.report.document.title))]
+    suspects, evidence = await asyncio.to_thread(_sift, case, ours, passages, at_home)
     model, compared = Model(services, run), len(evidence.sentences)
     if not compared:
         return Tested()
-    doubt = f"\nWhy it is doubted: {one_line(case.asked.reason)}" * bool(case.asked.reason)
-    material = f"{evidence.listing()}\n\nQuestion: {case.report.document.title}{doubt}"
-    reply = await model.ask(
-        Weighing, _INSTRUCTIONS, f"{material}\nClaim: {claim.text}", Tier.DEFAULT
+    pairs = await model.attempt(
+        lambda: relate(services.models, run.payer, ours, evidence.sentences, setting=_SETTING)
     )
-    if reply and (tested := await _checked(model, reply, case, claim, evidence)):
-        return tested
-    if reply:
-        await Notebook(run).note("The model objected with no sentence that bears on the claim.")
+    if pairs is not None:
+        against = _against(pairs)[:_MOST_AGAINST]
+        corrected = await _corrected(model, case, claim, against) if against else None
+        return Tested(against=tuple(against), corrected=corrected, by_model=True, compared=compared)
     await model.note_failure("The model could not weigh what I found.")
     closest = None if suspects else best_sentence(evidence.sentences, claim.text)
     is_close = closest and shared_terms(claim.text, closest.text) >= _CLOSE
@@ -246,7 +242,10 @@ async def _test(
 
 
 def _sift(
-    case: Challenge, claim: ReportClaim, passages: Sequence[Excerpt], at_home: Sequence[Sentence]
+    case: Challenge,
+    ours: Sequence[Sentence],
+    passages: Sequence[Excerpt],
+    at_home: Sequence[Sentence],
 ) -> tuple[list[Sentence], Evidence]:
     """What code suspects among all that was read, and what a model has room to read."""
     report = case.report.document
@@ -257,8 +256,8 @@ def _sift(
         return [each for key, each in reversed(firsts.items()) if key not in quoted]
 
     everything = new([*at_home, *Evidence.of(*passages).sentences])
-    suspects = objections(claim.text, report.title, everything)
-    ranked = rank(f"{claim.text} {case.asked.reason}", passages, lambda each: each.text)
+    suspects = _against(relate_plainly(ours, everything))
+    ranked = rank(f"{ours[0].text} {case.asked.reason}", passages, lambda each: each.text)
     matching = (each.item for each in ranked if each.shares)
     on_the_web = [s for passage in within(matching, _WEB_CHARS) for s in sentences_of(passage)]
     own = Evidence(tuple(new(at_home))).within(_DOCUMENT_CHARS).sentences
@@ -266,42 +265,29 @@ def _sift(
     return suspects, Evidence(tuple(each for each in everything if each in shown))
 
 
-async def _checked(
-    model: Model, reply: Weighing, case: Challenge, claim: ReportClaim, evidence: Evidence
-) -> Tested | None:
-    """None if the model objects, but with nothing that can be shown."""
-    against = [
-        each
-        for each in evidence.pick(reply.against)
-        if shared_terms(claim.text, f"{each.excerpt.title} {each.text}")
-        and words(each.text) != words(claim.text)
-    ][:_MOST_AGAINST]
-    if reply.against and not against:
-        return None
-    corrected = await _corrected(model, reply, case, claim, evidence) if against else None
-    fair = corrected and set(corrected.cited) & set(against) and corrected.text != claim.text
-    return Tested(
-        against=tuple(against),
-        corrected=corrected if fair else None,
-        by_model=True,
-        compared=len(evidence.sentences),
-    )
+def _against(pairs: Sequence[Pair]) -> list[Sentence]:
+    return list(dict.fromkeys(p.theirs for p in pairs if p.relation is Relation.CONFLICTS))
 
 
 async def _corrected(
-    model: Model, reply: Weighing, case: Challenge, claim: ReportClaim, evidence: Evidence
+    model: Model, case: Challenge, claim: ReportClaim, against: Sequence[Sentence]
 ) -> CheckedStatement | None:
     """It may repeat the claim's figures only by citing what the claim cited."""
-    cited = case.report.document.cited()
-    behind = tuple(cited[n][0].sentence(cited[n][1]) for n in claim.cites)
-    whole = Evidence((*evidence.sentences, *behind))
-    theirs = range(len(evidence.sentences) + 1, len(whole.sentences) + 1)
-    drafts = reply.corrected[:1]
+    report = case.report.document
+    behind = (
+        source.sentence(quote) for source, quote in map(report.cited().__getitem__, claim.cites)
+    )
+    both = Evidence((*against, *behind))
+    doubt = f"\nWhy it is doubted: {one_line(case.asked.reason)}" * bool(case.asked.reason)
+    material = f"{both.listing()}\n\nQuestion: {report.title}{doubt}\nClaim: {claim.text}"
+    reply = await model.ask(Correction, _INSTRUCTIONS, material, Tier.DEFAULT)
+    drafts = reply.corrected[:1] if reply else []
     for draft in drafts:
-        if invention(draft.text, stated_in(whole.pick(draft.sentences))):
-            draft.sentences = [*draft.sentences[: MOST_PICKED // 2], *theirs]
-    checker = await Checker(whole, case.report.document.title).read(model, drafts)
-    return next(iter(checker.passed(drafts)), None)
+        if invention(draft.text, stated_in(both.pick(draft.sentences))):
+            ours = range(len(against) + 1, len(both.sentences) + 1)
+            draft.sentences = [*draft.sentences[: MOST_PICKED // 2], *ours]
+    passed = (await Checker(both, report.title).read(model, drafts)).passed(drafts)
+    return next((e for e in passed if set(e.cited) & set(against) and e.text != claim.text), None)
 
 
 def _drawn_on(weighed: TestedClaims) -> set[int | None]:

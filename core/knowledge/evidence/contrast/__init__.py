@@ -1,1 +1,0 @@
-"""Our sentences against theirs: already known, an update, a conflict, or nothing."""
