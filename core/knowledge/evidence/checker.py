@@ -1,20 +1,16 @@
-"""The one check that everything a model writes must pass before a reader sees it.
+"""What code can tell of a text by its words: whether it invents an address, a figure or a quote.
 
-It proves that the figures, addresses, names and quoted words of a sentence are in what the
-sentence cites, and that the two share a subject. It cannot prove that the one follows from the
-other.
+That cannot show that a text follows from its source. `writing.check` has a model judge that.
 """
 
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import Literal
 
 from core.base.text.plain import one_line
 from core.base.text.sentences import Sentence, sentences
 from core.base.text.terms import fold, terms, words
 from core.knowledge.evidence.comparison import figures, unstated_figures
-from core.knowledge.evidence.sources import Evidence
 
 # Noticing a "not", which the comparison of terms leaves out.
 
@@ -60,46 +56,6 @@ _NAME = re.compile(r"(?<=[\w,] )[^\W\d_]{3,}\b")
 _NAME_CHARS = 4  # Enough to tell names apart, and to let "Germany" stand for "German".
 _ELLIPSIS = re.compile(r"…|\.\.\.")
 _NOT_A_WORD = re.compile(r"[\W_]+")
-
-
-@dataclass(frozen=True, slots=True)
-class Checked:
-    text: str  # The sentences that passed, without the model's own markers. Empty if none did.
-    cited: tuple[Sentence, ...]
-    faults: tuple[Fault, ...]  # One for each sentence that was cut.
-
-
-def check(
-    text: str,
-    numbers: Iterable[int],
-    evidence: Evidence,
-    *,
-    context: str = "",
-    question: str = "",
-    opinion: bool = False,
-) -> Checked:
-    """Cut from `text` each sentence that the sentences with these `numbers` do not bear out.
-
-    `context` is trusted text that the writer may also draw on, such as a channel's focus. The
-    `question` lends its names, but not its figures, which may be the very thing in doubt. An
-    `opinion`, such as why an item matters or what to do next, may cite nothing and use its own
-    words, but its figures, addresses and quotes must still be in the evidence or the context.
-    """
-    text = one_line(text)
-    cited = evidence.pick([*numbers, *_marked_numbers(text)])
-    basis = (cited or evidence.sentences) if opinion else cited
-    known = f"{stated_in(basis)}\n{context}"
-    kept, faults = [], []
-    for sentence in sentences(one_line(_MARKER.sub("", text))):
-        # A marker that is left was inside another, and would read as one of ours.
-        fault = "figure" if _MARKER.search(sentence) else invention(sentence, known)
-        if not opinion:
-            fault = fault or _stray(sentence, cited, known, question)
-        if fault:
-            faults.append(fault)
-        else:
-            kept.append(sentence)
-    return Checked(" ".join(kept), cited if kept else (), tuple(faults))
 
 
 def invention(text: str, known: str) -> Fault | None:

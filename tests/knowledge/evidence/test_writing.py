@@ -117,6 +117,14 @@ async def test_the_judge_sees_what_a_cited_item_stands_under(asking, server, pag
     assert len(shown) < len(policy.listing())
 
 
+async def test_a_part_that_holds_gets_the_quote_that_bears_it_out(asking, server):
+    server.judge = {"verdicts": [{"part": 1, "holds": True, "cites": [3]}]}
+
+    (part,) = (await check(*asking, [Part(text="Restart it.", cites=[1])], STEPS)).parts
+
+    assert (part.text, part.cited) == ("Restart it.", STEPS.pick([3]))
+
+
 async def test_a_repair_is_proved_again_and_a_dropped_step_keeps_its_place(asking, server):
     said = ["Drain the node.", "Wait 9 minutes.", "Reboot it."]
     parts = [Part(kind="step", text=text, cites=[n]) for n, text in enumerate(said, start=1)]
