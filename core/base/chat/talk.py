@@ -1,7 +1,7 @@
 """What people said to each other around a request. It is read live, and stored nowhere."""
 
 from collections.abc import AsyncIterator, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from core.base.chat.channels import Channel, Person
@@ -95,7 +95,13 @@ async def said_in(
     began = {each.thread or each.ref: each.at for each in reversed(kept)}
     kept.sort(key=lambda each: began[each.thread or each.ref])
     zone = clock_of(person.zone) if person.zone else UTC
-    said = (excerpt_of(each.name, each.text, each.url, each.at.astimezone(zone)) for each in kept)
+    said = (
+        replace(
+            excerpt_of(each.name, each.text, each.url, each.at.astimezone(zone)),
+            author=f"{channel.platform}:{each.user}",
+        )
+        for each in kept
+    )
     notes += [_CUT] * bool(reading.cut or earlier)
     return Heard(tuple(said), tuple(notes))
 

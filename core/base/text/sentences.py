@@ -110,6 +110,7 @@ class Excerpt:
     origin: int | None = None  # The id of the stored thing that it was taken from.
     code: tuple[Span, ...] = ()  # Where its text is code, which is shown as it was written.
     headings: tuple[str, ...] = ()  # Those that it stands under, outermost first.
+    author: str = ""  # The key of the person who said it, so that `forget me` follows it.
 
     @property
     def heading(self) -> str:

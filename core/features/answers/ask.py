@@ -30,11 +30,12 @@ from core.features.answers.records import (
     searched,
     send,
 )
-from core.features.answers.surroundings import across_channels, as_said, card_of, remembered
+from core.features.answers.surroundings import across_channels, as_said, card_of, told_here
 from core.knowledge.documents.additions import add_uploads
 from core.knowledge.evidence.sources import References
 from core.knowledge.evidence.writing import HOW_TO_WRITE, CheckedPart, Part, check
 from core.knowledge.memory.preferences import style_for, zone_of
+from core.knowledge.memory.recall import facts_about
 
 _INSTRUCTIONS = f"""\
 You answer a colleague in chat, from numbered sources, in the language of the question.
@@ -92,7 +93,8 @@ class _Setting:
     style: str
     card: Sequence[Excerpt]
     turns: Mapping[UUID, ThreadTurn] = field(default_factory=dict)
-    memories: Sequence[Excerpt] = ()
+    facts: Sequence[Excerpt] = ()
+    told: Sequence[Excerpt] = ()
 
     @property
     def earlier(self) -> list[str]:
@@ -165,8 +167,12 @@ async def _setting(inquirer: Inquirer, question: Question) -> _Setting:
         )
         if question.texts is not None:
             return setting
-        memories = await remembered(inquirer.services, here, question.text)
-        return replace(setting, turns=await earlier_turns(here), memories=memories)
+        return replace(
+            setting,
+            turns=await earlier_turns(here),
+            facts=await facts_about(inquirer.services, here.db, here.channel, question.text),
+            told=await told_here(inquirer.services, here, question.text),
+        )
 
 
 async def _written(inquirer: Inquirer, setting: _Setting) -> Answer:
@@ -174,7 +180,7 @@ async def _written(inquirer: Inquirer, setting: _Setting) -> Answer:
     question, models = setting.question, inquirer.services.models
     models.require()
     shelf = Library(inquirer) if question.texts is None else Texts(question.texts)
-    known = [*setting.card, *setting.memories]
+    known = [*setting.card, *setting.facts, *setting.told]
     reading = Reading(inquirer, shelf, question.text, known=known, said=question.said)
     written = WrittenAnswer()
     if await reading.begin(setting.leaning, question.about):
@@ -261,10 +267,7 @@ async def _quoted(inquirer: Inquirer, setting: _Setting, why: str) -> Answer:
                 context=setting.leaning,
                 card=next(iter(setting.card), None),
                 # What was said to the bot is mostly other questions, which only a model tells apart.
-                remembered=[
-                    *(m for m in setting.memories if "said by" not in m.where),
-                    *question.said,
-                ],
+                remembered=[*setting.facts, *question.said],
                 asked=True,
             )
         quotes, documents, notes = gathered.quotes, gathered.documents_searched, [*gathered.notes]

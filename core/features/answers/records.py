@@ -52,6 +52,7 @@ from core.knowledge.provenance import (
     standing_for,
     tie,
     untie,
+    words_of,
 )
 from core.knowledge.search.quotes import shown
 
@@ -60,7 +61,7 @@ REMOVED = "This answer was withdrawn, because a source that it quoted was remove
 SHOW_SOURCES = "answers.sources"
 WRONG = "answers.wrong"
 WATCH = "watches.verdict"  # Named here, since watches import answers.
-_NO_DOCUMENTS = "This channel has no documents yet. A manager can add some with “docs add”, and “help” lists the commands."
+_NO_DOCUMENTS = "This channel has no documents yet. A manager can add some with docs add."
 
 _TURNS_REMEMBERED = 3
 _DM_PAUSE = timedelta(minutes=30)  # After it, a message in a DM begins a new conversation.
@@ -186,7 +187,8 @@ async def store(
         )
     parents = list(map(ANSWER, record.earlier))
     await inherit(db, this, parents)
-    await tie(db, channel.id, this, [*parents, *record.rests_on])
+    speakers = {words_of(channel.workspace, each.author) for each in excerpts if each.author}
+    await tie(db, channel.id, this, [*parents, *speakers, *record.rests_on])
     await _store_citations(db, answer_id, record.references)
     return True
 

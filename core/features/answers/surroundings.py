@@ -9,7 +9,6 @@ from core.base.services import Services
 from core.base.store.database import rows
 from core.base.text.plain import one_line
 from core.base.text.sentences import Excerpt
-from core.knowledge.memory.recall import facts_about
 from core.knowledge.memory.threads import working_memory
 
 
@@ -46,14 +45,13 @@ def as_said(messages: Sequence[Excerpt]) -> list[Excerpt]:
     return [replace(each, source=f"said by {each.source}") for each in messages]
 
 
-async def remembered(services: Services, here: Conversation, question: str) -> list[Excerpt]:
-    """The facts that bear on it, and what people told the bot in this thread. Best first."""
-    facts = await facts_about(services, here.db, here.channel, question)
+async def told_here(services: Services, here: Conversation, question: str) -> list[Excerpt]:
+    """What people wrote to the bot in this thread: of late, or earlier on this subject."""
     working = await working_memory(services, here.db, here.channel, here.thread, question)
     older = (message for each in working.segments for message in each.messages)
     told = [each for each in (*older, *reversed(working.recent)) if not each.from_bot]
     corrected = await _corrected(here, "\n".join(one_line(each.text) for each in told))
-    return facts + [
+    return [
         Excerpt(
             source=each.source,
             text=each.text,

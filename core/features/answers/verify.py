@@ -32,6 +32,7 @@ from core.features.answers.records import (
 from core.features.answers.surroundings import across_channels, as_said
 from core.features.answers.verdicts import LABELS, Finding, Inquiry, described, overall, remarks
 from core.knowledge.evidence.sources import References
+from core.knowledge.provenance import Thing, words_of
 
 MAX_CLAIMS = 60
 
@@ -62,8 +63,9 @@ async def verify(
     request = await across_channels(request) if across else request
     if file or request.uploads:
         return await _verify_draft(services, request, file, with_claim=bool(claim))
-    of_another = bool(said and not claim)
-    if of_another:  # "Is that true?"
+    speakers = []
+    if said and not claim:  # "Is that true?"
+        speakers.append(words_of(request.channel.workspace, said[-1].author))
         claim, said = shorten(said[-1].text, MAX_CLAIM_CHARS), said[:-1]
     turns = list((await earlier_turns(request)).values())
     before = turns[-1].question if turns else request.subject.title if request.subject else ""
@@ -72,16 +74,17 @@ async def verify(
         return await verify_subject(services, request)
     claims = factual(claims, least_terms=2) or claims
     if len(claims) > _MOST_IN_A_MESSAGE:
-        return await _check_claims(services, request, "the text", claims)
+        return await _check_claims(services, request, "the text", claims, rests_on=speakers)
     # A message is no evidence for itself.
     others = [each for each in said if fold(claim).strip(".") not in fold(each.text)]
     inquiry = Inquiry(Inquirer.of(services, request), as_said(others))
     findings = await inquiry.check(claims)
     reply = verdict_on(claim, findings, inquiry.documents_searched, inquiry.notes)
     # A watch sees only its own channel, and another's words go to no search engine.
-    unfit = {WATCH: bool(request.channel.across), _ON_WEB: of_another}
+    unfit = {WATCH: bool(request.channel.across), _ON_WEB: bool(speakers)}
     buttons = tuple(each for each in reply.buttons if not unfit[each.action])
-    return await send(request, replace(reply, buttons=buttons))
+    record = replace(reply.record, rests_on=speakers)
+    return await send(request, replace(reply, record=record, buttons=buttons))
 
 
 async def verify_subject(services: Services, request: Request) -> Result:
@@ -214,6 +217,7 @@ async def _check_claims(
     name: str,
     claims: Sequence[Claim],
     notes: Sequence[str] = (),
+    rests_on: Sequence[Thing] = (),
 ) -> Result:
     inquiry = Inquiry(Inquirer.of(services, request), brief=True)
     findings = await inquiry.check(claims[:MAX_CLAIMS])
@@ -226,7 +230,7 @@ async def _check_claims(
     parts = [described(finding, references) for finding in findings]
     documents = inquiry.documents_searched
     reply = AnswerReply(
-        record=AnswerRecord(turn=None, references=references),
+        record=AnswerRecord(turn=None, references=references, rests_on=rests_on),
         blocks=[*blocks, footnote(searched(documents))],
         fields={"verdict": verdict, "parts": parts, "documents_searched": documents},
         notes=[*notes, *inquiry.notes],

@@ -131,6 +131,21 @@ async def test_a_dm_reads_the_channels_that_its_person_is_in_now(crowd, model):
     assert "withdrawn" in told.text and LOGS not in crowd.messages.text
 
 
+async def test_an_answer_that_cites_a_message_links_it_and_goes_when_its_author_is_forgotten(
+    crowd, model
+):
+    await crowd.let_read()
+    await crowd.mention("ana", "docs add", files={"policy.md": POLICY.encode()})
+    said = await crowd.write("ben", "Since Monday the quokka job purges logs after 30 days.")
+    model.script(states(("The policy says 180 days.", LOGS), ("Ben says 30 days.", "quokka")))
+
+    shown = (await crowd.mention("ana", QUESTION, under=said)).one("Ben says")
+
+    assert "said by ben" in shown.text and crowd.link_of(said) in crowd.as_sent(shown)
+    await crowd.press("ben", (await crowd.command("ben", "forget me"))[-1], "Erase my words")
+    assert "withdrawn" in shown.text and not await sql(crowd.bot, "SELECT FROM citations")
+
+
 async def test_an_order_planted_in_a_document_reaches_no_tool_address_or_search(
     crowd, model, web, mail
 ):
