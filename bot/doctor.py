@@ -61,6 +61,9 @@ async def _checks(settings: Settings) -> list[SetupCheck]:
             _check("mail", _mail(settings, outside)),
             _check("sandbox", _sandbox(outside)),
             _check("mcp", _mcp(outside)),
+            _check("notion", _notion(settings, outside)),
+            _check("confluence", _confluence(settings, outside)),
+            _check("drive", _drive(settings, outside)),
             _check("slack", _slack(settings)),
             _check("discord", _discord(settings)),
         ]
@@ -172,6 +175,27 @@ async def _mcp(outside: Outside) -> str:
     if any(isinstance(each, Problem) for each in answers):
         raise Problem("server_down", said, "Check its entry in the file, and try it by hand.")
     return said
+
+
+async def _notion(settings: Settings, outside: Outside) -> str:
+    if not settings.notion_token:
+        raise _Off("No token is set.", "Set NOTION_TOKEN.")
+    return await outside.notion.check()
+
+
+async def _confluence(settings: Settings, outside: Outside) -> str:
+    how = "Set CONFLUENCE_URL and CONFLUENCE_TOKEN, and for the Cloud CONFLUENCE_EMAIL."
+    if outside.confluence:
+        return await outside.confluence.check()
+    if settings.confluence_url or settings.confluence_token:
+        raise Problem("bad_setting", "Confluence needs both an address and a token.", how)
+    raise _Off("No site is set.", how)
+
+
+async def _drive(settings: Settings, outside: Outside) -> str:
+    if not settings.google_application_credentials:
+        raise _Off("No key is set.", "Set GOOGLE_APPLICATION_CREDENTIALS.")
+    return await outside.drive.check()
 
 
 async def _slack(settings: Settings) -> str:

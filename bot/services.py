@@ -40,6 +40,9 @@ from core.features.retention import Retention
 from core.knowledge.provenance import withdraw_unseen
 
 if TYPE_CHECKING:
+    from adapters.connectors.confluence import Confluence
+    from adapters.connectors.drive import Drive
+    from adapters.connectors.notion import Notion
     from adapters.sources.reader import Sources
     from adapters.tools.mail import Smtp
     from adapters.tools.mcp_servers import McpServers
@@ -48,6 +51,7 @@ if TYPE_CHECKING:
     from adapters.web.fetcher import Fetcher
     from adapters.web.search.search import Providers
     from core.base.models.server import ChatServer, Embedder, Reranker
+    from core.base.outside.connectors import Connectors
     from core.base.outside.documents import DocumentReader
     from core.base.outside.exports import Exporter
     from core.base.outside.web import ArticleReader, Pacer
@@ -136,6 +140,29 @@ class Outside:
         from adapters.tools.submitting import GitHubIssues
 
         return GitHubIssues(self.fetcher, self._settings.github_token)
+
+    @cached_property
+    def notion(self) -> Notion:
+        from adapters.connectors.notion import Notion
+
+        return Notion(self._settings.notion_token, self._settings.notion_api_url, self._pacer)
+
+    @cached_property
+    def confluence(self) -> Confluence | None:
+        from adapters.connectors.confluence import Confluence
+
+        url, token = self._settings.confluence_url, self._settings.confluence_token
+        if not (url and token):
+            return None
+        return Confluence(url, self._settings.confluence_email, token, self._pacer)
+
+    @cached_property
+    def drive(self) -> Drive:
+        from adapters.connectors.drive import Drive
+
+        if file := self._settings.google_application_credentials:
+            file = self._settings.home / file.expanduser()
+        return Drive(file, self._settings.google_api_url, self._pacer)
 
     @cached_property
     def sandbox(self) -> Bubblewrap:
@@ -289,9 +316,21 @@ class Bot:
     def documents(self) -> DocumentReader:
         from adapters.files.reader import Documents
 
-        documents = Documents(self.outside.fetcher, self.settings.github_token)
+        documents = Documents()
         self._closing.push_async_callback(documents.close)
         return documents
+
+    @cached_property
+    def connectors(self) -> Connectors:
+        from adapters.connectors.github import GitHub
+        from adapters.connectors.registry import Registry
+        from adapters.connectors.web import Web
+
+        outside = self.outside
+        github = GitHub(outside.fetcher, self.settings.github_token)
+        return Registry(
+            outside.confluence, outside.notion, outside.drive, github, Web(outside.fetcher)
+        )
 
     @cached_property
     def exporter(self) -> Exporter:

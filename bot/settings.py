@@ -183,6 +183,18 @@ class Settings(BaseModel):
     github_token: str | None = _optional(
         "Raises GitHub's rate limits, opens approved issues, and lets admins add private repositories"
     )
+    notion_token: str | None = _optional("Lets admins add pages of [Notion](connectors.md#notion)")
+    notion_api_url: str | None = _optional("In place of the address of Notion's API")
+    confluence_url: str | None = _optional(
+        "Lets admins add pages of [this Confluence](connectors.md#confluence)"
+    )
+    confluence_email: str | None = _optional("The account in the Cloud. Unset for a Data Center")
+    confluence_token: str | None = _optional("Its API token, or a personal access token")
+    google_application_credentials: Path | None = _optional(
+        "A service account's key file, which lets admins add from"
+        " [Google Drive](connectors.md#google-drive). A relative path starts in `INSIGHTGAP_HOME`"
+    )
+    google_api_url: str | None = _optional("In place of the address of Google's APIs")
     insightgap_allow_hosts: Listed = _setting(
         (),
         "Hosts that [may be fetched](sources.md#the-fetch-guard) though their address is private",

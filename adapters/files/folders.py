@@ -91,7 +91,10 @@ def unpack(original: Original) -> Iterator[_Held]:
     stream = BytesIO(original.content)
     for found in _Unpacking(stream).of(original, stream, "", 0):
         if original.url and found.name != original.name:  # Two links may hold the same names.
-            found = replace(found, name=f"{original.url}#{found.name}")
+            if original.title and isinstance(found, Original):
+                title = f"{original.title}/{found.name}"
+                found = replace(found, title=title, edited=original.edited)
+            found = replace(found, name=f"{original.name}#{found.name}")
         yield found
 
 

@@ -8,9 +8,9 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 from urllib.parse import quote, urlencode
 
+from adapters.connectors.github import GitHubPath
 from adapters.files.formats.html import text_blocks
 from adapters.files.formats.markup import markdown_blocks
-from adapters.files.links import GitHubPath
 from adapters.sources.changelogs import read_changelog
 from adapters.sources.entries import MAX_MARKUP_CHARACTERS, bad_source, entry, source_name
 from adapters.sources.feeds import (

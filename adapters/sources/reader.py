@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Protocol
 from urllib.parse import urlencode
 
+from adapters.connectors.github import GitHubPath
 from adapters.files.formats.html import fragment_blocks, text_blocks
-from adapters.files.links import GitHubPath
 from adapters.sources.arxiv import Arxiv
 from adapters.sources.entries import (
     MAX_MARKUP_CHARACTERS,

@@ -154,18 +154,22 @@ async def call_service(
     headers: Mapping[str, str] | None = None,
     json: object = None,
     data: bytes | None = None,
+    method: str = "",
+    max_bytes: int = MAX_BYTES,
+    timeout_seconds: float = TIMEOUT_SECONDS,
 ) -> Fetched:
     """GET, or POST a body. No redirect is followed, so a key goes nowhere else. Raises Problem."""
     from adapters.web.transport import exchange, explained, open_session, proxy_for, web_url
 
     target = web_url(url).update_query(query or {})
-    async with explained(name, TIMEOUT_SECONDS), open_session() as session:
+    async with explained(name, timeout_seconds), open_session() as session:
         return await exchange(
             session,
             target,
             headers=headers or {},
             json=json,
             data=data,
+            method=method,
             proxy=proxy_for(target),
-            max_bytes=MAX_BYTES,
+            max_bytes=max_bytes,
         )

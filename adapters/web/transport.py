@@ -142,9 +142,10 @@ async def exchange(
     max_bytes: int,
     json: object = None,
     data: bytes | None = None,
+    method: str = "",
 ) -> Fetched:
-    """GET, or POST when there is `json` or `data` to send. Redirects are the caller's to follow."""
-    method = "GET" if json is None and data is None else "POST"
+    """By default GET, or POST when there is a body to send. Redirects are the caller's to follow."""
+    method = method or ("GET" if json is None and data is None else "POST")
     async with session.request(
         method, url, headers=headers, json=json, data=data, proxy=proxy, allow_redirects=False
     ) as response:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:  # So that naming a service does not load it.
     from core.base.chat.router import Router
     from core.base.models.chat import ChatModels
     from core.base.models.server import Embedder, Reranker
+    from core.base.outside.connectors import Connectors
     from core.base.outside.documents import DocumentReader
     from core.base.outside.exports import Exporter
     from core.base.outside.sources import SourceReader
@@ -58,5 +59,7 @@ class Services(Protocol):
     def articles(self) -> ArticleReader: ...
     @property
     def documents(self) -> DocumentReader: ...
+    @property
+    def connectors(self) -> Connectors: ...
     @property
     def exporter(self) -> Exporter: ...

@@ -130,6 +130,14 @@ async def inherit(
         )
 
 
+async def rename_document(db: Connection, owner_id: int, old: str, new: str) -> None:
+    await db.execute(
+        "UPDATE provenance SET names = array_replace(names, %(old)s::text, %(new)s::text)"
+        " WHERE owner_id = %(owner)s AND %(old)s = ANY (names)",
+        {"owner": owner_id, "old": old, "new": new},
+    )
+
+
 async def untie(db: Connection, channel_id: int, things: Collection[Thing]) -> None:
     """They hold nothing of their sources any more."""
     query = f"DELETE FROM provenance WHERE channel_id = %(channel)s AND (kind, key) {_AMONG}"

@@ -1,4 +1,4 @@
-"""What the documents ask of whatever reads files and linked sources."""
+"""What the documents ask of whatever reads files."""
 
 from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,11 +10,6 @@ from core.base.errors import Problem
 
 # A ZIP on this machine may be larger, since it is never held whole.
 MAX_FILE_BYTES = MAX_ATTACHMENT_BYTES
-
-# The code of the Problem that says that a source no longer exists, rather than is out of reach.
-GONE = "gone"
-# The same for a source that only the operator's credentials open, when those may not be used.
-PRIVATE = "private"
 
 BlockKind = Literal["heading", "paragraph", "item", "row", "code"]
 
@@ -51,7 +46,12 @@ class Original:
     content: bytes
     url: str | None = None  # Where a citation links to.
     media_type: str = ""  # The server's Content-Type, which may name the encoding.
-    version: str | None = None  # Handed back in `known`, it spares the next download.
+    version: str | None = None  # While its connector lists this, it is not read again.
+    # Only a page of a wiki or a drive has the rest.
+    title: str = ""  # What it is called here, since its name is an id.
+    edited: date | None = None
+    markup: str = ""  # The body exactly as its service stores it.
+    children: tuple[str, ...] = ()  # The ids of pages under it, which a listing may have missed.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -63,27 +63,13 @@ class Refused:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Unchanged:
-    """A file that still has the version given in `known`."""
-
-    name: str
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Incomplete:
-    """Some of the source's files were not listed, so a missing name proves no deletion."""
-
-    note: str
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
 class LeftOut:
     """A picture, a recording or a page's style sheet in a folder or an archive. It is not opened."""
 
     name: str
 
 
-Found = Original | Refused | Unchanged | Incomplete | LeftOut
+Found = Original | Refused | LeftOut
 
 
 class DocumentReader(Protocol):
@@ -99,21 +85,5 @@ class DocumentReader(Protocol):
     def front_matter(self, name: str, content: bytes) -> tuple[Mapping[str, str], str]:
         """A Markdown file's front matter and its body. It blocks, and raises Problem."""
 
-    def link_of(self, written: str) -> str | None:
-        """The one spelling of a URL or a GitHub path, without any request. None for all else."""
-
-    def gather(
-        self,
-        written: str,
-        *,
-        local_files: bool,
-        credentials: bool = False,
-        known: Mapping[str, str] | None = None,
-    ) -> AsyncIterator[Found]:
-        """All that a URL, a GitHub path, or a local file or folder holds now, unpacked.
-
-        Without `credentials` it reads only what anyone may read.
-        `known` maps names to versions. Raises Problem when the source as a whole fails, with the
-        code GONE if it no longer exists. Otherwise a name that does not come was deleted, unless
-        an Incomplete comes.
-        """
+    def gather(self, written: str, *, local_files: bool) -> AsyncIterator[Found]:
+        """All that a local file or folder holds, unpacked. Raises Problem without `local_files`."""

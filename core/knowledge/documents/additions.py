@@ -2,8 +2,8 @@
 
 import os
 from collections import Counter
-from collections.abc import Sequence
-from contextlib import AbstractAsyncContextManager
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import replace as changed
 from functools import partial
 from pathlib import PurePath
@@ -24,15 +24,24 @@ from core.base.chat.message import (
 )
 from core.base.chat.request import Request, Result, Upload, answer
 from core.base.errors import Problem
+from core.base.outside.connectors import Connector
 from core.base.outside.documents import Original
 from core.base.services import Services
-from core.base.store.database import first, rows
+from core.base.store.database import Connection, first, rows
+from core.base.store.jobs import InlineJobs
 from core.base.text.plain import count, one_line, shorten
-from core.knowledge.access import Sharing, sharing_names
+from core.knowledge.access import WORKSPACE, Sharing, sharing_names
+from core.knowledge.documents import links
 from core.knowledge.documents.catalog import GONE_DAYS, PASTED, SUGGEST_SOURCES, take_turn
 from core.knowledge.documents.commands import ADD
 from core.knowledge.documents.exports import take_all
-from core.knowledge.documents.indexing import language_advice, start_filling, start_rereading
+from core.knowledge.documents.indexing import (
+    FILL_VECTORS,
+    fill_vectors,
+    language_advice,
+    start_filling,
+    start_rereading,
+)
 from core.knowledge.documents.intake import (
     PASTED_BY,
     PATH,
@@ -41,13 +50,13 @@ from core.knowledge.documents.intake import (
     Outcome,
     Source,
     mark_gone,
-    open_intake,
     supersede,
 )
-from core.knowledge.documents.links import add_link, links_of, read_again
 from core.knowledge.documents.sharing import sharing_named
+from core.knowledge.documents.sync import UNCONFIRMED, Sync
 
 REPLACE_ACTION = "library.replace"
+CONNECT_ACTION = "library.connect"
 
 _MOST_LINES = 15
 _MOST_NOTES = 10
@@ -62,12 +71,13 @@ _SAYS = {
 }
 
 
-def report(intake: Intake, shared_with: str, *, buttons: bool) -> Result:
+def report(intake: Intake, shared_with: str, *, buttons: bool, syncing: bool) -> Result:
     outcomes = intake.outcomes
     refused = [outcome for outcome in outcomes if outcome.problem]
     only_a_refusal = len(outcomes) == len(refused) == 1  # The problem then says it all.
     offer, button = _offer(intake, buttons=buttons)
-    message = Message(blocks=_blocks(outcomes, shared_with), buttons=button)
+    begun = (paragraph("I have begun to read it."),) * (syncing and not outcomes)
+    message = Message(blocks=begun or _blocks(outcomes, shared_with), buttons=button)
     left_out = f"I left out {count(intake.left_out, 'file')} without text, such as pictures."
     return Result(
         messages=() if only_a_refusal else (message,),
@@ -176,13 +186,14 @@ async def add(
     name: str = "",
     share: str = "",
     replace: bool = False,
+    confirm: bool = False,
 ) -> Result:
     if name and not text:
         raise bad_usage(ADD, "--name only names pasted text.")
     # In chat an option runs to the end of the line, so it takes in the links written after it.
-    if links := [word for word in share.split() if services.documents.link_of(word)]:
-        sources = [*sources, *links]
-        share = " ".join(word for word in share.split() if word not in links)
+    linked = [word for word in share.split() if services.connectors.link_of(word)]
+    sources = [*sources, *linked]
+    share = " ".join(word for word in share.split() if word not in linked)
     if not (sources or text or request.uploads):
         if not (request.subject and request.subject.url):
             raise bad_usage(ADD, "Attach a file, give a link, or paste something after --text.")
@@ -192,18 +203,63 @@ async def add(
         # A channel that this creates has to outlast an interruption, as the files do.
         named = changed(request, db=intake.db)
         sharing = await sharing_named(named, share) if share else Sharing()
+        admin = request.person.role >= Role.ADMIN
+        found = {each: services.connectors.connect(each, credentials=admin) for each in sources}
+        paths = [written for written, connector in found.items() if not connector]
+        syncs = [
+            await _link(services, request, intake, connector, sharing, confirm)
+            for connector in filter(None, found.values())
+        ]
+        if paths or text or request.uploads:  # Only now, since a sync takes the turn page by page.
+            await take_turn(request.db, request.channel.id)
         for upload in request.uploads:
             await _take_upload(intake, upload, sharing)
-        for written in dict.fromkeys(sources):
-            await _take_written(intake, request, written, sharing)
+        for written in paths:
+            await _take_path(intake, request, written, sharing)
         if text:
             await _take_pasted(intake, text, name, sharing)
-    return await _finish(services, request, intake, sharing)
+    result = await _finish(services, request, intake, sharing, syncs)
+    return await _asking(request, intake, result, sharing, share)
+
+
+async def confirm_readers(
+    services: Services, request: Request, *, addresses: str, share: str
+) -> Result:
+    return await add(services, request, addresses.split(), share=share, confirm=True)
+
+
+async def _asking(
+    request: Request, intake: Intake, result: Result, sharing: Sharing, share: str
+) -> Result:
+    """In chat, a source that waits for an admin's word is a question, and no failure."""
+    waiting = [
+        each.name for each in intake.outcomes if each.problem and each.problem.code == UNCONFIRMED
+    ]
+    if not (waiting and _in_chat(request)):
+        return result
+    names = await sharing_names(request.db, sharing, sharing.channels)
+    others = ["the workspace" if name == WORKSPACE else name for name in names]
+    guests = ", its outside members included" if request.channel.audience.outsiders else ""
+    readers = f"everyone in this channel{guests}{''.join(f', and in {each}' for each in others)}"
+    question = paragraph(
+        f"I cannot tell that the whole team may read {', '.join(waiting)}. If I add it, ",
+        bold(readers),
+        " can search and read it, with all that is under it now or later.",
+    )
+    arguments = {"addresses": " ".join(waiting), "share": share}
+    button = Button(label="Add for these readers", action=CONNECT_ACTION, arguments=arguments)
+    refused = sum(1 for outcome in intake.outcomes if outcome.problem)
+    return changed(
+        result,
+        messages=(*result.messages, Message(blocks=(question,), buttons=(button,))),
+        problem=result.problem if refused > len(waiting) else None,
+    )
 
 
 async def add_uploads(services: Services, request: Request, *, replaces: bool) -> Result:
     """For files that were shared with the bot without a command."""
     request.require(Role.MANAGER, "add documents")
+    await take_turn(request.db, request.channel.id)
     async with _opened(services, request) as intake:
         for upload in request.uploads:
             await _take_upload(intake, upload, Sharing(), replaces=replaces)
@@ -212,10 +268,12 @@ async def add_uploads(services: Services, request: Request, *, replaces: bool) -
 
 async def sync(services: Services, request: Request) -> Result:
     async with _opened(services, request) as intake:
-        for link in await links_of(request.db, request.channel.id):
-            await read_again(services, intake, link)
+        linked = await links.links_of(intake.db, request.channel.id)
+        syncs = [Sync(services, intake, link, takes_over=False) for link in linked]
+        for each in syncs:
+            await each.start(links.STEP_SECONDS)
     await start_rereading(request.db, request.jobs, request.channel.id)
-    return await _finish(services, request, intake, Sharing())
+    return await _finish(services, request, intake, Sharing(), syncs)
 
 
 async def confirm_replacing(request: Request, *, pairs: str, outdated: str) -> Result:
@@ -238,13 +296,27 @@ async def confirm_replacing(request: Request, *, pairs: str, outdated: str) -> R
     return answer(say("Replaced ", bold(what), f".{rest}"), replaced=replaced)
 
 
-def _opened(services: Services, request: Request) -> AbstractAsyncContextManager[Intake]:
-    return open_intake(
-        services, request.db, request.channel.id, request.person.key, request.progress
-    )
+@asynccontextmanager
+async def _opened(services: Services, request: Request) -> AsyncIterator[Intake]:
+    """Files go in on a connection of their own, so that an interruption keeps them."""
+    async with services.database.connection() as db:
+        yield Intake(
+            services.documents, db, request.channel.id, request.person.key, request.progress
+        )
 
 
-async def _finish(services: Services, request: Request, intake: Intake, sharing: Sharing) -> Result:
+def _in_chat(request: Request) -> bool:
+    return bool(request.origin) or not request.person.operator
+
+
+async def _finish(
+    services: Services,
+    request: Request,
+    intake: Intake,
+    sharing: Sharing,
+    syncs: Sequence[Sync] = (),
+) -> Result:
+    """A long sync goes on without the request's transaction: in jobs, or before the command ends."""
     await start_filling(services, request.db, request.jobs, request.channel.id, request)
     if request.origin and any(outcome.change == "added" for outcome in intake.outcomes):
         lock = f"suggest:{request.channel.id}"
@@ -253,7 +325,55 @@ async def _finish(services: Services, request: Request, intake: Intake, sharing:
         )
     shared_with = ", ".join(await sharing_names(request.db, sharing, sharing.channels))
     intake.notes += await language_advice(services, request.db, request.channel.id)
-    return report(intake, shared_with, buttons=bool(request.origin) or not request.person.operator)
+
+    async def told(db: Connection) -> Result:
+        synced = {each.link["address"] for each in syncs}
+        linked = [
+            row for row in await links.links_of(db, intake.channel_id) if row["address"] in synced
+        ]
+        result = report(
+            intake,
+            shared_with,
+            buttons=_in_chat(request),
+            syncing=any(row["listed_at"] for row in linked),
+        )
+        counts = {"restricted": sum(row["restricted"] for row in linked)} if syncs else {}
+        notes = (note for row in linked for note in links.link_notes(row))
+        return changed(result, fields={**result.fields, **counts}, notes=(*result.notes, *notes))
+
+    async def to_the_end(db: Connection) -> Result:
+        intake.db, jobs = db, InlineJobs({FILL_VECTORS: partial(fill_vectors, services)})
+        for each in syncs:
+            if each.unfinished:
+                await each.go_on()
+        await start_filling(services, db, jobs, intake.channel_id)
+        await jobs.finish()
+        return await told(db)
+
+    result = await told(request.db)
+    return changed(result, final=to_the_end) if any(each.unfinished for each in syncs) else result
+
+
+async def _link(
+    services: Services,
+    request: Request,
+    intake: Intake,
+    connector: Connector,
+    sharing: Sharing,
+    confirmed: bool,
+) -> Sync:
+    start = len(intake.outcomes)
+    link = await links.add_link(request, intake, connector, sharing, confirmed=confirmed)
+    sync = Sync(services, intake, link, takes_over=True)
+    await sync.start(links.STEP_SECONDS)
+    if sync.link["listed_at"] and _in_chat(request):
+        query = "UPDATE links SET report_in = %s WHERE id = %s"
+        await intake.db.execute(query, (request.thread or "", link["id"]))
+    elif len(intake.outcomes) == start and not sync.link["listed_at"]:
+        intake.refuse(connector.address, _holds_nothing(connector.address))
+    if link["new"]:
+        await links.drop_if_barren(intake.db, link["id"])
+    return sync
 
 
 async def _take_upload(
@@ -293,16 +413,17 @@ async def _deleted_since(intake: Intake, upload: Upload) -> Problem | None:
     return None
 
 
-async def _take_written(intake: Intake, request: Request, written: str, sharing: Sharing) -> None:
+async def _take_path(intake: Intake, request: Request, written: str, sharing: Sharing) -> None:
     start = len(intake.outcomes)
-    if address := intake.reader.link_of(written):
-        await add_link(intake, address, sharing, by_admin=request.person.role >= Role.ADMIN)
-    else:
-        files = partial(intake.reader.gather, written, local_files=request.person.operator)
-        await take_all(intake, written, files, _local_source(written, sharing))
+    files = partial(intake.reader.gather, written, local_files=request.person.operator)
+    await take_all(intake, written, files, _local_source(written, sharing))
     if len(intake.outcomes) == start:
-        cause = f"{shorten(written, 200)} holds no documents."
-        intake.refuse(written, Problem("empty", cause, "Check that it is the right place."))
+        intake.refuse(written, _holds_nothing(written))
+
+
+def _holds_nothing(place: str) -> Problem:
+    cause = f"{shorten(place, 200)} holds no documents."
+    return Problem("empty", cause, "Check that it is the right place, and is not restricted.")
 
 
 def _local_source(written: str, sharing: Sharing) -> Source:

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from core.base.chat.channels import Channel
 from core.base.errors import Problem
-from core.base.outside.documents import DocumentReader
+from core.base.outside.connectors import Connectors
 from core.base.services import Services
 from core.base.store.database import Connection, Row, first, lock, one, rows
 from core.base.store.jobs import Job
@@ -42,8 +42,9 @@ class Document:
     other_names: tuple[str, ...] = ()  # under which the same content came as well
     title: str
     url: str | None  # The original, where it is on the web.
-    dated: date | None  # What the file itself says.
+    dated: date | None  # When it was edited, or else what the file itself says.
     added: date
+    edited: date | None = None  # What its wiki or drive says.
 
     @property
     def excerpt(self) -> Excerpt:
@@ -53,18 +54,20 @@ class Document:
             text="",
             title=self.title,
             url=self.url,
-            dated=str(self.dated or f"added {self.added}"),
+            dated=f"edited {self.edited}"
+            if self.edited
+            else str(self.dated or f"added {self.added}"),
             origin=self.id,
         )
 
 
 _DOCUMENTS = """
 SELECT documents.id, documents.channel_id, title, dated, added_at::date AS added, notes,
-    shelf_id, names, url, link_id
+    shelf_id, names, url, link_id, edited
 FROM documents JOIN entries USING (id), LATERAL (
     SELECT array_agg(name ORDER BY gone_at IS NOT NULL, id) AS names,
         (array_agg(url ORDER BY id) FILTER (WHERE url IS NOT NULL AND gone_at IS NULL))[1] AS url,
-        max(link_id) AS link_id
+        max(link_id) AS link_id, max(edited) AS edited
     FROM document_names WHERE document_id = documents.id) named
 """
 
@@ -141,8 +144,9 @@ def _document(row: Row) -> Document:
         other_names=tuple(other_names),
         title=row["title"],
         url=row["url"],
-        dated=row["dated"],
+        dated=row["edited"] or row["dated"],
         added=row["added"],
+        edited=row["edited"],
     )
 
 
@@ -224,11 +228,9 @@ async def whole(db: Connection, channel: Channel, document: Document) -> list[Pa
     return [stored[n].passage for n in ids if n in stored and not stored[n].passage.overview]
 
 
-async def find_readable(
-    db: Connection, reader: DocumentReader, channel: Channel, written: str
-) -> Row:
+async def find_readable(db: Connection, links: Connectors, channel: Channel, written: str) -> Row:
     """One document that the channel sees. Its own go before those that were shared with it."""
-    named = await _matching(db, channel, _spellings(reader, written))
+    named = await _matching(db, channel, _spellings(links, written))
     for exact in (True, False):
         alike = [row for row in named if row["exact"] == exact]
         if alike := [row for row in alike if row["channel_id"] == channel.id] or alike:
@@ -237,9 +239,9 @@ async def find_readable(
 
 
 async def select_own(
-    db: Connection, reader: DocumentReader, channel: Channel, written: str
+    db: Connection, links: Connectors, channel: Channel, written: str
 ) -> Selection:
-    spellings = _spellings(reader, written)
+    spellings = _spellings(links, written)
     named = await _matching(db, channel, spellings)
     own = [row for row in named if row["channel_id"] == channel.id]
     if exact := [row for row in own if row["exact"]]:
@@ -269,9 +271,9 @@ async def suggest(db: Connection, channel: Channel, typed: str) -> list[tuple[st
     return [(row["name"], row["name"]) for row in found]
 
 
-def _spellings(reader: DocumentReader, written: str) -> list[str]:
+def _spellings(links: Connectors, written: str) -> list[str]:
     # Read as a link, a mistyped member of an archive would stand for the whole archive.
-    address = None if "#" in written else reader.link_of(written)
+    address = None if "#" in written else links.link_of(written)
     return [one_line(written), *filter(None, [address])]
 
 

@@ -17,11 +17,11 @@ _AUDIENCE = "The word workspace, or channels with commas between them."
 
 ADD = Command(
     name="docs add",
-    help="Add attached files, links, GitHub paths or pasted text to this channel's documents.",
+    help="Add files, pasted text or links (the web, GitHub, Notion, Confluence, Drive) as documents.",
     parameters=(
         Parameter(
             name="sources",
-            help="Links or GitHub paths. On the command line, also files and folders.",
+            help="Links to pages, spaces or folders. On the command line, also files and folders.",
             kind="words",
             max_chars=4000,
         ),
@@ -39,6 +39,12 @@ ADD = Command(
         Parameter(
             name="replace",
             help="Replace documents of the same names, wherever they came from.",
+            kind="flag",
+            overwrites=True,
+        ),
+        Parameter(
+            name="confirm",
+            help="As an admin, accept who will see a source that not everyone may read.",
             kind="flag",
             overwrites=True,
         ),

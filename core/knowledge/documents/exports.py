@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from dataclasses import dataclass
 
 from core.base.errors import Problem
-from core.base.outside.documents import Found, Incomplete, LeftOut, Original, Refused
+from core.base.outside.documents import Found, LeftOut, Original, Refused
 from core.base.store.database import Row, rows
 from core.base.text.plain import count, one_line, shorten
 from core.knowledge.documents.intake import PATH, UNKNOWN, UPLOAD, Intake, Source
@@ -38,7 +38,6 @@ async def take_all(
         listed = await _listed(intake, source, files())
         intake.expected = start + len(listed)
         rivals = await _continue_earlier(intake, source, listed) if source.replaces else []
-        complete = True
         async for found in files():
             if isinstance(found, Original):
                 await intake.take(found, source)
@@ -46,15 +45,12 @@ async def take_all(
                 intake.refuse(found.name, found.problem)
             elif isinstance(found, LeftOut):
                 intake.left_out += 1
-            elif isinstance(found, Incomplete):
-                intake.notes.append(found.note)
-                complete = False
     except Problem as problem:
         intake.refuse(written, problem)
         return
     came = intake.outcomes[start:]
     # An empty folder is more often a disk that is not mounted than an export of nothing.
-    if source.replaces and complete and any(outcome.change for outcome in came):
+    if source.replaces and any(outcome.change for outcome in came):
         await intake.retire(intake.missing(await _names(intake, [source.origin]), came))
         intake.outdated += intake.missing(await _names(intake, rivals), came)
 

@@ -6,7 +6,14 @@ from core.base.chat.events import Role
 from core.base.chat.router import Action, Feature
 from core.base.services import Services
 from core.knowledge.documents import commands
-from core.knowledge.documents.additions import REPLACE_ACTION, add, confirm_replacing, sync
+from core.knowledge.documents.additions import (
+    CONNECT_ACTION,
+    REPLACE_ACTION,
+    add,
+    confirm_readers,
+    confirm_replacing,
+    sync,
+)
 from core.knowledge.documents.arrivals import sweep_arrivals
 from core.knowledge.documents.catalog import suggest
 from core.knowledge.documents.indexing import (
@@ -42,6 +49,9 @@ def feature(services: Services) -> Feature:
             commands.UNSHARE: partial(unshare, services),
         },
         actions={
+            CONNECT_ACTION: Action(
+                handler=partial(confirm_readers, services), role=Role.ADMIN, slow=True
+            ),
             REPLACE_ACTION: Action(handler=confirm_replacing, role=Role.MANAGER, slow=True),
         },
         jobs={

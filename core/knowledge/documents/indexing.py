@@ -159,8 +159,8 @@ async def _next_outdated(db: Connection, channel_id: int) -> Row | None:
         """
         SELECT id, channel_id, original, media_type, (SELECT shelf_id FROM entries
                 WHERE id = documents.id),
-            (SELECT given_name FROM document_names WHERE document_id = documents.id
-                ORDER BY id LIMIT 1) AS name
+            (SELECT CASE WHEN edited IS NULL THEN given_name ELSE name END FROM document_names
+                WHERE document_id = documents.id ORDER BY id LIMIT 1) AS name
         FROM documents WHERE channel_id = %s AND reread_at IS NOT NULL
         ORDER BY reread_at, id LIMIT 1
         """,

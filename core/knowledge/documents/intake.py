@@ -6,8 +6,7 @@ Every change to a channel's documents needs `take_turn` first.
 import hashlib
 import itertools
 import re
-from collections.abc import AsyncIterator, Collection, Iterable, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -16,12 +15,12 @@ from core.base.chat.request import Progress
 from core.base.errors import Problem
 from core.base.models.chat import forget_replies
 from core.base.outside.documents import DocumentReader, Original, Parsed
-from core.base.services import Services
 from core.base.store.database import Connection, Row, first, one, rows
 from core.base.text.plain import count, one_line, shorten
 from core.knowledge.access import Sharing, sharing_names, sharing_of, shelf_for
-from core.knowledge.documents.catalog import GONE_SHELF_KIND, SHELF_KIND, key_of, take_turn
+from core.knowledge.documents.catalog import GONE_SHELF_KIND, SHELF_KIND, key_of
 from core.knowledge.documents.indexing import index, labels_of, require_room_for
+from core.knowledge.provenance import rename_document
 from core.knowledge.search.entries import move_entries, new_entry
 
 
@@ -160,6 +159,8 @@ _HOLDS_OTHERS = re.compile(r"(?!https?://[^#]*$).*\.(zip|jsonl|ndjson)(, line \d
 # An origin is LINK, since a linked file's name is its address, or begins with one of the others.
 LINK, PATH, UPLOAD, PASTED_BY, UNKNOWN = "link", "path:", "upload:", "pasted:", "unknown:"
 
+_TITLE_CHARS = 200
+
 Change = Literal["added", "replaced", "unchanged", "duplicate", "removed", "restored"]
 
 
@@ -197,20 +198,6 @@ class Source:
     upload_ref: str | None = None
 
 
-@asynccontextmanager
-async def open_intake(
-    services: Services,
-    turn: Connection,
-    channel_id: int,
-    author: str,
-    progress: Progress | None = None,
-) -> AsyncIterator["Intake"]:
-    """The transaction `turn` only keeps others waiting. Files go in on another connection."""
-    await take_turn(turn, channel_id)
-    async with services.database.connection() as db:
-        yield Intake(services.documents, db, channel_id, author, progress)
-
-
 class Intake:
     """One batch. Each file commits by itself, so that an interruption keeps the finished ones."""
 
@@ -243,16 +230,17 @@ class Intake:
             await self._progress(line)
 
     async def take(self, original: Original, source: Source, parsed: Parsed | None = None) -> None:
-        original = replace(original, name=one_line(original.name))
+        title = shorten(one_line(original.title), _TITLE_CHARS)
+        original = replace(original, name=one_line(original.name), title=title)
         number = len(self.outcomes) + 1
         of_all = f" of {self.expected:,}" if self.expected >= max(number, 2) else ""
-        await self.tell(f"Reading file {number:,}{of_all}: {shorten(original.name, 80)}")
+        await self.tell(f"Reading file {number:,}{of_all}: {shorten(title or original.name, 80)}")
         try:
             async with self.db.transaction():
                 await self.db.execute("SET LOCAL enable_seqscan = off")  # as in `take_turn`
                 self.outcomes.append(await self._stored(original, source, parsed))
         except Problem as problem:
-            self.refuse(original.name, problem)
+            self.refuse(title or original.name, problem)
 
     def missing(self, held: Iterable[Row], came: Sequence[Outcome]) -> list[Row]:
         """Those of a source's names that surely did not come with it this time."""
@@ -317,6 +305,7 @@ class Intake:
             outcome = await self._replaced(outcome, earlier)
         else:
             name = await self._free_name(given) if holder else given
+            name = await self._free_title(original) if original.title else name
             named = await self._name(document_id, name, original, source)
         if source.upload_ref:
             await self.db.execute(
@@ -326,6 +315,8 @@ class Intake:
         if outcome.change != "added":
             await _reshelve(self.db, [document_id])
         self._taken[given] = digest
+        if original.title:
+            return replace(outcome, name=await self._retitled(named, original))
         if named["name"] == given:
             return outcome
         return await self._beside(outcome, named, holder if source.replaces else None)
@@ -378,6 +369,23 @@ class Intake:
                 break
         return name
 
+    async def _free_title(self, page: Original) -> str:
+        """Not counted up, since a wiki may have a thousand pages of one title."""
+        others = [row for row in await self.namesakes(page.title) if row["given_name"] != page.name]
+        mark = hashlib.sha256(page.name.encode()).hexdigest()[:8]
+        return f"{page.title} ({mark})" if others else page.title
+
+    async def _retitled(self, named: Row, page: Original) -> str:
+        """What quoted an earlier version finds the new one by its name, so that follows."""
+        old: str = named["name"]
+        if re.fullmatch(rf"{re.escape(page.title)}( \([0-9a-f]{{8}}\))?", old):
+            return old
+        new = await self._free_title(page)
+        query = "UPDATE document_names SET name = %s, key = %s WHERE id = %s"
+        await self.db.execute(query, (new, key_of(new), named["id"]))
+        await rename_document(self.db, self.channel_id, old, new)
+        return new
+
     async def _document(
         self, original: Original, digest: bytes, sharing: Sharing, parsed: Parsed | None
     ) -> tuple[int, Outcome]:
@@ -398,12 +406,11 @@ class Intake:
                 same_as=same["name"],
                 notes=tuple(same["notes"]),
             )
-        parsed = parsed or await self.reader.parse(
-            original.name, original.content, original.media_type
-        )
-        await require_room_for(self.db, original.name, parsed, file_bytes=len(original.content))
+        name = original.title or original.name
+        parsed = parsed or await self.reader.parse(name, original.content, original.media_type)
+        await require_room_for(self.db, name, parsed, file_bytes=len(original.content))
         shelf_id = await shelf_for(self.db, self.channel_id, SHELF_KIND, sharing)
-        entry = await new_entry(self.db, shelf_id, **labels_of(original.name, parsed))
+        entry = await new_entry(self.db, shelf_id, **labels_of(name, parsed))
         notes = await index(self.db, entry, parsed, self._progress)
         await self.db.execute(
             "INSERT INTO documents (id, channel_id, author, digest, original, media_type, dated, notes)"
@@ -421,12 +428,12 @@ class Intake:
         return await one(
             self.db,
             "INSERT INTO document_names (channel_id, document_id, name, key, given_name, url,"
-            " version, source, origin, link_id, uploaded)"
-            " VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s) RETURNING *",
+            " version, source, origin, link_id, uploaded, edited)"
+            " VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s) RETURNING *",
             (
                 *(self.channel_id, document_id, name, key_of(name), original.name),
                 *(original.url, original.version, source.name, source.origin, source.link_id),
-                source.upload_ref is not None,
+                *(source.upload_ref is not None, original.edited),
             ),
         )
 
@@ -437,10 +444,11 @@ class Intake:
             source = _widest(source, named)
             await self.db.execute(
                 "UPDATE document_names SET gone_at = NULL, given_name = %s, url = %s, version = %s,"
-                " source = %s, origin = %s, link_id = %s, uploaded = uploaded AND %s WHERE id = %s",
+                " source = %s, origin = %s, link_id = %s, uploaded = uploaded AND %s, edited = %s"
+                " WHERE id = %s",
                 (
                     *(original.name, original.url, original.version, source.name, source.origin),
-                    *(source.link_id, source.upload_ref is not None, named["id"]),
+                    *(source.link_id, source.upload_ref is not None, original.edited, named["id"]),
                 ),
             )
         return named

@@ -19,6 +19,7 @@ from core.base.chat.message import (
     text,
 )
 from core.base.chat.request import Request, Result, answer
+from core.base.errors import Problem
 from core.base.services import Services
 from core.base.text.plain import count, one_line, shorten
 from core.knowledge.documents.catalog import (
@@ -32,7 +33,7 @@ from core.knowledge.documents.catalog import (
     listing,
     search,
 )
-from core.knowledge.documents.links import links_of
+from core.knowledge.documents.links import link_notes, links_of, unread_note
 from core.knowledge.provenance import quoting
 from core.knowledge.search.quotes import shown
 
@@ -46,9 +47,7 @@ async def list_documents(request: Request, containing: str = "") -> Result:
     listed = await listing(request.db, request.channel, containing)
     links = await links_of(request.db, request.channel.id)
     gone = await gone_from(request.db, request.channel)
-    notes = [
-        f"The last sync of {row['address']} failed. {row['error']}" for row in links if row["error"]
-    ]
+    notes = [note for row in links for note in (unread_note(row), *link_notes(row)) if note]
     if gone:
         notes.append(f"Gone from their source, and not searched: {shorten(', '.join(gone), 500)}.")
     return Result(
@@ -58,6 +57,7 @@ async def list_documents(request: Request, containing: str = "") -> Result:
             "gone": gone,
             "links": [
                 {"url": row["address"], "error": row["error"], "next_sync": row["due_at"]}
+                | {name: row[name] for name in ("restricted", "unread", "waiting")}
                 for row in links
             ],
         },
@@ -75,6 +75,7 @@ def listed_fields(listed: Listed) -> dict[str, object]:
         "title": document.title,
         "url": document.url,
         "added": document.added,
+        "edited": document.edited,
         "own": listed.own,
         "linked": listed.linked,
         "shared_with": listed.shared_with,
@@ -99,7 +100,10 @@ async def search_documents(
 
 async def get_original(services: Services, request: Request, name: str) -> Result:
     db = request.db
-    named = await find_readable(db, services.documents, request.channel, name)
+    named = await find_readable(db, services.connectors, request.channel, name)
+    if named["gone_at"] and named["edited"]:  # Its wiki may have restricted it.
+        cause = f"{shorten(named['name'], _NAME_CHARS)} can no longer be read at its source."
+        raise Problem("gone", cause, "It comes back by itself if it opens again.")
     key = f"original:{secrets.token_hex(6)}"
     await db.execute(
         "INSERT INTO document_copies VALUES (%s, %s, %s)",
@@ -134,7 +138,7 @@ def _listing(listed: list[Listed], containing: str) -> tuple[Block, ...]:
 def _listed_line(listed: Listed) -> Text:
     facts = (
         f"added {listed.document.added}",
-        "synced daily" if listed.linked else "",
+        "synced" if listed.linked else "",
         "" if listed.own else "shared by another channel",
         f"shared with {', '.join(listed.shared_with)}" if listed.shared_with else "",
         "read with a note" if listed.notes else "",
@@ -148,12 +152,13 @@ def _hits(found: Found) -> tuple[Block, ...]:
     searched = count(found.documents_searched, "document")
     if not found.hits:
         return (paragraph(f"I found nothing about that in {searched}."),)
-    quotes = (
-        part
-        for hit in found.hits
-        for part in shown(hit.cited, text(_linked(hit.document), hit.where and f", {hit.where}"))
-    )
+    quotes = (part for hit in found.hits for part in shown(hit.cited, _place(hit)))
     return (*quotes, footnote(f"Searched {searched}."))
+
+
+def _place(hit: Hit) -> Text:
+    edited = f" (edited {hit.document.edited})" if hit.document.edited else ""
+    return text(_linked(hit.document), hit.where and f", {hit.where}", edited)
 
 
 def _hit_fields(hit: Hit) -> dict[str, object]:
@@ -164,6 +169,7 @@ def _hit_fields(hit: Hit) -> dict[str, object]:
         "score": round(hit.score, 5),
         "title": hit.document.title,
         "url": hit.document.url,
+        "edited": hit.document.edited,
         "other_names": hit.document.other_names,
         "context": hit.text,
     }

@@ -30,7 +30,12 @@ from core.knowledge.documents.intake import (
     widen,
     withdraw,
 )
-from core.knowledge.documents.links import share_link, stop_syncing, unshare_link
+from core.knowledge.documents.links import (
+    require_right_to_share,
+    share_link,
+    stop_syncing,
+    unshare_link,
+)
 from core.knowledge.documents.listings import listed_fields
 from core.knowledge.provenance import withdraw_documents
 
@@ -52,7 +57,10 @@ async def sharing_named(request: Request, written: str) -> Sharing:
 async def share(services: Services, request: Request, name: str, to: str) -> Result:
     db, channel = request.db, request.channel
     await take_turn(db, channel.id)
-    chosen = await select_own(db, services.documents, channel, name)
+    chosen = await select_own(db, services.connectors, channel, name)
+    await require_right_to_share(
+        request, db, [chosen.link_id, *(n["link_id"] for n in chosen.names)]
+    )
     sharing = await sharing_named(request, to)
     await widen(db, channel.id, chosen.document_ids, sharing)
     if chosen.link_id:
@@ -68,7 +76,7 @@ async def unshare(services: Services, request: Request, name: str) -> Result:
     db, channel = request.db, request.channel
     await take_turn(db, channel.id)
     try:
-        chosen = await select_own(db, services.documents, channel, name)
+        chosen = await select_own(db, services.connectors, channel, name)
     except Problem:
         for unshare_other in services.router.unsharers:
             if result := await unshare_other(request, name):
@@ -96,7 +104,7 @@ def _names(chosen: Selection) -> list[str]:
 async def remove(services: Services, request: Request, name: str) -> Result:
     db, channel = request.db, request.channel
     await take_turn(db, channel.id)
-    chosen = await select_own(db, services.documents, channel, name)
+    chosen = await select_own(db, services.connectors, channel, name)
     removed = await (_remove_source if chosen.whole_source else _remove_document)(db, chosen)
     await withdraw_documents(services, db, channel.id, removed=chosen.document_ids)
     remarks = ["Its link is no longer read."] if chosen.link_id else []

@@ -12,7 +12,7 @@ async def fetcher():
 
 
 @pytest.fixture
-async def documents(fetcher):
-    documents = Documents(fetcher)
+async def documents():
+    documents = Documents()
     yield documents
     await documents.close()

@@ -1,22 +1,17 @@
 import pytest
 
-from adapters.files.reader import Documents
+from adapters.connectors.github import GitHub
+from adapters.connectors.registry import Registry
+from adapters.connectors.web import Web, WebPage
 from core.base.errors import Problem
-from core.base.outside.documents import (
-    GONE,
-    MAX_FILE_BYTES,
-    Incomplete,
-    LeftOut,
-    Original,
-    Refused,
-    Unchanged,
-)
+from core.base.outside.connectors import GONE
+from core.base.outside.documents import MAX_FILE_BYTES, LeftOut, Original, Refused
 from tests.adapters.files.samples import zip_of
 from tests.standins.web import Site
 
 
-async def gathered(documents, written, local_files=False, **options):
-    return [found async for found in documents.gather(written, local_files=local_files, **options)]
+async def gathered(documents, written, local_files=False):
+    return [found async for found in documents.gather(written, local_files=local_files)]
 
 
 async def unpacked(documents, name, content):
@@ -63,15 +58,15 @@ async def test_a_folder_is_read_only_from_the_command_line(documents, tmp_path):
         await gathered(documents, str(tmp_path))
 
 
-async def test_an_address_has_one_spelling(documents):
-    link = documents.link_of
+async def test_an_address_has_one_spelling(fetcher):
+    link = Registry(GitHub(fetcher), Web(fetcher)).link_of
     assert link("HTTPS://Example.org:443/café a#top") == link("https://example.org/caf%c3%a9%20%61")
     assert link("https://example.org/a%2Fb") != link("https://example.org/a/b")
     assert link("github:Acme/wiki/docs/") == link("https://github.com/acme/wiki/tree/HEAD/docs")
     assert link("notes.md") is None
 
 
-async def test_a_deleted_page_is_told_from_a_failing_or_private_one(documents):
+async def test_a_deleted_page_is_told_from_a_failing_or_private_one(fetcher):
     async with Site() as site:
         site.serve("/login", "<html>Welcome</html>")
         for url, code in [
@@ -80,30 +75,21 @@ async def test_a_deleted_page_is_told_from_a_failing_or_private_one(documents):
             (site.serve("/private", status=302, headers={"Location": "/login"}), "sign_in_page"),
         ]:
             with pytest.raises(Problem) as failure:
-                await gathered(documents, url)
+                await WebPage(fetcher, url).read(url)
             assert failure.value.code == code
 
 
-async def test_a_github_folder_is_downloaded_once_and_a_partial_listing_says_so(fetcher):
+async def test_a_github_folder_holds_only_its_own_files(fetcher):
     tree = [{"path": path, "type": "blob", "sha": "s1"} for path in ("docs/a.md", "docs2/b.md")]
     async with Site() as site:
-        documents = Documents(fetcher, "made-up", github_api_url=site.url())
         site.serve("/repos/acme/wiki/git/trees/HEAD", {"tree": tree})
         site.serve("/repos/acme/wiki/git/blobs/s1", "Text")
-        site.serve("/repos/acme/wiki", {"private": False})
-        (file,) = await gathered(documents, "github:acme/wiki/docs")
-        assert (file.url, file.content) == (
-            "https://github.com/acme/wiki/blob/HEAD/docs/a.md",
-            b"Text",
-        )
-        assert site.visits[-1].headers["Authorization"] == "Bearer made-up"
-
-        site.serve("/repos/acme/wiki/git/trees/HEAD", {"tree": tree, "truncated": True})
-        again = await gathered(documents, "github:acme/wiki/docs", known={file.name: file.version})
-        assert [type(each) for each in again] == [Incomplete, Unchanged]
-
-        await gathered(documents, site.serve("/elsewhere", "Text"))
-        assert "Authorization" not in site.visits[-1].headers
+        github = GitHub(fetcher, "made-up", site.url())
+        folder = github.connect("github:acme/wiki/docs", credentials=True)
+        (page,) = (await folder.changes(None)).pages
+        file = await folder.read(page.id)
+    assert (file.url, file.content) == ("https://github.com/acme/wiki/blob/HEAD/docs/a.md", b"Text")
+    assert site.visits[-1].headers["Authorization"] == "Bearer made-up"
 
 
 @pytest.mark.parametrize(
@@ -118,6 +104,5 @@ async def test_githubs_refusals_are_told_apart(fetcher, status, message, said):
     async with Site() as site:
         site.serve("/repos/acme/wiki/git/trees/HEAD", {"message": message}, status=status)
         with pytest.raises(Problem, match=said):
-            await gathered(
-                Documents(fetcher, "made-up", github_api_url=site.url()), "github:acme/wiki"
-            )
+            github = GitHub(fetcher, "made-up", site.url())
+            await github.connect("github:acme/wiki", credentials=True).changes(None)

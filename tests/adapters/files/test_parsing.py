@@ -44,7 +44,7 @@ async def test_a_batch_shares_one_process_that_holds_no_secrets(documents, monke
 
 
 async def test_a_file_that_takes_too_long_is_refused(fetcher):
-    documents = Documents(fetcher, limits=Limits(seconds=0.01))
+    documents = Documents(limits=Limits(seconds=0.01))
     with pytest.raises(Problem, match=r"takes over 0\.01 seconds"):
         await documents.parse("long.pdf", long_pdf(50))
 
@@ -65,7 +65,7 @@ def test_the_parser_ends_when_the_bot_is_killed():
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
 async def test_a_file_that_needs_too_much_memory_is_refused(fetcher):
-    documents = Documents(fetcher, limits=Limits(memory_bytes=250 * 2**20))
+    documents = Documents(limits=Limits(memory_bytes=250 * 2**20))
     with pytest.raises(Problem, match="too much memory"):
         await documents.parse("lists.json", b"[" + b"[]," * 5_000_000 + b"[]]")
     assert (await documents.parse("next.txt", b"Fine")).blocks[0].text == "Fine"

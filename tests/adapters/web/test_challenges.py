@@ -1,6 +1,6 @@
 import pytest
 
-from adapters.files.links import download
+from adapters.connectors.web import WebPage
 from adapters.files.pages import WebArticles, WebPages
 from adapters.sources.feeds import read_url
 from core.base.errors import Problem
@@ -26,7 +26,7 @@ READERS = {
     "feed": lambda fetcher, url: read_url(fetcher, url, {}),
     "article": lambda fetcher, url: WebArticles(fetcher).article(url),
     "research": lambda fetcher, url: WebPages(fetcher, None).download(url, lambda _: None),
-    "document": lambda fetcher, url: anext(download(fetcher, url)),
+    "document": lambda fetcher, url: WebPage(fetcher, url).read(url),
 }
 
 

@@ -1,10 +1,11 @@
-"""A path in a repository, from `docs add` to its daily sync."""
+"""A path in a repository, from `docs add` to its sync."""
 
 import hashlib
 
 import pytest
 
-from adapters.files.reader import Documents
+from adapters.connectors.github import GitHub
+from adapters.connectors.registry import Registry
 from adapters.web.fetcher import Fetcher
 from core.base.chat.events import Role
 from tests.knowledge.documents.looking import changes, hits, names, sql
@@ -17,12 +18,9 @@ TREE = "/repos/acme/wiki/git/trees/release/2.0"
 @pytest.fixture(params=["made-up", None], ids=["with a token", "without"])
 async def reader_bot(request, plain_bot, site):
     fetcher = Fetcher(allow_hosts=["127.0.0.1"])
-    reader = Documents(
-        fetcher, request.param, github_api_url=site.url(), github_raw_url=site.url("/raw")
-    )
-    plain_bot.rewire(documents=reader)
+    github = GitHub(fetcher, request.param, site.url(), site.url("/raw"))
+    plain_bot.rewire(connectors=Registry(github))
     yield plain_bot
-    await reader.close()
     await fetcher.close()
 
 
@@ -51,6 +49,18 @@ async def test_a_folder_on_a_branch_with_a_slash_follows_its_changes(reader_bot,
 
     await reader_bot.read(f"docs remove {LINK}")
     assert await names(reader_bot) == []
+
+
+async def test_only_changed_files_are_read_and_a_partial_listing_takes_none_away(reader_bot, site):
+    push(site, logs="Logs stay 30 days.", lunch="Lunch is at noon.")
+    await reader_bot.read(f"docs add {LINK}")
+    site.visits.clear()
+    await reader_bot.read("docs sync")
+    assert all("/trees/" in visit.path for visit in site.visits)
+
+    site.serve(TREE, {"tree": [], "truncated": True})
+    assert "only part" in await reader_bot.read("docs sync")
+    assert len(await names(reader_bot)) == 2
 
 
 async def test_a_repository_or_folder_that_is_gone_stops_answering_until_it_is_back(

@@ -139,6 +139,19 @@ async def test_a_page_that_is_locked_stops_answering_and_is_kept(
     assert changes(await plain_bot.run("docs sync")) == {url: "restored"}
 
 
+async def test_a_page_that_is_refused_for_good_stops_answering(plain_bot, site, next_day):
+    url = site.serve("/limits", "Limit is 30 days")
+    await plain_bot.run(["docs", "add", url])
+    site.serve("/limits", "No", status=403)
+
+    await next_day()
+    await next_day()
+    assert await quotes(plain_bot, "limit") == []
+
+    site.serve("/limits", "Limit is 30 days")
+    assert changes(await plain_bot.run("docs sync")) == {url: "restored"}
+
+
 @pytest.mark.parametrize(("body", "status"), [("Down", 503), ("No", 403), (b"PK\x03\x04 cut", 200)])
 async def test_a_failing_source_erases_nothing(plain_bot, site, next_day, body, status):
     await plain_bot.run(["docs", "add", site.serve("/wiki.zip", zipped(a="Apples.", b="Beans."))])

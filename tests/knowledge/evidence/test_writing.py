@@ -34,7 +34,7 @@ async def asking(database, server):
 def page(shared):
     async def page(ending):
         (path,) = (shared / "data/handbook/docs").rglob(ending)
-        parsed = await Documents(None, None).parse(path.name, path.read_bytes())
+        parsed = await Documents().parse(path.name, path.read_bytes())
         document = Excerpt(source=path.name, text="")
         sections = [each for each in passages_of(parsed.blocks) if not each.overview]
         return Evidence(tuple(unit for each in sections for unit in units_of(each, document)))

@@ -4,7 +4,8 @@ import os
 
 import pytest
 
-from adapters.files import links, pages
+from adapters.connectors import github
+from adapters.files import pages
 from adapters.files.formats import detect, pdf
 from adapters.files.formats.outline import File
 from adapters.sources import arxiv
@@ -21,7 +22,7 @@ __all__ = ["reader_bot"]
 
 
 async def test_files_under_a_github_path(reader_bot, site):
-    push(site, **{f"owl{n}": f"Owl {n} hunts." for n in range(links._MOST_FILES + 1)})
+    push(site, **{f"owl{n}": f"Owl {n} hunts." for n in range(github._MOST_FILES + 1)})
     assert "over 20,000 files" in (await reader_bot.run(f"docs add {LINK}"))["error"]["cause"]
     assert len(site.visits) < 5
 

@@ -1,0 +1,1 @@
+"""Linked sources: web pages, GitHub, Notion, Confluence and Google Drive."""
