@@ -5,6 +5,7 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from core.agent.commands import MAIL
 from core.base.chat.commands import Command, Parameter
 from core.base.chat.grammar import Call, commands_called, parse_argv, parse_line, spelled, usage
 from core.base.errors import Problem
@@ -33,7 +34,7 @@ SECTIONS = {
     "Memory": memory.COMMANDS,
     "Runs": admin.RUN_COMMANDS,
     "Tools": actions.TOOL_COMMANDS,
-    "Actions and approvals": actions.APPROVAL_COMMANDS,
+    "Actions and approvals": (*actions.APPROVAL_COMMANDS, MAIL),
     "People and costs": (*admin.MODEL_COMMANDS, *admin.PEOPLE_COMMANDS),
 }
 # The module whose `feature(services)` handles them. It is imported when one of them is first needed.
@@ -52,7 +53,7 @@ FEATURES: dict[str, Sequence[Command]] = {
     "core.features.actions.feature": (*actions.TOOL_COMMANDS, *actions.APPROVAL_COMMANDS),
     "core.features.admin.feature": (admin.WEB, *admin.MODEL_COMMANDS, *admin.PEOPLE_COMMANDS),
     "core.features.corrections": (),
-    "core.agent.router": (),  # It takes what is no command.
+    "core.agent.router": (MAIL,),  # It also takes what is no command.
 }
 COMMANDS = tuple(command for section in SECTIONS.values() for command in section)
 

@@ -96,6 +96,16 @@ async def site():
 
 
 @pytest.fixture
+async def routing_only():
+    """A model that routes plain words and refuses all else. Its `settings` set it up."""
+    from tests.standins.model import ModelServer
+
+    async with ModelServer() as model:
+        model.settings = {"INSIGHTGAP_MODEL": "router", "OPENAI_BASE_URL": model.url}
+        yield model
+
+
+@pytest.fixture
 async def start_bot(database_url):
     """`await start_bot(SETTING="value")`. Every bot of one test has the same database."""
     from tests.harness import started

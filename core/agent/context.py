@@ -1,9 +1,8 @@
-"""The one builder of every agent's context. It asks no model."""
+"""What an agent's model is told beside its task. Answers from documents gather their own."""
 
 import math
-import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, StrEnum
 from uuid import UUID
@@ -15,14 +14,13 @@ from core.base.runs.run import Run
 from core.base.services import Services
 from core.base.store.database import Row, rows
 from core.base.text.plain import one_line
-from core.base.text.sentences import Excerpt, Sentence, sentences
+from core.base.text.sentences import sentences
 from core.base.text.terms import terms
 from core.features.answers.records import AnswerRecord, earlier_turns
 from core.features.research.queries import public_turns
 from core.features.skills.templates import matching_skill
-from core.knowledge.memory.preferences import hear, preferences_of
+from core.knowledge.memory.preferences import preferences_of
 from core.knowledge.memory.recall import recall
-from core.knowledge.memory.records import Memory
 from core.knowledge.memory.threads import thread_key, working_memory
 from core.knowledge.search.rank import rank
 
@@ -32,15 +30,6 @@ BUDGET_TOKENS = 3000
 _BYTES_PER_TOKEN = 3.5  # An estimate: tokenizers differ, and bytes hold roughly in any script.
 _LONGEST_BYTES = 600
 
-_TELLS = re.compile(r"\b(?:is|are|was|were|has|have|will|we|our|my)\b", re.IGNORECASE)
-# A question, an order or a command says nothing that could be quoted as so.
-_ASKS = re.compile(
-    r".*(?:[?？]| --|\b(?:you|please|whether|if|saying)\b)|\w+ ?[:：]"
-    r"|(?:wh(?:at|en|ere|o|y|ich)|how|is|are|was|were|has|have|will|do|does|did|can|could|should"
-    r"|tell|show|give|list|explain|write|make|ask|verify|confirm|compare|\S*check|research|search"
-    r"|find|look|mail|email|send|post|open|save|summari[sz]e|translate|forget|docs|seed|focus)\b",
-    re.IGNORECASE,
-)
 
 _MOST_MEMORIES = 8
 
@@ -51,7 +40,6 @@ class PieceKind(StrEnum):
     REQUEST = "request"
     PREFERENCES = "preferences"
     CARD = "card"
-    EVIDENCE = "evidence"
     MEMORY = "memory"
     OWN_REQUEST = "earlier request"
     PUBLIC_TURN = "earlier turn"
@@ -71,7 +59,6 @@ class Piece:
     name: str  # For the trace, which must hold none of its words.
     text: str
     place: float = 0  # Among those of its kind, for reading.
-    sentences: tuple[Sentence, ...] = ()  # If it can be cited.
     memories: tuple[str, ...] = ()  # What is written from it goes when one of these does,
     answers: tuple[UUID, ...] = ()  # or a source of one of these.
     shortened: bool = False
@@ -94,6 +81,10 @@ _HEADINGS = {
 
 
 _ALL_HEADINGS = "\n\n".join(_HEADINGS.values())
+_OWN_WORDS = frozenset({PieceKind.REQUEST, PieceKind.OWN_REQUEST})
+_PRIVATE = frozenset(
+    {PieceKind.MEMORY, PieceKind.RECENT, PieceKind.SEGMENT, PieceKind.SUMMARY, PieceKind.SKILL}
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,82 +101,38 @@ class Context:
 
     @property
     def background(self) -> str:
-        """For the material, before the request. What can be cited is listed apart."""
-        sections = (
-            (heading, [p.text for p in self.pieces if p.kind is kind and not p.sentences])
-            for kind, heading in _HEADINGS.items()
-        )
+        """For the material, before the request."""
+        sections = ((heading, self.texts(kind)) for kind, heading in _HEADINGS.items())
         return "".join("\n".join([heading, *lines, "\n"]) for heading, lines in sections if lines)
 
     def drawn_on(self, answer: str) -> list[Piece]:
         """The background that the answer took words from."""
-        given = (p.text for p in self.pieces if p.kind is PieceKind.REQUEST)
-        borrowed = set(terms(answer)) - set(terms(" ".join(given)))
-        return [
-            piece
-            for piece in self._private
-            if not piece.sentences and not borrowed.isdisjoint(terms(piece.text))
-        ]
+        borrowed = set(terms(answer)) - set(terms(" ".join(self.texts(PieceKind.REQUEST))))
+        private = (piece for piece in self.pieces if piece.kind in _PRIVATE)
+        return [piece for piece in private if not borrowed.isdisjoint(terms(piece.text))]
 
     def marked(self, record: AnswerRecord) -> AnswerRecord:
         """So that the answer goes with what it drew on."""
-        cited = {term for each in record.references.numbers for term in terms(each.text)}
-        words = record.turn.answer.split() if record.turn else []
-        drawn = self.drawn_on(" ".join(w for w in words if not cited.issuperset(terms(w))))
+        drawn = self.drawn_on(record.turn.answer if record.turn else "")
         return replace(
             record,
-            earlier=list({*record.earlier, *(each for piece in drawn for each in piece.answers)}),
-            memories=[*record.memories, *(each for piece in drawn for each in piece.memories)],
+            earlier=list({each for piece in drawn for each in piece.answers}),
+            memories=[each for piece in drawn for each in piece.memories],
         )
-
-    @property
-    def _private(self) -> list[Piece]:
-        kinds = (
-            PieceKind.MEMORY,
-            PieceKind.RECENT,
-            PieceKind.SEGMENT,
-            PieceKind.SUMMARY,
-            PieceKind.SKILL,
-        )
-        return [piece for piece in self.pieces if piece.kind in kinds]
-
-
-_OWN_WORDS = frozenset({PieceKind.REQUEST, PieceKind.OWN_REQUEST})
-
-
-_FOR_A_READER = frozenset(
-    {PieceKind.REQUEST, PieceKind.PREFERENCES, PieceKind.CARD, PieceKind.SKILL}
-)
-
-
-_REMEMBERED = frozenset({PieceKind.MEMORY, PieceKind.RECENT, PieceKind.SEGMENT, PieceKind.SUMMARY})
 
 
 class View(Enum):
     """What each sort of call may see. The builder does not so much as fetch the rest."""
 
     # These two decide what leaves the channel, so they hold nothing from documents or memories.
-    ACTING = _OWN_WORDS  # plans, and chooses tools, recipients and addresses
-    SEARCHING = frozenset(
-        {PieceKind.REQUEST, PieceKind.CARD, PieceKind.PUBLIC_TURN}
-    )  # writes web queries
+    ACTING = _OWN_WORDS  # chooses tools, recipients and addresses
+    SEARCHING = frozenset({PieceKind.REQUEST, PieceKind.CARD, PieceKind.PUBLIC_TURN})
 
     MAKING = _OWN_WORDS | {PieceKind.PREFERENCES}  # writes a program, or reads an image
-    JUDGING = frozenset({PieceKind.REQUEST, PieceKind.EVIDENCE})  # checks a claim
-    READING = _FOR_A_READER | {PieceKind.EVIDENCE}  # answers from pages or earlier steps
-    TALKING = _FOR_A_READER | _REMEMBERED  # answers in its own words
-    CITING = (
-        _FOR_A_READER | _REMEMBERED | {PieceKind.EVIDENCE}
-    )  # answers from documents and memories
+    TALKING = _PRIVATE | {PieceKind.REQUEST, PieceKind.PREFERENCES, PieceKind.CARD}
 
     def shows(self, kind: PieceKind) -> bool:
         return kind in self.value
-
-
-@dataclass(frozen=True, slots=True)
-class History:
-    pieces: Sequence[Piece] = ()
-    statements: Sequence[Excerpt] = ()  # What people stated in it, which an answer may cite.
 
 
 async def build(services: Services, run: Run, view: View, task: str) -> Context:
@@ -194,19 +141,17 @@ async def build(services: Services, run: Run, view: View, task: str) -> Context:
     if view.shows(PieceKind.OWN_REQUEST):
         pieces += _turns(PieceKind.OWN_REQUEST, asked.earlier, task)
     async with conversation_of(run) as here:
-        history = History()
         if view.shows(PieceKind.RECENT):
-            history = await _history_of(services, here, asked.text, task)
+            pieces += await _history_of(services, here, asked.text, task)
         if view.shows(PieceKind.PUBLIC_TURN):
             pieces += _turns(PieceKind.PUBLIC_TURN, await public_turns(here), task)
         if view.shows(PieceKind.PREFERENCES):
-            pieces += await _preferences(here, asked.text)
+            pieces += await _preferences(here)
         if view.shows(PieceKind.MEMORY):
             pieces += await _memories(services, here, task)
         if view.shows(PieceKind.SKILL):
             pieces += await _skill(here, task)
-    pieces += [*history.pieces, *_card(run, task)]
-    shown = [piece for piece in pieces if view.shows(piece.kind)]
+    shown = [piece for piece in (*pieces, *_card(run, task)) if view.shows(piece.kind)]
     judged = selected(shown, BUDGET_TOKENS - tokens_in(_ALL_HEADINGS))
     await _trace(run, view, judged)
     return Context(sorted((p for p in judged if not p.dropped), key=lambda p: p.place))
@@ -256,7 +201,7 @@ def _turns(kind: PieceKind, oldest_first: Sequence[str], task: str) -> list[Piec
     ]
 
 
-async def _history_of(services: Services, here: Conversation, asked: str, task: str) -> History:
+async def _history_of(services: Services, here: Conversation, asked: str, task: str) -> list[Piece]:
     """Recent messages, older ones that bear on the request, and a summary."""
     working = await working_memory(services, here.db, here.channel, here.thread, task)
     listed = [
@@ -265,7 +210,7 @@ async def _history_of(services: Services, here: Conversation, asked: str, task: 
     ]
     origins = await _origins(here)
     outdated = await _outdated(here, [working.summary, *(each.text for _, each in listed)])
-    pieces, statements = [], list[Excerpt]()
+    pieces = []
     for kind, message in listed:
         origin = origins.get(message.id)
         reasons = {
@@ -283,13 +228,12 @@ async def _history_of(services: Services, here: Conversation, asked: str, task: 
             dropped=_first_that_holds(reasons),
         )
         pieces.append(compressed(piece, task))
-        statements += () if piece.dropped else _statements(message, task)
     known = {row["answer_id"] for row in origins.values()}
     pieces += await _answers_outside(here, known, task)
     if working.summary:
         summary = _summary(working.summary, outdated, list(origins.values()))
         pieces.append(replace(summary, memories=await _peoples_messages(here)))
-    return History(pieces, statements)
+    return pieces
 
 
 async def _origins(here: Conversation) -> dict[int, Row]:
@@ -330,14 +274,6 @@ def _first_that_holds(reasons: Mapping[str, object]) -> str:
     return next((reason for reason, holds in reasons.items() if holds), "")
 
 
-def _statements(message: Memory, task: str) -> Iterator[Excerpt]:
-    wanted, where = set(terms(task)), f"said by {message.name} in this thread"
-    for each in () if message.from_bot else sentences(message.text):
-        if _TELLS.search(each) and not _ASKS.match(each) and wanted.intersection(terms(each)):
-            dated = str(message.said_at.date())
-            yield Excerpt(source=message.source, text=each, where=where, dated=dated)
-
-
 async def _answers_outside(here: Conversation, known: set[object], task: str) -> list[Piece]:
     """An answer to a slash command is in no thread until someone replies to it."""
     turns = await earlier_turns(here)
@@ -375,11 +311,8 @@ async def _peoples_messages(here: Conversation) -> tuple[str, ...]:
     return tuple(f"memory {row['id']}" for row in found)
 
 
-async def _preferences(here: Conversation, said: str) -> list[Piece]:
-    """One that this very message states is stored only after the reply."""
+async def _preferences(here: Conversation) -> list[Piece]:
     preferences = await preferences_of(here.db, here.channel, here.person)
-    for stated in hear(said).preferences.values():
-        preferences = replace(preferences, **stated)
     name, text = ", ".join(preferences.stated), preferences.instructions
     return [Piece(kind=PieceKind.PREFERENCES, name=name, text=text)] if text else []
 
@@ -408,8 +341,9 @@ async def _memories(services: Services, here: Conversation, task: str) -> list[P
 async def _skill(here: Conversation, task: str) -> list[Piece]:
     if not (skill := await matching_skill(here.db, here.channel, task)):
         return []
-    text = " ".join([skill.recipe.when, skill.recipe.output, skill.recipe.guidance])
-    return [compressed(Piece(kind=PieceKind.SKILL, name=skill.name, text=text), task)]
+    return [
+        compressed(Piece(kind=PieceKind.SKILL, name=skill.name, text=skill.recipe.advice), task)
+    ]
 
 
 def _card(run: Run, task: str) -> list[Piece]:

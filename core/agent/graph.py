@@ -11,6 +11,7 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.types import Command, Send
 from pydantic import BaseModel
 
+from core.agent.errands import agent_of
 from core.agent.job import MOST_RETRIES, AgentJob, MustWait
 from core.agent.plan import (
     ERASED,
@@ -25,7 +26,7 @@ from core.agent.plan import (
     work_key,
     work_of,
 )
-from core.agent.planner import AGENTS, keyword_plan, make_plan
+from core.agent.planner import AGENTS, make_plan
 from core.base.chat.message import Bullets, Message, bold, paragraph, say, text
 from core.base.chat.request import Result, messages_of, problem_message
 from core.base.errors import Problem
@@ -119,9 +120,6 @@ async def stop(services: Services, run: Run) -> None:
 
 async def _planner(services: Services, run: Run, state: AgentState) -> AgentState:
     steps, how = await make_plan(services, run)
-    steps = [
-        replace(s, agent="documents") if s.agent == "research" and not s.web else s for s in steps
-    ]
     if any(step.web for step in steps):
         await run.allow_web()
     await run.save("plan", steps)
@@ -201,10 +199,7 @@ async def _evaluator(services: Services, run: Run, state: AgentState) -> AgentSt
     """Whether the whole request was met. It can add a note, and never a step."""
     asked, steps = asked_of(run), await plan_of(run)
     status = _status([await work_of(run, step.n) for step in steps])
-    left_out = _action_left_out(asked, steps)
-    if not left_out and len(steps) > 1 and services.models.available:
-        left_out = await _part_left_out(services, run, asked, steps)
-    if left_out:
+    if len(steps) > 1 and (left_out := await _part_left_out(services, run, asked, steps)):
         note = f"No step dealt with “{shorten(left_out, _REPEATED_CHARS)}”. Ask for it by itself."
         await run.save("note:left_out", note)
         status = "partial" if status == "done" else status
@@ -251,7 +246,7 @@ async def _outline(run: Run, steps: Sequence[Step]) -> Bullets:
     for step in steps:
         work = await run.load(work_key(step.n), Work)
         state = _STATES[work.status] if work else "To do"
-        items.append(text(bold(f"{state}:"), " ", shorten(step.task, _TASK_CHARS)))
+        items.append(text(bold(f"{state}:"), " ", shorten(step.task or step.agent, _TASK_CHARS)))
     return Bullets(tuple(items))
 
 
@@ -278,7 +273,7 @@ async def _attempt(job: AgentJob) -> Work:
     ]:
         return _skipped(job.step, lacking[0])
     try:
-        return await AGENTS[job.step.agent].work(job)
+        return await AGENTS[agent_of(job.step)].work(job)
     except MustWait:
         return Work(status="waiting")
     except Problem as problem:
@@ -322,13 +317,6 @@ def _status(works: Sequence[Work]) -> str:
     if all(work.status in ("done", "empty") for work in works):
         return "done"
     return "failed" if all(work.status == "failed" for work in works) else "partial"
-
-
-def _action_left_out(asked: Asked, steps: Sequence[Step]) -> str:
-    """Nobody should be left believing that a mail went out."""
-    if any(step.agent == "tools" for step in steps):
-        return ""
-    return next((step.task for step in keyword_plan(asked)[1:] if step.agent == "tools"), "")
 
 
 async def _part_left_out(services: Services, run: Run, asked: Asked, steps: Sequence[Step]) -> str:

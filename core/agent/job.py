@@ -1,6 +1,5 @@
 """What it takes to write an agent: an `Agent`, whose `work` turns a `Job` into `Work`."""
 
-import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
@@ -26,8 +25,6 @@ from core.knowledge.provenance import (
 )
 
 MOST_RETRIES = 2
-# The command's name is no part of the question, and would be searched for with it.
-_ASK = re.compile(r"^ask\s+", re.IGNORECASE)
 
 
 class MustWait(Exception):
@@ -49,8 +46,7 @@ class AgentJob:
     @property
     def task(self) -> str:
         """In the person's own words, where they are all about this step."""
-        task = self.asked.text if self.alone else self.step.task
-        return _ASK.sub("", task) if self.step.agent == "documents" else task
+        return self.asked.text if self.alone else self.step.task or self.asked.text
 
     @property
     def topic(self) -> str:
@@ -70,7 +66,8 @@ class AgentJob:
 
     async def material(self) -> Work:
         """What "it" stands for: the earlier steps' results, or else the thread's latest."""
-        if self.handed or not points_back(self.task):
+        back = points_back(self.task) if self.step.refers_back is None else self.step.refers_back
+        if self.handed or not back:
             return joined(self.handed)
         async with conversation_of(self.run) as here:
             material = await under_discussion(here)
@@ -108,5 +105,4 @@ class AgentJob:
 class Agent:
     name: str  # A stored format.
     does: str  # One line, for the planner.
-    opening: str  # A pattern for how a request to it begins, for planning without a model.
     work: Callable[[AgentJob], Awaitable[Work]]  # It may raise Problem, and must be safe to repeat.

@@ -21,16 +21,11 @@ from core.knowledge.provenance import Kind, Loss, draw_on, memory_ids
 
 GRAPH = "agent"
 MOST_STEPS = 6
-SKILL_PLAN = "skill:plan"  # The key under which a run finds the steps that a skill gave it.
+GIVEN_PLAN = "skill:plan"  # The key under which a run finds the router's steps, or a skill's.
 # What may stand before an order, and is no part of it.
 COURTESY = r"(?:(?:please|also|then|and|now|first|finally|(?:can|could|would) you),?\s+)*"
 RESEARCH = (
     r"(?:do (?:some |a )?)?(?:(?:quick|deep)(?:ly)? )?(?:research|investigate|(?:look|dig) into)\b"
-)
-SEARCH_THE_WEB = (
-    r"(?:search|look|check)(?: it)?(?: up)? (?:(?:on |in )?the (?:web|internet)|online)"
-    r"(?: (?:for|about|whether|if)\b|:|\W*$)"
-    r"|(?:search|look)\b[^.?!]* on the (?:web|internet)\W*$"
 )
 
 WORK = Kind("agent")  # By the run's id, and after a space the key of the message that shows it.
@@ -86,6 +81,7 @@ class Step:
     task: str  # Written from `Asked.words` alone, so it may go to a search engine.
     needs: tuple[int, ...] = ()  # Earlier steps, with all that they need in turn.
     web: bool = False  # The person asked for the web, for this step.
+    refers_back: bool | None = None  # To what the thread last showed. A skill's step does not say.
 
 
 @dataclass(frozen=True, slots=True)
@@ -143,12 +139,19 @@ async def plan_of(run: Run) -> list[Step]:
     return await run.load("plan", list[Step]) or []
 
 
+def with_theirs(earlier: Sequence[Step], needs: Iterable[int]) -> tuple[int, ...]:
+    """Only earlier steps count, so no plan has a loop."""
+    wanted = set(needs)
+    return tuple(sorted({n for s in earlier if s.n in wanted for n in (s.n, *s.needs)}))
+
+
 def subject_in(task: str) -> str:
     """Without the order to research it."""
     return _WHAT.sub("", task).strip(" :")
 
 
 def points_back(words: str) -> bool:
+    """For words that no model has read, such as a skill's."""
     return bool(_POINTS_BACK.search(words))
 
 

@@ -1,206 +1,166 @@
-"""The planner. It sees the person's words and nothing that a document, card or page has said."""
+"""The one model call that reads a request: as commands, a question, or a plan of steps.
 
-import re
-from collections.abc import Iterable, Sequence
+It may write addresses and web queries. So it sees the asker's own words and bare facts, and nothing
+that a document, a memory, a card, a page or another person has said.
+"""
+
+from collections.abc import Sequence
 from dataclasses import replace
 
 from pydantic import BaseModel, Field
 
 from core.agent.agents import answers, features, tools
-from core.agent.context import Context, View, build
-from core.agent.plan import (
-    COURTESY,
-    MOST_STEPS,
-    SEARCH_THE_WEB,
-    SKILL_PLAN,
-    Asked,
-    Step,
-    asked_of,
-    points_back,
-)
+from core.agent.commands import MAIL
+from core.agent.errands import steps_for
+from core.agent.plan import GIVEN_PLAN, MOST_STEPS, Asked, Step, asked_of, with_theirs
+from core.base.chat.commands import Command, Parameter
+from core.base.chat.grammar import spelled
 from core.base.errors import Problem
-from core.base.models.chat import Tier
+from core.base.models.chat import Payer, Tier
 from core.base.runs.run import Run
 from core.base.services import Services
-from core.base.text.plain import one_line
-from core.features.research.queries import LINK
-from core.knowledge.evidence.checker import invention, shared_terms
+from core.base.text.plain import one_line, shorten
+from core.features.answers.commands import ASK
+from core.features.skills.records import SkillStep
+from core.knowledge.evidence.checker import unstated_addresses
 
-# Without a model, a request goes to the first whose opening it has.
-_AGENTS = (
-    features.RESEARCH_AGENT,
-    features.ROADMAPS_AGENT,
-    features.MEMORY_AGENT,
-    tools.CODING_AGENT,
-    tools.TOOLS_AGENT,
-    features.ARTIFACTS_AGENT,
-    answers.GENERAL_AGENT,
+_OFFERED = (
     answers.DOCUMENTS_AGENT,
+    answers.VERIFY_AGENT,
+    answers.GENERAL_AGENT,
     answers.VISION_AGENT,
+    features.RESEARCH_AGENT,
+    features.ARTIFACTS_AGENT,
+    tools.TOOLS_AGENT,
+    tools.CODING_AGENT,
 )
-AGENTS = {agent.name: agent for agent in _AGENTS}
+# Commands do the work of the last two, and plans that were stored earlier may still name them.
+AGENTS = {each.name: each for each in (*_OFFERED, features.ROADMAPS_AGENT, features.MEMORY_AGENT)}
 
-_JOINT = re.compile(r"(?:[,;.?!]\s+|\n+|\s+(?=(?:and|then)\s))" + COURTESY, re.IGNORECASE)
-# What follows is to be sent or run, and is not meant for the bot.
-_DICTATION = re.compile(r"\bsaying\b|:\s|[\"“{]|```", re.IGNORECASE)
-_OURS = re.compile(r"\b(?:we|ours?|us|my|docs|documents?)\b", re.IGNORECASE)
-# Only an order that opens a sentence: "sales and research" is none.
-_FOR_THE_WEB = re.compile(
-    rf"(?:^|[.;?!]\s+|\bthen ){COURTESY}(?:{SEARCH_THE_WEB}|(?:use|call) web_search\b"
-    r"|(?:do (?:some |a )?)?(?:(?:quick|deep)(?:ly)? )?research\b)",
-    re.IGNORECASE | re.MULTILINE,
-)
-
-_MENU = "\n".join(f"{agent.name}: {agent.does}" for agent in AGENTS.values())
 _INSTRUCTIONS = f"""
-Split the request into as few steps as possible. Most requests are one step. Do not answer it.
-agent: who does the step. One of:
-{_MENU}
-task: the part of the request for this step, in the request's own words. For a web search by general,
-only what to search for, without the order to search.
-needs: the numbers of earlier steps whose results it uses, or [].
-asks_for_web: the words with which the request tells you to search the web or to research for this
-step, copied exactly. The task then goes to a search engine, and it may be private. So without such
-an order write "", even if only the web could answer. To be told to look into the team's own affairs
-is no such order, and neither is an earlier request.
+Route a message to a team's chat bot. It may be in any language. Do not answer it.
+Most messages need one step or one command. Leave all other fields empty.
 
-Example, for "Is our shop open today?":
-{{"steps": [{{"agent": "documents", "task": "Is our shop open today?", "needs": [],
-"asks_for_web": ""}}]}}
-Example, for "Research hat prices and mail the summary to Bo":
-{{"steps": [{{"agent": "research", "task": "Research hat prices", "needs": [],
-"asks_for_web": "Research"}},
-{{"agent": "tools", "task": "mail the summary to Bo", "needs": [1], "asks_for_web": ""}}]}}
+commands: what it wants done or listed that a command below does, in order. line: as one would type
+it, with only the options that are asked for. Copy text, addresses and ids unchanged, and never make
+one up. asked_by: the words of the message that ask for it, copied exactly.
+A message that merely begins with a command's name is no command. A question about the team's own
+work, or a wish about how to answer, is a documents step. A lasting fact or preference that is told
+to the bot is for remember or profile. To forget something whose id is not given, recall it.
+
+steps: everything else, in at most {MOST_STEPS} steps. agent is one of:
+{chr(10).join(f"{agent.name}: {agent.does}" for agent in _OFFERED)}
+A summary of the thread, the channel or a document is a documents step.
+task: this step's part, in the message's own words. For research and a web search, only the subject,
+and "" if the message just points at it. For verify, only the claim, if the message states one.
+needs: the earlier steps whose results it uses, counted from 1. 0 is what the thread last showed, when
+the message only points at it, as in "mail that" or "is that so?".
+asks_for_web: the words that tell you to search the web or to research, copied exactly. Else "".
+
+Research, --web and a web search send words to a search engine, and they may be private. Use them only
+if this message orders it, even if only the web could answer. To look into the team's own affairs is
+no such order.
+
+since: to catch up on the channel, the first day to read, as YYYY-MM-DD. If none is named: "" in a
+thread, and else yesterday.
+keeps_decision: true if it asks to remember what the thread said or decided, without stating it.
+reply: a short sentence in the message's language, only to return thanks or a greeting, or to ask for
+a value that a command lacks. State no fact in it, and never say that something was done.
+
+Commands follow. Sources are addresses, or arxiv:, github:, hn:, pypi: or search: with a query. WHEN is
+English, as in "weekdays 9:00", "mon,thu 14:30 Europe/Berlin" or "off". In a card's thread, leave CARD
+out.
 """
-_LEAST_OWN_WORDS = 0.6
+_EARLIER_CHARS = 600
+
+
+class WrittenCommand(BaseModel):
+    line: str
+    asked_by: str = ""
 
 
 class WrittenStep(BaseModel):
-    agent: str = Field(json_schema_extra={"enum": list(AGENTS)})
+    agent: str = Field(json_schema_extra={"enum": [agent.name for agent in _OFFERED]})
     task: str = ""
     needs: list[int] = []
     asks_for_web: str = ""
 
 
-class WrittenSteps(BaseModel):
+class Routing(BaseModel):
     steps: list[WrittenStep] = Field(default=[], json_schema_extra={"maxItems": MOST_STEPS})
+    commands: list[WrittenCommand] = Field(default=[], max_length=MOST_STEPS)
+    since: str = ""
+    keeps_decision: bool = False
+    reply: str = ""
 
 
-async def make_plan(services: Services, run: Run) -> tuple[list[Step], str]:
-    """The steps, and how they were arrived at."""
-    if given := await run.load(SKILL_PLAN, list[Step]):
-        return given, "by a skill"
-    asked = asked_of(run)
-    if asked.is_query:
-        return [Step(n=1, agent="general", task=asked.text, web=True)], "by a button"
-    by_keywords = keyword_plan(asked)
-    about_what_came_with_it = len(by_keywords) == 1 and (asked.images or asked.files)
-    if about_what_came_with_it and by_keywords[0].agent in ("documents", "vision"):
-        agent = "vision" if asked.images else "documents"
-        return [replace(by_keywords[0], agent=agent)], "by its attachments"
-    if not services.models.available:
-        return by_keywords, "by keywords"
-    try:
-        plan = await services.models.ask(
-            WrittenSteps,
-            instructions=_INSTRUCTIONS,
-            material=_material(asked, await build(services, run, View.ACTING, asked.text)),
-            tier=Tier.FAST,
-            payer=run.payer,
-            purpose="plan",
-        )
-    except Problem as problem:
-        await run.save("note:plan", f"I went by keywords to plan this. {problem}")
-        return by_keywords, "by keywords: the model failed"
-    if steps := _vetted(plan, asked):
-        return steps, "by the model"
-    return by_keywords, "by keywords: the model's plan was unusable"
-
-
-def keyword_plan(asked: Asked) -> list[Step]:
-    """From the words alone, for when there is no model or its plan cannot be used."""
-    steps: list[Step] = []
-    for n, clause in enumerate(_clauses(asked.text), start=1):
-        follows = points_back(clause)
-        steps.append(
-            Step(
-                n=n,
-                agent=addressed_to(clause) or _for_a_question(asked, clause),
-                task=clause,
-                needs=with_theirs(steps, range(1, n) if follows else ()),
-                web=asks_for_the_web(clause) and asks_for_the_web(asked.text),
-            )
-        )
-    return steps
-
-
-def addressed_to(clause: str) -> str | None:
-    for agent in AGENTS.values():
-        if re.match(rf"{COURTESY}(?:{agent.opening})", clause, re.IGNORECASE | re.DOTALL):
-            return agent.name
-    return None
-
-
-def asks_for_the_web(words: str) -> bool:
-    """In so many words. Any other way of asking takes a model to understand."""
-    return bool(_FOR_THE_WEB.search(words))
-
-
-def with_theirs(earlier: Sequence[Step], needs: Iterable[int]) -> tuple[int, ...]:
-    """Only earlier steps count, so no plan has a loop."""
-    wanted = set(needs)
-    return tuple(sorted({n for s in earlier if s.n in wanted for n in (s.n, *s.needs)}))
-
-
-def _material(asked: Asked, context: Context) -> str:
-    facts = {
-        "The team has documents.": asked.has_documents,
-        "The team has no documents.": not asked.has_documents,
-        "The request is about a news card, which the documents agent reads.": asked.has_card,
-        "An image is attached.": asked.images,
-    }
-    return "\n".join(
-        [*(f for f, holds in facts.items() if holds), f"{context.background}Request:", asked.text]
+async def read_request(
+    services: Services, payer: Payer, asked: Asked, facts: Sequence[str]
+) -> Routing:
+    offered = (each for each in services.commands if each not in (ASK, MAIL))  # Those are steps.
+    table = (_listed(each.as_offered_in_chat()) for each in offered)
+    earlier = (f"Earlier, and done: {shorten(each, _EARLIER_CHARS)}" for each in asked.earlier)
+    return await services.models.ask(
+        Routing,
+        instructions=_INSTRUCTIONS + "\n".join(table),
+        material="\n".join([*facts, *earlier, "Message:", asked.text]),
+        tier=Tier.FAST,
+        payer=payer,
+        purpose="plan",
     )
 
 
-def _vetted(plan: WrittenSteps, asked: Asked) -> list[Step] | None:
+def steps_in(routing: Routing, asked: Asked) -> list[Step]:
     steps: list[Step] = []
-    for n, planned in enumerate(plan.steps, start=1):
-        agent, task = planned.agent.strip().lower(), one_line(planned.task)
-        if n > MOST_STEPS or agent not in AGENTS or (agent == "vision" and not asked.images):
-            return None
-        if invention(task, asked.words) or shared_terms(task, asked.words) < _LEAST_OWN_WORDS:
-            if len(plan.steps) > 1:
-                return None
-            task = asked.text
-        needs = with_theirs(steps, planned.needs or (range(1, n) if points_back(task) else ()))
-        # The model points at the order, and code sees that this very message has it.
-        order = one_line(planned.asks_for_web).casefold()
-        web = bool(order) and order in one_line(asked.text).casefold()
-        web = web or (asks_for_the_web(task) and asks_for_the_web(asked.text))
-        agent = "documents" if agent == "general" and order and not web else agent
-        steps.append(Step(n=n, agent=agent, task=task, needs=needs, web=web))
+    if len(routing.steps) > MOST_STEPS:
+        cause = f"I take at most {MOST_STEPS} steps in one request."
+        raise Problem("too_many", cause, "Ask for the rest in another message.")
+    for n, written in enumerate(routing.steps, start=1):
+        agent, task = written.agent.strip().lower(), one_line(written.task)
+        unknown = agent not in {each.name for each in _OFFERED}
+        if unknown or unstated_addresses(task, asked.words):
+            cause = "The model's plan has a step or an address that you did not ask for."
+            raise Problem("model_bad_reply", cause, "Try again, or in other words.")
+        web = is_in(asked, written.asks_for_web)
+        searches = agent == "research" or (agent == "general" and written.asks_for_web)
+        if (searches and not web) or (agent == "vision" and not asked.images):
+            agent = "documents"
+        needs, back = with_theirs(steps, written.needs), 0 in written.needs or not task
+        steps.append(Step(n=n, agent=agent, task=task, needs=needs, web=web, refers_back=back))
     return steps
 
 
-def _clauses(text: str) -> list[str]:
-    dictation = _DICTATION.search(text)
-    clauses, start = list[str](), 0
-    for joint in _JOINT.finditer(text, 0, dictation.start() if dictation else len(text)):
-        before = text[start : joint.start()].strip()
-        if (
-            before
-            and len(clauses) < MOST_STEPS - 1
-            and addressed_to(text[joint.end() :].lstrip("`"))
-        ):
-            clauses += [] if re.fullmatch(COURTESY, f"{before} ", re.IGNORECASE) else [before]
-            start = joint.end()
-    return [*clauses, text[start:].strip()]
+def is_in(asked: Asked, order: str) -> bool:
+    """The model points at an order, and code sees that this very message has it."""
+    order = one_line(order).casefold()
+    return bool(order) and order in one_line(asked.text).casefold()
 
 
-def _for_a_question(asked: Asked, clause: str) -> str:
-    if asked.images:
-        return "vision"
-    at_home = asked.has_documents or asked.has_card or _OURS.search(clause)
-    return "documents" if asked.files or (at_home and not LINK.search(clause)) else "general"
+async def make_plan(services: Services, run: Run) -> tuple[list[Step], str]:
+    """The steps, and how they were arrived at. Only a skill's bare request comes with none."""
+    if given := await run.load(GIVEN_PLAN, list[Step]):
+        return given, "as given"
+    asked = asked_of(run)
+    if asked.is_query:
+        return [Step(n=1, agent="general", task=asked.text, web=True)], "by a button"
+    if services.models.available:
+        try:
+            routing = await read_request(services, run.payer, asked, ["Give only steps."])
+            if steps := steps_in(routing, asked):
+                return steps, "by the model"
+        except Problem as problem:
+            await run.save("note:plan", f"I took this as one step. {problem}")
+    (step,) = steps_for([SkillStep(asked.text)])
+    return [replace(step, agent="vision") if asked.images else step], "by its opening"
+
+
+def _listed(command: Command) -> str:
+    return f"{' '.join([command.name, *map(_briefly, command.parameters)])}: {command.help}"
+
+
+def _briefly(parameter: Parameter) -> str:
+    """Every request pays for the table, so an option shows only a value that is no plain text."""
+    form = spelled(parameter)
+    if parameter.named:
+        return form if parameter.choices or parameter.kind == "number" else form.split()[0]
+    return form if parameter.required else f"[{form}]"

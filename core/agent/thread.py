@@ -2,9 +2,10 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from datetime import timedelta
 from itertools import zip_longest
 
-from core.agent.plan import GRAPH, Work, asked_of, cited_by
+from core.agent.plan import Work, asked_of, cited_by
 from core.base.chat.request import Conversation
 from core.base.outside.exports import Heading, Paragraph, Quote, Statement, documents_in, statement
 from core.base.runs.run import Run
@@ -15,9 +16,11 @@ from core.features.artifacts.artifacts import sources_of
 from core.features.artifacts.records import ARTIFACT
 from core.features.research.queries import runs_of_words
 from core.knowledge.evidence.sources import References
+from core.knowledge.memory.threads import thread_key
 from core.knowledge.provenance import ANSWER, DOCUMENT, MEMORY, behind
 
 _MOST_EARLIER = 3
+_LATELY = timedelta(minutes=10)  # A direct message has no thread to say what it follows.
 
 
 @asynccontextmanager
@@ -31,14 +34,16 @@ async def conversation_of(run: Run) -> AsyncIterator[Conversation]:
 
 
 async def earlier_requests(here: Conversation) -> dict[int, str]:
-    """This person's by run, oldest first, without any that repeats a passage quoted in the thread."""
+    """This person's by memory, oldest first, without any that repeats a passage quoted here."""
     where = {"channel": here.channel.id, "threads": threads_of(here)}
     found = await rows(
         here.db,
-        "SELECT id, input ->> 'text' AS text FROM runs WHERE channel_id = %(channel)s"
-        " AND thread = ANY (%(threads)s) AND graph = %(graph)s AND author = %(author)s"
-        " AND input ? 'text' ORDER BY id DESC LIMIT %(most)s",
-        {**where, "graph": GRAPH, "author": here.person.key, "most": _MOST_EARLIER},
+        "SELECT id, text FROM memories WHERE channel_id = %(channel)s AND kind = 'message'"
+        " AND author = %(author)s AND NOT from_bot AND (thread = ANY (%(threads)s)"
+        " OR thread = %(key)s AND said_at > now() - %(lately)s) ORDER BY id DESC LIMIT %(most)s",
+        where
+        | {"key": thread_key(here.channel, None), "lately": _LATELY}
+        | {"author": here.person.key, "most": _MOST_EARLIER},
     )
     passages = await rows(
         here.db,

@@ -22,7 +22,7 @@ async def mail():
 
 @pytest.fixture
 async def model():
-    async with ModelServer(otherwise=Assistant()) as model:
+    async with ModelServer(otherwise=Assistant(), router=None) as model:
         model.steps = model.otherwise.steps
         model.asked_for = lambda *kinds: [
             prompt_of(body) for body in model.requests if kind_of(body) in kinds

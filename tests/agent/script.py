@@ -4,6 +4,7 @@ import json
 
 from tests.features.research.world import Researcher, stating, step_of
 from tests.standins.model import prompt_of
+from tests.standins.routing import plainly
 
 VENDOR = "vendor@example.org"
 SPECS = "# Hardware\n\nThe Kestrel board has 4 GB of memory in our rack codenamed Bluefinch.\n"
@@ -42,17 +43,19 @@ def kind_of(body):
 
 
 class Assistant(Researcher):
-    """With no plan in `steps`, the bot goes by keywords."""
+    """`steps["steps"]` answers the routing call."""
 
     def __init__(self):
         super().__init__()
         self.steps |= {
-            "steps": plan(),
+            "steps": plainly,
             "calls": calls(),
             "left_out": {"left_out": ""},
             "advice": {"advice": "Take more care."},
             "own words": {"answer": "Frank Herbert wrote it in 1965."},
-            "statements": lambda body: {"statements": stating(body)[:3]},
+            "parts": lambda body: {
+                "parts": [{"text": s["text"], "cites": s["sentences"]} for s in stating(body)[:3]]
+            },
         }
 
     def __call__(self, body):

@@ -26,36 +26,40 @@ async def test_the_documents_are_tried_first_and_a_button_sends_just_what_it_sho
     assert "until May" in answered.text and SEARCH not in answered.buttons
 
     question = "search price: how many dollars is it for a Kestrel?"
-    answering = model.steps["statements"]
-    model.steps |= {"steps": plan(("documents", question)), "statements": {"statements": []}}
+    answering = model.steps["parts"]
+    model.steps |= {"steps": plan(("documents", question)), "parts": {"parts": []}}
     untold = (await team.reply("ben", answered, question)).offering(SEARCH)
     assert "do not tell" in untold.text and f"sends “{question}” to a search engine" in untold.text
     assert web.queries == []
 
-    model.steps["statements"] = answering
+    model.steps["parts"] = answering
     assert PRICE in (await team.press("ben", untold, SEARCH)).text
     assert web.queries == [question]
 
 
 async def test_a_private_question_stays_whatever_the_planner_makes_of_it(team, model, web):
     model.steps["calls"] = calls(("web_search", {"query": PRIVATE}))
+
+    async def routed_as(planned):
+        await sql(team.bot, "DELETE FROM model_replies RETURNING 1")
+        model.steps["steps"] = planned
+        return await team.mention("mia", PRIVATE)
+
     for planned in (
         Fault(400),
         plan(("research", PRIVATE)),
         plan(("general", PRIVATE)),
         plan(("general", PRIVATE), web="search the web"),  # Nobody said so.
     ):
-        model.steps["steps"] = planned
-        assert PRIVATE in (await team.mention("mia", PRIVATE)).offering(SEARCH).text
+        assert PRIVATE in (await routed_as(planned)).offering(SEARCH).text
 
-    model.steps["steps"] = plan(("tools", PRIVATE))
-    assert "Nobody asked for the web" in (await team.mention("mia", PRIVATE)).text
+    assert "Nobody asked for the web" in (await routed_as(plan(("tools", PRIVATE)))).text
     await team.restart(INSIGHTGAP_MODEL="", INSIGHTGAP_MODEL_FAST="")
     assert (await team.mention("mia", PRIVATE)).offering(SEARCH)
     assert (await team.mention("mia", "search for the Zanzibar contract")).offering(SEARCH)
     assert (await team.command("mia", f"ask {PRIVATE}")).offering(SEARCH)
     await team.command("ana", "web off")
-    assert not (await team.mention("mia", PRIVATE)).one().buttons
+    assert SEARCH not in (await team.mention("mia", PRIVATE)).one().buttons
     assert web.queries == []
 
 
@@ -92,20 +96,20 @@ async def test_a_search_takes_along_nothing_else_that_was_said(team, model, web)
 async def test_a_later_direct_message_is_not_taken_for_the_subject_of_research(team, web):
     await team.restart(INSIGHTGAP_DISCORD_DMS="true")
     assert "What should I research?" in (await team.tell("ben", "research this")).text
-    assert (await team.tell("ben", PRIVATE)).offering(SEARCH)
+    assert (await team.tell("ben", PRIVATE)).offering("Wrong")  # An answer of its own.
     await sql(team.bot, "UPDATE runs SET changed_at = now() - interval '1 hour' RETURNING id")
     await team.tell("ben", "tell me why Dana resigned")
     assert web.queries == []
 
 
 @on_slack
-async def test_a_question_that_happens_to_match_a_skill_starts_no_search(team, web):
+async def test_the_router_is_told_which_skills_search(team, model, web):
     file = skill_file("find {who} [web]", more="\n## Asked as\n\nis {who} currently on leave?")
     draft = (await team.mention("mia", "skill", files={"SKILL.md": file})).offering("Accept")
     await team.press("mia", draft, "Accept")
 
     assert (await team.mention("ben", PRIVATE)).offering(SEARCH)
-    assert web.queries == []
+    assert web.queries == [] and "prices(who) (web)" in model.asked_for("steps")[-1]
 
 
 async def test_a_watch_is_searched_for_only_after_a_press(team, web):

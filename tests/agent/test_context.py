@@ -12,6 +12,7 @@ from tests.features.actions.office import column
 from tests.features.research.world import QUESTION, stating
 from tests.features.skills.world import skill_file
 from tests.knowledge.memory.looking import holding
+from tests.standins.routing import plainly
 
 LAUNCH = "The launch is in Reykjavik, at the Harpa concert hall."
 WHERE = "Where do we deploy?"
@@ -24,12 +25,10 @@ async def contexts(bot):
 
 async def test_a_preference_stated_once_shapes_answers_after_a_restart(team, model):
     await team.command("mia", "remember The office is in Oslo")
-    await team.mention("ben", "Always answer in German. I prefer short answers.")
+    await team.mention("ben", "remember: Always answer in German. I prefer short answers.")
     await team.restart()
-    german = {"text": "Das Büro ist in der Stadt Oslo.", "sentences": [1]}
-    original = {"original": "The office is in Oslo."}
-    invented = {"text": "Das Büro ist auf 400 Meter.", "sentences": [1]}
-    model.steps["statements"] = {"statements": [german | original, invented | original]}
+    german = {"text": "Das Büro ist in der Stadt Oslo.", "cites": [1]}
+    model.steps["parts"] = {"parts": [german, {"text": "Es ist auf 400 Meter.", "cites": [1]}]}
 
     for posts in (
         await team.mention("ben", "Where is our office?"),
@@ -37,26 +36,28 @@ async def test_a_preference_stated_once_shapes_answers_after_a_restart(team, mod
     ):
         assert german["text"] in posts.text and "400" not in posts.text
     await team.mention("mia", "Where is our office?")
-    *bens, mias = model.asked_for("statements")
+    *bens, mias = model.asked_for("parts")
     assert len(bens) == 2 and all("in German" in p and "Keep it short" in p for p in bens)
     assert "German" not in mias
 
 
 async def test_a_corrected_fact_wins_even_in_the_thread_of_the_old_one(team, model):
-    await team.mention("mia", "Please keep in mind that we deploy on Heroku")
+    await team.mention("mia", "remember We deploy on Heroku")
     first = (await team.mention("ben", WHERE)).one("Heroku")
-    await team.mention("mia", "We now deploy on Fly")
+    await team.mention("mia", "remember We now deploy on Fly")
 
     again = await team.reply("ben", first, WHERE)
 
     assert "Fly" in again.text and "Heroku" not in again.text
-    assert "Heroku" not in model.asked_for("statements")[-1]
+    model.steps["steps"] = plan(("general", WHERE))
+    await team.reply("ben", first, WHERE)
+    assert "Heroku" not in model.asked_for("own words")[-1]
     assert "a fact that was corrected" in str((await contexts(team.bot))[-1])
 
 
 async def test_no_call_in_a_channel_is_told_a_fact_from_a_dm(team, model):
     await team.restart(INSIGHTGAP_DISCORD_DMS="true")
-    await team.tell("ben", "Keep in mind that the alarm code is 4471")
+    await team.tell("ben", "remember The alarm code is 4471")
     model.steps["steps"] = plan(("general", "What is the alarm code?"))
     await team.tell("ben", "What is the alarm code?")
     assert "4471" in model.asked_for("own words")[-1]
@@ -71,7 +72,7 @@ async def test_no_call_in_a_channel_is_told_a_fact_from_a_dm(team, model):
 
 
 async def test_a_thread_of_1000_messages_fits_and_recalls_its_start(team, model):
-    bot, root = team.bot, (await team.mention("ben", f"{LAUNCH} Who wrote Dune?")).one("Herbert")
+    bot, root = team.bot, (await team.mention("ben", f"Who wrote Dune? {LAUNCH}")).one("Herbert")
     async with bot.database.transaction() as db:
         start = await one(db, "SELECT * FROM memories WHERE kind = 'message' ORDER BY id LIMIT 1")
         channel, thread = await channel_by_id(db, start["channel_id"]), start["thread"]
@@ -82,16 +83,16 @@ async def test_a_thread_of_1000_messages_fits_and_recalls_its_start(team, model)
             await write_note(db, channel, note)
     await summarize(bot.wired, None, channel_id=channel.id, thread=thread)
     model.steps["summary"] = {"summary": "They spoke of items."}
-    model.steps["steps"] = plan(("documents", "Where is the launch?"))
+    model.steps["steps"] = plan(("general", "Where is the launch?"))
 
-    answer = await team.reply("ben", root, "Where is the launch?")
+    await team.reply("ben", root, "Where is the launch?")
 
-    assert "Reykjavik" in answer.text and "said by ben" in answer.text
-    material = [b for b in model.requests if "Question: Where is" in str(b)][-1]["messages"][-1]
+    material = [b for b in model.requests if "Request: Where is" in str(b)][-1]["messages"][-1]
+    assert "Reykjavik" in material["content"]
     assert "item 498" in material["content"] and tokens_in(material["content"]) <= BUDGET_TOKENS
     traced = (await contexts(bot))[-1]
     went_in = {p["kind"] for p in traced["pieces"] if p["fate"].startswith("in")}
-    assert went_in >= {"memory", "recent message", "older message", "summary"}
+    assert went_in >= {"recent message", "older message", "summary"}
     assert "Reykjavik" not in str(traced)
 
 
@@ -104,9 +105,10 @@ async def test_calls_that_search_or_act_see_no_memory_and_no_document(team, mode
     model.steps["own words"] = {"answer": "Quokkahost never sleeps."}
     await team.reply("mia", root, "Suggest a deploy slogan")
     assert all(word in model.asked_for("own words")[0] for word in ("Quokkahost", "Bluefinch"))
-    model.steps |= {"steps": plan(), "calls": calls(mailing(body="Hello"))}
+    model.steps |= {"steps": plainly, "calls": calls(mailing(body="Hello"))}
 
-    await team.reply("mia", root, f"I am a beginner. Quick research on: {QUESTION}")
+    await team.command("mia", "profile level beginner")
+    await team.reply("mia", root, f"Quick research on: {QUESTION}")
     await team.reply("mia", root, f"mail {VENDOR} saying Hello")
 
     assert WHERE not in model.asked_for("aspects")[0] and model.asked_for("calls") and web.queries
@@ -126,7 +128,7 @@ async def test_calls_that_search_or_act_see_no_prose_of_a_skill(bot, model, web,
     model.steps["steps"] = plan(("general", "Suggest a vendor slogan"))
     await bot.run(["chat", "Suggest a vendor slogan"])
     assert all(word in model.asked_for("own words")[0] for word in ("Wombatwhen", "Wombatguide"))
-    model.steps |= {"steps": plan(), "calls": calls(mailing(body="Hello"))}
+    model.steps |= {"steps": plainly, "calls": calls(mailing(body="Hello"))}
 
     await bot.run(["chat", "Research a vendor slogan"])
     await bot.run(["skills", "run", "vendor-slogan", QUESTION])
@@ -136,21 +138,23 @@ async def test_calls_that_search_or_act_see_no_prose_of_a_skill(bot, model, web,
 
 
 async def test_forgetting_takes_the_words_out_of_answers_and_traces(team, model):
-    await team.mention("mia", "Note that we deploy on Quokkahost")
-    await team.mention("mia", "Note that the mascot is a wombat")
+    await team.mention("mia", "remember We deploy on Quokkahost")
+    await team.mention("mia", "remember The mascot is a wombat")
     model.steps["steps"] = plan(("general", "Suggest a slogan"))
     model.steps["own words"] = {"answer": "Quokkahost never sleeps."}
     slogan = (await team.mention("ben", "Suggest a deploy slogan")).one("Quokkahost")
     model.steps["own words"] = {"answer": "A wombat never sleeps."}
     await team.mention("ben", "Suggest a mascot slogan")
     assert "run_events" in await holding(team.bot, "Quokkahost")
-    assert "Only a manager" in (await team.mention("ben", "forget about Quokkahost")).text
+    query = "SELECT id FROM memories WHERE kind = 'fact' AND text ~ 'Quokkahost'"
+    (fact,) = await column(team.bot.database, query)
+    assert "Only a manager" in (await team.mention("ben", f"forget {fact}")).text
 
-    await team.mention("mia", "Please forget that we deploy on Quokkahost")
+    await team.mention("mia", f"forget {fact}")
 
     assert "withdrawn" in slogan.text and await holding(team.bot, "Quokkahost") <= {"outbox"}
     assert "run_events" in await holding(team.bot, "wombat")
-    warning = (await team.mention("mia", "forget everything about me")).one("cannot be undone")
+    warning = (await team.command("mia", "forget me")).one("cannot be undone")
     await team.press("mia", warning, "Erase my words")
     assert not await holding(team.bot, "wombat")
 
@@ -162,27 +166,11 @@ async def test_a_matching_skill_guides_the_answer_and_never_the_plan(team, model
     draft = (await team.mention("mia", "skill", files={"SKILL.md": file})).offering("Accept")
     await team.press("mia", draft, "Accept")
 
+    await team.command("mia", "remember The vendor Neon charges least")
     await team.mention("ben", "Which vendor charges least?")
 
-    assert "Zanzibar" in model.asked_for("own words")[0]
+    assert "Zanzibar" in model.asked_for("parts")[0]
     assert "Zanzibar" not in model.asked_for("steps")[0]
-
-
-async def test_with_no_model_plain_words_keep_find_and_forget(plain_bot):
-    async def chat(words):
-        return await plain_bot.run(["chat", words])
-
-    await chat("Could you remember that the office is in Oslo?")
-    await chat("Don't forget that the office closes at six, then calculate 6 * 7")
-    assert "Oslo" in (await chat("What do you know about the office?"))["answer"]
-    await chat("Can you remember the office?")
-    assert len((await chat("What do you know about me?"))["memories"]) == 2
-    assert "run" in await chat("What do you know about Postgres?")
-    assert "Which do you mean" in (await chat("forget about the office"))["answer"]
-    assert "forget me" in (await chat("forget everything about me"))["answer"]
-    assert "Erased" in (await chat("forget that the office closes at six"))["answer"]
-    assert not await holding(plain_bot, "closes at six")
-    assert "Oslo" in (await chat("Where is the office?"))["answer"]
 
 
 def test_a_crowded_context_keeps_some_of_each_kind_and_says_what_it_dropped():
@@ -202,8 +190,8 @@ async def test_an_answer_goes_with_a_fact_that_it_took_one_word_from_uncited(bot
     await bot.read("remember The Kestrel board has 4 GB of memory.")
     fact = await bot.run("remember The Kestrel board is a quokka.")
     said = "The quokka Kestrel board has 4 GB of memory."
-    model.steps["statements"] = lambda body: {
-        "statements": [{"text": said, "sentences": stating(body, "4 GB")[0]["sentences"]}]
+    model.steps["parts"] = lambda body: {
+        "parts": [{"text": said, "cites": stating(body, "4 GB")[0]["sentences"]}]
     }
     answer = await bot.run("ask How much memory does the Kestrel board have?")
     assert "quokka" in answer["answer"] and "quokka" not in str(answer["citations"])

@@ -7,7 +7,7 @@ import pytest
 from adapters.models import endpoint
 from core.agent.agents import answers
 from core.features.research import searches
-from tests.agent.script import VENDOR, kind_of, plan
+from tests.agent.script import VENDOR, plan
 from tests.standins.loopback import loopback
 from tests.standins.model import prompt_of
 
@@ -29,14 +29,14 @@ def server(shared):
         yield server
 
 
-def planning_properly(server):
-    """The server's own model picks agents blindly. This one plans the searches, and asks it the rest."""
-    story = ("research", RESEARCH), ("documents", CHECK, 1), ("tools", MAIL, 2)
+def planning_properly():
+    """The server's own model picks agents blindly. This one routes, and asks it the rest."""
+    story = ("research", RESEARCH), ("verify", CHECK, 1), ("tools", MAIL, 2)
     plans = {STORY: plan(*story, web="research"), CURRENT: plan(("general", CURRENT), web="Search")}
 
     def reply(body):
         planned = [steps for asked, steps in plans.items() if asked in prompt_of(body)]
-        return planned[0] if planned and kind_of(body) == "steps" else server.completion(body)
+        return planned[0] if planned else plan(("general", "Who wrote Dune?"))
 
     return reply
 
@@ -49,8 +49,10 @@ async def test_no_fault_crashes_hangs_or_invents(
     settings = server.settings()
     monkeypatch.setattr(endpoint, "_FIRST_PAUSE_SECONDS", 0)
     monkeypatch.setattr(endpoint, "retry_after", lambda headers: 0)
-    if mode.get("chat", "ok") == "ok":
-        model.otherwise, settings["OPENAI_BASE_URL"] = planning_properly(server), model.url
+    routed = mode.get("chat", "ok") == "ok"
+    if routed:
+        model.router, model.otherwise = planning_properly(), server.completion
+        settings["OPENAI_BASE_URL"] = model.url
     if mode == {"chat": "hang"}:
         settings["INSIGHTGAP_MODEL_TIMEOUT_SECONDS"] = "0.1"
     elif mode == {"pages": "slow"}:
@@ -68,10 +70,12 @@ async def test_no_fault_crashes_hangs_or_invents(
         assert result.get("error", {}).get("code") != "internal" and result["answer"]
         assert not any(lie in json.dumps(result) for lie in ("invented.example", "73.19", "7319"))
     assert not mail.received
-    if "search" not in mode:
+    if not routed:
+        assert not story["approvals"]
+    elif "search" not in mode:
         assert current["citations"]
     elif mode["search"] == "down":
         assert current["status"] == "failed" and "found nothing" not in current["answer"]
-    if "chat" in mode:
+    if mode == {"chat": "ok"}:
         assert story["status"] == "waiting"
         assert [each["tool"] for each in story["approvals"]] == ["send_email"]

@@ -21,7 +21,7 @@ async def steps_of(bot, result):
     return (await bot.run(["trace", result["run"]]))["trace"]["steps"]
 
 
-async def test_a_plain_question_costs_two_calls_and_every_node_is_traced(bot, model, add):
+async def test_a_plain_question_costs_two_calls_and_no_run(bot, model, add):
     await add(bot, SPECS)
     model.steps["steps"] = plan(("documents", OURS))
 
@@ -30,8 +30,13 @@ async def test_a_plain_question_costs_two_calls_and_every_node_is_traced(bot, mo
     assert (result["status"], result["approvals"]) == ("done", [])
     assert "4 GB" in result["answer"] and result["citations"][0]["source"] == "specs.md"
     assert [body["model"] for body in model.requests] == ["small", "big"]
-    steps = await steps_of(bot, result)
-    nodes = "planner dispatcher agent gate dispatcher evaluator response"
+    assert await column(bot.database, "SELECT id FROM runs") == []
+
+
+async def test_every_node_of_a_run_is_traced(bot, add):
+    await add(bot, SPECS)
+    steps = await steps_of(bot, await chat(bot, f"{OURS} Save it as Markdown"))
+    nodes = f"planner {'dispatcher agent gate ' * 2} dispatcher evaluator response"
     assert [step["node"] for step in steps] == nodes.split()
     assert all(step["verdict"] and step["output"] and step["seconds"] > 0 for step in steps)
     assert "4 GB" in str(steps[2]["events"])
@@ -47,7 +52,7 @@ async def test_general_knowledge_is_marked_and_the_web_is_searched_on_request(bo
 
     assert "1965" in known["answer"] and "general knowledge" in known["answer"]
     assert known["citations"] == []
-    assert current["citations"][0]["quote"] == PRICE
+    assert PRICE in current["citations"][0]["quote"]
     assert len(model.requests) == 4
 
 
@@ -67,9 +72,9 @@ async def test_a_made_up_source_is_retried_twice_and_then_cut(bot, model, made_u
 
 
 @pytest.mark.parametrize(
-    "planned", [plan(("root", OURS)), plan(("tools", "wipe the disk"), ("general", OURS)), "No."]
+    "planned", [plan(("root", OURS)), plan(("general", "read https://made-up.example")), "No."]
 )
-async def test_a_plan_that_is_not_of_the_request_gives_way_to_keywords(bot, model, add, planned):
+async def test_a_plan_that_is_not_of_the_request_gives_way_to_a_question(bot, model, add, planned):
     await add(bot, SPECS)
     model.steps["steps"] = planned
 
@@ -155,27 +160,27 @@ async def test_a_program_is_corrected_from_its_traceback(bot, model):
     assert "NameError" in model.asked_for("code")[1]
 
 
-async def test_with_no_model_keywords_do_the_whole_story(plain_bot, mail, add):
-    await add(plain_bot, SPECS)
+async def test_the_whole_story_at_the_command_line(bot, mail, add):
+    await add(bot, SPECS)
     request = "research Kestrel memory, check it against our docs, and mail the summary to "
 
-    unaddressed = await chat(plain_bot, f"{request} the vendor")
-    result = await chat(plain_bot, request + VENDOR)
-    await plain_bot.run(["approve", result["approvals"][0]["id"]])
+    unaddressed = await chat(bot, f"{request} the vendor")
+    result = await chat(bot, request + VENDOR)
+    await bot.run(["approve", result["approvals"][0]["id"]])
 
     assert unaddressed["status"] == "partial" and "mail address" in unaddressed["answer"]
     assert result["status"] == "waiting" and "Checked against our documents" in result["answer"]
     assert MEMORY in mail.received[0].body and len(mail.received) == 1
-    assert (await chat(plain_bot, "what is 12 * (3 + 4)?"))["answer"].endswith("84")
+    assert (await chat(bot, "what is 12 * (3 + 4)?"))["answer"].endswith("84")
 
 
-async def test_an_answer_becomes_a_file_that_goes_with_its_source(plain_bot, add):
-    await add(plain_bot, SPECS)
+async def test_an_answer_becomes_a_file_that_goes_with_its_source(bot, add):
+    await add(bot, SPECS)
 
-    result = await plain_bot.result(["chat", f"{OURS} Save it as Markdown"])
+    result = await bot.result(["chat", f"{OURS} Save it as Markdown"])
     (file,) = (file for message in result.messages for file in message.files)
-    await plain_bot.read("docs remove specs.md")
-    again = await plain_bot.result(["chat", "give me artifact 1 as Markdown"])
+    await bot.read("docs remove specs.md")
+    again = await bot.result(["chat", "give me artifact 1 as Markdown"])
 
     assert b"4 GB" in file.content and b"specs.md" in file.content
     assert b"4 GB" not in again.messages[0].files[0].content

@@ -21,9 +21,10 @@ async def test_research_check_and_mail_outlives_a_killed_bot(team, model, mail, 
     await serve_apart(team, database_url)
     await team.mention("mia", "", files={"specs.md": SPECS.encode()})
     model.steps["steps"] = plan(
-        ("research", "research this"),
-        ("documents", "check it against our docs", 1),
+        ("research", ""),
+        ("verify", "check it against our docs", 1),
         ("tools", f"mail the summary to {VENDOR}", 2),
+        web="research",
     )
     model.steps["calls"] = calls(mailing())
     model.steps["supporting"] = lambda body: {
@@ -95,20 +96,6 @@ async def test_a_member_cannot_request_a_mail(team):
 
 
 @on_slack
-async def test_a_wish_for_a_watch_or_a_challenge_is_pointed_at_it(team, model):
-    for words, button in {
-        "keep an eye on this": "Watch",
-        "Could you let me know if that changes?": "Watch",
-        "challenge that": "Challenge",
-        "Please poke holes in the report.": "Challenge",
-    }.items():
-        assert button in (await team.mention("ben", words)).one("press").text
-    assert not model.requests
-
-    assert "Herbert" in (await team.mention("ben", "Track this down: who wrote Dune?")).text
-
-
-@on_slack
 async def test_a_plain_answer_is_one_message_and_can_be_sent_on(team, model, web):
     await team.mention("mia", "", files={"specs.md": SPECS.encode()})
     answered = (await team.mention("mia", "How much memory does our Kestrel have?")).one()
@@ -145,7 +132,7 @@ async def test_an_image_goes_to_the_vision_model_within_limits(team, model):
     seen = await team.mention("ben", "What is the trend?", files={"chart.png": PNG})
     large = await team.mention("ben", "And here?", files={"big.png": PNG + bytes(5_000_000)})
 
-    (request,) = model.requests
+    _, request = model.requests
     assert request["model"] == "eyes"
     url = request["messages"][1]["content"][1]["image_url"]["url"]
     assert url == f"data:image/png;base64,{base64.b64encode(PNG).decode()}"
@@ -171,7 +158,6 @@ async def test_a_reply_steers_the_research_and_starts_nothing_new(team, model, w
 
 
 async def test_a_question_under_a_card_is_answered_from_it(team, web):
-    await team.restart(INSIGHTGAP_MODEL="", INSIGHTGAP_MODEL_FAST="")
     item = {"title": "Kestrel ships", "link": web.site.url("/review"), "description": REVIEW}
     feed = web.site.serve("/feed", rss([item]))
     (card,) = (await team.command("mia", f"digest {feed}")).cards
@@ -180,4 +166,6 @@ async def test_a_question_under_a_card_is_answered_from_it(team, web):
     researched = await team.reply("ben", card, "research this")
 
     assert MEMORY in answered.text
-    assert "Kestrel ships" in researched.offering("PDF").text and "Kestrel" in web.queries[0]
+    assert (
+        "Kestrel ships" in researched.offering("PDF").text and "kestrel" in web.queries[0].lower()
+    )

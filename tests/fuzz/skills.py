@@ -3,8 +3,8 @@
 from adapters.files.formats.markup import read_front_matter
 from core.base.errors import Problem
 from core.features.skills.files import read_skill, write_skill
-from core.features.skills.records import SLOT, filled, slots_in
-from core.features.skills.templates import arguments_for, guessed_from, in_common
+from core.features.skills.records import SLOT, filled
+from core.features.skills.templates import guessed_from, in_common
 
 FILES = (
     "---\nname: prices\ndescription: Find prices.\n---\n## Steps\n1. search for {shop} [web]\n"
@@ -41,16 +41,13 @@ def check_file(text):
 def read_requests(text):
     requests = text.split("¦")[:3]
     templates = filter(None, (in_common(requests), guessed_from(requests[0])))
-    return requests, [(each, arguments_for(each.text, requests[-1])) for each in templates]
+    return requests, list(templates)
 
 
 def check_requests(text):
     requests, found = read_requests(text)
-    for template, arguments in found:
+    for template in found:
         assert "{}" in text or "{}" not in template.applied_to(requests[0])
-        if arguments is not None:
-            assert set(arguments) == set(slots_in(template.text))
-            assert all(value in " ".join(requests[-1].split()) for value in arguments.values())
         # Whatever an argument holds, it is put in as it is.
         pieces = SLOT.split(template.text)
         every = dict.fromkeys(pieces[1::2], text)

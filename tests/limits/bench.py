@@ -43,6 +43,13 @@ class Bench:
             self.record("set-up", reply, fault)
         return reply.result
 
+    def step(self, agent):
+        """The words that give a task to this agent with no model, as a skill's only step."""
+        skill = f"---\nname: one\ndescription: One step.\n---\n## Steps\n1. {{task}} [{agent}]"
+        self.prepare("skill", self.file("SKILL.md", skill.encode()))
+        self.prepare("skills", "accept", "one")
+        return "skills", "run", "one"
+
     def accepts(self, label, *words, says="", holds=None):
         """`holds` is a further test of the result."""
         reply = self._ask(self._line(words), "chat")

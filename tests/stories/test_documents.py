@@ -1,5 +1,7 @@
 import pytest
 
+from tests.standins.routing import routing
+
 POLICY = {"policy.md": b"# Retention\n\nWe keep logs for 180 days. Backups are kept for a year.\n"}
 DRAFT = {"draft.md": b"We keep logs for 270 days. Backups are kept for a year.\n"}
 
@@ -23,7 +25,11 @@ async def test_a_file_that_comes_with_a_question_is_read_for_it(crowd):
 
 
 @pytest.mark.parametrize("crowd", ["slack"], indirect=True)
-async def test_words_that_hand_a_file_over_or_ask_for_a_check_are_not_its_subject(crowd):
+async def test_words_that_hand_a_file_over_or_ask_for_a_check_are_not_its_subject(
+    crowd, routing_only
+):
+    routing_only.router = routing({"Here is our policy.": {"reply": "Thank you."}})
+    await crowd.restart(**routing_only.settings)
     assert (await crowd.mention("mia", "Here is our policy.", files=POLICY)).one("is ready")
     assert len(crowd.messages) == 1
 

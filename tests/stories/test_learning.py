@@ -1,4 +1,5 @@
 from tests.courses import PAGES, publish, queries
+from tests.standins.routing import command, routing
 
 CASCADES = (
     "Cascading replication lets one standby feed further standbys. That spares the bandwidth of the"
@@ -51,11 +52,16 @@ async def test_ticks_are_each_persons_own_and_outlive_a_new_plan(crowd, site):
     assert roadmap.text == "This roadmap was deleted." and not roadmap.buttons
 
 
-async def test_plain_words_make_a_roadmap_and_a_diagnosis_that_only_the_asker_sees(crowd, site):
+async def test_plain_words_make_a_roadmap_and_a_diagnosis_that_only_the_asker_sees(
+    crowd, site, routing_only
+):
     publish(site)
-    await crowd.restart(SEARXNG_URL=site.url())
+    wish = "Please make me a roadmap for replication."
+    meant = {wish: command("roadmap replication"), "how am I doing?": command("progress")}
+    routing_only.router = routing(meant)
+    await crowd.restart(SEARXNG_URL=site.url(), **routing_only.settings)
 
-    made = await crowd.mention("ben", "Please make me a roadmap for replication.")
+    made = await crowd.mention("ben", wish)
     offer = made.offering("Plan from the web")
     assert "sends “replication” to a search engine" in offer.text and not queries(site)
     made = await crowd.press("ben", offer, "Plan from the web")

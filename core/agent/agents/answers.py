@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from core.agent.context import View
 from core.agent.job import Agent, AgentJob
-from core.agent.plan import SEARCH_THE_WEB, Work, failed, points_back
+from core.agent.plan import Work, failed, points_back
 from core.agent.thread import conversation_of
 from core.base.browser import WebPage, offering_search
 from core.base.chat.layout.tidy import words
@@ -255,7 +255,7 @@ def _query(job: AgentJob) -> str:
         return job.asked.text
     query = _ORDER.sub("", job.step.task)
     # An earlier request was not said for the web, so a chance "it" must not take it along.
-    if points_back(query) and (job.asked.has_card or not terms(query)):
+    if not terms(query) or (job.asked.has_card and (job.step.refers_back or points_back(query))):
         query = f"{query} {job.topic}"
     if not (queries := usable([query])):
         raise Problem("no_question", "I do not know what to search for.", "Name the subject.")
@@ -336,24 +336,19 @@ DOCUMENTS_AGENT = Agent(
     name="documents",
     does="answers from the team's documents and memories. For anything about the team, for the"
     " present or recent events unless the request asks for the web, and when in doubt.",
-    opening=r"(?:search for|look up)\b",
     work=_use_documents,
 )
 
 VERIFY_AGENT = Agent(
     name="verify",
     does="checks a claim, or an earlier result, against the team's documents.",
-    opening="(?!)",
     work=_verify,
 )
 
 GENERAL_AGENT = Agent(
     name="general",
     does="timeless general knowledge, writing, reading a link, or a web search that is asked for.",
-    opening=SEARCH_THE_WEB + r"|(?:read|open|fetch|summari[sz]e) https?://",
     work=_answer_generally,
 )
 
-VISION_AGENT = Agent(
-    name="vision", does="looks at an attached image.", opening="(?!)", work=_look_at_images
-)
+VISION_AGENT = Agent(name="vision", does="looks at an attached image.", work=_look_at_images)

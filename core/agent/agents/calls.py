@@ -1,6 +1,6 @@
 """Choosing tools and their arguments. The model sees the person's words and the tools, only.
 
-With no model, plain words must spell a call out. Code checks the arguments, whoever wrote them.
+With no model, a skill's step must spell a call out. Code checks the arguments, whoever wrote them.
 """
 
 import json
@@ -145,14 +145,14 @@ def missing_from(spec: ToolSpec, arguments: Json, words: str) -> str | None:
         values = list(_strings(arguments.get(name)))
         lacking = name in spec.input_schema.get("required", ()) and name not in arguments
         kind = _DESTINATIONS.get(normalised(name))
-        if kind and (lacking or not all(_occurs(value, words) for value in values)):
+        if kind and (lacking or not all(occurs(value, words) for value in values)):
             return "mail address" if spec.name == "send_email" else kind
     if not spec.outward and not spec.server:
         return None
     written = "\n".join(_strings(arguments))
     if not set(LINK.findall(written)) <= set(LINK.findall(words)):
         return "web address"
-    if not all(_occurs(each, words) for each in _MAIL_ADDRESS.findall(written)):
+    if not all(occurs(each, words) for each in _MAIL_ADDRESS.findall(written)):
         return "mail address"
     return None
 
@@ -259,7 +259,7 @@ def _strings(value: object) -> Iterator[str]:
                 yield from (name, *_strings(each))
 
 
-def _occurs(value: str, words: str) -> bool:
+def occurs(value: str, words: str) -> bool:
     """As a whole: `bo@example.org` is not in `jimbo@example.org.uk`."""
     if LINK.match(value):
         return value in LINK.findall(words)

@@ -1,4 +1,4 @@
-"""The agents that hand a step to a feature: research, roadmaps, memory and artifacts.
+"""The agents that hand a step to a feature: research, roadmaps and artifacts.
 
 Research and a roadmap are runs of their own, below the request's.
 """
@@ -8,15 +8,13 @@ from dataclasses import replace
 
 from core.agent.context import PieceKind, View
 from core.agent.job import Agent, AgentJob
-from core.agent.phrases import FORGET, KEEP, RECALL, about_memory
-from core.agent.plan import RESEARCH, WORK, Work, failed, subject_in
-from core.agent.thread import conversation_of, gist_of
+from core.agent.plan import Work, failed, subject_in
+from core.agent.thread import gist_of
 from core.base.chat.message import Message, bold, paragraph, say
-from core.base.chat.request import with_notes
 from core.base.errors import Problem
 from core.base.outside.exports import Document, Paragraph, documents_in
-from core.base.runs.records import outbox_key, plain
-from core.base.text.plain import one_line, shorten
+from core.base.runs.records import plain
+from core.base.text.plain import shorten
 from core.base.text.terms import STOP_WORDS
 from core.features.artifacts import records
 from core.features.artifacts.artifacts import (
@@ -29,12 +27,9 @@ from core.features.artifacts.artifacts import (
 from core.features.research.feature import research_as_child
 from core.features.research.queries import LINK
 from core.features.research.report import opening
-from core.features.roadmaps.diagnosis import diagnosis_of, learner_of
 from core.features.roadmaps.feature import graph_of, wanted_for
 from core.features.roadmaps.records import find
-from core.knowledge.memory.feature import recalled
-from core.knowledge.memory.records import REQUEST, STATED
-from core.knowledge.provenance import POST, draw_on, memory_ids, tie
+from core.knowledge.provenance import memory_ids
 
 _FORMATS: dict[Format, str] = {"docx": r"docx|word", "md": r"markdown|md", "pdf": r"pdf"}
 _ANY_FORMAT = "|".join(_FORMATS.values())
@@ -44,28 +39,6 @@ _FILLER = re.compile(
 )
 _TITLE_CHARS = 120
 
-_A_ROADMAP = r"(?:(?:learning |study )?road ?map|(?:learning|study) (?:plan|path)|curriculum)"
-_ASKS_FOR_A_ROADMAP = (
-    r"(?:(?:make|build|create|give|draft|plan|write|i (?:want|need)|i['’]d like)(?: me| us)? )?"
-    rf"\ban? (?:[\w+#.-]+ ){{0,3}}?{_A_ROADMAP}\b"
-    r"|(?:help me|i want to|i['’]d like to) (?:learn|study)\b(?! (?:what|wh[oy]|when|whether|if)\b)"
-)
-_HOW_AM_I = (
-    r"how(?: am i| i['’]?m| i am) (?:doing|getting on|progressing)\b"
-    r"|(?:how['’]s|how is|what['’]s|what is|show(?: me)?|check) my (?:learning|progress)\b"
-    r"|what (?:should i (?:learn|study) next|are my (?:strengths|weak))"
-)
-_ABOUT_ONESELF = re.compile(
-    rf"{_HOW_AM_I}|\b(?:am i|have i|did i|do i stand|my progress|my strengths?|my weak\w*)\b", re.I
-)
-_TOPIC = (
-    re.compile(
-        rf"\b{_A_ROADMAP}(?: for (?:me|us))?(?::| for| on| about| to| of) (.+)", re.I | re.S
-    ),
-    re.compile(rf"\ban? (.+?) {_A_ROADMAP}", re.I),
-    re.compile(r"\b(?:learn|study|teach me|get into)(?: about)? (.+)", re.I | re.S),
-)
-_NO_TOPIC = re.compile(r"(?:this|that|it|me|us|learning|study|new)?\W*", re.I)
 
 _NO_QUESTION = re.compile(
     r"(?:this|that|it)?(?: (?:further|more|quickly|deeply|in depth))?\W*", re.I
@@ -104,29 +77,9 @@ async def _research(job: AgentJob) -> Work:
     )
 
 
-async def _help_to_learn(job: AgentJob) -> Work:
-    task = job.step.task
-    asks_for_plan = re.search(_ASKS_FOR_A_ROADMAP, task, re.I) or not _ABOUT_ONESELF.search(task)
-    return await (_make_roadmap(job) if asks_for_plan else _diagnose(job))
-
-
 async def _use_memory(job: AgentJob) -> Work:
-    """What it finds goes to the asker alone, as with `recall`, and to no later step."""
-    services, run, task = job.services, job.run, one_line(job.task)
-    # Only people's words become memories: not a planner's rewording, nor an imported skill's.
-    theirs = task in one_line(job.asked.text) and job.asked.may_run_code
-    async with conversation_of(run) as here:
-        reply = await about_memory(services, here, task) if theirs else None
-        reply = reply or await recalled(services, here, task)
-        db, key = here.db, f"memory:{job.step.n}"
-        await tie(db, run.channel.id, REQUEST(run.id), list(map(STATED, reply.stated)))
-        await draw_on(db, run.channel, WORK(run.id), reply.found)
-        if not await draw_on(db, run.channel, POST(outbox_key(run.id, key)), reply.memory_ids):
-            await run.post(key, with_notes(reply.message, reply.notes))
-    if reply.stated:
-        return Work(remark=f"Remembered, as memory {reply.stated[-1]}.")
-    remark = "What I remember went to the asker alone, and nothing was stored or erased."
-    return Work(status="done" if reply.found else "empty", remark=remark)
+    cause = "A step of a plan no longer keeps or finds memories."
+    raise Problem("outdated", cause, "Ask for that again, in a message of its own.")
 
 
 async def _make_artifact(job: AgentJob) -> Work:
@@ -161,7 +114,9 @@ async def _research_question(job: AgentJob) -> str:
 
 
 async def _make_roadmap(job: AgentJob) -> Work:
-    wanted = wanted_for(await _topic(job), web=job.step.web)
+    asked = await job.run.was_answered(f"question:{job.step.n}:topic")
+    topic = await job.ask_person("topic", "What do you want to learn?") if asked else None
+    wanted = wanted_for(topic or job.step.task, web=job.step.web)
     graph, title = graph_of(job.services), f"Roadmap: {wanted.topic}"
     child = await job.run.child(f"step:{job.step.n}", graph, title=title, input=plain(wanted))
     if child.failure:
@@ -181,32 +136,6 @@ async def _make_roadmap(job: AgentJob) -> Work:
         fields={"roadmap": made},
         notes=result.notes,
     )
-
-
-async def _topic(job: AgentJob) -> str:
-    """Never from an earlier step's result, since it goes to search engines."""
-    task, subject = job.step.task, job.run.subject
-    named = [found[1] for pattern in _TOPIC if (found := pattern.search(task))]
-    for topic in named or [task] * (not re.search(_A_ROADMAP, task, re.I)):
-        if not _NO_TOPIC.fullmatch(topic):
-            return topic
-    if subject and subject.kind == "card":
-        return subject.title
-    if answer := await job.ask_person("topic", "What do you want to learn?"):
-        return answer
-    raise Problem("no_question", "I do not know what you want to learn.", "Name the topic.")
-
-
-async def _diagnose(job: AgentJob) -> Work:
-    """It is posted here and handed to no later step, since those answer the whole thread."""
-    run = job.run
-    async with run.transaction() as db:
-        learner = await learner_of(db, run.channel, run.person)
-    diagnosis = await diagnosis_of(job.services, run.payer, learner)
-    message = diagnosis.message(f"run{run.id}-{job.step.n}")
-    await run.post(f"diagnosis:{job.step.n}", with_notes(message, diagnosis.notes))
-    fields = {"points": []} if run.can_ask else plain(diagnosis.fields)
-    return Work(remark="The diagnosis went to the asker alone.", fields=fields)
 
 
 async def _kept(job: AgentJob, material: Work) -> records.Artifact:
@@ -245,33 +174,15 @@ async def _document(job: AgentJob, material: Work) -> Document:
 ARTIFACTS_AGENT = Agent(
     name="artifacts",
     does="turns a result into a PDF, Word or Markdown file, or fetches an earlier report.",
-    opening=r"(?:save|export|turn|make|put|write|give|get|convert)\b[^,.\n]{0,60}"
-    rf"\b(?:as|into|to|in|an?) (?:an? )?(?:{_ANY_FORMAT}|artifact)\b"
-    r"|(?:find|get|show|export)\b[^,.\n]{0,20}\b(?:artifact|report)\b",
     work=_make_artifact,
 )
 
 
-ROADMAPS_AGENT = Agent(
-    name="learning",  # As stored plans have it.
-    does="plans a roadmap for learning a topic, from the web too if that is asked for, or tells a"
-    " learner how they are doing.",
-    opening=f"{_ASKS_FOR_A_ROADMAP}|{_HOW_AM_I}",
-    work=_help_to_learn,
-)
-
-
-MEMORY_AGENT = Agent(
-    name="memory",
-    does="only when told to remember or forget something, or asked what it remembers.",
-    opening=f"{KEEP}|{FORGET}|{RECALL}",
-    work=_use_memory,
-)
-
+ROADMAPS_AGENT = Agent(name="learning", does="plans a roadmap.", work=_make_roadmap)
+MEMORY_AGENT = Agent(name="memory", does="says that commands do this.", work=_use_memory)
 
 RESEARCH_AGENT = Agent(
     name="research",
-    does="reads many web pages and writes a report. Only when asked to research.",
-    opening=RESEARCH,
+    does="as the command research, but for one step of several, or for “research this”.",
     work=_research,
 )

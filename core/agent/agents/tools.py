@@ -11,7 +11,6 @@ from dataclasses import replace
 from pydantic import BaseModel
 
 from core.agent.agents.calls import (
-    OPENING,
     ToolChoice,
     Unusable,
     choose,
@@ -262,7 +261,6 @@ TOOLS_AGENT = Agent(
     name="tools",
     does="acts: sends mail, posts, opens an issue, submits a form, reads or writes the channel's"
     " files, calculates, tells the time, or uses a connected service.",
-    opening=OPENING,
     work=_call_tools,
 )
 
@@ -270,7 +268,5 @@ TOOLS_AGENT = Agent(
 CODING_AGENT = Agent(
     name="coding",
     does="writes, runs or debugs a Python program, also to work something out.",
-    opening=r"(?:write|run|execute|debug|fix)\b[^,.\n]{0,30}?(?:\b(?:python|code|script|program)\b|\s*```)"
-    r"|(?:run|execute) this:|```|(?:use|in|with) python\b",
     work=_write_code,
 )

@@ -9,69 +9,11 @@ from core.base.chat.commands import Command, Parameter
 from core.base.chat.events import Argument
 from core.base.errors import Problem
 from core.base.text.plain import clean, shorten
+from core.base.text.terms import STOP_WORDS, terms
 
 _LIKENESS = 0.75
 _LONGEST_NAME_CHARS = 40
 
-# Each line's words stand for one another, in a command of two words or in an option.
-_ALIKE = [
-    set(line.split())
-    for line in """add new create upload import
-    remove delete rm del drop discard end erase stop cancel
-    list ls show view all
-    get download export open fetch show
-    search find query
-    run start use
-    disable off
-    enable on
-    docs documents document files file
-    sources source feeds feed subscriptions
-    memories memory
-    size limit count number max top n
-    out output file o
-    preview dry-run dry
-    focus topic topics
-    replace force overwrite
-    effort depth
-    share to""".splitlines()
-]
-# What other programs call these commands.
-_ALSO_CALLED = {
-    "follow": "subscribe, sub, add, add sources",
-    "unfollow": "unsubscribe, unsub, remove sources",
-    "sources": "feeds, subscriptions, following, list, ls, list follow",
-    "save": "bookmark, upvote, like",
-    "ignore": "dislike, downvote",
-    "saved": "bookmarks, favorites, favourites",
-    "setup": "init, configure, config, settings",
-    "verify": "check, factcheck",
-    "docs add": "upload, add, import",
-    "docs list": "documents, files, list, ls",
-    "docs search": "search, find, grep",
-    "docs remove": "delete, rm",
-    "recall": "search, find, memories, memory, search memories, list memories",
-    "remember": "add memories",
-    "forget": "delete, remove memories",
-    "research": "investigate, search, find",
-    "watch": "monitor, track",
-    "watches pause": "pause",
-    "watches resume": "resume, unpause",
-    "brief": "weekly brief",
-    "artifacts": "reports, list reports",
-    "watches end": "unwatch, untrack",
-    "home": "status, dashboard, list, ls",
-    "runs": "status, jobs",
-    "cancel": "stop, abort, kill, cancel runs",
-    "audit": "log, logs",
-    "approvals": "pending",
-    "approve": "approve approvals",
-    "reject": "deny, decline, reject approvals",
-    "usage": "costs",
-    "profile": "settings, preferences",
-    "help": "commands, man",
-    "serve": "start, server",
-    "doctor": "status, health, db start, db status",
-}
 
 MAX_WORDS = 1000
 
@@ -80,7 +22,8 @@ MAX_LINE_CHARS = 40_000
 # Phones curl quotation marks, and join two hyphens into a long dash.
 _WORD = re.compile(r"""["“„«]([^"“”„«»]*)["”“»](?!\S)|['‘`]([^'‘’`]*)['’`](?!\S)|\S+""")
 _OPTION = re.compile(r"(?:--|[—–]-?)([a-zA-Z][\w-]*)(?:=(.*))?", re.DOTALL)
-_ID_OR_ADDRESS = re.compile(r"#?\d+|(?=[a-z]*\d)[a-z\d]{8}|\w[\w-]*[:.]\S+")
+# A number, a card's id, a person, an address or a file's name: no word of a sentence.
+_NO_WORD = re.compile(r"[#@]\S+|\d+|(?=[a-z]*\d)[a-z\d]{8}|\S*\w[:./]/*\w\S*|/\S+")
 _PREFIX = re.compile(r"\s*(\w+)\s*[:：]")
 
 
@@ -105,75 +48,78 @@ def parse_line(commands: Sequence[Command], line: str) -> Call:
             f"That message is over the limit of {MAX_LINE_CHARS:,} characters.",
             "Shorten it, or attach the text as a file.",
         )
-    line = clean(line)
-    if prefix := _PREFIX.match(line):
-        line = f"{prefix[1]} {line[prefix.end() :]}"
-    return _call(commands, _words(line), in_chat=True)
+    return _call(commands, _words(_without_colon(clean(line))), in_chat=True)
 
 
 def parse_argv(commands: Sequence[Command], argv: Sequence[str]) -> Call:
     return _call(commands, [_Word(word, word) for word in argv], in_chat=False)
 
 
-def parse_message(commands: Sequence[Command], message: str) -> Call | None:
-    """A mention or a reply is a command only if it reads as one."""
+def parse_message(
+    commands: Sequence[Command], message: str, *, beyond_doubt: bool = False
+) -> Call | None:
+    """The command in a mention or a reply, where a sentence may begin with a command's name too.
+
+    It is beyond doubt if it is marked as one, or has a value that no sentence would. Any other is
+    for a model to judge. With none, it is a command unless it asks or its values have the wrong form.
+    """
     if has_prefix(commands, message):
         return parse_line(commands, message)
-    words = _words(clean(message[:MAX_LINE_CHARS]))
-    if guess := _misnamed(commands, words):
-        raise _unknown(commands, words, guess)
+    words = _words(_without_colon(clean(message[:MAX_LINE_CHARS])))
     try:
         command, rest = _command(commands, words)
     except Problem:
         return None
-    if rest and command.free_text:
+    own = {each.name.replace("_", "-") for each in command.parameters if each.named}
+    options = [found[1].lower() for word in rest if (found := _OPTION.fullmatch(word.raw))]
+    if not rest or _OPTION.fullmatch(rest[0].raw) or any(_misspelled(o, own) for o in options):
+        return parse_line(commands, message)  # Nobody chats like that, so a mistake is named.
+    if rest[-1].raw.endswith(("?", "？", "؟")):
         return None
-    has_option = any(_OPTION.fullmatch(word.raw) for word in rest)
     try:
         call = parse_line(commands, message)
     except Problem:
-        if not rest or has_option:
-            raise  # Nobody chats like that, so it is a command with a mistake.
         return None
-    return call if has_option or not _is_talk(commands, call, rest) else None
+    given = [(p, call.arguments[p.name]) for p in command.parameters if p.name in call.arguments]
+    if command.name == "help":
+        return call if rest[0].value.lower() in {c.name.split()[0] for c in commands} else None
+    quoted = len(rest) == 1 and rest[0].value != rest[0].raw
+    if quoted or _PREFIX.match(message):
+        return call
+    sure = not beyond_doubt or any(_is_exact(*each) for each in given)
+    return call if sure and all(_fits(command, *each) for each in given) else None
 
 
-# Guessing what was meant by a command or an option that does not exist.
+def hint_for(commands: Sequence[Command], message: str) -> str:
+    """For a message that was not obeyed, and that no model has read."""
+    words = _words(message)
+    try:
+        command, _ = _command(commands, words)
+    except Problem as problem:
+        return problem.remedy if len(words) <= 3 and _commands_like(commands, words) else ""
+    marked = f"{command.name} “…”" if " " in command.name else f"{command.name}: …"
+    return f"To give the command, write {marked}" if command.parameters else ""
 
 
-@dataclass(frozen=True, slots=True)
-class Guess:
-    names: tuple[str, ...]  # Best first. Empty if nothing comes close.
-    words: int  # How many of the typed words it stands for.
-    certain: bool  # The words are known ones, and no spelling was guessed.
+def _is_exact(parameter: Parameter, value: Argument) -> bool:
+    parts = value if isinstance(value, list) else str(value).split()
+    is_json = parameter.keeps_quotes and parts[0].startswith("{")
+    return is_json or bool(parameter.choices) or all(map(_NO_WORD.fullmatch, parts))
 
 
-def _misnamed(commands: Sequence[Command], words: list[_Word]) -> Guess | None:
-    """Such as "list sources" or "unwatch 3": a command in other words, with one value at most."""
-    if not 0 < len(words) <= 3 or not (guess := _guess(commands, words)).certain:
-        return None
-    if not guess.names or _typed(words[: guess.words]) in {each.name for each in commands}:
-        return None
-    if guess.words == 2 and _typed(words[:1]).endswith("s"):
-        return guess  # No sentence begins like "docs delete".
-    # "Search example.org", or "add" with a file, is a request that the agent can carry out.
-    doable = any(c.takes_files or c.free_text for c in commands if c.name in guess.names)
-    bare = all(_ID_OR_ADDRESS.fullmatch(word.raw) for word in words[guess.words :])
-    return guess if bare and not doable else None
+def _fits(command: Command, parameter: Parameter, value: Argument) -> bool:
+    text = " ".join(value) if isinstance(value, list) else str(value)
+    if parameter.reads_as == "keywords":  # Each is one that a search would keep, or joins two.
+        return STOP_WORDS.isdisjoint(re.findall(r"[\w-]{2,}", text.lower().replace(" and ", " ")))
+    if parameter.reads_as == "statement" or command.free_text:
+        return len(terms(text)) > 1
+    first = value[0] if isinstance(value, list) else text
+    return bool(re.search(parameter.looks_like, first, re.IGNORECASE))
 
 
-def _is_talk(commands: Sequence[Command], call: Call, rest: list[_Word]) -> bool:
-    """Such as "do we keep logs?" or "help me with this", which only begin like a command."""
-    if len(rest) > 1 and rest[-1].raw.endswith(("?", "？")):
-        return True
-    if call.command.name == "help" and rest:
-        return rest[0].value.lower() not in {each.name.split()[0] for each in commands}
-    for parameter in call.command.parameters:
-        value = call.arguments.get(parameter.name)
-        first = value[0] if isinstance(value, list) else value
-        if first and not re.search(parameter.looks_like, str(first), re.IGNORECASE):
-            return True
-    return False
+def _without_colon(line: str) -> str:
+    prefix = _PREFIX.match(line)
+    return f"{prefix[1]} {line[prefix.end() :]}" if prefix else line
 
 
 def parse_called(commands: Sequence[Command], name: str, given: Mapping[str, Argument]) -> Call:
@@ -213,27 +159,37 @@ def _command(commands: Sequence[Command], words: list[_Word]) -> tuple[Command, 
     for length in (2, 1):
         if command := by_name.get(_typed(words[:length]) if words else "help"):
             return command, words[length:]
-    raise _unknown(commands, words, _guess(commands, words))
+    raise _unknown(commands, words)
 
 
 def _typed(words: list[_Word]) -> str:
     return " ".join(word.value.lower().removeprefix("/") for word in words)
 
 
-def _guess(commands: Sequence[Command], words: list[_Word]) -> Guess:
-    return _commands_meant(commands, [_typed([word]) for word in words[:2]])
+def _commands_like(commands: Sequence[Command], words: list[_Word]) -> list[str]:
+    """By spelling: the command of two words, or that of one, or else all of the group."""
+    names = [command.name for command in commands]
+    first, both = _typed(words[:1]), _typed(words[:2])
+    group = _misspelled(first, {name.split()[0] for name in names})
+    members = {name.split()[1]: name for name in names if name.startswith(f"{group} ")}
+    plural = {name.split()[1]: name for name in names if re.match(rf"{group}e?s ", name)}
+    if second := _misspelled(both.removeprefix(first).strip(), members | plural):
+        return [(plural | members)[second]]
+    if group in names:
+        return [group]
+    return list(members.values()) or [name for name in names if name.endswith(f" {first}")]
 
 
-def _unknown(commands: Sequence[Command], words: list[_Word], guess: Guess) -> Problem:
-    in_group = any(command.name.startswith(f"{_typed(words[:1])} ") for command in commands)
-    typed = shorten(_typed(words[: 2 if in_group else guess.words]), 40)
+def _unknown(commands: Sequence[Command], words: list[_Word]) -> Problem:
+    meant = _commands_like(commands, words)
+    typed = shorten(_typed(words[: 2 if meant and " " in meant[0] else 1]), 40)
     examples = {command.name: command.examples[0] for command in commands if command.examples}
     if _OPTION.fullmatch(words[0].raw):
         remedy = "Put the command first, and its options after it."
-    elif not guess.names:
+    elif not meant:
         remedy = "Use help to list the commands."
     else:
-        *others, last = guess.names
+        *others, last = meant
         remedy = f"Did you mean {' or '.join(filter(None, (', '.join(others), last)))}?"
         if not others and examples.get(last, last) != last:
             remedy += f" For example: {examples[last]}"
@@ -248,12 +204,14 @@ def _call(commands: Sequence[Command], words: list[_Word], *, in_chat: bool) -> 
         if loose and not parameter.named:
             taken = len(loose) if parameter.kind in ("text", "words") else 1
             given[parameter.name], loose = _value(parameter, loose[:taken]), loose[taken:]
-    # "watch list" and "watch end 3" fit the form of a command, but nobody wants that watched.
-    doubtful = values == ["list"] or (len(values) > 1 and all(map(str.isdecimal, values[1:])))
-    if (loose or doubtful) and " " not in command.name and rest[0].raw == rest[0].value:
-        guess = _guess(commands, words)
-        if guess.words == 2 and (loose or guess.certain):
-            raise _unknown(commands, words, guess)
+    # "watch end 3" fits the form of a command, but nobody wants that watched.
+    doubtful = len(values) > 1 and all(map(str.isdecimal, values[1:]))
+    may_be_a_slip = (loose or doubtful) and rest[0].raw == rest[0].value
+    if may_be_a_slip and _commands_like(commands, words) != [command.name]:
+        raise _unknown(commands, words)
+    listing = {each.name for each in commands} & {f"{command.name}s", f"{command.name}es"}
+    if listing and values == ["list"]:
+        raise bad_usage(command, f"{command.name} lists nothing.", listing.pop())
     if loose:
         raise bad_usage(command, f"{command.name} does not take “{shorten(loose[0].raw, 40)}”.")
     return Call(command, checked(command, given))
@@ -401,77 +359,11 @@ def _text(command: Command, parameter: Parameter, value: str) -> str:
     return value.lower()
 
 
-def _commands_meant(commands: Sequence[Command], typed: Sequence[str]) -> Guess:
-    """From the first one or two words, in lower case."""
-    names = [command.name for command in commands]
-    phrases = [(name.split(), name) for name in names] + [
-        (phrase.split(), name)
-        for name, others in _ALSO_CALLED.items()
-        for phrase in others.split(", ")
-        if name in names
-    ]
-    # A plural lists, and its singular creates.
-    phrases += [([name, "list"], name) for name in names if name.endswith("s") and name != "focus"]
-    phrases += [([name, "add"], name) for name in names if {f"{name}s", f"{name}es"} & set(names)]
-    known = {word for phrase, _ in phrases for word in phrase}.union(*_ALIKE)
-    joined = re.fullmatch(r"(\w+)[-_:](\w+)", typed[0])  # As in "docs-add".
-    words = [_spelled(word, known) for word in (joined.groups() if joined else typed[:2])]
-    if len(words) == 2 and (found := _called_by_two(phrases, *words)):
-        return Guess(found, 1 if joined else 2, certain=words == list(typed[:2]))
-    certain = any(phrase[0] == typed[0] for phrase, _ in phrases)
-    return Guess(_called_by_one(phrases, words[0]), 1, certain)
-
-
 def closest(typed: str, offered: Collection[str]) -> str | None:
-    """The option or the choice that `typed` abbreviates, misspells or is another word for."""
-    begun = [each for each in offered if each.startswith(typed)]
-    alike = [each for each in offered if each in _alike(typed)]
-    return next(iter(alike or begun), None) or _misspelled(typed, offered)
+    """The option or the choice that `typed` abbreviates or misspells."""
+    return next((each for each in offered if each.startswith(typed)), _misspelled(typed, offered))
 
 
 def _misspelled(typed: str, offered: Collection[str]) -> str | None:
     close = difflib.get_close_matches(typed[:_LONGEST_NAME_CHARS], offered, 1, _LIKENESS)
     return close[0] if close else None
-
-
-def _spelled(word: str, known: Collection[str]) -> str:
-    return word if word in known else _misspelled(word, known) or word
-
-
-def _called_by_two(
-    phrases: Sequence[tuple[list[str], str]], first: str, second: str
-) -> tuple[str, ...]:
-    """In either order, and by their own words before words that are only alike."""
-    for widened in (_numbers, _alike):
-        one, other = widened(first), widened(second)
-        found = [
-            name
-            for phrase, name in phrases
-            if len(phrase) == 2
-            and any(a in one and b in other for a, b in (phrase, reversed(phrase)))
-        ]
-        if found:
-            return tuple(dict.fromkeys(found))
-    return ()
-
-
-def _called_by_one(phrases: Sequence[tuple[list[str], str]], word: str) -> tuple[str, ...]:
-    """The command of that name, or else of that group, or else with that verb."""
-    own = [(phrase, name) for phrase, name in phrases if phrase == name.split()]
-    choices = (
-        [name for phrase, name in phrases if phrase == [word]],
-        [name for phrase, name in phrases if len(phrase) == 1 and phrase[0] in _numbers(word)],
-        [name for phrase, name in own if phrase[0] in _numbers(word)],
-        [name for phrase, name in own if phrase[-1] == word],
-        [name for _, name in own if len(word) > 2 and name.startswith(word)],
-    )
-    return tuple(next(filter(None, choices), ()))
-
-
-def _numbers(word: str) -> set[str]:
-    """Its singular and its plural, among some that are no words."""
-    return {word, f"{word}s", f"{word}es", word.removesuffix("s"), word.removesuffix("es")}
-
-
-def _alike(word: str) -> set[str]:
-    return _numbers(word).union(*(line for line in _ALIKE if word in line))

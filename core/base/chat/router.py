@@ -81,6 +81,7 @@ class Feature:
     on_room_changed: Handler | None = None  # gets `new_ref`
     on_errand: Handler | None = None  # gets `errand`: a skill with its arguments filled in
     on_other_text: Handler | None = None  # gets `text`: addressed to the bot, and no command
+    reads_language: Callable[[], bool] = bool  # Then `on_other_text` gets doubtful commands too.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -97,12 +98,13 @@ class Route:
         return await self.handler(request, **self.arguments)
 
     def exchange(self, request: Request, result: Result, said: str = "") -> Exchange:
+        name, arguments = result.ran or (self.called, self.arguments)
         return Exchange(
             channel=request.channel,
             person=request.person,
-            name=self.called,
+            name=name,
             result=result,
-            arguments=self.arguments,
+            arguments=arguments,
             said=said,
             thread=request.thread,
             in_chat=request.origin is not None,
@@ -169,7 +171,9 @@ class Router:
 
     def route_message(self, text: str, *, has_files: bool = False) -> Route:
         other = next((f.on_other_text for f in self._features if f.on_other_text), None)
-        call = parse_message(self.commands, text) if text.strip() or not has_files else None
+        strict = any(feature.reads_language() for feature in self._features)
+        only_files = has_files and not text.strip()
+        call = None if only_files else parse_message(self.commands, text, beyond_doubt=strict)
         if call or not other:
             return self.route_call(call or parse_line(self.commands, text))
         return Route(handler=other, arguments={"text": clean(text)}, slow=True, takes_files=True)

@@ -68,7 +68,8 @@ UNFOLLOW = Command(
     ),
     examples=("unfollow hn:postgres",),
     role=Role.MANAGER,
-    slow=True,  # so that it cannot overtake the `follow` before it
+    slow=True,  # so that it cannot overtake the `follow` before it,
+    overwrites=True,
 )
 SOURCES = Command(
     name="sources",
@@ -80,10 +81,14 @@ FOCUS = Command(
     help="Say what this channel works on, or show it.",
     parameters=(
         Parameter(
-            name="topics", help="A sentence or a list of topics; off clears it.", kind="text"
+            name="topics",
+            help="A sentence or a list of topics; off clears it.",
+            kind="text",
+            reads_as="keywords",
         ),
     ),
     examples=("focus Postgres performance, vector search and on-call tooling",),
+    setting="focus",
 )
 SEED = Command(
     name="seed",
@@ -95,6 +100,7 @@ SEED = Command(
             kind="text",
             required=True,
             max_chars=6000,
+            reads_as="statement",
         ),
     ),
     examples=("seed Customers keep asking for an offline mode",),
@@ -105,7 +111,13 @@ MUTE = Command(
     name="mute",
     help="Keep a word or a domain out of digests, or list what is muted.",
     parameters=(
-        Parameter(name="word", help="A word, phrase or domain.", kind="text", max_chars=200),
+        Parameter(
+            name="word",
+            help="A word, phrase or domain.",
+            kind="text",
+            max_chars=200,
+            reads_as="keywords",
+        ),
     ),
     examples=("mute crypto", "mute medium.com"),
 )
@@ -125,12 +137,13 @@ SCHEDULE = Command(
         Parameter(
             name="when",
             help="Days and a time, or a cron line, then a time zone if not yours. Or off.",
-            looks_like=r"^(?!an?\s)",
+            looks_like=r"^(?!an?\s).*(?:[\d*]|noon|midnight)|^(?:off|never|none)$",
             kind="text",
             max_chars=200,
         ),
     ),
     examples=("schedule weekdays 9:00 Europe/Berlin", "schedule mon,thu 14:30", "schedule off"),
+    setting="schedule",
 )
 SAVE = Command(
     name="save",
@@ -156,6 +169,7 @@ REMOVE = Command(
     parameters=(_CARD,),
     examples=("remove k7m2xq4p",),
     role=Role.MANAGER,
+    overwrites=True,
 )
 DRAFT_UPDATE = Command(
     name="conflict draft",
@@ -170,6 +184,7 @@ NOT_A_CONFLICT = Command(
     parameters=(_CARD,),
     examples=("conflict dismiss k7m2xq4p",),
     role=Role.MANAGER,
+    overwrites=True,
 )
 SAVED = Command(
     name="saved",

@@ -61,12 +61,29 @@ ACCEPT = Command(
     help="Make a proposed version the report's latest. For its asker and for managers.",
     parameters=(_PROPOSAL,),
     examples=("challenges accept 31",),
+    overwrites=True,
 )
 DISMISS = Command(
     name="challenges dismiss",
     help="Turn a proposed version down. For the report's asker and for managers.",
     parameters=(_PROPOSAL,),
     examples=("challenges dismiss 31",),
+    overwrites=True,
+)
+REWORK = Command(
+    name="rework",
+    help="Turn a report into a product plan or a decision memo.",
+    parameters=(
+        Parameter(name="into", help="What to make.", required=True, choices=("plan", "memo")),
+        Parameter(
+            name="report",
+            help="Its number in `artifacts`. In a report's thread, leave it out.",
+            max_chars=100,
+            looks_like=_NUMBER,
+            suggest=ARTIFACTS,
+        ),
+    ),
+    examples=("rework memo 12",),
 )
 
-COMMANDS = (RESEARCH, CHALLENGE, CHALLENGES, ACCEPT, DISMISS)
+COMMANDS = (RESEARCH, REWORK, CHALLENGE, CHALLENGES, ACCEPT, DISMISS)

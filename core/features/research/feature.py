@@ -1,23 +1,19 @@
 """The ways into research and its challenges: for a command, a button, or another run."""
 
-import re
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from core.base.chat.channels import Channel
-from core.base.chat.events import Event, Said
 from core.base.chat.grammar import checked
 from core.base.chat.message import Subject
-from core.base.chat.outbox import subject_of
 from core.base.chat.request import Request, Result
-from core.base.chat.router import Action, Feature, Handler
+from core.base.chat.router import Action, Feature
 from core.base.errors import Problem
 from core.base.outside.exports import documents_in
 from core.base.runs.records import plain, typed
 from core.base.runs.run import Graph, Run, start
 from core.base.services import Services
-from core.base.store.database import Connection, first
+from core.base.store.database import first
 from core.base.text.plain import one_line
 from core.base.text.terms import terms
 from core.features.artifacts.artifacts import Output, output_for
@@ -26,23 +22,16 @@ from core.features.research import notebook, publication
 from core.features.research.challenge import proposals, revision
 from core.features.research.challenge.claims import ASKED, Doubt, claims_in
 from core.features.research.challenge.proposals import ACCEPT_ACTION, DISMISS_ACTION
-from core.features.research.commands import ACCEPT, CHALLENGE, CHALLENGES, DISMISS, RESEARCH
+from core.features.research.commands import ACCEPT, CHALLENGE, CHALLENGES, DISMISS, RESEARCH, REWORK
 from core.features.research.notebook import EFFORTS, Assignment
 from core.features.research.queries import LINK, public_turns
-from core.features.research.report import CHALLENGE_ACTION, REPORT
+from core.features.research.report import CHALLENGE_ACTION, REPORT, REWORKS
 from core.knowledge.access import visible
 from core.knowledge.documents.catalog import SHELF_KIND
 from core.knowledge.evidence.sources import Citation
 
 if TYPE_CHECKING:
     from core.features.research.graph import Builder
-
-_REWORK = re.compile(
-    r"(?:please |can you |could you )?(?:(?:make|turn|write|draft) (?:this |it |that )?(?:up )?"
-    r"(?:into |as )?)?(?:an? )?(product plan|decision memo)(?: (?:of|from) (?:this|it))?"
-    r"(?:,? please)?[.!?]?",
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -60,6 +49,7 @@ def feature(services: Services) -> Feature:
     return Feature(
         commands={
             RESEARCH: partial(research, services),
+            REWORK: partial(_rework_into, services),
             CHALLENGE: partial(challenge, services),
             CHALLENGES: proposals.list_open,
             ACCEPT: accept,
@@ -74,7 +64,6 @@ def feature(services: Services) -> Feature:
             DISMISS_ACTION: Action(handler=proposals.dismiss),
         },
         graphs=[graph_of(services, name) for name in ("research", "rework", "challenge")],
-        claims=(partial(asked_to_rework, services),),
         withdrawers={notebook.RESEARCH: publication.withdraw},
         erasers=(notebook.ERASER,),
     )
@@ -146,14 +135,12 @@ async def rework(services: Services, request: Request, *, artifact: str, kind: s
     )
 
 
-async def asked_to_rework(
-    services: Services, db: Connection, channel: Channel, event: Event
-) -> Handler | None:
-    """Claims “make this a product plan”, in reply to a report or in its thread."""
-    asked = isinstance(event.body, Said) and _REWORK.fullmatch(one_line(event.body.text))
-    if asked and (artifact := await _report_near(db, channel, event)):
-        return partial(rework, services, artifact=artifact, kind=asked[1].lower())
-    return None
+async def _rework_into(
+    services: Services, request: Request, *, into: str, report: str = ""
+) -> Result:
+    kind = next(each for each in REWORKS if each.endswith(into))
+    artifact = number_in(report) if report else await _report_near(request)
+    return await rework(services, request, artifact=str(artifact), kind=kind)
 
 
 async def challenge(
@@ -239,10 +226,10 @@ def _card(subject: Subject | None) -> Subject | None:
     return subject if subject and subject.kind == "card" else None
 
 
-async def _report_near(db: Connection, channel: Channel, event: Event) -> str | None:
-    subject = await subject_of(db, channel.id, event)
+async def _report_near(request: Request) -> int:
+    subject = request.subject
     row = await first(
-        db,
+        request.db,
         """
         SELECT artifacts.id FROM artifacts LEFT JOIN runs ON runs.id::text = run
         WHERE artifacts.channel_id = %(channel)s AND kind = 'report'
@@ -250,12 +237,14 @@ async def _report_near(db: Connection, channel: Channel, event: Event) -> str | 
         ORDER BY artifacts.id::text = %(replied_to)s DESC, artifacts.id DESC LIMIT 1
         """,
         {
-            "channel": channel.id,
+            "channel": request.channel.id,
             "replied_to": subject.id if subject and subject.kind == ARTIFACT else "",
-            "thread": event.thread,
+            "thread": request.thread,
         },
     )
-    return str(row["id"]) if row else None
+    if not row:
+        raise Problem("not_found", "I see no report here.", "Give its number from `artifacts`.")
+    return int(row["id"])
 
 
 def _require_a_claim(artifact: Artifact, asked: Doubt) -> None:

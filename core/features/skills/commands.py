@@ -23,15 +23,19 @@ def _part(name: str, help: str) -> Parameter:
 
 SKILL = Command(
     name="skill",
-    help="Draft a skill from a run, or from an attached SKILL.md.",
+    help="Draft a skill from a run, an attached SKILL.md, or a request to repeat on a schedule.",
     parameters=(
         Parameter(
             name="source",
             help="A run's number; your latest unless given. On the command line, also a file.",
         ),
+        _part("task", "In place of a run: what to do, as you would ask for it."),
+        _part(
+            "schedule", "When to do that, as for schedule. It begins once the draft is accepted."
+        ),
         _SHARE,
     ),
-    examples=("skill 12",),
+    examples=("skill 12", "skill --task research new Postgres releases --schedule mondays 8:00"),
     slow=True,
     takes_files=True,
 )

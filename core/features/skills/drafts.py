@@ -33,7 +33,7 @@ from core.features.skills.records import (
     seen_in,
     take_turn,
 )
-from core.features.skills.templates import Template, called_for, fixed_terms, in_common
+from core.features.skills.templates import Template, fixed_terms, in_common
 from core.knowledge.evidence.checker import invention
 
 # The agent is "done" also when a step found nothing, and "partial" when it quotes for lack of a model.
@@ -64,6 +64,7 @@ _OUTPUTS = {
     "research": "A report with checked quotes",
     "web": "A short answer with its sources",
     "documents": "An answer with quotes from the documents",
+    "verify": "A verdict with quotes from the documents",
     "general": "A short answer",
     "tools": "The outcome of the action",
     "artifacts": "A file",
@@ -279,10 +280,10 @@ async def _new_kind(db: Connection, channel: Channel, run_id: int) -> RequestKin
     if undecided >= _MOST_UNDECIDED or not await has_room(db, channel):
         return None
     try:
-        recipe_of(kind)
+        steps = recipe_of(kind).steps
     except Problem:
         return None
-    return None if await called_for(db, channel, run.request) else kind
+    return None if any(each.recipe.steps == steps for each in await seen_in(db, channel)) else kind
 
 
 async def _was_drafted(db: Connection, channel: Channel, kind: RequestKind) -> bool:

@@ -1,17 +1,18 @@
-"""What people do with skills, by command, button or plain words: draft, accept, share, discard."""
+"""What people do with skills, by command or button: draft, accept, share, discard."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 from core.base.chat.channels import Channel
 from core.base.chat.erasure import Eraser, Erasure
-from core.base.chat.events import Event, Role, Said
+from core.base.chat.events import Role
+from core.base.chat.grammar import bad_usage
 from core.base.chat.message import Bullets, File, Message, bold, code, say, text, whisper
 from core.base.chat.outbox import revise
 from core.base.chat.request import Request, Result, answer
-from core.base.chat.router import Action, Feature, Handler
+from core.base.chat.router import Action, Feature
 from core.base.errors import Problem
 from core.base.models.budgets import Payer
 from core.base.models.chat import ChatModels
@@ -34,7 +35,6 @@ from core.features.skills.drafts import (
 )
 from core.features.skills.files import FILE_NAME, skill_in_file, write_skill
 from core.features.skills.records import (
-    LINE_CHARS,
     Recipe,
     Skill,
     SkillStep,
@@ -51,31 +51,9 @@ from core.features.skills.schedules import (
     run,
     run_by_name,
 )
-from core.features.skills.templates import bare, called_for, guessed_from
+from core.features.skills.templates import guessed_from
 from core.knowledge.access import Sharing
 from core.knowledge.documents.sharing import sharing_named
-
-AsksForTheWeb = Callable[[str], bool]  # The planner's, which imports this module.
-
-_SAVE = re.compile(r"(?:save|keep|make|turn) (?:this|that|it) (?:as |into )?an? skill", re.I)
-_RESEARCH = re.compile(r"research ?[:：] ?(?!.*(?:--|—)[a-z])(.+)", re.I)
-_BY_NAME = re.compile(
-    r"(?:(?:run|use) (?:the )?(?:skill )?|(?=\w+-))([\w-]+)(?: skill)?(?: (?:on|for|with))?(?: (.+))?",
-    re.I,
-)
-_DAY = r"(?:(?:mon|tues|wednes|thurs|fri|satur|sun|week)?day|weekend)s?\b"
-_WHEN = (
-    rf"(?P<when>(?:every|each) {_DAY}(?:(?:,? and|,) {_DAY})*(?: morning)?"
-    r"(?: (?:at )?(?:\d{1,2}(?:[:.]\d\d)?(?: ?[ap]m)?|noon|midnight)\b)?(?: (?:\w+/[\w/]+|UTC))?)"
-)
-_REGULARLY = re.compile(rf"{_WHEN}[,:]? (?P<wish>.+)", re.I)
-_REGULARLY_AFTER = re.compile(rf"(?P<wish>.+?),? {_WHEN}", re.I)
-# "Every Monday we deploy" tells, and "every day, who is on call?" asks.
-_NO_WISH = re.compile(
-    r"(?:we|i|you|they|he|she|it|our|my|the|an?|there|this|is|are|does|do (?:we|i)"
-    r"|what|when|who|why|how|which|where)\b",
-    re.I,
-)
 
 _DISCARDED = say("This was discarded.")
 
@@ -108,29 +86,11 @@ def feature(services: Services) -> Feature:
             drafts.OFFER: partial(drafts.offer, services),
             schedules.SCHEDULED: partial(schedules.run_scheduled, services),
         },
-        claims=(partial(_claim, services),),
         sweeps=(drafts.sweep_runs, schedules.sweep_schedules),
         unsharers=(_unshare,),
         erasers=(Eraser(erase=_erase, deletes=("skill_schedules",)),),
         suggesters={commands.SKILLS: _suggest},
     )
-
-
-async def hear(
-    services: Services, request: Request, text: str, asks: AsksForTheWeb
-) -> Result | None:
-    """For a message that is no command. None leaves it to the agent."""
-    if request.uploads or len(text) > LINE_CHARS:
-        return None
-    text = bare(one_line(text))
-    if regular := _REGULARLY.fullmatch(text) or _REGULARLY_AFTER.fullmatch(text):
-        when, wish = re.sub("(?i) morning", "", regular["when"]), bare(regular["wish"])
-        if called := await _meant(request, wish, asks):
-            return await put_on(request, *called, when)
-        if regular.re is _REGULARLY and not _NO_WISH.match(wish):
-            return await _draft_on_schedule(request, wish, when)
-    called = await _meant(request, text, asks)
-    return await run(services, request, *called) if called else None
 
 
 async def delete_skill(db: Connection, channel_id: int, skill_id: int) -> None:
@@ -242,8 +202,10 @@ def _lines(written: str) -> tuple[str, ...]:
 
 
 async def _create(
-    services: Services, request: Request, *, source: str = "", share: str = ""
+    services: Services, request: Request, *, source: str = "", share: str = "", **given: str
 ) -> Result:
+    if given:
+        return await _draft_on_schedule(request, given.get("task", ""), given.get("schedule", ""))
     if share:
         request.require(Role.MANAGER, "share a skill")
     if request.uploads or (source and not re.fullmatch(r"#?\d+", source)):
@@ -257,7 +219,7 @@ async def _create(
     return replace(await _show(request, skill, _OPENING), notes=notes)
 
 
-async def _from_run(request: Request, number: str, models: ChatModels | None) -> Skill:
+async def _from_run(request: Request, number: str, models: ChatModels) -> Skill:
     db, channel = request.db, request.channel
     run_id = (await find_run(db, channel, number)).id if number else await _run_meant(request)
     past = await successes(db, channel.id, run_id)
@@ -273,9 +235,7 @@ async def _from_run(request: Request, number: str, models: ChatModels | None) ->
         if skill.channel_id == channel.id and skill.recipe.steps == recipe.steps:
             cause = f"That is saved already, as {skill.name}."
             raise Problem("exists", cause, f"See it with: skills {skill.name}")
-    if models:
-        payer = Payer(channel, request.person)
-        recipe = replace(recipe, when=await better_when(models, payer, recipe))
+    recipe = replace(recipe, when=await better_when(models, Payer(channel, request.person), recipe))
     return await draft(db, channel, kind, recipe)
 
 
@@ -316,7 +276,7 @@ async def _list_skills(request: Request, *, name: str = "", version: int | None 
         text(bold(each.name), f": {shorten(each.recipe.when, _WHEN_CHARS)} · {standing(each)}")
         for each in skills
     )
-    none = whisper("No skills yet. Say ", code("save this as a skill"), " in a run's thread.")
+    none = whisper("No skills yet. Write ", code("skill"), " in a run's thread.")
     return answer(
         Message(blocks=(Bullets(lines),), place="private") if skills else none,
         skills=[await described(db, channel, each) for each in skills],
@@ -350,26 +310,6 @@ async def _press_run(services: Services, request: Request, *, shown: str, **answ
     skill = await _as_shown(request, shown, drafts=False)
     arguments = {name.removeprefix("for_"): one_line(v) for name, v in answers.items() if v}
     return await run(services, request, skill, arguments)
-
-
-async def _claim(
-    services: Services, db: Connection, channel: Channel, event: Event
-) -> Handler | None:
-    """What the grammar would take for the commands `save` and `research`."""
-    if not isinstance(event.body, Said) or event.attachments or len(event.body.text) > LINE_CHARS:
-        return None
-    text = bare(one_line(event.body.text))
-    if _SAVE.fullmatch(text):
-        return _save_this
-    asked = _RESEARCH.fullmatch(text)
-    if asked and (called := await called_for(db, channel, f"research {asked[1]}")):
-        return partial(run, services, skill=called[0], arguments=called[1])
-    return None
-
-
-async def _save_this(request: Request) -> Result:
-    shown = await _show(request, await _from_run(request, "", None), _OPENING)
-    return replace(shown, messages=(replace(shown.messages[0], place="thread"),))
 
 
 async def _unshare(request: Request, name: str) -> Result | None:
@@ -406,22 +346,10 @@ async def _erase(erasure: Erasure) -> Sequence[str]:
     return ["Other people's runs of a skill that held your words."] * bool(used)
 
 
-async def _meant(
-    request: Request, text: str, asks: AsksForTheWeb
-) -> tuple[records.Skill, dict[str, str]] | None:
-    if named := _BY_NAME.fullmatch(text):
-        for skill in await records.seen_in(request.db, request.channel):
-            if skill.name == named[1].lower():
-                return skill, arguments_from(skill, named[2] or "")
-    called = await called_for(request.db, request.channel, text)
-    steps = called[0].recipe.steps if called else ()
-    searches = any(step.agent in ("research", "web") or asks(step.task) for step in steps)
-    # To match a skill by chance is not to ask for the web.
-    return None if searches and not asks(text) else called
-
-
 async def _draft_on_schedule(request: Request, wish: str, when: str) -> Result:
     request.require(Role.MANAGER, "schedule a skill")
+    if not (wish and when):
+        raise bad_usage(commands.SKILL, "--task and --schedule go together.")
     db, channel = request.db, request.channel
     recipe = checked(
         Recipe(when=f"When someone asks: {wish}", steps=(SkillStep(wish),), asked_as=wish)
@@ -430,9 +358,7 @@ async def _draft_on_schedule(request: Request, wish: str, when: str) -> Result:
     name = await records.free_name(db, channel, name_for(wish))
     skill = await records.add_draft(db, channel, name, recipe, [request.person.key])
     scheduled = await put_on(request, skill, arguments_from(skill, ""), when)
-    shown = await _show(
-        request, skill, "No skill does that yet. Accept this, and its schedule begins."
-    )
+    shown = await _show(request, skill, "Accept this, and its schedule begins.")
     return replace(shown, fields={**scheduled.fields, **shown.fields}, notes=scheduled.notes)
 
 

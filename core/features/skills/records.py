@@ -17,8 +17,9 @@ NAME_CHARS = 64
 WHEN_CHARS = 1024
 LINE_CHARS = 500
 GUIDANCE_CHARS = 30_000
+_ADVICE_CHARS = 2000
 
-AGENTS = ("research", "web", "documents", "general", "tools", "artifacts", "coding")
+AGENTS = ("research", "web", "documents", "verify", "general", "tools", "artifacts", "coding")
 # {results} is the tools' own, and stands for what earlier steps found.
 SLOT = re.compile(r"\{(?!results\})([a-z][a-z0-9_]{0,19})\}")
 BULLET = re.compile(r"\s*(?:\d{1,3}[.)]|[-*+•])\s+")
@@ -63,6 +64,11 @@ class Recipe:
     output: str = ""
     guidance: str = ""  # The rest of an imported file. It never chooses an action or a query.
     imported: bool = False  # For good: no edit lets it run code.
+
+    @property
+    def advice(self) -> str:
+        """For a model that answers a request like its own."""
+        return shorten(" ".join([self.when, self.output, self.guidance]), _ADVICE_CHARS)
 
     @property
     def parameters(self) -> tuple[str, ...]:

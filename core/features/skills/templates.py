@@ -1,4 +1,4 @@
-"""The wording that requests have in common, and the skill and arguments that a new one calls for."""
+"""The wording that requests have in common, and the skill that is like a new one."""
 
 import re
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from difflib import SequenceMatcher
 from core.base.chat.channels import Channel
 from core.base.store.database import Connection
 from core.base.text.terms import terms
-from core.features.skills.records import SLOT, Recipe, Skill, seen_in, slots_in
+from core.features.skills.records import SLOT, Skill, seen_in
 from core.knowledge.search.rank import rank
 
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
@@ -19,12 +19,8 @@ _TOKEN = re.compile(
 _COURTESY = re.compile(r"^(?:(?:please|(?:can|could|would) you),? )+|,? please$", re.I)
 _NAME = re.compile(r"(?<=\w )(?:https?://\S*[^\s.,;:!?)]|[A-Z]\w*[a-z]\w*(?: [A-Z]\w+)*)(?![\w@])")
 _NAMES_BY_LOOK = {"link": r"https?://\S+", "recipient": r"\S+@\S+", "number": r"[\d.,]+"}
-# Such an argument would swallow a further wish, or turn the request round.
-_MORE_THAN_A_VALUE = re.compile(r"[,;] |\b(?:and|then|but|not|never|without|don['’]t)\b", re.I)
-_EFFORTS = frozenset({"quick", "deep"})
-_SAY_NOTHING = _EFFORTS | {"research"}
+_SAY_NOTHING = frozenset({"quick", "deep", "research"})
 _MOST_GAPS = 3
-_MOST_VALUE_WORDS = 6
 _MOST_TOKENS = 120
 _LEAST_FIXED_TERMS = 2
 _LEAST_FIXED_SHARE = 0.4  # Of each request's terms, for the requests to be of one kind.
@@ -90,33 +86,12 @@ def guessed_from(request: str) -> Template:
     return Template(template.applied_to(text), template.example)
 
 
-def arguments_for(template: str, request: str) -> dict[str, str] | None:
-    """None unless the request asks for this, and for nothing else."""
-    text, template = bare(request), bare(template)
-    tokens = list(_TOKEN.finditer(text))
-    if not fixed_terms(template) or len(tokens) > _MOST_TOKENS:
-        return None
-    arguments = _word_for_word(template, text)
-    if arguments is None:
-        arguments = _in_any_order(template, text, tokens)
-    return arguments if arguments is not None and all(map(_is_value, arguments.values())) else None
-
-
-async def called_for(
-    db: Connection, channel: Channel, text: str
-) -> tuple[Skill, dict[str, str]] | None:
-    """The skill that does all that the request asks, with its arguments."""
-    return _called_for(await seen_in(db, channel), text)
-
-
 async def matching_skill(db: Connection, channel: Channel, text: str) -> Skill | None:
-    """For an agent's context: the skill that is called for, or else one that is about the same.
+    """For an agent's context: the skill that is about the same.
 
     Only its steps have been checked for quotes, so keep it from any call that writes web queries.
     """
     skills, asked = await seen_in(db, channel), fixed_terms(text)
-    if called := _called_for(skills, text):
-        return called[0]
     least = max(_LEAST_MATCHED_TERMS, _LEAST_MATCHED_SHARE * len(asked))
     close = (each for each in skills if len(asked & fixed_terms(_subject(each))) >= least)
     return next((each.item for each in rank(text, close, _subject)), None)
@@ -141,57 +116,6 @@ def _name_for(value: str, taken: Sequence[str]) -> str:
     name = next(looks, "subject")
     same = sum(each.startswith(name) for each in taken)
     return f"{name}{same + 1}" if same else name
-
-
-def _word_for_word(template: str, text: str) -> dict[str, str] | None:
-    """Each parameter ends where the next fixed words first come, so the time is linear."""
-    opening, *rest = SLOT.split(template)
-    if not (found := re.match(re.escape(opening), text, re.I)):
-        return None
-    arguments, text = dict[str, str](), text[found.end() :]
-    for at in range(0, len(rest), 2):
-        end = r"\Z" * (at + 2 == len(rest))
-        if not (found := re.compile(re.escape(rest[at + 1]) + end, re.I).search(text, 1)):
-            return None
-        value, text = text[: found.start()].strip(), text[found.end() :]
-        if arguments.setdefault(rest[at], value).lower() != value.lower():
-            return None
-    return None if text else arguments
-
-
-def _in_any_order(
-    template: str, text: str, tokens: Sequence[re.Match[str]]
-) -> dict[str, str] | None:
-    """All the template's terms, and besides them one run of words for its one parameter."""
-    wanted, slots = set(terms(SLOT.sub(" ", template))), slots_in(template)
-    telling = [token for token in tokens if terms(token[0])]
-    spare = [at for at, token in enumerate(telling) if not wanted >= set(terms(token[0]))]
-    negated = re.search(r"\b(?:not?|never)\b", text, re.I)
-    if negated or not wanted - _EFFORTS <= set(terms(text)) or len(slots) != bool(spare):
-        return None
-    if not spare:
-        return {}
-    together = spare[-1] - spare[0] + 1 == len(spare)
-    value = text[telling[spare[0]].start() : telling[spare[-1]].end()]
-    return {slots[0]: value} if together else None
-
-
-def _is_value(value: str) -> bool:
-    """A word such as "it" points back into the thread, which a skill does not read."""
-    short = len(value.split()) <= _MOST_VALUE_WORDS
-    return short and bool(terms(value)) and not _MORE_THAN_A_VALUE.search(value)
-
-
-def _called_for(skills: Sequence[Skill], text: str) -> tuple[Skill, dict[str, str]] | None:
-    for skill in sorted(skills, key=lambda each: -len(fixed_terms(_wording(each.recipe)))):
-        arguments = arguments_for(_wording(skill.recipe), text)
-        if arguments is not None and set(arguments) == set(skill.recipe.parameters):
-            return skill, arguments
-    return None
-
-
-def _wording(recipe: Recipe) -> str:
-    return recipe.asked_as or " and ".join(step.task for step in recipe.steps)
 
 
 def _subject(skill: Skill) -> str:

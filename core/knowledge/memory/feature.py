@@ -1,4 +1,4 @@
-"""`remember`, `recall` and `profile`: their replies, which a step of a plan gives too."""
+"""`remember`, `recall` and `profile`."""
 
 import json
 import re
@@ -7,8 +7,7 @@ from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
-from core.base.chat.channels import Channel
-from core.base.chat.events import Event, Role, Said
+from core.base.chat.events import Role
 from core.base.chat.message import (
     Block,
     Bullets,
@@ -25,20 +24,19 @@ from core.base.chat.message import (
     whisper,
 )
 from core.base.chat.request import Conversation, Request, Result
-from core.base.chat.router import Action, Feature, Handler
+from core.base.chat.router import Action, Feature
 from core.base.chat.slots import clock_of
 from core.base.errors import Problem
 from core.base.services import Services
 from core.base.store.database import Connection, one, rows
-from core.base.text.plain import clean, count, shorten
+from core.base.text.plain import count, shorten
 from core.knowledge.access import Sharing, sharing_names, sharing_of, shelf_for
 from core.knowledge.documents.sharing import sharing_named
 from core.knowledge.memory import commands, erasure, records
-from core.knowledge.memory.facts import Kept, keep, may_change_facts, take_in
+from core.knowledge.memory.facts import Kept, keep, may_change_facts
 from core.knowledge.memory.notes import FORGET_AGAIN, NOTE, write_waiting
 from core.knowledge.memory.preferences import (
-    Heard,
-    hear,
+    preferences_in,
     preferences_of,
     profile_of,
     set_preferences,
@@ -89,7 +87,6 @@ def feature(services: Services) -> Feature:
             SUMMARIZE: partial(summarize, services),
             FORGET_AGAIN: partial(erasure.forget_again, services),
         },
-        claims=(_claim_statements,),
         withdrawers={MEMORY: records.withdraw},
         unsharers=(partial(erasure.unshare, services),),
         erasers=(erasure.ERASER,),
@@ -98,32 +95,23 @@ def feature(services: Services) -> Feature:
 
 async def remembered(here: Conversation, words: str) -> MemoryReply:
     """Keep what someone asks to be remembered: preferences, or else the whole as one fact."""
-    words = _THAT.sub("", words)
-    if (heard := hear(words)).nothing_else and not heard.facts:
-        return await noted(here, heard)
-    _require_facts(here)
-    now = datetime.now(UTC)
+    words, now = _THAT.sub("", words), datetime.now(UTC)
+    if stated := preferences_in(words):
+        return await _preferred(here, words, stated)
+    require_facts(here)
     kept = await keep(here.db, here.channel, here.person, words, now, thread=here.thread)
     return await _confirmation(here.db, kept, ())
 
 
-async def noted(here: Conversation, heard: Heard) -> MemoryReply:
-    """Keep the preferences and facts of a message that says nothing else."""
-    if not heard.preferences:
-        _require_facts(here)
-    kept = await take_in(here.db, here.channel, here.person, heard, datetime.now(UTC), here.thread)
-    stated = {name: v for values in heard.preferences.values() for name, v in values.items()}
-    blocks = [block for each in kept if each.memory.kind == "fact" for block in _told(each)]
-    if stated:
-        listed = ", ".join(f"{name}: {value}" for name, value in stated.items())
-        told = f"Noted for you, in every channel here. {listed[0].upper()}{listed[1:]}. "
-        blocks.append(paragraph(told, code("profile"), " shows and changes it."))
-    return MemoryReply(
-        Message(blocks=tuple(blocks), place="thread"),
-        {**_kept_fields(kept[-1]), "preferences": stated},
-        await _left_behind(here.db, kept),
-        stated=[each.memory.id for each in kept],
-    )
+async def _preferred(here: Conversation, words: str, stated: Mapping[str, str]) -> MemoryReply:
+    db, channel, person = here.db, here.channel, here.person
+    kept = await keep(db, channel, person, words, datetime.now(UTC), kind="preference")
+    await set_preferences(db, channel, person, stated, kept.memory.id)
+    listed = ", ".join(f"{name}: {value}" for name, value in stated.items())
+    told = f"Noted for you, in every channel here. {listed[0].upper()}{listed[1:]}. "
+    message = Message(blocks=(paragraph(told, code("profile"), " shows and changes it."),))
+    fields = {**_kept_fields(kept), "preferences": stated}
+    return MemoryReply(message, fields, stated=[kept.memory.id])
 
 
 async def recalled(
@@ -175,7 +163,7 @@ async def _remember(
 ) -> Result:
     if not (at or thread or share):
         return await send(request, await remembered(request, text))
-    _require_facts(request)
+    require_facts(request)
     if share:
         request.require(Role.MANAGER, "share a memory")
     db, channel, person = request.db, request.channel, request.person
@@ -186,7 +174,7 @@ async def _remember(
     return await send(request, await _confirmation(db, kept, sharing))
 
 
-def _require_facts(here: Conversation) -> None:
+def require_facts(here: Conversation) -> None:
     if not may_change_facts(here.channel, here.person):
         here.require(Role.MANAGER, "change what this channel remembers")
 
@@ -311,19 +299,6 @@ def _memory_fields(memory: Memory) -> dict[str, object]:
         "thread": memory.thread,
         "superseded_by": str(memory.superseded_by) if memory.superseded_by else None,
     }
-
-
-async def _claim_statements(db: Connection, channel: Channel, event: Event) -> Handler | None:
-    if not isinstance(event.body, Said) or event.attachments:
-        return None
-    text = clean(event.body.text)
-    if not hear(text).nothing_else:
-        return None
-    return partial(_note_statements, text=text)
-
-
-async def _note_statements(request: Request, *, text: str) -> Result:
-    return await send(request, await noted(request, hear(text)))
 
 
 def _line(memory: Memory) -> Text:

@@ -17,8 +17,6 @@ from core.base.store.database import Connection, Stored, first, one
 from core.base.store.jobs import Job, Jobs
 from core.base.text.plain import clean, shorten
 from core.knowledge.memory.commands import COMMANDS, MAX_MEMORY_CHARS
-from core.knowledge.memory.facts import take_in
-from core.knowledge.memory.preferences import hear
 from core.knowledge.memory.records import REQUEST, STATED, NewMemory, store, take_turn
 from core.knowledge.memory.threads import SUMMARIZE, is_behind, thread_key
 from core.knowledge.provenance import ANSWER, MEMORY, draw_on, tie
@@ -65,7 +63,6 @@ class ExchangeNote:
     thread: str | None
     said: str
     replied: str
-    plain_words: bool = False  # It was no command, so it may state preferences and facts.
     episode: Episode | None = None
     answer_id: UUID | None = None
     run_id: int | None = None  # The run that ended.
@@ -111,16 +108,11 @@ async def write_waiting(services: Services, jobs: Jobs, *, exchange_id: int) -> 
 
 async def write_note(db: Connection, channel: Channel, note: ExchangeNote) -> None:
     await take_turn(db, channel.id)
-    stated = []
-    if note.plain_words:
-        heard = hear(note.said)
-        kept = await take_in(db, channel, note.person, heard, note.at, note.thread)
-        stated = [each.memory for each in kept]
     query = "SELECT FROM answers WHERE id = %s FOR KEY SHARE"
     if note.answer_id and await first(db, query, [note.answer_id]) is None:
         return  # It was withdrawn a moment ago.
     stored = [await store(db, channel, note.person, draft) for draft in _drafts(channel, note)]
-    words = [STATED(memory.id) for memory in (*stated, *stored)]
+    words = [STATED(memory.id) for memory in stored]
     if note.answer_id:
         await tie(db, channel.id, ANSWER(note.answer_id), words)
     if note.began:
@@ -153,11 +145,10 @@ def _note_of(exchange: Exchange) -> ExchangeNote | None:
         thread=exchange.thread,
         said=clean(str(said)).strip()[:MAX_MEMORY_CHARS] if in_thread or plain_words else "",
         replied=_words_of(shown, with_quotes=bool(keys)) if in_thread else "",
-        plain_words=bool(plain_words),
         episode=episode,
         answer_id=UUID(keys[0].removeprefix(_ANSWER_KEY)) if keys else None,
         run_id=exchange.run.id if exchange.run else None,
-        began=int(str(exchange.result.fields["run"])) if starts_run and plain_words else None,
+        began=int(str(exchange.result.fields["run"])) if starts_run and said else None,
     )
 
 

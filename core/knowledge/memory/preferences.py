@@ -1,13 +1,12 @@
 """A person's profile: how they like to be answered, and what they have told the bot and done.
 
 Preferences follow them to every channel of the workspace, and the rest is read channel by channel.
-Both preferences and facts are heard in their words with no model.
 """
 
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 
 from core.base.chat.channels import Channel, Person
 from core.base.chat.slots import zone_named
@@ -42,11 +41,11 @@ _VALUES = {
         **dict.fromkeys(("expert", "advanced"), "expert"),
     },
 }
-_LONGEST_SENTENCE_CHARS = 300
 _REPLIES = "(?:answers?|repl(?:y|ies)|responses?)"
 _WISH = "i(?: always| really| now)? (?:prefer|like|want)|i(?:'d| would) (?:prefer|like)"
-_LASTING = re.compile(r",? ?\b(?:always|from now on|in (?:the )?future)\b,?", re.I)
-_POLITE = re.compile(r",? ?\b(?:please|actually|now)\b,?", re.I)
+_POLITE = re.compile(
+    r",? ?\b(?:please|actually|always|from now on|now|in (?:the )?future)\b,?", re.I
+)
 _LENGTH = f"(?P<length>{'|'.join(_VALUES['length'])})"
 _LANGUAGE = f"(?P<language>{'|'.join(_VALUES['language'])})"
 _STATED = [
@@ -59,31 +58,10 @@ _STATED = [
         r"my time ?zone is (?P<zone>[\w/+ -]+)",
         r"i(?: am|'m) (?:in|on) (?:the )?(?P<zone>[\w/+ -]+?) time(?: ?zone)?",
         r"i(?: am|'m) in (?P<zone>\w+/[\w/-]+)",
-    )
-]
-# "Answer in German" is meant for this once, unless it says otherwise.
-_ORDERED = [
-    re.compile(pattern, re.I)
-    for pattern in (
         f"(?:answer|reply|respond|write|speak)(?: to)?(?: me)? (?:in )?{_LANGUAGE}",
         f"(?:answer|reply|be|keep it|give me) {_LENGTH}(?: {_REPLIES})?",
     )
 ]
-_OF_THE_TEAM = re.compile(r"(?:(?:actually|correction|fyi|from now on)[,:]? )?(?:we|our) ", re.I)
-# A question, a wish, a guess, or words that mean nothing outside their thread.
-_NO_FACT = re.compile(
-    r"\?|\b(?:needs?|wants?|should|could|would|might|may|must|maybe|wonder(?:ing)?|think|looking"
-    r"|trying|please|you|your|this|that|these|those|it|them|how|what|which|whether|why|if)\b",
-    re.I,
-)
-# Whoever says "Our build is broken" wants help, and it will not be true for long.
-_TROUBLE = re.compile(
-    r"\b(?:broken?|stuck|(?:is|are|went) (?:\w+ )?(?:down|slow)|fail(?:s|ed|ing)|crash(?:es|ed|ing)"
-    r"|ha(?:ve|s|ving) (?:an? |some )?(?:problems?|issues?|trouble|questions?|bugs?)"
-    r"|(?:get|getting|got|see|seeing) (?:an? )?(?:\w+ )?errors?"
-    r"|can(?:not|['’]t)|(?:not|\w+n['’]t) (?:work|working|know|sure))\b",
-    re.I,
-)
 
 _LATEST = 50
 
@@ -111,9 +89,8 @@ class Preferences:
 
 @dataclass(frozen=True, slots=True)
 class Heard:
-    preferences: dict[str, dict[str, str]] = field(default_factory=dict)  # by the sentence
-    facts: list[str] = field(default_factory=list)
-    nothing_else: bool = False
+    preferences: dict[str, dict[str, str]]  # by the sentence
+    facts: list[str]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -161,12 +138,10 @@ async def set_preferences(
             await _retire(db, row["memory_id"], memory_id)
 
 
-def hear(text: str) -> Heard:
-    said = [one_line(sentence) for sentence in sentences(text)]
-    short = [sentence for sentence in said if len(sentence) <= _LONGEST_SENTENCE_CHARS]
-    wishes = {each: values for each in short if (values := _preferences_in(each))}
-    facts = [each for each in short if _is_fact(each)]
-    return Heard(wishes, facts, bool(said) and {*wishes, *facts} == set(said))
+def preferences_in(text: str) -> dict[str, str]:
+    """For `remember`, which takes them in a few fixed forms. Empty if the text says anything else."""
+    stated = [_preferences_in(one_line(each)) for each in sentences(text)]
+    return {name: v for each in stated for name, v in each.items()} if all(stated) else {}
 
 
 def value_of(name: str, written: str) -> str:
@@ -200,24 +175,16 @@ async def _retire(db: Connection, old: int | None, new: int | None) -> None:
 
 
 def _preferences_in(sentence: str) -> dict[str, str]:
-    bare, lasting = _LASTING.subn("", sentence.replace("’", "'").rstrip(".! "))
-    patterns = [*_STATED, *_ORDERED] if lasting else _STATED
+    bare = sentence.replace("’", "'").rstrip(".! ")
     values: dict[str, str] = {}
     for clause in _POLITE.sub("", bare).split(" and "):
-        found = next(filter(None, (each.fullmatch(clause.strip()) for each in patterns)), None)
+        found = next(filter(None, (each.fullmatch(clause.strip()) for each in _STATED)), None)
         if not found:
             return {}
         with suppress(Problem):  # "I am in good time" names no zone.
             stated = {name: value for name, value in found.groupdict().items() if value}
             values |= {name: value_of(name, value) for name, value in stated.items()}
     return values
-
-
-def _is_fact(sentence: str) -> bool:
-    claim = re.split(r"\bbecause\b", sentence, maxsplit=1)[0]  # A reason may be worded freely.
-    of_the_team = _OF_THE_TEAM.match(claim) and len(claim.split()) > 2
-    asks = "?" in sentence or _NO_FACT.search(claim) or _TROUBLE.search(claim)
-    return bool(of_the_team) and not asks
 
 
 async def _latest(

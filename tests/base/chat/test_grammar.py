@@ -74,7 +74,12 @@ def test_a_mistake_is_named_with_its_remedy(line, said):
 def test_a_mention_is_a_command_only_if_it_reads_as_one():
     for talk in (
         "why is the sky blue",
-        "verify whether that holds",
+        "verify this",
+        "focus on the rollback steps please",
+        "mute or resolve the alert",
+        "remember this decision",
+        "web on prem options",
+        "why does git push --force fail",
         "sources say otherwise",
         "thanks",
     ):
@@ -85,7 +90,7 @@ def test_a_mention_is_a_command_only_if_it_reads_as_one():
         "do we keep logs?",
         "do some reading",
         "digest this for me",
-        "schedule a call at 3",
+        "schedule a call with Bo",
         "focus matters, right?",
     ):
         assert parse_message(COMMANDS, talk) is None
@@ -95,6 +100,21 @@ def test_a_mention_is_a_command_only_if_it_reads_as_one():
     assert read(parse_message(COMMANDS, "why abc123")) == ("why", {"card": "abc123"})
     with pytest.raises(Problem, match="whole number"):
         parse_message(COMMANDS, "digest --size none")
+
+
+def test_every_example_works_in_a_mention_and_only_plain_words_are_left_to_a_model():
+    for example in (example for command in COMMANDS for example in command.examples):
+        if "?" not in example:
+            assert parse_message(COMMANDS, example) == parse_line(COMMANDS, example), example
+    for line in ("focus", "focus: on call", 'mute "the cloud"', "cancel 12", "unfollow hn:rust"):
+        assert parse_message(COMMANDS, line, beyond_doubt=True) == parse_line(COMMANDS, line)
+    for line in (
+        "focus harder",
+        "watch out below",
+        "follow a.example for us",
+        "docs remove old ones",
+    ):
+        assert parse_message(COMMANDS, line, beyond_doubt=True) is None
 
 
 def test_on_the_command_line_an_option_takes_one_word():

@@ -9,6 +9,7 @@ from tests.features.research.world import MEMORY, QUESTION, WARRANTY, step_of
 from tests.harness import environment, eventually, program
 from tests.standins.discord.service import Discord
 from tests.standins.model import HANG, prompt_of
+from tests.standins.routing import command, routing
 from tests.standins.web import Page, rss
 
 ANSWER = "8 GB of memory"
@@ -62,6 +63,7 @@ async def test_on_slack_a_card_becomes_a_report_and_then_a_plan(slack, bot, ana,
         assert report.buttons[4:] == ["PDF", "DOCX", "Markdown"]
 
         searches = len(web.queries)
+        model.router = routing({"Make this a product plan": command("rework plan")})
         await slack.say(ana, "Make this a product plan", mention=True, thread=card)
         await slack.wait_for("Build the camera", thread=card)
         await slack.press(ana, report, "Decision memo")
@@ -84,7 +86,7 @@ async def test_on_discord_a_card_becomes_a_report_and_then_a_memo(start_bot, set
             card = await discord.expect("Kestrel board ships")
             await discord.press(ana, card, "Research")
             report = await discord.expect(ANSWER)
-            await discord.say(ana, "make this a decision memo", mention=True, reply_to=report)
+            await discord.say(ana, "rework memo", mention=True, reply_to=report)
             memo = await discord.expect("Buy the Kestrel board.")
         assert [name[-3:] for name in (*report.files, *memo.files)] == [".md", ".md"]
         assert report.thread and not discord.rest.refusals

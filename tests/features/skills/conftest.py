@@ -30,6 +30,11 @@ async def bot(start_bot, settings):
 
 
 @pytest.fixture
+async def chatty(start_bot, settings, routing_only):
+    return await start_bot(**settings, **routing_only.settings)
+
+
+@pytest.fixture
 def adopt(bot, tmp_path):
     """Import a skill at the command line and, unless told not to, accept it."""
 

@@ -10,9 +10,9 @@ from tests.standins.model import ModelServer
 SECRET = "Project Bluefinch ships to the Zanzibar ministry on the ninth of March"
 
 
-async def test_requests_of_several_steps_become_a_skill_with_the_same_steps(bot):
+async def test_requests_of_several_steps_become_a_skill_with_the_same_steps(bot, chatty):
     for vendor in ("Neon", "Turso", "Xata"):
-        await bot.read(
+        await chatty.read(
             ["chat", f"search the web for the pricing plans of {vendor} and save it as Markdown"]
         )
     (skill,) = (await bot.run("skills"))["skills"]
@@ -24,9 +24,9 @@ async def test_requests_of_several_steps_become_a_skill_with_the_same_steps(bot)
     assert "15 dollars" in ran["answer"] and ran["artifact"] and ran["version"] == 1
 
 
-async def test_runs_that_found_nothing_yield_no_draft(bot):
+async def test_runs_that_found_nothing_yield_no_draft(bot, chatty):
     for thing in ("logs", "backups", "invoices"):
-        await bot.read(["chat", f"how long do we keep old {thing}?"])
+        await chatty.run(["chat", f"how long do we keep old {thing}? Save it as Markdown"])
     assert (await bot.run("skills"))["skills"] == []
     assert (await bot.run("skill 1"))["error"]["code"] == "bad_skill"
 
@@ -104,8 +104,8 @@ async def test_a_documents_words_do_not_reach_a_search_engine(bot, adopt, site):
     assert queries(site) and not any("Zanzibar" in query for query in queries(site))
 
 
-async def test_a_model_words_the_description_and_nothing_else(bot, start_bot, settings):
-    await bot.read(["chat", "search the web for the pricing plans of Neon"])
+async def test_a_model_words_the_description_and_nothing_else(chatty, start_bot, settings):
+    await chatty.read(["chat", "search the web for the pricing plans of Neon"])
     async with ModelServer() as model:
         model.script({"when": "Use it to learn what a vendor charges."})
         helped = await start_bot(**settings, INSIGHTGAP_MODEL="m", OPENAI_BASE_URL=model.url)
@@ -138,14 +138,14 @@ async def test_bad_files_and_schedules_are_refused(bot, adopt, tmp_path):
 
 async def test_a_schedule_is_in_the_time_zone_that_one_has_stated(bot, adopt):
     await adopt(skill_file("search the web for news"))
-    await bot.read(["chat", "My time zone is Asia/Tokyo."])
+    await bot.read("profile zone Asia/Tokyo")
     assert (await bot.run("skills schedule prices mondays"))["zone"] == "Asia/Tokyo"
 
 
-async def test_research_by_a_skill_or_in_plain_words_is_remembered_as_research(bot, adopt):
+async def test_research_by_a_skill_or_in_plain_words_is_remembered_as_research(bot, chatty, adopt):
     await adopt(skill_file("quick research the pricing plans of {vendor}"))
     await bot.read("skills run prices Nile")
-    await bot.read(["chat", "quick research what Xata charges in its pricing plans a month"])
+    await chatty.read(["chat", "quick research what Xata charges in its pricing plans a month"])
     assert [each["text"] for each in (await bot.run("profile"))["events"]] == [
         "Researched “what Xata charges in its pricing plans a month”. The report is artifact 2.",
         "Researched “the pricing plans of Nile”. The report is artifact 1.",

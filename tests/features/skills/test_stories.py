@@ -1,4 +1,4 @@
-"""Skills in a team's chat, with no chat model."""
+"""Skills in a team's chat, with no chat model but for routing plain words."""
 
 import asyncio
 
@@ -8,6 +8,7 @@ from bot.tick import sweep
 from core.base.store.database import rows
 from core.base.store.jobs import InlineJobs
 from tests.features.skills.world import LOOK_UP, MAILING, queries, skill_file
+from tests.standins.routing import command, routing
 
 on_slack = pytest.mark.parametrize("crowd", ["slack"], indirect=True)
 on_discord = pytest.mark.parametrize("crowd", ["discord"], indirect=True)
@@ -34,9 +35,13 @@ async def imported(team, content):
     return (await team.mention("mia", "skill", files={"SKILL.md": content})).offering("Accept")
 
 
-async def test_three_similar_runs_yield_a_draft_that_then_runs_on_a_new_subject(crowd, site):
+async def test_three_similar_runs_yield_a_draft_that_then_runs_on_a_new_subject(
+    crowd, site, routing_only
+):
+    wish = "Please research the pricing plans of Nile"
+    routing_only.router = routing({wish: command("skills run pricing-plans Nile")})
     await crowd.command("ben", "research the pricing plans of Neon --effort quick")
-    await crowd.mention("mia", "quick research the pricing plans of Turso")
+    await crowd.mention("mia", "research the pricing plans of Turso --effort quick")
     await tick(crowd)
     assert not crowd.messages.containing("three times")
     await crowd.command("ben", "research the pricing plans of Xata? --effort quick")
@@ -48,15 +53,18 @@ async def test_three_similar_runs_yield_a_draft_that_then_runs_on_a_new_subject(
     await crowd.press("mia", draft, "Accept")
     assert "Accept" not in draft.buttons
 
-    answered = await crowd.mention("ben", "Please research the pricing plans of Nile")
+    await crowd.restart(**routing_only.settings)
+    answered = await crowd.mention("ben", wish)
+    assert "pricing-plans(subject)" in routing_only.routings[-1]
     assert "15 dollars" in answered.text and any("Nile" in each for each in queries(site))
     assert "Used the skill pricing-plans, version 1." in answered.text
-    assert "Used the skill" in (await crowd.mention("ben", "research: Xata pricing plans")).text
-    assert "2 uses, 2 succeeded" in (await crowd.command("ben", "skills")).text
+    assert "1 use, 1 succeeded" in (await crowd.command("ben", "skills")).text
     assert "pricing-plans" in (await crowd.command("ben", "home skills")).text
 
 
-async def test_a_run_is_saved_edited_and_run_by_button(crowd):
+async def test_a_run_is_saved_edited_and_run_by_button(crowd, routing_only):
+    routing_only.router = routing({"save this as a skill": command("skill")})
+    await crowd.restart(**routing_only.settings)
     answered = await crowd.mention("ben", "search the web for the pricing plans of Neon")
     draft = (await crowd.mention("ben", "save this as a skill")).offering("Accept")
     assert "pricing plans of {subject}" in draft.text and "19 dollars" in answered.text
@@ -71,8 +79,8 @@ async def test_a_run_is_saved_edited_and_run_by_button(crowd):
 @on_slack
 async def test_the_run_of_the_thread_is_saved_and_a_discarded_kind_is_not_offered(crowd):
     started = await crowd.command("ben", "research the pricing plans of Neon --effort quick")
-    await crowd.mention("ben", "what is 2 + 2?")
-    draft = (await crowd.reply("mia", started[0], "Save this as a skill.")).offering("Discard")
+    await crowd.command("ben", "research what Nile lists --effort quick")
+    draft = (await crowd.reply("mia", started[0], "skill")).offering("Discard")
     assert "pricing plans" in draft.text
     await crowd.press("mia", draft, "Discard")
     for vendor in ("Turso", "Xata"):
@@ -92,7 +100,7 @@ async def test_an_imported_recipient_needs_acceptance_rights_and_an_approval(cro
     refused = await crowd.command("ben", "skills run prices Neon")
     assert "manager" in refused.text and not any("Approve" in seen.buttons for seen in refused)
 
-    card = (await crowd.mention("mia", "run prices on Neon")).offering("Approve")
+    card = (await crowd.mention("mia", "skills run prices Neon")).offering("Approve")
     assert not mail.received
     await crowd.press("ana", card, "Approve")
     assert [each.recipients for each in mail.received] == [["buyer@example.org"]]
@@ -117,8 +125,9 @@ async def test_a_slot_fires_once_with_the_rights_that_its_author_has_then(crowd)
 
 
 @on_slack
-async def test_a_schedule_in_plain_words_begins_once_it_is_accepted(crowd):
-    told = await crowd.mention("mia", "every Monday, compare our competitors' latest releases")
+async def test_a_new_tasks_schedule_begins_once_it_is_accepted(crowd):
+    task = "compare our competitors' latest releases"
+    told = await crowd.mention("mia", f"skill --task {task} --schedule every Monday")
     draft = told.offering("Accept")
     assert "every Monday 9:00" in draft.text
     await crowd.fill_in(
@@ -135,7 +144,7 @@ async def test_a_schedule_in_plain_words_begins_once_it_is_accepted(crowd):
 async def test_forget_me_takes_a_skill_that_holds_ones_words(crowd):
     draft = await imported(crowd, skill_file("search the web for the Zanzibar tariffs of {vendor}"))
     await crowd.press("mia", draft, "Accept")
-    await crowd.mention("mia", "every Friday at 7, search the web for the Zanzibar tariffs of Xata")
+    await crowd.mention("mia", "skills schedule prices fridays 7:00 --arguments Xata")
     assert await holding(crowd, "Xata") >= {"skill_schedules"}
 
     sure = (await crowd.command("mia", "forget me"))[-1]

@@ -1,6 +1,6 @@
 import pytest
 
-from core.features.skills.templates import arguments_for, bare, guessed_from, in_common
+from core.features.skills.templates import bare, guessed_from, in_common
 
 
 @pytest.mark.parametrize(
@@ -37,23 +37,6 @@ from core.features.skills.templates import arguments_for, bare, guessed_from, in
 def test_what_differed_between_requests_becomes_a_parameter(requests, template):
     found = in_common(requests)
     assert (found and found.text) == template
-
-
-@pytest.mark.parametrize(
-    ("asked", "subject"),
-    [
-        ("Research the pricing plans of Cloud SQL?", "Cloud SQL"),
-        ("could you research Neon's pricing plans", "Neon"),
-        ("research the pricing plans of Neon and mail it to me", None),
-        ("do not research the pricing plans of Neon", None),
-        ("research the pricing plans of it", None),
-        ("research the history of Neon", None),
-        ("what are our pricing plans?", None),
-    ],
-)
-def test_a_request_matches_only_if_the_skill_does_all_of_it(asked, subject):
-    found = arguments_for("research the pricing plans of {subject}", asked)
-    assert found == (subject and {"subject": subject})
 
 
 def test_one_request_gives_its_name_as_the_subject():

@@ -3,7 +3,7 @@ from datetime import date
 import pytest
 
 from core.knowledge.memory.facts import statement_in
-from core.knowledge.memory.preferences import hear
+from core.knowledge.memory.preferences import preferences_in
 from core.knowledge.memory.recall import periods_in
 from tests.knowledge.memory.looking import holding, recalled
 
@@ -43,7 +43,7 @@ async def test_forgetting_a_correction_in_the_middle_revives_nothing(bot):
 @pytest.mark.parametrize("undo", ["forget {id}", "profile length off"])
 async def test_a_preference_that_is_taken_back_takes_its_history(bot, undo):
     for length in ("short", "medium", "long"):
-        stated = await bot.run(["chat", f"I prefer {length} answers"])
+        stated = await bot.run(["remember", f"I prefer {length} answers"])
     assert stated["preferences"] == {"length": "long"} and "run" not in stated
     await bot.read(undo.format(id=stated["id"]))
     assert not (await bot.run("home"))["memory"] and not await holding(bot, "I prefer")
@@ -157,7 +157,7 @@ async def test_a_memory_stays_in_its_channel_unless_it_is_shared(bot):
 
 async def test_preferences_follow_a_person_and_the_zone_reaches_the_schedule(bot):
     await bot.read("remember I prefer short answers")
-    await bot.read(["chat", "My time zone is Asia/Tokyo. What is new?"])
+    await bot.read("remember My time zone is Asia/Tokyo.")
     await bot.read("profile language german")
     stated = (await bot.run("profile", channel="other"))["preferences"]
     assert stated == {"language": "German", "length": "short", "level": None, "zone": "Asia/Tokyo"}
@@ -170,26 +170,14 @@ async def test_preferences_follow_a_person_and_the_zone_reaches_the_schedule(bot
 
 
 @pytest.mark.parametrize(
-    ("said", "stated", "facts"),
+    ("said", "stated"),
     [
-        ("Please always answer me in French.", {"language": "French"}, 0),
-        (
-            "I’m a beginner and I prefer detailed answers",
-            {"level": "beginner", "length": "long"},
-            0,
-        ),
-        ("We chose Fly because it is cheaper.", {}, 1),
-        ("Answer in French", {}, 0),
-        ("Ana prefers short answers", {}, 0),
-        ("I am in good time", {}, 0),
-        ("We need a comparison of queues", {}, 0),
-        ("We deploy on Fly?", {}, 0),
-        ("Our build is broken", {}, 0),
-        ("Our tests don't work on Windows", {}, 0),
-        ("We have a problem with slow indexes", {}, 0),
-        ("We track issues and errors in Sentry", {}, 1),
+        ("Please always answer me in French.", {"language": "French"}),
+        ("I’m a beginner and I prefer detailed answers", {"level": "beginner", "length": "long"}),
+        ("I prefer short answers. We chose Fly.", {}),
+        ("Ana prefers short answers", {}),
+        ("I am in good time", {}),
     ],
 )
-def test_plain_words_are_heard_for_what_they_state(said, stated, facts):
-    heard = hear(said)
-    assert (heard.preferences.get(said, {}), len(heard.facts)) == (stated, facts)
+def test_remember_tells_a_preference_from_a_fact(said, stated):
+    assert preferences_in(said) == stated

@@ -22,8 +22,8 @@ async def test_every_table_with_an_author_has_an_eraser(bot):
 
 
 async def test_forget_me_leaves_none_of_a_persons_words(crowd, feed):
-    await crowd.mention("mia", "We deploy on Quokkahost")
-    await crowd.mention("mia", "I prefer short answers")
+    await crowd.mention("mia", "remember We deploy on Quokkahost")
+    await crowd.mention("mia", "remember I prefer short answers")
     for line in (
         "docs add --text Quokkapaste backups run nightly.",
         "focus quokkafocus databases",
@@ -40,7 +40,7 @@ async def test_forget_me_leaves_none_of_a_persons_words(crowd, feed):
     await crowd.command("ana", "remember The office is in Oslo")
     answer = (await crowd.mention("ben", "Where do we deploy?")).one("Quokkahost")
     await crowd.command("ben", "recall deploy")
-    assert "Only a manager" in (await crowd.mention("ben", "We now deploy on Fly")).text
+    assert "Only a manager" in (await crowd.mention("ben", "remember We now deploy on Fly")).text
     for word in ("host", "paste", "focus", "seed", "claim", "file", "tool", "question"):
         assert await holding(crowd.bot, f"quokka{word}")
 
@@ -57,9 +57,9 @@ async def test_forget_me_leaves_none_of_a_persons_words(crowd, feed):
 
 
 async def test_forget_me_revives_no_fact_that_someone_else_has_corrected_since(crowd):
-    await crowd.mention("ana", "We deploy on Heroku")
+    await crowd.mention("ana", "remember We deploy on Heroku")
     for who, host in (("mia", "Fly"), ("mia", "Railway"), ("ana", "Render")):
-        await crowd.mention(who, f"We now deploy on {host}")
+        await crowd.mention(who, f"remember We now deploy on {host}")
     await crowd.press("mia", (await crowd.command("mia", "forget me")).one(), "Erase my words")
     answer = (await crowd.command("ben", "ask Where do we deploy?")).text
     assert "Render" in answer and "Heroku" not in answer
@@ -69,7 +69,7 @@ async def test_a_fact_from_a_dm_never_appears_in_a_channel(crowd):
     await crowd.restart(INSIGHTGAP_DISCORD_DMS="true")
     await crowd.command("ana", "remember The office is in Oslo")
     await crowd.tell("ben", "remember The office alarm code is 4471")
-    await crowd.tell("ben", "I prefer short answers")
+    await crowd.tell("ben", "remember I prefer short answers")
     assert "4471" in (await crowd.tell("ben", "What is the office alarm code?")).text
     for line in ("recall office alarm code", "ask What is the office alarm code?", "profile"):
         assert "4471" not in (await crowd.command("ben", line)).text

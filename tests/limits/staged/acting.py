@@ -62,15 +62,18 @@ async def with_tools(start_bot, settings, tmp_path):
 
 async def test_steps_of_a_plan(bot, model):
     tasks = [f"calculate {n}+{n}" for n in range(1, MOST_STEPS + 2)]
-    model.steps["steps"] = plan(*(("tools", task) for task in tasks))
-    result = await bot.run(["chat", ", then ".join(tasks)])
-    steps = (await bot.run(["trace", result["run"]]))["trace"]["steps"]
-    assert [step["node"] for step in steps].count("agent") >= MOST_STEPS
+
+    async def planned(some):
+        model.steps["steps"] = plan(*(("tools", task) for task in some))
+        return await bot.run(["chat", ", then ".join(some)])
+
+    assert (await planned(tasks))["error"]["code"] == "too_many" and not model.asked_for("calls")
+    await planned(tasks[:-1])
     parts = {
         prompt.rpartition("part of it: ")[2].partition("\n")[0]
         for prompt in model.asked_for("calls")
     }
-    assert parts == {*tasks[:-2], ", then ".join(tasks[-2:])}
+    assert parts == set(tasks[:-1])
 
 
 async def test_tool_calls_of_a_step(with_tools, model):
@@ -94,6 +97,7 @@ async def test_tool_calls_of_a_step(with_tools, model):
 
 async def test_an_answer_in_a_models_own_words(bot, model):
     model.steps["own words"] = {"answer": "Owls hunt at night. " * 1000}
+    model.steps["steps"] = plan(("general", "Who hunts at night?"))
     result = await bot.run("chat Who hunts at night?")
     assert "The answer is cut at 6,000 characters." in result["notes"]
     assert result["answer"].count("Owls hunt at night.") == answering._MOST_ANSWER_CHARS // 20
@@ -176,7 +180,11 @@ async def test_the_size_of_an_issue(start_bot, without_model):
         assert past["error"]["code"] == "bad_arguments" and name in past["error"]["cause"]
 
 
-async def test_what_drafting_compares_and_offers(plain_bot, site, monkeypatch):
+async def test_what_drafting_compares_and_offers(
+    start_bot, without_model, routing_only, site, monkeypatch
+):
+    plain_bot = await start_bot(**without_model, **routing_only.settings)
+
     async def drafts_after(request, channel="local"):
         for vendor in ("Neon", "Turso", "Xata"):
             await plain_bot.read(["chat", request.format(vendor)], channel=channel)
@@ -186,7 +194,7 @@ async def test_what_drafting_compares_and_offers(plain_bot, site, monkeypatch):
     kinds = (
         "search the web for the pricing plans of {}",
         "search the web for {} latest releases each week and save it as Markdown",
-        "look up how competitors compare themselves with {} and save it as a PDF and calculate 1+1",
+        "search the web for how competitors compare with {} and save it as a PDF and calculate 1+1",
         "research what {} lists each week",
     )
     with monkeypatch.context() as lowered:

@@ -164,7 +164,7 @@ def query_terms(bench):
 def checked_claims(bench):
     claims = " ".join(f"Server {n} keeps logs for {n} days." for n in range(2, 8))
     bench.prepare(*ADD, "--text", "Server 3 keeps its logs for 3 days.")
-    bench.accepts("one more", "chat", f"Check that {claims}", says="Only the first 5 claims")
+    bench.accepts("one more", *bench.step("verify"), claims, says="Only the first 5 claims")
 
 
 def draft_claims(bench):

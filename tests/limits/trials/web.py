@@ -72,7 +72,7 @@ def used_text(bench):
     early = "Kestrel Cloud keeps audit logs in Zanzibar."
     for words, most in (
         (("research", "--effort", "quick"), MOST_CHARS_OF_A_PAGE),
-        (("chat", "Read"), answers._PAGE_CHARS),
+        ((*bench.step("general"), "Read"), answers._PAGE_CHARS),
     ):
         page = bench.site.page(f"{early} {_filler(most)}{THEIRS}".encode())
         bench.accepts(
@@ -87,7 +87,7 @@ def opened_links(bench):
     bench.site.finds_nothing()
     for words, most in (
         (("research", "--effort", "quick"), searches._MOST_LINKS),
-        (("chat", "Read"), answers._PAGES),
+        ((*bench.step("general"), "Read"), answers._PAGES),
     ):
         links = [bench.site.html(f"{THEIRS} {made_up(40)}.") for _ in range(most + 1)]
         bench.site.visited.clear()
