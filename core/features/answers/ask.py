@@ -47,8 +47,8 @@ mention the search or the numbering. Where a source links to what the asker need
 "said by" marks a person's chat message, and "memory" what someone told you to keep. Say who said
 it, and never give it as the documents' word. Where sources disagree, give both with their dates.
 In "missing", say in one short sentence which part of the question the sources do not cover, or
-leave it empty. If they do not answer its main point, set "answered" to false, and give at most one
-part, with something close that would help, or none. Never stretch a source on another subject.
+leave it empty. If they do not answer its main point, set "answered" to false, and give no parts,
+or one if a source on that very subject says whom to ask. Never stretch a source on another subject.
 {HOW_TO_WRITE}"""
 _MOST_PARTS = 40
 _EARLIER_CHARS = 1200

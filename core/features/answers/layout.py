@@ -16,7 +16,8 @@ from core.base.chat.message import (
     Text,
     code,
 )
-from core.features.answers.records import quote, reference
+from core.base.text.sentences import Sentence
+from core.features.answers.records import quote, reference_to
 from core.knowledge.evidence.sources import References
 from core.knowledge.evidence.writing import CheckedPart, Kind
 
@@ -91,7 +92,10 @@ def sources_under(references: References, *, quoted: bool) -> list[Block]:
     short = sum(len(each.text) for each in cited) <= _SHORT_QUOTES_CHARS
     if quoted and short and len(cited) <= 2:
         return [block for each, n in cited.items() for block in quote(n, each)]
-    spans = [span for each, n in cited.items() for span in (Span("\n"), *reference(n, each))]
+    sources: dict[tuple[str, str | None], dict[int, Sentence]] = {}
+    for each, n in cited.items():
+        sources.setdefault((each.excerpt.source, each.excerpt.url), {})[n] = each
+    spans = [span for some in sources.values() for span in (Span("\n"), *reference_to(some))]
     return [Footnote(tuple(spans[1:]))] if spans else []
 
 

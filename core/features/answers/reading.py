@@ -317,7 +317,7 @@ class Reading:
                 listed.append(one_line(name))
         more = len(self._names) - len(listed)
         names = ", ".join(sorted(listed)) + f", and {more:,} more" * (more > 0)
-        return "\n".join([f"Documents: {names}", *self._done])
+        return "\n".join([f"Documents: {names}", *self._done, f"Looks left: {looks_left}."])
 
     def _titles(self) -> str:
         """Anyone in the channel may see this line, and it goes when the answer comes."""

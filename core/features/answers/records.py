@@ -320,13 +320,24 @@ def quote(n: int, sentence: Sentence) -> list[Block]:
 
 
 def reference(n: int, sentence: Sentence) -> Text:
-    excerpt = sentence.excerpt
-    where = f", {shorten(excerpt.where, _NAME_CHARS)}" if excerpt.where else ""
+    return reference_to({n: sentence})
+
+
+def reference_to(cited: Mapping[int, Sentence]) -> Text:
+    """One line for the passages of one source, by their marks."""
+    excerpt = next(iter(cited.values())).excerpt
+    places = "; ".join(dict.fromkeys(filter(None, (s.excerpt.where for s in cited.values()))))
+    where = f", {shorten(places, _NAME_CHARS)}" if places else ""
     dated = f" ({excerpt.dated})" if excerpt.dated else ""
     name, folders = excerpt.source, excerpt.source.split("/")
     if len(name) > _PATH_CHARS and len(folders) > 2 and "://" not in name:
         name = "/".join(["…", *folders[-2:]])
-    return text(f"[{n}] ", link(shorten(name, _NAME_CHARS), excerpt.url), where + dated)
+    return text(
+        *(f"[{n}]" for n in cited),
+        " ",
+        link(shorten(name, _NAME_CHARS), excerpt.url),
+        where + dated,
+    )
 
 
 def searched(documents: int) -> str:

@@ -44,6 +44,7 @@ LABELS: dict[Verdict, str] = {
 _MOST_RIVALS = 3
 _MOST_FACTS = 4
 _REASON_CHARS = 400
+_QUOTE_CHARS = 500
 _LEAST_CHARS = 6000  # Of sections for each claim, where many share a request.
 _COMPARISON = re.compile(r" *([\d.-]{1,20}) *(<=|>=|<|>|!=) *([\d.-]{1,20}) *")
 _SIGNS = {"<": operator.lt, ">": operator.gt, "<=": operator.le, ">=": operator.ge}
@@ -239,13 +240,13 @@ def _finding(claim: Claim, judgement: Judgement, evidence: Evidence) -> Finding:
         case "not_stated" | "no_claim":
             finding = Finding(claim=claim, verdict="not_found", closest=(*opposing, *unopposed))
         case "supported" if supporting:
-            finding = Finding(claim=claim, verdict="supported", supporting=supporting)
+            finding = Finding(claim=claim, verdict="supported", supporting=_joined(supporting))
             if differences := _unproved(claim, supporting, judgement.proofs, evidence):
                 return _overruled(finding, differences)
         case "disputed" if opposing and unopposed:
             finding = Finding(claim=claim, verdict="mixed", supporting=unopposed, opposing=opposing)
         case "contradicted" | "disputed" if opposing:
-            finding = Finding(claim=claim, verdict="contradicted", opposing=opposing)
+            finding = Finding(claim=claim, verdict="contradicted", opposing=_joined(opposing))
         case _:
             raise Problem(
                 "model_bad_reply",
@@ -253,6 +254,14 @@ def _finding(claim: Claim, judgement: Judgement, evidence: Evidence) -> Finding:
                 "Try again, or set a more capable model.",
             )
     return _explained(finding, shorten(judgement.reason, _REASON_CHARS), evidence)
+
+
+def _joined(units: tuple[Sentence, ...]) -> tuple[Sentence, ...]:
+    """One quote for each passage, unless too much would stand between its units."""
+    references = References(units)
+    references.cite(units)
+    quotes = tuple(references.numbers)
+    return quotes if all(len(each.text) <= _QUOTE_CHARS for each in quotes) else units
 
 
 def _explained(finding: Finding, reason: str, evidence: Evidence) -> Finding:
