@@ -20,6 +20,7 @@ from core.features.roadmaps import commands as roadmaps
 from core.features.skills import commands as skills
 from core.features.watches import commands as watches
 from core.knowledge.documents import commands as documents
+from core.knowledge.history import commands as history
 from core.knowledge.memory import commands as memory
 
 SECTIONS = {
@@ -31,7 +32,7 @@ SECTIONS = {
     "Learning": roadmaps.COMMANDS,
     "Skills": skills.COMMANDS,
     "Home": home.COMMANDS,
-    "Memory": memory.COMMANDS,
+    "Memory": (*memory.COMMANDS, *history.COMMANDS),
     "Runs": admin.RUN_COMMANDS,
     "Tools": actions.TOOL_COMMANDS,
     "Actions and approvals": (*actions.APPROVAL_COMMANDS, MAIL),
@@ -49,6 +50,7 @@ FEATURES: dict[str, Sequence[Command]] = {
     "core.features.home.feature": home.COMMANDS,
     "core.features.admin.runs": admin.RUN_COMMANDS,
     "core.knowledge.memory.feature": memory.COMMANDS,
+    "core.knowledge.history.feature": history.COMMANDS,
     "core.features.artifacts.feature": artifacts.COMMANDS,
     "core.features.actions.feature": (*actions.TOOL_COMMANDS, *actions.APPROVAL_COMMANDS),
     "core.features.admin.feature": (admin.WEB, *admin.MODEL_COMMANDS, *admin.PEOPLE_COMMANDS),

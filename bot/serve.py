@@ -26,6 +26,7 @@ from core.base.chat.platform import Platform
 from core.base.errors import Problem
 from core.base.store.database import fold_tallies
 from core.base.store.queue import Queue
+from core.knowledge.history import messages as history
 
 log = logging.getLogger(__name__)
 
@@ -95,7 +96,10 @@ async def serving(bot: Bot, *, listen: bool = True, work: bool = True) -> AsyncI
         handlers = named_in_the_log(bot.handlers(platforms), bot.database)
         queue = Queue(bot.database.url, handlers, bot.database.shares)
         metrics, workspaces = Metrics(platforms), bot.settings.insightgap_workspaces
-        inbox = Inbox(bot.database, bot.router, queue, workspaces, metrics.acknowledged, bot.people)
+        follow = partial(history.follow, bot)
+        inbox = Inbox(
+            bot.database, bot.router, queue, workspaces, metrics.acknowledged, bot.people, follow
+        )
         listening = {name: each.listen(inbox) for name, each in connected.items() if listen}
         port = None
         if listen:

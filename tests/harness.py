@@ -58,6 +58,7 @@ class Operator:
             if post_interval_seconds is not None:
                 for platform in service.platforms.values():
                     platform.post_interval_seconds = post_interval_seconds
+                    platform.read_interval_seconds = post_interval_seconds
             yield service
 
 

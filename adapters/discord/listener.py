@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Hashable, Iterable
+from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import partial
 
@@ -47,7 +48,8 @@ class DiscordListener:
         intents = discord.Intents(guilds=True, guild_messages=True, dm_messages=dms)
         handlers: dict[str, Callable[..., object]] = {
             "interaction": self._on_interaction,
-            "message": self._on_message,
+            "message": self._on_written,
+            "raw_message_edit": lambda raw: self._on_changed(raw.message),
             "raw_message_delete": lambda raw: self._on_deleted(raw, [raw.message_id]),
             "raw_bulk_message_delete": lambda raw: self._on_deleted(raw, raw.message_ids),
             "raw_thread_delete": self._on_place_deleted,
@@ -55,6 +57,7 @@ class DiscordListener:
             "guild_join": self._on_server,
             "guild_available": self._on_server,
         }
+        self._platform = platform
         self._api = platform.api
         self._reception = reception
         self._dms = dms
@@ -105,6 +108,28 @@ class DiscordListener:
     def _on_interaction(self, interaction: discord.Interaction) -> None:
         self._arrivals.begin(self._interactions.handle(interaction))
 
+    def _on_written(self, message: discord.Message) -> None:
+        self._on_message(message)
+        self._on_changed(message)
+
+    def _on_changed(self, message: discord.Message) -> None:
+        """In the same turn as a request, so that the core already knows if it was one."""
+        if message.guild and message.content and not message.author.bot:
+            report = partial(self._report_change, message.guild, message.channel.id, message.id)
+            self._hold(report, (message.channel.id, message.author.id))
+
+    async def _report_change(
+        self, server: discord.Guild, place_id: int, ref: int, *, deleted: bool = False
+    ) -> None:
+        with suppress(discord.NotFound, discord.Forbidden):
+            place = server.get_channel_or_thread(place_id) or await server.fetch_channel(place_id)
+            at = events.scene_in(server, place, "")
+            transcript = self._platform.transcript(at.workspace, at.channel)
+            read = None if deleted else partial(transcript.message, at.thread, str(ref))
+            await self._reception.message_changed(
+                PLATFORM, at.workspace, at.channel, str(ref), read
+            )
+
     def _on_message(self, message: discord.Message) -> None:
         bot = self._gateway.client.user
         if bot and (said := events.said_in(message, bot.id)):
@@ -116,8 +141,12 @@ class DiscordListener:
         raw: discord.RawMessageDeleteEvent | discord.RawBulkMessageDeleteEvent,
         ids: Iterable[int],
     ) -> None:
+        server = self._gateway.client.get_guild(raw.guild_id or 0)
         for ref in ids:
             self._hold(partial(self._store_deletion, raw.guild_id, str(ref)), raw.channel_id)
+            if server:
+                report = partial(self._report_change, server, raw.channel_id, ref, deleted=True)
+                self._hold(report, raw.channel_id)
 
     def _on_place_deleted(self, _: object) -> None:
         """Its messages go with it, and Discord reports none of them."""

@@ -31,6 +31,7 @@ CALL_FAILURES = (Refused, Throttled, NotSent, Unanswered)
 class DiscordPlatform:
     name = "discord"
     post_interval_seconds = 1.0  # Discord allows about five messages in five seconds.
+    read_interval_seconds = 0.5
 
     def __init__(
         self, token: str, api_url: str | None = None, *, message_content: bool = True

@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar
 from uuid import uuid4
 from weakref import WeakValueDictionary
@@ -153,6 +154,8 @@ class SlackListener:
             case "message" | "app_mention":
                 await self._hand_in(events.said(envelope, bot))
                 deleted = events.deleted_files(event)
+                if event["type"] == "message":
+                    await self._report_change(events.workspace_of(envelope, bot), event)
             case "member_joined_channel":
                 await self._hand_in(events.invited(envelope, bot))
             case "app_home_opened" if event.get("tab") == "home":
@@ -165,6 +168,13 @@ class SlackListener:
                 deleted = [event["file_id"]]
         for ref in deleted:
             await self._reception.file_deleted("slack", events.workspace_of(envelope, bot), ref)
+
+    async def _report_change(self, workspace: str, event: Json) -> None:
+        channel, message = event["channel"], event.get("message", event)
+        ref = event.get("deleted_ts") or message["ts"]
+        posted = partial(self._platform.transcript(workspace, channel).posted, message)
+        read = None if "deleted_ts" in event else posted
+        await self._reception.message_changed("slack", workspace, channel, ref, read)
 
     async def _on_command(self, command: Json) -> None:
         await self._hand_in(events.typed(command, await self._bot()))

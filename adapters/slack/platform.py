@@ -55,6 +55,7 @@ NO_PREVIEWS = {"unfurl_links": False, "unfurl_media": False}
 class SlackPlatform:
     name = "slack"
     post_interval_seconds = 1.0
+    read_interval_seconds = 2.0  # Slack allows about 50 pages a minute.
     sharing_seconds = 5.0  # How long a shared file may take to show in its channel.
 
     def __init__(self, bot_token: str, api_url: str | None = None) -> None:

@@ -34,7 +34,7 @@ class NumberedButton:
 
 class TerminalPlatform:
     name = LOCAL
-    post_interval_seconds = 0.0
+    post_interval_seconds = read_interval_seconds = 0.0
 
     def __init__(self, folder: Path, console: Console | None = None) -> None:
         self.actions: dict[int, NumberedButton] = {}

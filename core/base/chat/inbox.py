@@ -35,6 +35,7 @@ from core.base.chat.people import People
 from core.base.chat.platform import Undeliverable
 from core.base.chat.router import Router
 from core.base.chat.talk import is_between
+from core.base.chat.transcript import Reread
 from core.base.errors import Problem
 from core.base.store.database import Connection, Database, Stored, first, one, rows, storable
 from core.base.store.jobs import Job, Jobs
@@ -66,12 +67,15 @@ class Inbox:
         workspaces: Collection[str],
         timed: Callable[[str, float], None] = lambda platform, seconds: None,
         people: People | None = None,
+        follow: Callable[[str, str, Reread | None], Awaitable[None]] | None = None,
     ) -> None:
         """`timed` hears how long each event kept its platform waiting, stored or not.
 
-        `people` is needed wherever people talk to each other.
+        `people` and `follow` are needed wherever people talk to each other. `follow` gets a
+        channel's key and the rest of `message_changed`.
         """
         self._people = people
+        self._follow = follow
         self._timed = timed
         self._database = database
         self._router = router
@@ -180,6 +184,12 @@ class Inbox:
                 return new
         return None
 
+    async def message_changed(
+        self, platform: str, workspace: str, channel: str, ref: str, read: Reread | None = None
+    ) -> None:
+        if self._follow:
+            await self._follow(key_of(platform, workspace, channel), ref, read)
+
     async def remembers_since(self) -> datetime:
         async with self._database.connection() as db:
             return await created_at(db)
@@ -200,6 +210,11 @@ class Inbox:
             await db.execute(
                 "UPDATE given_files SET check_at = now() FROM channels"
                 " WHERE channels.id = channel_id AND platform = %s AND check_at > now()",
+                [platform],
+            )
+            await db.execute(
+                "UPDATE histories SET due_at = now(), held_until = now() FROM channels"
+                " WHERE channels.id = channel_id AND platform = %s",
                 [platform],
             )
 

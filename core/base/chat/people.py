@@ -166,6 +166,9 @@ class People:
             return None
         return self._platform(channel).transcript(_workspace(channel), channel.ref)
 
+    def read_interval_seconds(self, channel: Channel) -> float:
+        return self._platform(channel).read_interval_seconds
+
     async def has_file(self, channel: Channel, ref: str, places: Collection[str]) -> bool:
         return await self._platform(channel).has_file(ref, places)
 

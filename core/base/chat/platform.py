@@ -9,7 +9,7 @@ from typing import Any, Protocol, TypeVar
 from core.base.chat.commands import Command
 from core.base.chat.events import Attachment, Event, Profile, Room
 from core.base.chat.message import File, Form, Message
-from core.base.chat.transcript import Transcript
+from core.base.chat.transcript import Reread, Transcript
 from core.base.errors import Problem, Throttled
 
 T = TypeVar("T")
@@ -86,6 +86,7 @@ class Platform(Protocol):
 
     name: str
     post_interval_seconds: float  # between new public messages in one channel
+    read_interval_seconds: float  # between the pages of an import, leaving room for other reading
 
     def render(self, message: Message, squeeze: int = 0) -> Sequence[Part]:
         """The same input always gives the same parts. Each step of `squeeze` halves their size."""
@@ -163,6 +164,11 @@ class Reception(Protocol):
     async def mark(self, number: int) -> None:
         """Show that the bot is at work. It calls the platform, so do not let it hold anything up."""
 
+    async def message_changed(
+        self, platform: str, workspace: str, channel: str, ref: str, read: Reread | None = None
+    ) -> None:
+        """It was written, edited or, with no `read`, deleted. Only a kept history cares."""
+
     async def remembers_since(self) -> datetime:
         """When the database was made or restored. An older event may have been answered elsewhere."""
 
@@ -170,7 +176,7 @@ class Reception(Protocol):
         """Does nothing unless a file with this Attachment.ref was given to the bot."""
 
     async def doubt_files(self, platform: str) -> None:
-        """Deletions may have gone unheard, so each file that was given is looked for."""
+        """Deletions may have gone unheard, so given files are looked for, and histories read again."""
 
     async def form_of(
         self, platform: str, workspace: str, channel: str, button: str

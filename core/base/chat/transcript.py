@@ -1,6 +1,6 @@
 """What has been written in a channel, as its platform gives it back."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal, Protocol
@@ -23,6 +23,10 @@ class Posted:
     at: datetime
     changed_at: datetime
     url: str
+
+
+# Gives a message that a listener heard of, or None if it is gone. It may ask the platform.
+Reread = Callable[[], Awaitable[Posted | None]]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
+from itertools import chain
 from typing import cast
 from uuid import UUID
 from zoneinfo import ZoneInfo
@@ -34,6 +35,7 @@ from core.features.answers.surroundings import across_channels, as_said, card_of
 from core.knowledge.documents.additions import add_uploads
 from core.knowledge.evidence.sources import References
 from core.knowledge.evidence.writing import HOW_TO_WRITE, CheckedPart, Part, check
+from core.knowledge.history.search import talks_about
 from core.knowledge.memory.preferences import style_for, zone_of
 from core.knowledge.memory.recall import facts_about
 
@@ -53,6 +55,7 @@ or one if a source on that very subject says whom to ask. Never stretch a source
 _MOST_PARTS = 40
 _EARLIER_CHARS = 1200
 _REPEATED_CHARS = 200
+_QUOTABLE_TALK_CHARS = 2000
 _NOTHING_CLOSE = "Nothing close was found: the documents use other words, or do not tell."
 _ONLY_QUOTES = "The closest quotes are shown in place of an answer."
 
@@ -259,6 +262,9 @@ async def _quoted(inquirer: Inquirer, setting: _Setting, why: str) -> Answer:
     quotes: Sequence[Sentence]
     if question.texts is None:
         async with inquirer.connect() as here:
+            talks = await talks_about(
+                inquirer.services, here.db, here.channel, question.text, _QUOTABLE_TALK_CHARS
+            )
             gathered = await gather(
                 inquirer.services,
                 here.db,
@@ -267,7 +273,7 @@ async def _quoted(inquirer: Inquirer, setting: _Setting, why: str) -> Answer:
                 context=setting.leaning,
                 card=next(iter(setting.card), None),
                 # What was said to the bot is mostly other questions, which only a model tells apart.
-                remembered=[*setting.facts, *question.said],
+                remembered=[*setting.facts, *question.said, *as_said([*chain(*talks.said)])],
                 asked=True,
             )
         quotes, documents, notes = gathered.quotes, gathered.documents_searched, [*gathered.notes]

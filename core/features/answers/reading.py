@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, zip_longest
 from typing import Protocol, TypeVar
 
 from pydantic import BaseModel, Field
@@ -22,8 +22,10 @@ from core.base.text.plain import count, one_line, shorten
 from core.base.text.sentences import Excerpt, Sentence
 from core.base.text.terms import fold
 from core.features.answers.evidence import by_terms
+from core.features.answers.surroundings import as_said
 from core.knowledge.documents import catalog
 from core.knowledge.evidence.sources import Evidence, units_of
+from core.knowledge.history.search import talks_about
 from core.knowledge.search.passages import even_runs
 
 MOST_LOOKS = 3  # Replies that ask for more, before the one that must answer.
@@ -105,7 +107,7 @@ class Shelf(Protocol):
 
 
 class Library:
-    """The documents that the asker's audience sees."""
+    """The documents and the chat history that the asker's audience sees."""
 
     def __init__(self, inquirer: Inquirer, *, rerank: bool = True) -> None:
         self._inquirer, self._rerank = inquirer, rerank
@@ -130,9 +132,14 @@ class Library:
                 limit_chars,
                 rerank=self._rerank,
             )
+            room = limit_chars // (3 if found.hits else 1)
+            talks = await talks_about(self._inquirer.services, here.db, here.channel, query, room)
         self.searched = found.documents_searched
-        self.notes += found.notes
-        return [units_of(hit.best.passage, hit.excerpt) for hit in found.hits]
+        self.notes += [*found.notes, *talks.notes]
+        sections = [units_of(hit.best.passage, hit.excerpt) for hit in found.hits]
+        said = [Evidence.of(*as_said(talk)).sentences for talk in talks.said]
+        # In turns, so that where chat contradicts a document, both are read.
+        return [each for pair in zip_longest(sections, said) for each in pair if each]
 
     async def open(self, name: str) -> Units:
         async with self._inquirer.connect() as here:

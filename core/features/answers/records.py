@@ -41,6 +41,7 @@ from core.features.answers.surroundings import across_channels
 from core.knowledge.access import visible
 from core.knowledge.documents.catalog import MEMORY_SHELF_KIND, SHELF_KIND
 from core.knowledge.evidence.sources import Evidence, References
+from core.knowledge.history import messages as history
 from core.knowledge.provenance import (
     ANSWER,
     Loss,
@@ -272,8 +273,8 @@ def threads_of(here: Conversation) -> list[str]:
 
 
 async def has_documents(request: Request) -> bool:
-    shelves = await visible(request.db, request.channel.audience, SHELF_KIND)
-    shelves += await visible(request.db, request.channel.audience, MEMORY_SHELF_KIND)
+    kinds, audience = (SHELF_KIND, MEMORY_SHELF_KIND, history.SHELF_KIND), request.channel.audience
+    shelves = [shelf for kind in kinds for shelf in await visible(request.db, audience, kind)]
     query = "SELECT 1 FROM entries WHERE shelf_id = ANY (%s::bigint[]) LIMIT 1"
     return await first(request.db, query, [shelves]) is not None
 

@@ -88,9 +88,13 @@ class Recollection:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class _Asked:
+class Asked:
     periods: Sequence[Period]
     now: datetime
+
+    @classmethod
+    def of(cls, question: str, now: datetime) -> "Asked":
+        return cls(periods=periods_in(question, now.date(), now.date()), now=now)
 
     def on_the_day(self, memory: Memory) -> float:
         return max((each.nearness(memory.said_at.date()) for each in self.periods), default=0.0)
@@ -134,7 +138,7 @@ async def recall(
     read = await _read(db, found.shelves, shortlists)
     by_passage = await found.scores([row["passage_id"] for row in read])
     matched = {row["id"]: by_passage[row["passage_id"]] for row in read}
-    ranked = _ranked({row["id"]: memory_from(row) for row in read}, matched, asked)
+    ranked = in_their_talk({row["id"]: memory_from(row) for row in read}, matched, asked)
     notes = _notes(found) if services.embedder else (_NO_EMBEDDER,)
     return Recollection(memories=tuple(ranked[:limit]), notes=notes)
 
@@ -176,14 +180,14 @@ def periods_in(question: str, today: date, latest: date) -> list[Period]:
     return exact or [_year(int(year)) for year in _YEAR.findall(text)]
 
 
-async def _asked(db: Connection, channel: Channel, text: str) -> _Asked:
+async def _asked(db: Connection, channel: Channel, text: str) -> Asked:
     now = datetime.now(UTC)
     query = "SELECT max(said_at) FROM memories WHERE channel_id = %s AND kind = 'fact'"
     periods = periods_in(text, now.date(), now.date())
     if periods and (latest := (await one(db, query, [channel.id]))["max"]):
         # Only an imported conversation lies wholly in the past.
         periods = list({*periods, *periods_in(text, now.date(), latest.date())})
-    return _Asked(periods=periods, now=now)
+    return Asked(periods=periods, now=now)
 
 
 async def _of_the_days(
@@ -239,8 +243,8 @@ async def _read(
     return await cursor.fetchall()
 
 
-def _ranked(
-    memories: Mapping[int, Memory], matched: Mapping[int, Score], asked: _Asked
+def in_their_talk(
+    memories: Mapping[int, Memory], matched: Mapping[int, Score], asked: Asked
 ) -> list[Recalled]:
     scored = _scores(memories.values(), {id: each.overall for id, each in matched.items()}, asked)
     bearing = [m for m in memories.values() if matched[m.id].related or asked.on_the_day(m) == 1]
@@ -258,7 +262,7 @@ def _ranked(
 
 
 def _scores(
-    memories: Collection[Memory], found: Mapping[int, float], asked: _Asked
+    memories: Collection[Memory], found: Mapping[int, float], asked: Asked
 ) -> dict[int, float]:
     """By memory id, like the scores that the search `found`."""
     best = max(found.values(), default=0) or 1
@@ -286,7 +290,7 @@ def _surroundings(memories: Collection[Memory], matches: Mapping[int, float]) ->
     return gains
 
 
-def _standing(memory: Memory, asked: _Asked) -> float:
+def _standing(memory: Memory, asked: Asked) -> float:
     age_days = max((asked.now - memory.said_at).total_seconds() / 86_400, 0)
     return float(
         _IMPORTANCE * memory.importance

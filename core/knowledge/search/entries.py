@@ -12,10 +12,10 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 
-from core.base.store.database import Connection, one
+from core.base.store.database import Connection, one, rows
 from core.knowledge.search.graph import entities, subject_of
 from core.knowledge.search.keywords import stored_keywords
-from core.knowledge.search.passages import Passage
+from core.knowledge.search.passages import Passage, PassageBlock
 
 _PASSAGES_AT_ONCE = 200
 _TITLE_WEIGHT = 2
@@ -24,14 +24,14 @@ _LARGEST_SMALLINT = 32_767
 _INSERT = """
 WITH given AS (
     SELECT * FROM jsonb_to_recordset(%(passages)s::jsonb) AS given (
-        position integer, overview boolean, headings text[], text text, sentences jsonb,
+        entry_id bigint, position integer, overview boolean, headings text[], text text, sentences jsonb,
         chunks jsonb, keys bigint[], occurrences smallint[], length smallint, mentions jsonb)
 ), inserted AS (
     INSERT INTO passages (entry_id, position, overview, headings, text, sentences)
-    SELECT %(entry)s, position, overview, headings, text, sentences FROM given ORDER BY position
-    RETURNING id, position
+    SELECT entry_id, position, overview, headings, text, sentences FROM given
+    ORDER BY entry_id, position RETURNING id, entry_id, position
 ), new AS (
-    SELECT * FROM inserted JOIN given USING (position)
+    SELECT * FROM inserted JOIN given USING (entry_id, position)
 ), new_chunks AS (
     INSERT INTO chunks (shelf_id, passage_id, start, stop)
     SELECT %(shelf)s, id, (span -> 0)::integer, (span -> 1)::integer
@@ -43,9 +43,9 @@ WITH given AS (
     INSERT INTO mentions (shelf_id, passage_id, entity, about)
     SELECT %(shelf)s, id, key, value::boolean FROM new, jsonb_each(mentions)
 )
-UPDATE entries SET stamp = DEFAULT, passages = passages + (SELECT count(*) FROM given),
-    terms = terms + (SELECT sum(length) FROM given)
-WHERE id = %(entry)s
+UPDATE entries SET stamp = DEFAULT, passages = passages + added, terms = terms + length
+FROM (SELECT entry_id, count(*) AS added, sum(length) AS length FROM given GROUP BY entry_id) sums
+WHERE id = entry_id AND id = ANY (%(entries)s::bigint[])
 """
 
 # The earlier passages stand at negative positions. A window, since a join might be quadratic.
@@ -78,8 +78,7 @@ class Entry:
         """They are found by keyword at once. Their vectors are left to `embeddings`."""
         for start in range(0, len(passages), _PASSAGES_AT_ONCE):
             some = passages[start : start + _PASSAGES_AT_ONCE]
-            batch = await asyncio.to_thread(_batch, self, some, keywords_only)
-            await db.execute(_INSERT, {"entry": self.id, "shelf": self.shelf_id, "passages": batch})
+            await _insert(db, self.shelf_id, [(self, some)], keywords_only)
             self.passages += len(some)
 
 
@@ -98,6 +97,28 @@ async def add_entry(
     entry = await new_entry(db, shelf_id, title=title, name=name)
     await entry.add(db, passages)
     return entry.id
+
+
+async def add_short_entries(
+    db: Connection, shelf_id: int, texts: Sequence[tuple[str, str]]
+) -> list[int]:
+    """Many at once, each given as a title and the text of its one passage."""
+    made = await rows(
+        db,
+        "INSERT INTO entries (shelf_id, title, passages, terms)"
+        " SELECT %s, unnest(%s::text[]), 0, 0 RETURNING id",
+        (shelf_id, [title for title, _ in texts]),
+    )
+    ids = sorted(row["id"] for row in made)
+    entries = [
+        (
+            Entry(id=id, shelf_id=shelf_id, title=title),
+            [Passage(text=text, blocks=(PassageBlock(0, len(text)),))],
+        )
+        for id, (title, text) in zip(ids, texts, strict=True)
+    ]
+    await _insert(db, shelf_id, entries, keywords_only=False)
+    return ids
 
 
 @asynccontextmanager
@@ -141,10 +162,22 @@ async def move_entries(db: Connection, entry_ids: Sequence[int], shelf_id: int) 
     )
 
 
-def _batch(entry: Entry, passages: Sequence[Passage], keywords_only: bool) -> str:
+async def _insert(
+    db: Connection,
+    shelf_id: int,
+    new: Sequence[tuple[Entry, Sequence[Passage]]],
+    keywords_only: bool,
+) -> None:
+    batch = await asyncio.to_thread(_batch, new, keywords_only)
+    ids = [entry.id for entry, _ in new]
+    await db.execute(_INSERT, {"entries": ids, "shelf": shelf_id, "passages": batch})
+
+
+def _batch(new: Sequence[tuple[Entry, Sequence[Passage]]], keywords_only: bool) -> str:
     return json.dumps(
         [
             {
+                "entry_id": entry.id,
                 "position": position,
                 "overview": passage.overview,
                 "headings": passage.headings,
@@ -156,6 +189,7 @@ def _batch(entry: Entry, passages: Sequence[Passage], keywords_only: bool) -> st
                 if keywords_only
                 else _mentions(passage, "" if position else entry.title),
             }
+            for entry, passages in new
             for position, passage in enumerate(passages, entry.passages)
         ],
         ensure_ascii=False,

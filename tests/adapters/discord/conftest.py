@@ -66,6 +66,9 @@ class RecordingReception:
     async def remembers_since(self):
         return datetime.min.replace(tzinfo=UTC)
 
+    async def message_changed(self, platform, workspace, channel, ref, read=None):
+        pass
+
     async def file_deleted(self, platform, workspace, ref):
         self.deleted.append((workspace, ref))
 

@@ -54,6 +54,9 @@ class Desk:
             raise Problem("not_served", "This workspace is not served.", "Ask the operator.")
         self.received.append(event)
 
+    async def message_changed(self, platform, workspace, channel, ref, read=None):
+        pass
+
     async def file_deleted(self, platform, workspace, ref):
         self.deleted.append((platform, workspace, ref))
 

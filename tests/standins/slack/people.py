@@ -132,8 +132,8 @@ class People:
 
     async def edit(self, message, text):
         before = message.as_json()
-        message.content["text"] = as_slack_sends(text)
-        after = message.as_json() | {"edited": {"user": message.user, "ts": message.ts}}
+        message.content["text"], message.edited_ts = as_slack_sends(text), self.workspace.new_ts()
+        after = message.as_json()
         events = [self._change(message, "message_changed", previous_message=before, message=after)]
         if f"<@{BOT_USER}>" in text:
             events.append(after | {"type": "app_mention", "channel": message.channel})

@@ -72,6 +72,7 @@ class Message:
     edits: list[str] = field(default_factory=list)  # Earlier texts, oldest first.
     deleted: bool = False
     posted_at: float = field(default_factory=time.monotonic)
+    edited_ts: str | None = None  # by its author
     edited_at: float | None = None
     reactions: set[str] = field(default_factory=set)  # The bot's.
 
@@ -100,6 +101,8 @@ class Message:
             message["metadata"] = {"event_type": message["metadata"]["event_type"]}
         if self.user == BOT_USER:
             message |= {"bot_id": BOT_ID, "app_id": APP}
+        if self.edited_ts:
+            message["edited"] = {"user": self.user, "ts": self.edited_ts}
         if self.thread:
             message["thread_ts"] = self.thread
         if self.files:

@@ -1,0 +1,1 @@
+"""What people said in channels that keep their history."""

@@ -1,0 +1,157 @@
+"""Finding what was said: the messages that match, each with the talk around it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from itertools import zip_longest
+
+from core.base.chat.channels import Channel
+from core.base.chat.talk import excerpt_of
+from core.base.chat.transcript import HIDDEN_PAST
+from core.base.services import Services
+from core.base.store.database import Connection, Row, first, rows
+from core.base.text.sentences import Excerpt
+from core.knowledge.history.messages import SHELF_KIND
+from core.knowledge.memory.recall import Asked, in_their_talk
+from core.knowledge.memory.records import memory_from
+from core.knowledge.search.search import Search, search
+
+_SHORTLIST = 50  # from each of keywords, meaning and dates
+_WITH_NEIGHBOURS = 20  # of each of those
+_MOST_OF_A_PERIOD = 5000
+_HITS = 10
+_HEADING_CHARS = 70  # What a message's author and date take in a prompt.
+_THREAD_REACH, _CHANNEL_REACH = 15, 3  # messages on either side of a hit
+_SAME_TALK = timedelta(hours=2)
+
+_AROUND = """
+    (SELECT id FROM history_messages WHERE {same} AND said_at < hit.said_at
+        ORDER BY said_at DESC LIMIT %(reach)s)
+    UNION ALL (SELECT id FROM history_messages WHERE {same} AND said_at > hit.said_at
+        ORDER BY said_at LIMIT %(reach)s)
+"""
+_IN_CONVERSATION = _AROUND.format(
+    same="(channel_id, conversation) = (hit.channel_id, hit.conversation)"
+)
+_IN_CHANNEL = _AROUND.format(
+    same="channel_id = hit.channel_id AND coalesce(thread, ref) = ref"
+    " AND said_at BETWEEN hit.said_at - %(near)s AND hit.said_at + %(near)s"
+)
+_WORDS = """history_messages said,
+    LATERAL (SELECT id AS passage_id, text FROM passages WHERE entry_id = said.id LIMIT 1) words"""
+
+
+@dataclass(frozen=True, slots=True)
+class Talks:
+    # The best first, and each in its order. An excerpt's origin is its entry.
+    said: Sequence[Sequence[Excerpt]] = ()
+    notes: Sequence[str] = ()
+
+
+async def talks_about(
+    services: Services, db: Connection, channel: Channel, query: str, limit_chars: int
+) -> Talks:
+    """In the channel's history or, `across` channels, in those of a person's channels."""
+    readers = [channel.id, *channel.across]
+    kept = await rows(db, "SELECT * FROM histories WHERE channel_id = ANY (%s)", [readers])
+    hidden = {r["channel_id"]: r["problem"][1] for r in kept if HIDDEN_PAST in (r["problem"] or ())}
+    if not kept or channel.id in hidden:
+        return Talks(notes=list(hidden.values()))
+    channel = replace(channel, across=tuple(id for id in channel.across if id not in hidden))
+    talks: dict[tuple[int, str], list[Row]] = {}
+    taken = set[int]()
+    hits = [
+        await _around(db, id) for id in await best_messages(services, db, channel, query, _HITS)
+    ]
+    # Every hit before any neighbour, and near neighbours before far ones.
+    for nth in zip_longest(*hits):
+        for hit, row in zip(hits, nth, strict=True):
+            if row and row["id"] not in taken and len(row["text"]) <= limit_chars:
+                taken.add(row["id"])
+                limit_chars -= len(row["text"]) + _HEADING_CHARS
+                talks.setdefault((row["channel_id"], hit[0]["conversation"]), []).append(row)
+    said = [
+        [
+            excerpt_of(row["name"], row["text"], row["url"], row["said_at"], origin=row["id"])
+            for row in sorted(talk, key=lambda row: row["said_at"])
+        ]
+        for talk in talks.values()
+    ]
+    unread = not all(row["read_at"] for row in kept)
+    return Talks(said, ["I have not read all of the chat history yet."] * unread)
+
+
+async def best_messages(
+    services: Services, db: Connection, channel: Channel, query: str, limit: int
+) -> list[int]:
+    """Scored as memories are: a reply gains by the question before it, and by the day asked for."""
+    found = await search(services, db, channel.audience, query, kinds=[SHELF_KIND])
+    if not found:
+        return []
+    asked = Asked.of(query, services.clock())
+    shortlists = [found.keywords.best(_SHORTLIST), list(found.meaning.nearest)[:_SHORTLIST]]
+    shortlists.append(await _of_the_days(found, channel, asked))
+    read = await rows(
+        db,
+        f"""
+        WITH hit AS (
+            SELECT history_messages.*, passages.id = ANY (%(best)s::bigint[]) AS leads
+            FROM passages JOIN history_messages ON history_messages.id = entry_id
+            WHERE passages.id = ANY (%(listed)s::bigint[]))
+        SELECT id, passage_id, channel_id, 'message' AS kind, text, author, name, false AS from_bot,
+            said_at, conversation AS thread, 0 AS importance, '' AS act, '' AS topic,
+            NULL AS superseded_by, (SELECT count(*) FROM history_messages WHERE said_at < said.said_at
+                AND (channel_id, conversation) = (said.channel_id, said.conversation)) AS turn
+        FROM {_WORDS} WHERE id = ANY (ARRAY(
+            SELECT id FROM hit
+            UNION SELECT near.id FROM hit, LATERAL ({_IN_CONVERSATION}) near WHERE leads))
+        """,
+        {
+            "listed": [passage for each in shortlists for passage in each],
+            "best": [passage for each in shortlists for passage in each[:_WITH_NEIGHBOURS]],
+            "reach": 2,
+        },
+    )
+    scores = await found.scores([row["passage_id"] for row in read])
+    matched = {row["id"]: scores[row["passage_id"]] for row in read}
+    ranked = in_their_talk({row["id"]: memory_from(row) for row in read}, matched, asked)
+    return [each.memory.id for each in ranked[:limit]]
+
+
+async def _of_the_days(found: Search, channel: Channel, asked: Asked) -> list[int]:
+    passages = [
+        row["passage_id"]
+        for period in asked.periods
+        for row in await rows(
+            found.db,
+            f"SELECT passage_id FROM {_WORDS}"
+            " WHERE channel_id = ANY (%s) AND said_at >= %s AND said_at < %s ORDER BY said_at LIMIT %s",
+            [[channel.id, *channel.across], period.first, period.told_until, _MOST_OF_A_PERIOD],
+        )
+    ]
+    best = found.keywords.best(_SHORTLIST, passages)
+    return list(dict.fromkeys([*best, *passages[:_SHORTLIST]]))[:_SHORTLIST]
+
+
+async def _around(db: Connection, hit: int) -> list[Row]:
+    """Itself, the start of its thread, and then the messages around it, nearest first."""
+    row = await first(db, "SELECT thread FROM history_messages WHERE id = %s", [hit])
+    thread = row and row["thread"]
+    return await rows(
+        db,
+        f"""
+        WITH hit AS (SELECT * FROM history_messages WHERE id = %(hit)s)
+        SELECT * FROM {_WORDS} WHERE id = ANY (ARRAY(
+            SELECT id FROM hit UNION SELECT root.id FROM hit JOIN history_messages root
+                ON (root.channel_id, root.ref) = (hit.channel_id, hit.thread)
+            UNION SELECT near.id FROM hit, LATERAL ({_IN_CONVERSATION if thread else _IN_CHANNEL}) near))
+        ORDER BY id <> %(hit)s, ref IS DISTINCT FROM %(thread)s,
+            abs(extract(epoch FROM said_at - (SELECT said_at FROM hit)))
+        """,
+        {
+            "hit": hit,
+            "thread": thread,
+            "reach": _THREAD_REACH if thread else _CHANNEL_REACH,
+            "near": _SAME_TALK,
+        },
+    )
