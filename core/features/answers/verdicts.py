@@ -15,12 +15,13 @@ from core.base.models.budgets import Payer
 from core.base.models.chat import ChatModels, Tier
 from core.base.text.plain import one_line, shorten
 from core.base.text.sentences import Excerpt, Sentence
+from core.base.text.terms import words
 from core.features.answers.claims import Claim, split
 from core.features.answers.evidence import Gathered, gather
 from core.features.answers.reading import HOW_TO_LOOK, Inquirer, Library, Looks, Reading
 from core.features.answers.records import drawn_on
 from core.knowledge.documents.catalog import SECTIONS_CHARS
-from core.knowledge.evidence.checker import NEGATION, has_mark, invention, stated_in
+from core.knowledge.evidence.checker import NEGATION, has_mark, invention, shared_terms, stated_in
 from core.knowledge.evidence.comparison import (
     Mismatch,
     figures,
@@ -45,6 +46,7 @@ _MOST_RIVALS = 3
 _MOST_FACTS = 4
 _REASON_CHARS = 400
 _QUOTE_CHARS = 500
+_MOSTLY = 0.5
 _LEAST_CHARS = 6000  # Of sections for each claim, where many share a request.
 _COMPARISON = re.compile(r" *([\d.-]{1,20}) *(<=|>=|<|>|!=) *([\d.-]{1,20}) *")
 _SIGNS = {"<": operator.lt, ">": operator.gt, "<=": operator.le, ">=": operator.ge}
@@ -238,11 +240,13 @@ def _finding(claim: Claim, judgement: Judgement, evidence: Evidence) -> Finding:
     unopposed = tuple(each for each in supporting if each not in opposing)
     match judgement.verdict:
         case "not_stated" | "no_claim":
+            if overlooked := _overlooked(claim, evidence):
+                return overlooked
             finding = Finding(claim=claim, verdict="not_found", closest=(*opposing, *unopposed))
         case "supported" if supporting:
             finding = Finding(claim=claim, verdict="supported", supporting=_joined(supporting))
             if differences := _unproved(claim, supporting, judgement.proofs, evidence):
-                return _overruled(finding, differences)
+                return _overruled(claim, finding.supporting, differences)
         case "disputed" if opposing and unopposed:
             finding = Finding(claim=claim, verdict="mixed", supporting=unopposed, opposing=opposing)
         case "contradicted" | "disputed" if opposing:
@@ -254,6 +258,21 @@ def _finding(claim: Claim, judgement: Judgement, evidence: Evidence) -> Finding:
                 "Try again, or set a more capable model.",
             )
     return _explained(finding, shorten(judgement.reason, _REASON_CHARS), evidence)
+
+
+def _overlooked(claim: Claim, evidence: Evidence) -> Finding | None:
+    """A unit that has most of the claim's words and another figure, whatever the model made of it."""
+    closest = max(evidence.sentences, key=lambda s: shared_terms(claim.text, s.text), default=None)
+    if not closest or shared_terms(claim.text, closest.text) < _MOSTLY:
+        return None
+    if not (rivals := tuple(each for each in _mismatches(claim, [closest]) if each.stated)):
+        return None
+    # Any other word, or another year, might make it a fact about something else.
+    claimed, stated = rivals[0].claimed, rivals[0].stated[0]
+    measures = any(isinstance(each, Amount) and each.unit for each in figures(claimed))
+    if measures and words(claim.text.replace(claimed, stated)) == words(closest.text):
+        return _overruled(claim, (closest,), rivals)
+    return Finding(claim=claim, verdict="not_found", closest=(closest,), differences=rivals)
 
 
 def _joined(units: tuple[Sentence, ...]) -> tuple[Sentence, ...]:
@@ -275,8 +294,9 @@ def _explained(finding: Finding, reason: str, evidence: Evidence) -> Finding:
     return replace(finding, differences=tuple(each for each in differences if each.stated))
 
 
-def _overruled(finding: Finding, differences: tuple[Mismatch, ...]) -> Finding:
-    claim, quotes = finding.claim, finding.supporting
+def _overruled(
+    claim: Claim, quotes: tuple[Sentence, ...], differences: tuple[Mismatch, ...]
+) -> Finding:
     # A quote of 180 days does not contradict "not 270 days".
     if any(each.stated for each in differences) and not NEGATION.search(claim.text):
         return Finding(

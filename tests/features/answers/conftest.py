@@ -4,7 +4,6 @@ import itertools
 from dataclasses import dataclass
 
 import pytest
-from aiohttp import web
 
 from core.base.chat.channels import named_channel
 from core.base.chat.events import Attachment, Called, Event, Pressed, Profile, Role, Room, Said
@@ -14,7 +13,7 @@ from core.base.chat.message import Message
 from core.base.chat.outbox import MESSAGE, post, with_ids
 from core.base.store.database import one, rows
 from core.base.store.jobs import InlineJobs
-from tests.standins.model import ModelServer, prompt_of
+from tests.standins.model import ModelServer
 
 
 @dataclass(frozen=True)
@@ -142,19 +141,9 @@ class Team:
         return self.answers[-1] if self.answers else None
 
 
-class Answering(ModelServer):
-    """It sends every mention to the documents, apart from its script and its `requests`."""
-
-    async def _chat(self, request):
-        body = await request.json()
-        if "Split the request" not in prompt_of(body):
-            return await super()._chat(request)
-        return web.json_response(self._completion(body, {"steps": [{"agent": "documents"}]}))
-
-
 @pytest.fixture
 async def model():
-    async with Answering() as server:
+    async with ModelServer() as server:
         yield server
 
 

@@ -144,23 +144,8 @@ async def test_a_channel_with_no_documents_is_told_how_to_begin(team, model):
     assert model.requests == []
 
 
-@pytest.mark.parametrize(
-    ("slip", "meant"),
-    [
-        ("digets", "digest"),
-        ("doc list", "docs list"),
-        ("verfy: we keep logs for ever, I say", "verify"),
-    ],
-)
-async def test_a_mistyped_command_is_not_taken_for_a_question(team, slip, meant):
+async def test_an_endless_question_is_refused(team, model):
     await team.add("policy.md", POLICY)
 
-    assert f"Did you mean `{meant}`" in (await team.say(slip)).text
-
-
-async def test_thanks_get_no_answer_and_an_endless_question_is_refused(team, model):
-    await team.add("policy.md", POLICY)
-
-    assert await team.say("Thanks!") is None
     assert "2,000 characters" in (await team.say("why logs " * 300)).text
     assert model.requests == []

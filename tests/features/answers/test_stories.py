@@ -111,7 +111,8 @@ async def test_a_dm_reads_the_channels_that_its_person_is_in_now(crowd, model):
 
     model.otherwise = reader
     crowd.move_to("legal")
-    await crowd.mention("ana", "docs add", files={"policy.md": POLICY.encode(), "x.md": b"Lunch."})
+    await crowd.mention("ana", "docs add", files={"policy.md": POLICY.encode()})
+    await crowd.mention("ana", "docs add", files={"x.md": b"Lunch is at noon."})
 
     told = (await crowd.tell("ben", QUESTION)).one(LOGS)
     await crowd.command("ana", "docs remove x.md")

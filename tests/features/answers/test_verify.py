@@ -282,6 +282,23 @@ async def test_a_limit_or_a_total_stands_only_if_code_confirms_it(
     assert (await verify(team, claim))["verdict"] == verdict
 
 
+@pytest.mark.parametrize(
+    ("claim", "verdict"),
+    [
+        ("We keep logs for 9 months.", "contradicted"),
+        ("we keep debug logs for 270 days", "not_found"),
+        ("we do not keep logs for 270 days", "not_found"),
+    ],
+)
+async def test_a_differing_figure_that_the_model_missed_is_shown(team, model, claim, verdict):
+    model.script(judges("not_stated"))
+
+    result = await verify(team, claim)
+
+    assert (result["verdict"], result["citations"][0]["quote"]) == (verdict, LOGS)
+    assert "180 days" in result["parts"][0]["remarks"][0]
+
+
 async def test_a_verdict_gives_its_reason_unless_that_makes_something_up(team, model):
     for reason in ("They are encrypted.", "See https://invented.example/backups."):
         model.script(judges("contradicted", against=["Backups"], reason=reason))
