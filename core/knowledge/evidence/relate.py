@@ -212,16 +212,16 @@ _REPEATED = 0.6  # The share of a text that must be repeated for it to be known.
 # The words that a change names stand this far before and after what it does to them.
 _TAKES_AWAY = {
     re.compile(r"\b(?:(?:remov|renam|deprecat|replac)\w+|drop(?:s|ped)?)\b", re.I): (8, 5),
-    re.compile(r"\bno longer (?:\w+ )?(?:use|accept|support|includ|availab|exist|hav)\w*"): (4, 4),
+    re.compile(r"\bno longer (?:\w+ )?(?:use|support|includ|availab|exist|hav)\w*"): (4, 4),
     re.compile(r"\bis now (?=named\b|called\b|\w+_\w)"): (2, 0),
     re.compile(r"\binstead of\b"): (0, 1),
 }
-_TOKEN = re.compile(r"[\w-]+")
+_TOKEN = re.compile(r"(?<![\w-])[\w-]++(?![(/]|\.\w)")  # Of "a.b(c)", it is c that is meant.
 _IDENTIFIER = re.compile(
     r"(?<![\w-])--[a-z][\w-]+"  # a flag
     r"|\b[A-Za-z][A-Za-z0-9]*(?:_[A-Za-z0-9]+)+\b|\b[A-Za-z][a-z]+(?:[A-Z][a-z]+)+\b"
     r"|\b[A-Z][a-z]+ \d+\.\d+\b(?!\.\d)|\b[a-z]{2,}\d+\b"  # a version, or a package
-    r"|(?<![\w-])[a-z][\w-]{2,}(?==[^=])|(?<=install )[a-z][\w-]+$"  # an argument, or a package
+    r"|(?<![\w-])[a-z][\w-]{2,}(?==[^=])|(?<=^import )\w+$"  # an argument, or a module
 )
 
 
@@ -286,6 +286,7 @@ def _taken_away(held: Sequence["_Wording"], other: "_Wording") -> Iterator[Pair]
             before, after = text[: verb.start()].split(), text[verb.end() :].split()
             around = " ".join([*before[max(len(before) - back, 0) :], "|", *after[:on]])
             named |= {*_IDENTIFIER.findall(around), *_TOKEN.findall(around.lower())}
+    named -= set(words(other.line.excerpt.title))  # The product itself is not what goes.
     used: defaultdict[str, set[str]] = defaultdict(set)
     for own in held if named else ():
         used[own.line.excerpt.text] |= named & own.identifiers

@@ -140,7 +140,14 @@ def _looked_up(
 class Holders:
     """Which texts have which terms."""
 
-    def __init__(self, by_term: Mapping[str, NDArray[np.int64]], total: int) -> None:
+    def __init__(
+        self,
+        by_term: Mapping[str, NDArray[np.int64]],
+        total: int,
+        gains: Mapping[str, NDArray[np.float64]] | None = None,
+    ) -> None:
+        """`gains` say how much a term counts for each of its holders, where that is not 1."""
+        self._gains = gains or {term: np.ones(len(ids)) for term, ids in by_term.items()}
         self._by_term = by_term
         self._rarity = {t: rarity(len(ids), total) for t, ids in by_term.items()}
         self._of_absent = rarity(1, total) / 2  # News has words that no document has yet.
@@ -171,7 +178,7 @@ class Holders:
         if len(held) < _LEAST_SHARED_TERMS:
             return np.empty(0, np.int64), np.empty(0)
         holders = [self._by_term[term] for term in held]
-        gains = np.repeat([weights[term] for term in held], [len(ids) for ids in holders])
+        gains = np.concatenate([weights[term] * self._gains[term] for term in held])
         ids, at, shared = np.unique(
             np.concatenate(holders), return_inverse=True, return_counts=True
         )
@@ -187,8 +194,8 @@ async def holders_of(
     A term with more than its share is left out: common words cost the most and tell the least.
     """
     most = min(max(postings // max(len(terms), 1), _FEWEST_HOLDERS), _MOST_HOLDERS)
-    by_term = {
-        term: np.frombuffer(packed, _POSTING)["passage"].astype(np.int64)
-        for term, packed in (await _packed(db, shelves, sorted(terms), most=most)).items()
-    }
-    return Holders(by_term, passages)
+    packed = await _packed(db, shelves, sorted(terms), most=most)
+    read = {term: np.frombuffer(each, _POSTING) for term, each in packed.items()}
+    by_term = {term: each["passage"].astype(np.int64) for term, each in read.items()}
+    gains = {t: saturation(each["occurrences"].astype(np.float64), np.ones(1)) for t, each in read.items()}
+    return Holders(by_term, passages, gains)
