@@ -56,4 +56,4 @@ async def keep_decision(
         raise nothing
     text, source = checked.parts[0].text, checked.parts[0].cited[0].excerpt
     credit = ", ".join(filter(None, (source.source, source.dated, source.url)))
-    return await send(request, await remembered(request, f"{text} ({credit})"))
+    return await send(request, await remembered(services, request, f"{text} ({credit})"))

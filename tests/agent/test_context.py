@@ -12,6 +12,7 @@ from tests.features.actions.office import column
 from tests.features.research.world import QUESTION, stating
 from tests.features.skills.world import skill_file
 from tests.knowledge.memory.looking import holding
+from tests.standins.relating import relating
 from tests.standins.routing import plainly
 
 LAUNCH = "The launch is in Reykjavik, at the Harpa concert hall."
@@ -44,6 +45,7 @@ async def test_a_preference_stated_once_shapes_answers_after_a_restart(team, mod
 async def test_a_corrected_fact_wins_even_in_the_thread_of_the_old_one(team, model):
     await team.mention("mia", "remember We deploy on Heroku")
     first = (await team.mention("ben", WHERE)).one("Heroku")
+    model.steps["pairs"] = relating(("Heroku", "Fly"))
     await team.mention("mia", "remember We now deploy on Fly")
 
     again = await team.reply("ben", first, WHERE)

@@ -282,7 +282,7 @@ def _lines_told(item: Item, blocks: Sequence[Block], article: WebPage | None) ->
     lines += [line for passage in passages for line in lines_of(passage, own)]
     by_text: dict[str, Line] = {}
     room = _COMPARED_CHARS
-    for line in lines:
+    for line in (line for line in lines if any(map(str.isalpha, line.text))):  # Not "(#2463)".
         if line.text not in by_text and (room := room - len(line.text)) >= 0:
             by_text[line.text] = line
     if item.title:

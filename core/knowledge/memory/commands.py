@@ -7,6 +7,7 @@ MAX_MEMORY_CHARS = 4000
 REMEMBER = Command(
     name="remember",
     help="Keep a fact for this channel, or a preference of your own.",
+    slow=True,
     parameters=(
         Parameter(
             name="text",

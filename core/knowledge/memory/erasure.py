@@ -123,6 +123,11 @@ async def _erase_memories(erasure: Erasure) -> Sequence[str]:
     )
     theirs = await erasure.run(f"SELECT id FROM memories WHERE {THEIRS}")
     await mend_history(erasure.db, [row["id"] for row in theirs])
+    # They take back their words, not the news: what they corrected must not quietly hold again.
+    await erasure.run(
+        "UPDATE memories SET superseded_by = id"
+        f" WHERE kind = 'fact' AND superseded_by IN (SELECT id FROM memories WHERE {THEIRS})"
+    )
     await erasure.withdraw(MEMORY, f"DELETE FROM memories WHERE {THEIRS} RETURNING id")
     await erasure.run(
         "DELETE FROM preferences WHERE author = %(author)s AND workspace = %(workspace)s"

@@ -27,13 +27,14 @@ from core.base.chat.request import Conversation, Request, Result
 from core.base.chat.router import Action, Feature
 from core.base.chat.slots import clock_of
 from core.base.errors import Problem
+from core.base.models.budgets import Payer
 from core.base.services import Services
 from core.base.store.database import Connection, one, rows
 from core.base.text.plain import count, shorten
 from core.knowledge.access import Sharing, sharing_names, sharing_of, shelf_for
 from core.knowledge.documents.sharing import sharing_named
 from core.knowledge.memory import commands, erasure, records
-from core.knowledge.memory.facts import Kept, keep, may_change_facts
+from core.knowledge.memory.facts import Kept, keep, may_change_facts, succession_of
 from core.knowledge.memory.notes import FORGET_AGAIN, NOTE, write_waiting
 from core.knowledge.memory.preferences import (
     preferences_in,
@@ -74,7 +75,7 @@ class MemoryReply:
 def feature(services: Services) -> Feature:
     return Feature(
         commands={
-            commands.REMEMBER: _remember,
+            commands.REMEMBER: partial(_remember, services),
             commands.RECALL: partial(_recall, services),
             commands.FORGET: partial(erasure.forget, services),
             commands.PROFILE: _profile,
@@ -93,14 +94,21 @@ def feature(services: Services) -> Feature:
     )
 
 
-async def remembered(here: Conversation, words: str) -> MemoryReply:
+async def remembered(services: Services, here: Conversation, words: str) -> MemoryReply:
     """Keep what someone asks to be remembered: preferences, or else the whole as one fact."""
     words, now = _THAT.sub("", words), datetime.now(UTC)
     if stated := preferences_in(words):
         return await _preferred(here, words, stated)
     require_facts(here)
-    kept = await keep(here.db, here.channel, here.person, words, now, thread=here.thread)
-    return await _confirmation(here.db, kept, ())
+    return await _confirmation(here.db, await _keep_fact(services, here, words, now), ())
+
+
+async def _keep_fact(services: Services, here: Conversation, words: str, said_at: datetime) -> Kept:
+    db, channel, person = here.db, here.channel, here.person
+    succession = await succession_of(services.models, db, Payer(channel, person), words, said_at)
+    return await keep(
+        db, channel, person, words, said_at, thread=here.thread, succession=succession
+    )
 
 
 async def _preferred(here: Conversation, words: str, stated: Mapping[str, str]) -> MemoryReply:
@@ -159,17 +167,25 @@ async def send(request: Request, reply: MemoryReply) -> Result:
 
 
 async def _remember(
-    request: Request, *, text: str, at: str = "", thread: str = "", share: str = ""
+    services: Services,
+    request: Request,
+    *,
+    text: str,
+    at: str = "",
+    thread: str = "",
+    share: str = "",
 ) -> Result:
     if not (at or thread or share):
-        return await send(request, await remembered(request, text))
+        return await send(request, await remembered(services, request, text))
     require_facts(request)
     if share:
         request.require(Role.MANAGER, "share a memory")
     db, channel, person = request.db, request.channel, request.person
     said_at = await _moment(request, at) if at else datetime.now(UTC)
-    text, within = text if thread else _THAT.sub("", text), thread or request.thread
-    kept = await keep(db, channel, person, text, said_at, thread=within, is_turn=bool(thread))
+    if thread:  # What is said in a conversation corrects nothing.
+        kept = await keep(db, channel, person, text, said_at, thread=thread, is_turn=True)
+    else:
+        kept = await _keep_fact(services, request, _THAT.sub("", text), said_at)
     sharing = await _share(request, kept, await sharing_named(request, share)) if share else ()
     return await send(request, await _confirmation(db, kept, sharing))
 
@@ -213,7 +229,7 @@ async def _confirmation(db: Connection, kept: Kept, sharing: tuple[str, ...]) ->
     return MemoryReply(
         Message(blocks=(*_told(kept), *shared)),
         {**_kept_fields(kept), "shared": sharing},
-        await _left_behind(db, [kept]),
+        (*kept.notes, *await _left_behind(db, [kept])),
         stated=[kept.memory.id],
     )
 

@@ -49,7 +49,7 @@ class Memory:
     importance: float  # From 0 to 1. A repeat raises it.
     act: str  # Of an event or a conclusion: asked, verified, researched, saved, approved...
     topic: str  # What that was about.
-    superseded_by: int | None  # Then it is history, and no longer true.
+    superseded_by: int | None  # Then it is history. Its own id, if its correction was erased.
 
     @property
     def source(self) -> str:
@@ -68,7 +68,6 @@ class NewMemory:
     topic: str = ""
     answer_id: UUID | None = None
     fingerprint: bytes | None = None
-    gist: str | None = None
 
 
 _FIELDS = tuple(field.name for field in fields(Memory))
@@ -96,9 +95,11 @@ async def mend_history(db: Connection, leaving: Collection[int]) -> None:
     ids = [list(leaving)]
     while await rows(
         db,
-        "UPDATE memories old SET superseded_by = gone.superseded_by FROM memories gone"
-        " WHERE old.superseded_by = gone.id AND gone.id = ANY (%s::bigint[])"
-        " AND gone.superseded_by IS NOT NULL RETURNING old.id",
+        """
+        UPDATE memories old SET superseded_by = coalesce(nullif(gone.superseded_by, gone.id), old.id)
+        FROM memories gone WHERE old.superseded_by = gone.id AND old.id <> gone.id
+            AND gone.id = ANY (%s::bigint[]) AND gone.superseded_by IS NOT NULL RETURNING old.id
+        """,
         ids,
     ):
         pass  # Each round steps over one of several in a row.
@@ -123,12 +124,12 @@ async def store(db: Connection, channel: Channel, person: Person, draft: NewMemo
         db,
         """
         INSERT INTO memories (id, passage_id, channel_id, kind, author, name, from_bot, text, said_at,
-                              thread, turn, importance, act, topic, answer_id, fingerprint, gist)
+                              thread, turn, importance, act, topic, answer_id, fingerprint)
         VALUES (%(id)s, (SELECT id FROM passages WHERE entry_id = %(id)s), %(channel)s, %(kind)s,
             %(author)s, %(name)s, %(from_bot)s, %(text)s, %(said_at)s, %(thread)s,
             (SELECT coalesce(max(turn), 0) + 1 FROM memories
              WHERE channel_id = %(channel)s AND thread = %(thread)s AND kind = %(kind)s),
-            %(importance)s, %(act)s, %(topic)s, %(answer_id)s, %(fingerprint)s, %(gist)s)
+            %(importance)s, %(act)s, %(topic)s, %(answer_id)s, %(fingerprint)s)
         RETURNING *
         """,
         {**values, "author": person.key, "name": person.name},

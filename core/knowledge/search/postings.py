@@ -197,5 +197,8 @@ async def holders_of(
     packed = await _packed(db, shelves, sorted(terms), most=most)
     read = {term: np.frombuffer(each, _POSTING) for term, each in packed.items()}
     by_term = {term: each["passage"].astype(np.int64) for term, each in read.items()}
-    gains = {t: saturation(each["occurrences"].astype(np.float64), np.ones(1)) for t, each in read.items()}
+    gains = {
+        t: saturation(each["occurrences"].astype(np.float64), np.ones(1))
+        for t, each in read.items()
+    }
     return Holders(by_term, passages, gains)

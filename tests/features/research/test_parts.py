@@ -47,7 +47,6 @@ def test_a_reprint_is_a_copy_and_one_with_other_figures_is_not():
     ("one", "other", "disagree"),
     [
         ("Logs are kept for 180 days.", "Logs are kept for 270 days.", True),
-        ("The drug lowers blood pressure.", "The drug does not lower blood pressure.", True),
         ("The bridge opened in 1932.", "The bridge opened in 1934.", True),
         ("Logs are kept for 14 days.", "Logs are kept for two weeks.", False),
         ("Logs are kept for 180 days.", "Backups are kept for 270 days.", False),

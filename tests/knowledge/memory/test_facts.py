@@ -2,18 +2,32 @@ from datetime import date
 
 import pytest
 
-from core.knowledge.memory.facts import statement_in
 from core.knowledge.memory.preferences import preferences_in
 from core.knowledge.memory.recall import periods_in
 from tests.knowledge.memory.looking import holding, recalled
+from tests.standins.model import Fault, ModelServer
+from tests.standins.relating import relating
 
 HEROKU, FLY = "We deploy on Heroku", "We now deploy on Fly"
 RENDER = "We now deploy on Render"
 
 
-async def test_a_corrected_fact_wins_and_the_old_one_is_history(start_bot):
+@pytest.fixture
+async def model():
+    async with ModelServer(otherwise=relating(("deploy", "now deploy"))) as server:
+        yield server
+
+
+@pytest.fixture
+async def judged(start_bot, model):
+    """The same database, with a model that tells corrections."""
+    settings = {"OPENAI_BASE_URL": model.url, "INSIGHTGAP_MODEL": "m"}
+    return await start_bot(**settings, INSIGHTGAP_EMBEDDING_MODEL="off")
+
+
+async def test_a_corrected_fact_wins_and_the_old_one_is_history(start_bot, judged):
     bot = await start_bot()
-    old, new = await bot.run(f"remember {HEROKU}"), await bot.run(f"remember that {FLY}")
+    old, new = await bot.run(f"remember {HEROKU}"), await judged.run(f"remember that {FLY}")
     assert new["superseded"] == [old["id"]]
     for query in ("where do we deploy", "Heroku", "which hosting platform runs our deployments?"):
         result = await bot.run(["recall", query])
@@ -33,8 +47,8 @@ async def test_a_corrected_fact_wins_and_the_old_one_is_history(start_bot):
     assert "Heroku" in (await bot.run("ask where do we deploy"))["answer"]
 
 
-async def test_forgetting_a_correction_in_the_middle_revives_nothing(bot):
-    _, middle, last = [await bot.run(["remember", f]) for f in (HEROKU, FLY, RENDER)]
+async def test_forgetting_a_correction_in_the_middle_revives_nothing(bot, judged):
+    _, middle, last = [await judged.run(["remember", f]) for f in (HEROKU, FLY, RENDER)]
     await bot.read(f"forget {middle['id']}")
     found = (await bot.run("recall deploy"))["memories"]
     assert {m["text"]: m["superseded_by"] for m in found} == {RENDER: None, HEROKU: last["id"]}
@@ -49,7 +63,8 @@ async def test_a_preference_that_is_taken_back_takes_its_history(bot, undo):
     assert not (await bot.run("home"))["memory"] and not await holding(bot, "I prefer")
 
 
-async def test_correcting_a_shared_fact_says_who_does_not_get_the_correction(bot):
+async def test_correcting_a_shared_fact_says_who_does_not_get_the_correction(judged):
+    bot = judged
     await bot.read(f"remember {HEROKU} --share workspace")
     (note,) = (await bot.run(f"remember {FLY}"))["notes"]
     assert "shared with workspace" in note
@@ -72,7 +87,8 @@ async def test_a_repeat_merges_and_what_is_only_similar_is_kept(bot):
     assert await recalled(bot, "football") == []
 
 
-async def test_time_decides_which_fact_corrects_which(bot):
+async def test_time_decides_which_fact_corrects_which(judged):
+    bot = judged
     new = await bot.run(f"remember {FLY} --at 2024-06-01")
     await bot.run(f"remember {HEROKU} --at 2023-01-01")
     found = (await bot.run("recall deploy"))["memories"]
@@ -81,37 +97,18 @@ async def test_time_decides_which_fact_corrects_which(bot):
         assert (await bot.run(f"remember Hello --at {at}"))["error"]["code"] == "bad_usage"
 
 
-@pytest.mark.parametrize(
-    ("old", "new", "corrects"),
-    [
-        (HEROKU, "We deploy on Fly now.", True),
-        (HEROKU, "Actually, we deploy to Google Cloud Run", True),
-        (HEROKU, "We no longer deploy on Heroku", True),
-        (HEROKU, "We don’t deploy on Heroku anymore", True),
-        (HEROKU, "We moved from Heroku to Fly", True),
-        (HEROKU, "We deploy on Fly, not Heroku", True),
-        ("We use Postgres", "We use MySQL instead of Postgres", True),
-        ("We use Postgres for billing", "We now use MySQL for billing", True),
-        ("We keep logs for 180 days", "We now keep logs for 90 days", True),
-        ("The standup is at 9:30", "The standup is now at 10:00", True),
-        ("Ana prefers short answers", "Ana now prefers long answers", True),
-        ("Our CTO is Dana", "Our CTO is now Lee", True),
-        (HEROKU, "We deploy on Fly", False),
-        (HEROKU, "We now also deploy on Fly", False),
-        (HEROKU, "We now deploy on Fridays", False),
-        (HEROKU, "Do we now deploy on Fly?", False),
-        (HEROKU, "We moved the blog from Heroku to Netlify", False),
-        ("We deploy the API on Heroku", "We now deploy the blog on Netlify", False),
-        ("We deploy the API on Heroku", "We now deploy the blog on Heroku", False),
-        ("Ana prefers short answers", "Ben now prefers long answers", False),
-        ("We use Postgres", "We now use Slack", False),
-        ("We use Redis for caching", "We now use Redis for queues", False),
-        ("The Acme staging site runs on Fly", "The Acme main site now runs on Fly", False),
-    ],
-)
-def test_only_a_real_correction_supersedes(old, new, corrects):
-    statement = statement_in(new)
-    assert bool(statement and statement.supersedes(statement_in(old))) == corrects
+async def test_with_no_model_only_another_figure_corrects_and_a_doubt_is_told(bot, judged, model):
+    logs = await bot.run("remember We keep logs for 180 days")
+    assert (await bot.run("remember We now keep logs for 90 days"))["superseded"] == [logs["id"]]
+    assert not (await bot.run("remember We keep backups for 30 days"))["superseded"]
+
+    old = await bot.run(f"remember {HEROKU}")
+    model.otherwise = Fault(400)
+    for unsure in (
+        await bot.run(f"remember {FLY}"),
+        await judged.run("remember We deploy on Heroku weekly"),
+    ):
+        assert not unsure["superseded"] and f"forget {old['id']}" in unsure["notes"][0]
 
 
 async def test_a_conversation_is_recalled_by_its_dates_and_neighbours(bot):

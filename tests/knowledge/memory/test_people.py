@@ -57,12 +57,23 @@ async def test_forget_me_leaves_none_of_a_persons_words(crowd, feed):
 
 
 async def test_forget_me_revives_no_fact_that_someone_else_has_corrected_since(crowd):
-    await crowd.mention("ana", "remember We deploy on Heroku")
-    for who, host in (("mia", "Fly"), ("mia", "Railway"), ("ana", "Render")):
-        await crowd.mention(who, f"remember We now deploy on {host}")
+    for who, days in (("ana", 10), ("mia", 20), ("mia", 30), ("ana", 40)):
+        await crowd.command(who, f"remember We keep logs for {days} days")
     await crowd.press("mia", (await crowd.command("mia", "forget me")).one(), "Erase my words")
-    answer = (await crowd.command("ben", "ask Where do we deploy?")).text
-    assert "Render" in answer and "Heroku" not in answer
+    answer = (await crowd.command("ben", "ask How long do we keep logs?")).text
+    assert "40 days" in answer and "10 days" not in answer
+
+
+async def test_what_someone_corrected_stays_history_when_they_are_forgotten(crowd):
+    for who, days in (("ana", 10), ("ana", 20), ("mia", 30)):
+        await crowd.command(who, f"remember We keep logs for {days} days")
+    await crowd.press("mia", (await crowd.command("mia", "forget me")).one(), "Erase my words")
+
+    assert "0 days" not in (await crowd.command("ben", "ask How long do we keep logs?")).text
+    found = (await crowd.bot.run("recall logs", channel=crowd.key))["memories"]
+    (later,) = (each["id"] for each in found if "20" in each["text"])
+    await crowd.command("ana", f"forget {later}")
+    assert "History, since corrected" in (await crowd.command("ben", "recall logs")).text
 
 
 async def test_a_fact_from_a_dm_never_appears_in_a_channel(crowd):
