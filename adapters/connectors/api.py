@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from html import escape
 from typing import Any
@@ -38,6 +38,13 @@ class Api:
     headers: Callable[[], Awaitable[Mapping[str, str]]]
     pacer: Pacer | None
     interval_seconds: float
+
+    def allowed(self, credentials: bool) -> "Api":
+        async def refuse() -> Mapping[str, str]:
+            cause = f"Only an admin may connect {self.name}, with the operator's credential."
+            raise Problem("not_allowed", cause, "Ask an admin to add the link.")
+
+        return self if credentials else replace(self, headers=refuse)
 
     async def json(self, path: str, body: Json | None = None, **query: str | int) -> Any:
         reply = await self.ask(path, body, **query)
@@ -117,11 +124,6 @@ def _pause(reply: Fetched, attempt: int) -> float:
     if reply.status in (429, 529) or (reply.status in (403, 503) and limited):
         return reply.retry_after_seconds or 2.0**attempt
     return 0
-
-
-def only_admins(name: str) -> Problem:
-    cause = f"Only an admin may connect {name}, since that uses the operator's credential."
-    return Problem("not_allowed", cause, "Ask an admin to add the link.")
 
 
 def not_set_up(name: str, settings: str) -> Problem:

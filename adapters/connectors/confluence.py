@@ -4,7 +4,7 @@ import re
 from base64 import b64encode, urlsafe_b64decode
 from urllib.parse import parse_qsl, quote, unquote_plus, urlsplit
 
-from adapters.connectors.api import HTML, Api, Json, day_of, only_admins, own_id, page_id, titled
+from adapters.connectors.api import HTML, Api, Json, day_of, own_id, page_id, titled
 from core.base.errors import Problem
 from core.base.outside.connectors import DENIED, Changes, Cursor, Page
 from core.base.outside.documents import Original
@@ -61,43 +61,29 @@ class Confluence:
             title = unquote_plus(space[2] or "") if rest.startswith("/display/") else ""
         else:
             return None
-        return ConfluencePages(self, site, credentials, root=root, key=key, title=title)
+        return ConfluencePages(self.api.allowed(credentials), site, self.cloud, root, key, title)
 
     async def check(self) -> str:
-        user = await self.api.json("/rest/api/user/current")
-        if user.get("type") == "anonymous":  # How a Data Center takes a wrong token.
-            cause = "Confluence takes the bot for an anonymous visitor."
-            raise Problem(
-                DENIED, cause, "Check CONFLUENCE_TOKEN. The Cloud needs CONFLUENCE_EMAIL."
-            )
-        return f"Signed in as {user.get('displayName')}."
+        return f"Signed in as {(await _user(self.api)).get('displayName')}."
 
 
 class ConfluencePages:
     kind = Confluence.kind
     hourly = True
 
-    def __init__(
-        self, service: Confluence, site: str, credentials: bool, *, root: str, key: str, title: str
-    ) -> None:
-        self._service, self._site, self._credentials = service, site, credentials
+    def __init__(self, api: Api, site: str, cloud: bool, root: str, key: str, title: str) -> None:
+        self.api, self._site, self._cloud = api, site, cloud
         self._root, self._key, self._title = root, key, title
         self._located = False
         self._restricted: dict[str, bool] = {}  # by itself, whatever it inherits
-        space = f"{site}/{'spaces' if service.cloud and not title else 'display'}/{quote(key)}"
+        space = f"{site}/{'spaces' if cloud and not title else 'display'}/{quote(key)}"
         self.address = self._url(root) if root else f"{space}/{quote(title, safe='')}".rstrip("/")
-
-    @property
-    def api(self) -> Api:
-        if not self._credentials:
-            raise only_admins("Confluence")
-        return self._service.api
 
     async def is_open(self) -> bool:
         """The space's permissions, which only some accounts and versions may see."""
         await self._locate()
         path = f"/rest/api/space/{quote(self._key)}"
-        if self._service.cloud:
+        if self._cloud:
             space = await self.api.if_shown(path, expand="permissions")
             granted = space and space.get("permissions")
         else:
@@ -123,7 +109,7 @@ class ConfluencePages:
     async def find(self, id: str) -> Page:
         await self._locate()
         page = await self._content(own_id(id), body=False)
-        if self._service.cloud:
+        if self._cloud:
             above = await self.api.json(f"/api/v2/pages/{page['id']}/ancestors", limit=250)
             ancestors = above["results"]
             key = (await self.api.json(f"/api/v2/spaces/{page['spaceId']}"))["key"]
@@ -156,19 +142,18 @@ class ConfluencePages:
         """Find the space of a page's address, and the page of a title."""
         if self._located:
             return
-        api = self.api
-        await self._service.check()  # A wrong token is shown an empty wiki, as if it were deleted.
+        await _user(self.api)
         cql = f"id={self._root}" if self._root else f"type=page and space={_quoted(self._key)}"
         cql += f" and title={_quoted(self._title)}" if self._title else ""
-        found = await api.json("/rest/api/content/search", cql=cql, expand="space", limit=1)
+        found = await self.api.json("/rest/api/content/search", cql=cql, expand="space", limit=1)
         if not found["results"]:
-            raise api.gone()
+            raise self.api.gone()
         page, self._located = found["results"][0], True
         self._key = page["space"]["key"]
         self._root = page["id"] if self._title else self._root
 
     async def _content(self, content_id: str, *, body: bool) -> Json:
-        if self._service.cloud:
+        if self._cloud:
             query = {"body-format": "storage"} if body else {}
             page: Json = await self.api.json(f"/api/v2/pages/{content_id}", None, **query)
         else:
@@ -192,6 +177,15 @@ class ConfluencePages:
             read = await self.api.if_shown(path, expand="restrictions.user,restrictions.group")
             self._restricted[content_id] = read is None or _names_anyone(read)
         return self._restricted[content_id]
+
+
+async def _user(api: Api) -> Json:
+    """A Data Center shows a wrong token an empty wiki, which must not pass for a deleted one."""
+    user: Json | None = await api.if_shown("/rest/api/user/current")
+    if not user or user.get("type") == "anonymous":
+        remedy = "Check CONFLUENCE_URL and CONFLUENCE_TOKEN. The Cloud also needs CONFLUENCE_EMAIL."
+        raise Problem(DENIED, "Confluence does not sign the bot in.", remedy)
+    return user
 
 
 def _quoted(value: str) -> str:

@@ -7,7 +7,7 @@ from base64 import urlsafe_b64encode
 from pathlib import Path
 from urllib.parse import urlencode
 
-from adapters.connectors.api import Api, Json, day_of, not_set_up, only_admins, own_id, page_id
+from adapters.connectors.api import Api, Json, day_of, not_set_up, own_id, page_id
 from adapters.connectors.web import GOOGLE_FILE
 from adapters.web.fetcher import call_service
 from adapters.web.replies import record_of
@@ -55,10 +55,10 @@ class Drive:
     def connect(self, written: str, *, credentials: bool) -> "DriveFiles | None":
         if found := _ADDRESS.match(written):
             address = f"https://drive.google.com/open?id={found[1]}"
-            return DriveFiles(self.api, address, found[1], credentials)
+            return DriveFiles(self.api.allowed(credentials), address, found[1])
         # Otherwise the web's connector reads those that anyone may open.
         if credentials and self._key_file and (found := GOOGLE_FILE.match(written)):
-            return DriveFiles(self.api, found[1] + found[3], found[3].removeprefix("/d/"), True)
+            return DriveFiles(self.api, found[1] + found[3], found[3].removeprefix("/d/"))
         return None
 
     async def check(self) -> str:
@@ -123,15 +123,8 @@ class DriveFiles:
     kind = Drive.kind
     hourly = True
 
-    def __init__(self, api: Api, address: str, root: str, credentials: bool) -> None:
-        self.address = address
-        self._api, self._root, self._credentials = api, root, credentials
-
-    @property
-    def api(self) -> Api:
-        if not self._credentials:
-            raise only_admins("Google Drive")
-        return self._api
+    def __init__(self, api: Api, address: str, root: str) -> None:
+        self.api, self.address, self._root = api, address, root
 
     async def is_open(self) -> bool:
         await self._file(self._root)

@@ -8,17 +8,7 @@ from typing import Any
 
 from markdown_it import MarkdownIt
 
-from adapters.connectors.api import (
-    HTML,
-    Api,
-    Json,
-    day_of,
-    not_set_up,
-    only_admins,
-    own_id,
-    page_id,
-    titled,
-)
+from adapters.connectors.api import HTML, Api, Json, day_of, not_set_up, own_id, page_id, titled
 from core.base.outside.connectors import Changes, Cursor, Page
 from core.base.outside.documents import Original
 from core.base.outside.web import Pacer
@@ -56,7 +46,7 @@ class Notion:
 
     def connect(self, written: str, *, credentials: bool) -> "NotionPages | None":
         found = _ADDRESS.match(written)
-        return found and NotionPages(self.api, _bare(found[2] or found[1]), credentials)
+        return found and NotionPages(self.api.allowed(credentials), _bare(found[2] or found[1]))
 
     async def check(self) -> str:
         return f"Signed in as {(await self.api.json('/users/me')).get('name')}."
@@ -66,16 +56,10 @@ class NotionPages:
     kind = Notion.kind
     hourly = True
 
-    def __init__(self, api: Api, root: str, credentials: bool) -> None:
+    def __init__(self, api: Api, root: str) -> None:
         self.address = f"https://www.notion.so/{root}"
-        self._api, self._root, self._credentials = api, root, credentials
+        self.api, self._root = api, root
         self._parents: dict[str, Json] = {}
-
-    @property
-    def api(self) -> Api:
-        if not self._credentials:
-            raise only_admins("Notion")
-        return self._api
 
     async def is_open(self) -> bool:
         await self._top()  # So that nobody confirms what cannot be read.

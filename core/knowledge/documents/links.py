@@ -71,7 +71,8 @@ async def add_link(
 async def drop_if_barren(db: Connection, link_id: int) -> None:
     await db.execute(
         "DELETE FROM links WHERE id = %s AND listed_at IS NULL"
-        " AND NOT EXISTS (SELECT FROM document_names WHERE link_id = links.id)",
+        " AND NOT EXISTS (SELECT FROM document_names WHERE link_id = links.id)"
+        " AND NOT EXISTS (SELECT FROM link_pages WHERE link_id = links.id AND state = 'restricted')",
         [link_id],
     )
 

@@ -196,15 +196,20 @@ class Sync:
                 self._intake.refuse(names[0]["name"] if len(names) == 1 else id, problem)
                 await self._mark(id, "read", problem)
 
-    async def _mark(self, id: str, state: str, problem: Problem | None = None) -> None:
+    async def _mark(
+        self, id: str, state: str, problem: Problem | None = None, version: str | None = None
+    ) -> None:
+        """Without a version, the page is read again when it is next listed."""
         await self._db.execute(
-            "UPDATE link_pages SET state = %s, error = %s WHERE link_id = %s AND md5(id) = md5(%s)",
-            (state, problem and str(problem), self.link["id"], id),
+            "INSERT INTO link_pages VALUES (%s, %s, %s, %s, %s) ON CONFLICT (link_id, md5(id))"
+            " DO UPDATE SET state = excluded.state, version = excluded.version, error = excluded.error",
+            (self.link["id"], id, state, version, problem and str(problem)),
         )
 
     async def _read(self, id: str) -> None:
         page = await self._connector.read(id)
-        held = {row["given_name"]: row for row in await self._names([id])}
+        async with self._turn():
+            held = {row["given_name"]: row for row in await self._names([id])}
         start, seen = len(self._intake.outcomes), set()
         async for found in self._intake.reader.unpack(page):
             seen.add(name := one_line(found.name))
@@ -220,17 +225,14 @@ class Sync:
         unseen = [row for name, row in held.items() if name not in seen]
         async with self._turn():
             await self._lose([] if failure else self._intake.missing(unseen, came))
-            await self._mark(id, "read", failure)
             # An archive that has lost files is read until they are erased, or it would revive them.
-            await self._db.execute(
-                "UPDATE link_pages SET version = %s WHERE link_id = %s AND md5(id) = md5(%s)",
-                (None if unseen else page.version, self.link["id"], id),
-            )
-            await self._db.execute(
-                "INSERT INTO link_pages (link_id, id, state)"
-                " SELECT %s, unnest(%s::text[]), 'unlisted' ON CONFLICT DO NOTHING",
-                (self.link["id"], list(page.children)),
-            )
+            await self._mark(id, "read", failure, None if unseen else page.version)
+            if page.children:
+                await self._db.execute(
+                    "INSERT INTO link_pages (link_id, id, state)"
+                    " SELECT %s, unnest(%s::text[]), 'unlisted' ON CONFLICT DO NOTHING",
+                    (self.link["id"], list(page.children)),
+                )
 
     async def _take(self, original: Original, name: str, held: dict[str, Row]) -> None:
         intake, parsed = self._intake, None

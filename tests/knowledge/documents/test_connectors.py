@@ -93,10 +93,8 @@ async def test_a_restriction_is_inherited_and_stops_answers_by_the_next_sync(con
     # Notion shows no sign of such a page, and a folder is no page.
     assert synced["restricted"] == {Notion: 0, Drive: 1}.get(service, 3)
 
-    wiki.bodies.clear()
     board.restricted = False
     assert changes(await bot.run("docs sync"))["Plan"] == "restored"
-    assert wiki.bodies == []
 
     board.restricted = True
     await bot.run("docs sync")
@@ -233,6 +231,8 @@ async def test_confluence_keeps_out_what_stands_under_an_ancestor_that_it_hides(
 
     assert (await bot.run(["docs", "add", wiki.address()]))["restricted"] == 2
     assert sorted(await names(bot)) == ["Handbook", "Retention"]
+    wiki.logs.restricted = True
+    assert (await bot.run(["docs", "add", wiki.address(wiki.logs)]))["restricted"] == 1
 
 
 async def test_the_addresses_of_one_page_are_one_link(connect):
