@@ -17,7 +17,7 @@ from core.agent.errands import steps_for
 from core.agent.orders import CONFIRM, as_an_answer, confirm, obey
 from core.agent.plan import GIVEN_PLAN, GRAPH, WORK, Asked, Step, withdraw, withdraw_request
 from core.agent.planner import Routing, is_in, read_request, steps_in
-from core.agent.thread import earlier_requests
+from core.agent.thread import earlier_requests, not_kept
 from core.base.browser import SEARCH
 from core.base.chat.grammar import hint_for, parse_message
 from core.base.chat.message import say
@@ -239,7 +239,7 @@ async def _answer(
         skill = await matching_skill(request.db, request.channel, question)
         result = await answer(
             *(services, request, question),
-            said=heard.said,
+            said=await not_kept(request, heard.said),
             across=True,
             about=asked.files,
             guidance=skill.recipe.advice if skill else "",

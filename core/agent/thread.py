@@ -1,6 +1,6 @@
 """What went before in a thread."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from datetime import timedelta
 from itertools import zip_longest
@@ -10,6 +10,7 @@ from core.base.chat.request import Conversation
 from core.base.outside.exports import Heading, Paragraph, Quote, Statement, documents_in, statement
 from core.base.runs.run import Run
 from core.base.store.database import Row, first, rows
+from core.base.text.sentences import Excerpt
 from core.features.answers.records import cited_in, threads_of
 from core.features.artifacts import records
 from core.features.artifacts.artifacts import sources_of
@@ -55,6 +56,21 @@ async def earlier_requests(here: Conversation) -> dict[int, str]:
     return {
         r["id"]: r["text"] for r in reversed(found) if quoted.isdisjoint(runs_of_words(r["text"]))
     }
+
+
+async def not_kept(here: Conversation, said: Sequence[Excerpt]) -> list[Excerpt]:
+    """What people wrote to the bot is cited as its memory, so that `forget` finds the quote."""
+    kept = await rows(
+        here.db,
+        "SELECT author, text FROM memories"
+        " WHERE channel_id = %s AND thread = %s AND kind = 'message' AND NOT from_bot",
+        [here.channel.id, thread_key(here.channel, here.thread)],
+    )
+    return [
+        each
+        for each in said
+        if not any(row["author"] == each.author and each.text.endswith(row["text"]) for row in kept)
+    ]
 
 
 async def under_discussion(here: Conversation) -> Work:

@@ -104,6 +104,7 @@ async def test_a_plain_answer_is_one_message_and_can_be_sent_on(team, model, web
     await team.reply("mia", answered, "search the web for it")
 
     assert "4 GB" in answered.text and "4 GB" in card.text
+    assert card.text.count("[1]") == 2  # In the text, and before its source.
     assert "Kestrel" in web.queries[0]
     assert "Bluefinch" not in " ".join([*web.queries, *model.asked_for("steps", "calls")])
 

@@ -87,12 +87,6 @@ class Preferences:
         return " ".join(filter(None, lines))
 
 
-@dataclass(frozen=True, slots=True)
-class Heard:
-    preferences: dict[str, dict[str, str]]  # by the sentence
-    facts: list[str]
-
-
 @dataclass(frozen=True, slots=True, kw_only=True)
 class PersonProfile:
     preferences: Preferences
