@@ -17,7 +17,7 @@ from statistics import median
 
 from core.base.chat.layout.markdown import to_markdown
 from core.base.chat.request import json_of, messages_of
-from core.base.store.database import one
+from core.base.store.database import Database, one
 from tests.benchmarks.shelf import records
 from tests.benchmarks.vector_cache import CachedEmbedder, cache_scores
 from tests.harness import started
@@ -102,7 +102,10 @@ async def main(asked):
     asked.output.mkdir(parents=True, exist_ok=True)
     names, turns = asked.only or SETS, asyncio.Semaphore(asked.at_once)
     with temporary_cluster(durable=False) as cluster:
-        async with started(cluster.url, **settings) as bot:
+        # A command's own pool is small, and each case holds a connection while the model thinks.
+        pool = Database(cluster.url, max_connections=asked.at_once + 20, reserved=10)
+        async with started(cluster.url, **settings) as bot, pool as bot.database:
+            bot.rewire(database=bot.database)
             bot.rewire(embedder=CachedEmbedder(bot.wired.embedder, asked.cache))
             cache_scores(bot.wired.reranker, asked.cache)
             if set(names) != {"revisions"}:

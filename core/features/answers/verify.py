@@ -11,7 +11,7 @@ from uuid import uuid4
 from core.base.chat.message import Block, Button, Field, File, bold, footnote, paragraph, text
 from core.base.chat.request import Request, Result
 from core.base.errors import Problem
-from core.base.outside.documents import DocumentReader, Original, Parsed, Refused
+from core.base.outside.documents import Original, Parsed, Refused
 from core.base.services import Services
 from core.base.text.plain import count, shorten
 from core.base.text.sentences import Excerpt, Sentence
@@ -159,7 +159,7 @@ async def _verify_draft(
 ) -> Result:
     """Claim by claim. The draft is read, and never added to the documents."""
     reader = services.documents
-    draft = await _named(reader, request, file) if file else _attached(request)
+    draft = await _named(services, request, file) if file else _attached(request)
     parsed = await reader.parse(draft.name, draft.content, draft.media_type)
     claims = await asyncio.to_thread(_claims, parsed)
     if not claims:
@@ -174,12 +174,16 @@ async def _verify_draft(
     return await _check_claims(services, request, draft.name, claims, notes)
 
 
-async def _named(reader: DocumentReader, request: Request, file: str) -> Original:
+async def _named(services: Services, request: Request, file: str) -> Original:
     if not request.person.operator:
         cause = "Only the command line may name a file."
         raise Problem("not_allowed", cause, "Attach the draft to your message instead.")
+    if link := services.connectors.connect(file, credentials=True):
+        if len(pages := (await link.changes(None)).pages) == 1:
+            return await link.read(pages[0].id)
+        raise _not_one_file(file)
     files: list[Original] = []
-    async for found in reader.gather(file, local_files=True):
+    async for found in services.documents.gather(file, local_files=True):
         if isinstance(found, Refused):
             raise found.problem
         if isinstance(found, Original):
@@ -187,8 +191,12 @@ async def _named(reader: DocumentReader, request: Request, file: str) -> Origina
         if len(files) > 1:
             break
     if len(files) != 1:
-        raise Problem("not_one_file", f"{file} is not a single file.", "Name one draft.")
+        raise _not_one_file(file)
     return files[0]
+
+
+def _not_one_file(file: str) -> Problem:
+    return Problem("not_one_file", f"{file} is not a single file.", "Name one draft.")
 
 
 def _attached(request: Request) -> Original:

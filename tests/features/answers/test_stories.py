@@ -7,6 +7,7 @@ import pytest
 from tests.features.answers.script import POLICY, part, states, writes
 from tests.features.research.world import Web
 from tests.knowledge.documents.looking import sql
+from tests.knowledge.memory.looking import holding
 from tests.standins.model import prompt_of
 from tests.standins.smtp import MailServer
 from tests.standins.web import Site
@@ -129,7 +130,7 @@ async def test_a_dm_reads_the_channels_that_its_person_is_in_now(crowd, model):
 
     await crowd.command("ana", "docs remove policy.md")
 
-    assert "withdrawn" in told.text and LOGS not in crowd.messages.text
+    assert "withdrawn" in told.text and not await holding(crowd.bot, "180 days")
 
 
 async def test_an_answer_that_cites_a_message_links_it_and_goes_when_its_author_is_forgotten(
