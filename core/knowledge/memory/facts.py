@@ -33,7 +33,7 @@ _DATED = re.compile(r"\b(?:today|tonight|yesterday|tomorrow|ago|just|(?:last|nex
 
 _MOST_READ = 2000  # of a channel's facts, the latest
 _CLOSEST, _LATEST = 20, 20  # of those, for a model. A correction may share no word with its fact.
-_SIMILAR = 0.4  # The share of a new fact's words that an old one has.
+_SIMILAR = 0.15  # The share of a new fact's words, by rarity, that an old one has.
 _GAIN_OF_A_REPEAT = 0.15
 
 _SETTING = """
