@@ -187,7 +187,8 @@ class Bot:
     def __init__(self, settings: Settings, database: Database, closing: AsyncExitStack) -> None:
         self.settings = settings
         self.database = database
-        self.outside = Outside(settings, closing, SharedPacer(database))
+        self._pacer = SharedPacer(database)
+        self.outside = Outside(settings, closing, self._pacer)
         self.operator = operator(_local_zone())
         self.clock: Callable[[], datetime] = partial(datetime.now, UTC)
         self.commands: Sequence[Command] = COMMANDS
@@ -269,8 +270,13 @@ class Bot:
 
     def _graphs(self) -> Iterator[object]:
         """Research comes first, so that a one-shot `research` loads no other feature."""
-        yield from self.router_for(RESEARCH).graphs
+        yield from self._research.graphs
         yield from self.router.graphs
+
+    @cached_property
+    def _research(self) -> Router:
+        """Made once, since each graph that is run stays compiled for good."""
+        return self.router_for(RESEARCH)
 
     @cached_property
     def toolbox(self) -> Toolbox:
@@ -303,8 +309,8 @@ class Bot:
     def sources(self) -> Sources:
         from adapters.sources.reader import Sources
 
-        outside, pacer = self.outside, SharedPacer(self.database)
-        return Sources(outside.fetcher, outside.search, pacer, self.settings.github_token)
+        outside = self.outside
+        return Sources(outside.fetcher, outside.search, self._pacer, self.settings.github_token)
 
     @cached_property
     def articles(self) -> ArticleReader:

@@ -3,7 +3,9 @@ import weakref
 
 from bot import serve
 from bot.tick import running
-from tests.harness import eventually
+from core.base.runs.nodes import compiled
+from tests.features.research.world import QUESTION, Web
+from tests.harness import eventually, started
 
 
 class Cycle:
@@ -20,3 +22,14 @@ async def test_a_worker_frees_the_cycles_that_its_work_left(monkeypatch):
             await eventually(lambda: left() is None)
     finally:
         gc.enable()
+
+
+async def test_a_run_leaves_no_compiled_graph_behind(database_url, site):
+    Web(site)
+    async with started(database_url, SEARXNG_URL=site.url()) as bot:
+        kept = []
+        for _ in range(2):
+            await bot.run(f"research {QUESTION} --effort quick")
+            kept.append(compiled.cache_info().currsize)
+
+    assert kept[0] == kept[1] > 0
