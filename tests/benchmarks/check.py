@@ -108,7 +108,7 @@ async def main(options):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--answers", type=int, default=60)
+    parser.add_argument("--answers", type=int, default=44)
     parser.add_argument("--develop", action="store_true", help="use the first 20 questions")
     parser.add_argument("--out", type=Path, default=Path("check.jsonl"), help="every sentence")
     asyncio.run(main(parser.parse_args()))
