@@ -137,6 +137,8 @@ def page_id(address: str, own_id: str) -> str:
 
 
 def own_id(id: str) -> str:
+    if " " not in id:  # From the time when the link was read as a public page.
+        raise Problem(GONE, f"{id} is now read through its service.", "Nothing needs doing.")
     return id.rpartition(" ")[2]
 
 

@@ -143,7 +143,8 @@ class Sync:
                 try:
                     await settle(page["id"])
                 except Problem as problem:
-                    if problem.code in _ENDS_THE_SYNC or page["id"] == self.link["address"]:
+                    is_the_link = state == "due" and page["id"] == self.link["address"]
+                    if is_the_link or problem.code in _ENDS_THE_SYNC:
                         raise
                     await self._miss(page["id"], problem)
                 return True

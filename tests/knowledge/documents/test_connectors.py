@@ -249,6 +249,21 @@ async def test_the_addresses_of_one_page_are_one_link(connect):
     }
 
 
+async def test_a_public_link_moves_to_the_credential_when_an_admin_adds_it_again(
+    connect, start_bot
+):
+    wiki, bot = await connect(DataCenter)
+    wiki.fault = lambda _: web.Response(text="The public overview.")
+    earlier = await start_bot(INSIGHTGAP_EMBEDDING_MODEL="off")
+    await earlier.read(["docs", "add", wiki.address()])
+    wiki.fault = lambda _: None
+
+    await bot.read(["docs", "add", wiki.address()])
+
+    assert await names(bot) == ["Handbook", "Retention"]
+    assert (await bot.run("docs list"))["gone"] == [wiki.address()]
+
+
 NOTION_PAGE = """# Deploys {color="blue"}
 <callout icon="!">
 \tFreeze from <mention-date start="2026-12-20"/>, says <mention-user url="u">Ana</mention-user>.
