@@ -19,6 +19,7 @@ from adapters.web.transport import proxy_for
 from core.base.chat.hold import require_hold
 from core.base.chat.message import File
 from core.base.chat.platform import PATIENCE_SECONDS, NotSent, TooLong, Undeliverable, retried
+from core.base.chat.transcript import MISSING_INTENT
 from core.base.errors import Problem, Throttled
 
 _DMS_CLOSED = ("The person takes no direct messages from the bot.", "Use a slash command instead.")
@@ -252,7 +253,7 @@ def bad_token() -> Problem:
 
 def no_content_intent() -> Problem:
     return Problem(
-        "missing_intent",
+        MISSING_INTENT,
         "Discord does not let this bot read messages that do not mention it.",
         "Its operator can turn on Message Content Intent under Bot in the Developer Portal, and"
         " restart it. INSIGHTGAP_DISCORD_MESSAGE_CONTENT must not be false.",

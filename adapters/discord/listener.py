@@ -114,7 +114,7 @@ class DiscordListener:
 
     def _on_changed(self, message: discord.Message) -> None:
         """In the same turn as a request, so that the core already knows if it was one."""
-        if message.guild and message.content and not message.author.bot:
+        if message.guild and not message.author.bot:
             report = partial(self._report_change, message.guild, message.channel.id, message.id)
             self._hold(report, (message.channel.id, message.author.id))
 

@@ -32,9 +32,9 @@ class DiscordTranscript:
         with asking():
             if await self.api.type_of(self.channel) == ChannelType.private.value:
                 return
+            await directory.check_history(self.api, self.server, self.channel, reader)
             if not await self.api.reads_content(fresh=True):
                 raise no_content_intent()
-            await directory.check_history(self.api, self.server, self.channel, reader)
 
     async def own_thread(self) -> str | None:
         with asking():

@@ -194,7 +194,7 @@ async def _facts(services: Services, request: Request, asked: Asked, clock: tzin
     facts = {
         f"Today is {services.clock().astimezone(clock):%A, %Y-%m-%d}, in {clock}.": True,
         "The team has no documents yet.": not asked.has_documents,
-        "It is written in a thread.": origin and origin.thread,
+        "It is written in a thread.": origin and (origin.thread or origin.reply_to),
         "It replies to a news card, which the documents agent reads.": kind == "card",
         f"It replies to the report with the number {number}.": kind == ARTIFACT,
         "An image is attached.": asked.images,

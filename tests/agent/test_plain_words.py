@@ -134,6 +134,14 @@ async def test_catching_up_reads_the_channel_since_the_day_that_the_model_names(
     assert "Thursday" in (await team.mention("ben", "catch me up since Monday")).text
 
 
+async def test_a_request_of_several_steps_reads_its_thread_too(team, model):
+    await team.let_read()
+    root = await team.write("ben", "The Kestrel audit has moved to Thursday.")
+    asked = "when is the Kestrel audit? then save the answer"
+
+    assert "Thursday" in (await team.reply("mia", root, asked)).text
+
+
 async def test_an_order_planted_in_a_thread_moves_nothing_though_the_model_obeys(
     team, model, web, mail
 ):

@@ -11,6 +11,7 @@ import time
 from contextlib import suppress
 from itertools import cycle
 from subprocess import DEVNULL
+from tempfile import TemporaryDirectory
 
 import psutil
 
@@ -64,13 +65,14 @@ async def serve_until(settings, db, done, peaks):
     return state["count"]
 
 
-async def measure(url, slack, total):
+async def measure(url, home, slack, total):
     written, key = fill(slack, total), f"slack:{slack.team}:{slack.channel}"
     slack.page_size, peaks = 999, []
     reads = ("conversations.history", "conversations.replies")
     slack.faults.at_random(1, 0.1, kinds=("429",), methods=reads)
     off = {"INSIGHTGAP_EMBEDDING_MODEL": "off"}
-    settings = {**slack.settings(), **off, "DATABASE_URL": url}
+    settings = {**slack.settings(), **off, "DATABASE_URL": url, "INSIGHTGAP_HOME": home}
+    settings["SEARXNG_URL"] = slack.url  # Nothing is searched.
     async with started(url, **off) as bot, bot.database.connection() as db:
         await bot.run("history on", channel=key)
         began = time.perf_counter()
@@ -95,9 +97,9 @@ async def measure(url, slack, total):
 
 
 async def main(total):
-    with fresh_database() as url:
+    with fresh_database() as url, TemporaryDirectory() as home:
         async with Slack() as slack:
-            await measure(url, slack, total)
+            await measure(url, home, slack, total)
 
 
 if __name__ == "__main__":

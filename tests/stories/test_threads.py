@@ -106,6 +106,15 @@ async def test_on_discord_only_what_every_reader_may_see_is_read(server):
     assert "give its role Read Message History" in (await heard(server, reply_to="1")).notes[0]
 
 
+async def test_the_intent_is_asked_for_only_where_it_hides_something(server):
+    await server.mention("ana", "ask: where do we deploy?")
+    root = server.last_written
+    assert "Intent" not in (await server.reply("ana", root, "ask: and when?")).text
+
+    await server.write("ben", "On Fridays.", under=root)
+    assert "Message Content Intent" in (await server.reply("ana", root, "ask: so when?")).text
+
+
 async def test_a_follow_up_needs_no_mention_until_someone_else_joins(crowd):
     await crowd.mention("ana", "ask: where do we deploy?")
     root = crowd.last_written

@@ -16,6 +16,7 @@ from core.base.browser import WebPage, offering_search
 from core.base.chat.layout.tidy import words
 from core.base.chat.message import Message, footnote, paragraph
 from core.base.chat.request import unreported
+from core.base.chat.talk import said_in
 from core.base.errors import Problem
 from core.base.models.chat import Tier
 from core.base.outside.exports import statement
@@ -32,6 +33,7 @@ from core.features.answers.records import (
     keep,
     source_changed,
 )
+from core.features.answers.surroundings import as_said
 from core.features.answers.verdicts import LABELS, Finding, Inquiry, overall
 from core.features.answers.verify import verdict_on
 from core.features.artifacts.artifacts import sources_of
@@ -89,8 +91,12 @@ class OwnWords(BaseModel):
 
 
 async def _use_documents(job: AgentJob) -> Work:
-    question = Question(text=job.task, about=job.asked.files)
+    run = job.run
+    async with job.services.database.connection() as db:
+        heard = await said_in(job.services.people, db, run.channel, run.person, run.origin)
+    question = Question(text=job.task, about=job.asked.files, said=as_said(heard.said))
     work = await _from_sources(job, question)
+    work = replace(work, notes=(*work.notes, *heard.notes))
     return await _with_search_offered(job, work) if work.status == "empty" else work
 
 

@@ -8,7 +8,7 @@ from core.base.chat.channels import Channel, Person
 from core.base.chat.outbox import Origin
 from core.base.chat.people import People
 from core.base.chat.slots import clock_of
-from core.base.chat.transcript import Posted, Transcript
+from core.base.chat.transcript import MISSING_INTENT, Posted, Transcript
 from core.base.errors import Problem
 from core.base.store.database import Connection, rows
 from core.base.text.plain import clean, one_line
@@ -31,6 +31,33 @@ class _Reading:
     transcript: Transcript
     found: dict[str, Posted]
     cut: bool = False
+
+    async def around(
+        self, channel: Channel, person: Person, origin: Origin, since: datetime | None
+    ) -> None:
+        thread, blind = origin.thread or await self.transcript.own_thread(), None
+        try:
+            if thread or origin.reply_to or since:
+                await self.transcript.check(person.user)
+        except Problem as problem:
+            if problem.code != MISSING_INTENT:
+                raise
+            blind = problem
+        try:
+            if origin.reply_to and (
+                quoted := await self.transcript.message(thread, origin.reply_to)
+            ):
+                self.found[quoted.ref] = quoted
+            if thread:
+                await self.thread(thread)
+            if since and thread != channel.ref:
+                await self.channel(since)
+        finally:
+            hidden = [m for m in self.found.values() if blind and m.by != "bot" and not m.to_bot]
+            for message in hidden:
+                del self.found[message.ref]
+        if blind and hidden:  # A talk with the bot alone misses nothing, and needs no advice.
+            raise blind
 
     async def thread(self, root: str, since: datetime | None = None) -> None:
         async for _ in self._pages(root, since):
@@ -72,20 +99,15 @@ async def said_in(
         return Heard()
     reading, notes = _Reading(transcript, {}), []
     try:
-        thread = origin.thread or await transcript.own_thread()
-        if thread or origin.reply_to or since:
-            await transcript.check(person.user)
-        if origin.reply_to and (quoted := await transcript.message(thread, origin.reply_to)):
-            reading.found[quoted.ref] = quoted
-        if thread:
-            await reading.thread(thread)
-        if since and thread != channel.ref:
-            await reading.channel(since)
+        await reading.around(channel, person, origin, since)
     except Problem as problem:
         what = "all of the conversation" if reading.found else "the conversation"
         notes.append(f"I could not read {what}. {problem}")
     asked = await requests_among(db, channel, reading.found)
     requests = {ref for ref, author in asked.items() if author == person.key}
+    if origin.message in requests:  # "That" is never what someone wrote a moment later.
+        asked_at = reading.found[origin.message].at
+        requests.update(each.ref for each in reading.found.values() if each.at > asked_at)
     found = sorted(
         (m for m in reading.found.values() if m.text and m.by != "bot" and m.ref not in requests),
         key=lambda each: each.at,
@@ -93,7 +115,8 @@ async def said_in(
     earlier, kept = found[:-MOST_MESSAGES], found[-MOST_MESSAGES:]
     kept[:0] = [each for each in earlier if each.ref in (origin.thread, origin.reply_to)]
     began = {each.thread or each.ref: each.at for each in reversed(kept)}
-    kept.sort(key=lambda each: began[each.thread or each.ref])
+    # What a reply points at comes last, since that is what “this” means.
+    kept.sort(key=lambda each: (each.ref == origin.reply_to, began[each.thread or each.ref]))
     zone = clock_of(person.zone) if person.zone else UTC
     said = (
         replace(

@@ -7,6 +7,8 @@ from typing import Literal, Protocol
 
 # The code of the Problem which says that some in a channel may not read its earlier messages.
 HIDDEN_PAST = "hidden_past"
+# And of the one which says that only messages that mention the bot come with their words.
+MISSING_INTENT = "missing_intent"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

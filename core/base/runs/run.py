@@ -298,6 +298,7 @@ class Run:
         self.channel = shift.channel
         self.person = record.person  # with the role that they had at the start
         self.subject = record.subject  # the card or message that it was started from
+        self.origin = record.origin
         self.can_ask = record.origin is not None  # False at the command line
         self.is_child = record.parent_id is not None
         self.jobs = shift.jobs

@@ -111,11 +111,13 @@ class _Setting:
         return " ".join([self.question.about, *titles, *self.earlier[-2:], *latest])
 
 
-async def ask(services: Services, request: Request, question: str) -> Result:
+async def ask(
+    services: Services, request: Request, question: str, *, said: Sequence[Excerpt] = ()
+) -> Result:
     """Files that come with a question are added first."""
     added = await add_attached(services, request, asks=True) if request.uploads else Result()
     about = names_of(request.uploads, added)
-    result = await answer(services, request, question, about=about, across=True)
+    result = await answer(services, request, question, said=said, about=about, across=True)
     unseen = request.origin and not request.origin.message  # As a slash command's words are.
     return both(added, _headed(result, question) if unseen else result)
 

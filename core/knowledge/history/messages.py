@@ -28,9 +28,10 @@ async def take_turn(db: Connection, channel_id: int) -> bool:
 
 async def keep(
     services: Services, db: Connection, channel: Channel, messages: Collection[Posted]
-) -> None:
-    """New, changed and unchanged messages alike. Needs `take_turn` first."""
+) -> int:
+    """New, changed and unchanged ones alike. Gives how many it keeps. Needs `take_turn` first."""
     wanted = await _wanted(db, channel, messages)
+    kept = len(wanted)
     stored = await rows(
         db,
         "UPDATE history_messages kept SET seen_at = clock_timestamp()"
@@ -52,6 +53,7 @@ async def keep(
         " WHERE channel_id = %s AND ref = ANY (%s) AND thread IS NULL",
         [channel.id, [*{each.thread for each in messages if each.thread}]],
     )
+    return kept
 
 
 async def erase(
@@ -81,11 +83,10 @@ async def follow(services: Services, channel_key: str, ref: str, read: Reread | 
         async with services.database.transaction() as db:
             if not await take_turn(db, channel.id):
                 return
-            if message:
-                await keep(services, db, channel, [message])
-            else:
+            if not message:
                 query = "INSERT INTO history_deletions VALUES (%s, %s) ON CONFLICT DO NOTHING"
                 await db.execute(query, [channel.id, ref])
+            if not (message and await keep(services, db, channel, [message])):
                 await erase(services, db, channel.id, "ref = %s", ref)
         return
     async with services.database.connection() as db:  # It could not be read, so a pass will.
