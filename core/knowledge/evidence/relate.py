@@ -36,7 +36,8 @@ Go through THEIRS one statement at a time, and find the lines of OURS that each 
 "conflicts": if theirs is right, our line is now false, or someone who follows it is misled. Theirs
 gives another figure, date, name, default or behaviour for the same thing; or it removes, renames or
 deprecates what our line tells people to use, in prose or in an example; or it lifts a limit that our
-line states. List every line of OURS that would have to be edited, and none that only stands near one.
+line states. List every line of OURS that would have to be edited, and none that only stands near one:
+of an example or its output, only the lines that hold the outdated part.
 "updates": theirs gives the next period, edition or stage of the very thing that our line reports, and
 ours stays true of its own time.
 "known": a whole source in THEIRS has no news: all of its substance is in OURS, in any words or units.

@@ -7,6 +7,7 @@ them share one read of the postings, and one of the vectors' signs.
 import asyncio
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,11 +44,8 @@ class Change:
     vector: NDArray[np.float32] | None = None  # Of both.
 
     @property
-    def terms(self) -> dict[str, float]:
-        """A bare number is what a change changes, or else a version or a ticket."""
-        weights = dict.fromkeys(keywords(self.title), _TITLE_WEIGHT)
-        weights |= dict.fromkeys(keywords(self.text), 1.0)
-        return {term: weight for term, weight in weights.items() if not term.isdigit()}
+    def terms(self) -> Mapping[str, float]:
+        return _weighted(self.title, self.text)
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,6 +77,13 @@ async def touched_by(
         return _merged([_near(c, own, signs, but) for c, own in zip(text, shares, strict=True)])
 
     return await asyncio.to_thread(lambda: list(map(touched, texts, terms)))
+
+
+@lru_cache(maxsize=4096)  # Channels that follow one source look the same changes up.
+def _weighted(title: str, text: str) -> Mapping[str, float]:
+    """A bare number is what a change changes, or else a version or a ticket."""
+    weights = dict.fromkeys(keywords(title), _TITLE_WEIGHT) | dict.fromkeys(keywords(text), 1.0)
+    return {term: weight for term, weight in weights.items() if not term.isdigit()}
 
 
 async def _signs_on(
