@@ -15,6 +15,7 @@ from core.agent.errands import agent_of
 from core.agent.job import MOST_RETRIES, AgentJob, MustWait
 from core.agent.plan import (
     ERASED,
+    SUMMARY,
     Asked,
     Step,
     Work,
@@ -230,7 +231,8 @@ async def _set_result(run: Run, status: str) -> None:
     async with unless_removed(run, *filter(None, saved)) as works:
         result = Result(fields=fields_of(works, status), notes=tuple(notes))
         if len(steps) > 1 and status in _HEADLINES:
-            summary = Message(blocks=(paragraph(_HEADLINES[status]), await _outline(run, steps)))
+            blocks = (paragraph(_HEADLINES[status]), await _outline(run, steps))
+            summary = Message(blocks=blocks, key=outbox_key(run.id, SUMMARY))
             result = replace(result, messages=(summary,))
         elif len(steps) == 1 and works and works[0].message and status != "waiting":
             result = replace(result, messages=(works[0].message,))

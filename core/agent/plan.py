@@ -12,7 +12,7 @@ from core.base.chat.outbox import revise
 from core.base.errors import Problem
 from core.base.outside.exports import Source, Statement, statement
 from core.base.runs.engine import blank
-from core.base.runs.records import show_progress, typed
+from core.base.runs.records import outbox_key, show_progress, typed
 from core.base.runs.run import Run, abandon
 from core.base.store.database import Connection, first
 from core.features.answers.records import REMOVED
@@ -29,6 +29,7 @@ RESEARCH = (
 )
 
 WORK = Kind("agent")  # By the run's id, and after a space the key of the message that shows it.
+SUMMARY = "summary"  # The key of the message that lists the steps at the end.
 ERASED = "erased"  # The key under which an open run finds that it was withdrawn.
 
 # partial: there is a result, with something missing. empty: it looked, and found nothing.
@@ -231,7 +232,7 @@ async def withdraw(db: Connection, loss: Loss) -> bool:
 
 
 async def withdraw_request(db: Connection, loss: Loss) -> bool:
-    """Its progress message shows these words too."""
+    """Its progress message and its summary show these words too."""
     if not await withdraw(db, loss):
         return False
     await db.execute(
@@ -239,6 +240,7 @@ async def withdraw_request(db: Connection, loss: Loss) -> bool:
         [int(loss.key)],
     )
     await show_progress(db, int(loss.key))
+    await revise(db, loss.channel_id, outbox_key(int(loss.key), SUMMARY), None)
     return True
 
 

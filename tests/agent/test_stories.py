@@ -126,6 +126,16 @@ async def test_removing_a_document_stops_the_run_that_would_mail_it(team, mail):
 
 
 @on_slack
+async def test_a_forgotten_request_is_no_longer_listed_as_steps(team):
+    summary = (await team.mention("mia", "Who wrote Zanzibar? Save it as Markdown")).one("All done")
+    query = "SELECT min(id) FROM memories WHERE text ~ 'Zanzibar' AND NOT from_bot"
+
+    await team.command("mia", f"forget {(await column(team.bot.database, query))[0]}")
+
+    assert summary not in team.messages
+
+
+@on_slack
 async def test_an_image_goes_to_the_vision_model_within_limits(team, model):
     await team.restart(INSIGHTGAP_MODEL_VISION="eyes")
     model.steps["own words"] = {"answer": "A falling line."}

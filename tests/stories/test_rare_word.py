@@ -12,10 +12,11 @@ import string
 import pytest
 
 from tests.agent.conftest import mail, model, settings, web, without_model  # noqa: F401
-from tests.agent.script import VENDOR, calls, mailing
+from tests.agent.script import VENDOR, calls, mailing, plan
 from tests.features.actions.office import column
 from tests.features.watches.world import after_a_tick
 from tests.knowledge.memory.looking import dump
+from tests.standins.routing import routing
 from tests.standins.web import rss
 from tests.stories.conftest import team_on
 
@@ -136,6 +137,8 @@ async def test_a_word_goes_with_its_source(
     async with team_on("slack", database_url, tmp_path, **settings | limit) as team:
         await team.add("mia", "manager")
         story, home = Story(team, web.site, word), team.slack.channel
+        general = plan(("general", "Who wrote Dune?"))
+        model.steps["steps"] = routing({f"{story.sentence} Who wrote Dune?": general})
         await story.plant(source, share=ending == "unshare")
         kept, shown = {}, []
         if ending == "unshare":
