@@ -26,6 +26,7 @@ from core.knowledge.search.passages import even_runs
 
 _CALL_CHARS = 80_000  # A model that has room for more still overlooks more in it.
 _HEADING_CHARS = 160
+_NUMBERED = re.compile(r"(?:^|, )(?:lines?|rows?) \d[\d–-]*$")
 _NUMBER_CHARS = 8  # What a line's number adds to it.
 
 _INSTRUCTIONS = """
@@ -146,7 +147,7 @@ def _listing(lines: Sequence[Sentence], first: int) -> str:
     rows = []
     numbered = enumerate(lines, first)
     for _, of_source in groupby(numbered, lambda each: _text_of(each[1])):
-        for at, (where, run) in enumerate(groupby(of_source, lambda each: each[1].excerpt.where)):
+        for at, (where, run) in enumerate(groupby(of_source, lambda each: _section(each[1]))):
             placed = list(run)
             source = placed[0][1].excerpt
             if not at:
@@ -157,6 +158,11 @@ def _listing(lines: Sequence[Sentence], first: int) -> str:
             rows += [f"Section: {shorten(where, _HEADING_CHARS)}"] * bool(where)
             rows += [f"[{number}] {one_line(line.text)}" for number, line in placed]
     return "\n".join(rows)
+
+
+def _section(line: Sentence) -> str:
+    """A line's or a row's number tells a model nothing, and would stand before every line."""
+    return _NUMBERED.sub("", line.excerpt.where).strip(", ")
 
 
 def _text_of(line: Sentence) -> tuple[str, str]:

@@ -23,7 +23,7 @@ async def test_what_a_model_does_for_one_digest(bot, model, site):
     model.steps |= {"pairs": {"pairs": []}, "summary": draft()}
     await bot.read(["docs", "add", "--text", OURS])
     items = [
-        {"title": made_up(6), "description": f"{THEIRS.replace('270', str(n))} {made_up(30)}."}
+        {"title": made_up(6), "description": f"<p>{THEIRS.replace('270', str(n))}<p>{made_up(30)}."}
         for n in range(200, 201 + MOST_WRITTEN)
     ]
     result = await bot.run(f"digest {site.serve('/feed', rss(items))} --size 100")
