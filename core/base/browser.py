@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 from core.base.chat.channels import Channel
 from core.base.chat.message import Button, Footnote, Message, bold, footnote
 from core.base.errors import Problem
+from core.base.outside.documents import Block
 from core.base.outside.web import Consent, Download, PageReader, Searched, WideSearch
 from core.base.store.database import Connection, Database, Stored, first, one
 from core.base.store.jobs import Jobs
@@ -90,6 +91,7 @@ class WebPage:
     title: str
     dated: str  # The ISO date that the page states, or "".
     excerpts: tuple[Excerpt, ...]  # The whole article, or each page of a PDF. At least one.
+    blocks: tuple[Block, ...] = ()  # The same text.
     notes: tuple[str, ...] = ()  # What was not read.
 
 
@@ -170,7 +172,10 @@ def _page(download: Download) -> WebPage:
         Excerpt(source=url, text=text, where=where, title=title, url=url, dated=dated)
         for where, text in download.parts
     )
-    return WebPage(url=url, title=title, dated=dated, excerpts=excerpts, notes=download.notes)
+    blocks = download.blocks or tuple(Block(text=e.text, where=e.where) for e in excerpts)
+    return WebPage(
+        url=url, title=title, dated=dated, excerpts=excerpts, blocks=blocks, notes=download.notes
+    )
 
 
 async def _cached(db: Connection, url: str, max_age: timedelta) -> _Visit | None:

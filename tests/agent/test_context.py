@@ -116,7 +116,7 @@ async def test_calls_that_search_or_act_see_no_memory_and_no_document(team, mode
     assert WHERE not in model.asked_for("aspects")[0] and model.asked_for("calls") and web.queries
     outward = str([model.asked_for("steps", "aspects", "calls"), web.queries])
     assert "Quokkahost" not in outward and "Bluefinch" not in outward
-    assert "The reader is a beginner" in model.asked_for("answer")[-1]
+    assert "The reader is a beginner" in model.asked_for("sections")[-1]
 
 
 async def test_calls_that_search_or_act_see_no_prose_of_a_skill(bot, model, web, tmp_path):

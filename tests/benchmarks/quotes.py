@@ -20,7 +20,7 @@ from tests.harness import started
 from tests.machine import CACHE, temporary_cluster
 
 WAYS = {"keywords": ["vectors"], "vectors": ["keywords"], "both": []}  # and what each goes without
-COLUMNS = ("first is right", "any is right", "share right", "model sees a whole set")
+COLUMNS = ("first is right", "any is right", "share right")
 LEAST_WORDS = 4  # A shorter piece could be part of any sentence.
 
 
@@ -29,11 +29,10 @@ def same(quote, sentence):
     return short == long or (len(short) >= LEAST_WORDS and " ".join(short) in " ".join(long))
 
 
-def measure(case, quotes, shown=()):
+def measure(case, quotes):
     sets = [[case["evidence"][at] for at in chosen] for chosen in case["supporting"] if chosen]
     right = [any(same(quote, each) for chosen in sets for each in chosen) for quote in quotes]
-    whole = any(all(any(same(s, each) for s in shown) for each in chosen) for chosen in sets)
-    return any(right[:1]), any(right), fmean(right or [0]), whole
+    return any(right[:1]), any(right), fmean(right or [0])
 
 
 async def scores(bot, case):
@@ -45,9 +44,9 @@ async def scores(bot, case):
             with without(bot.wired, parts) as library:
                 gathered = await gather(library, db, channel, case["claim"])
             quotes = [sentence.text for sentence in gathered.closest]
-            found[way] = measure(case, quotes, [s.text for s in gathered.evidence.sentences])
+            found[way] = measure(case, quotes)
     result = await bot.run(["verify", "--", case["claim"]], channel=name)
-    found["verify"] = measure(case, [citation["quote"] for citation in result["citations"]])[:-1]
+    found["verify"] = measure(case, [citation["quote"] for citation in result["citations"]])
     return found
 
 

@@ -25,10 +25,6 @@ SHARES = {
     "deep": {"prompt_chars": 0.5, "chat_chain": 0.5, "wall_s": 0.6},
     "quick": {"prompt_chars": 0.5, "wall_s": 1.0},
 }
-NEVER_STOPPING_EARLY = (
-    "from core.features.research import plan; plan._WORTH_DIGGING = 0;"
-    "from bot.main import main; main()"
-)
 
 
 def peer(server, mode, question):
@@ -37,17 +33,16 @@ def peer(server, mode, question):
     return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
 
 
-def ours(server, database_url, effort, question, *, stops_early=True):
+def ours(server, database_url, effort, question):
     with psycopg.connect(database_url, autocommit=True) as db:
         db.execute("TRUNCATE insightgap.pages, insightgap.findings")
     server.reset()
     arguments = ["research", question, "--effort", effort, "--json"]
-    command = program() if stops_early else [sys.executable, "-P", "-c", NEVER_STOPPING_EARLY]
     settings = environment(DATABASE_URL=database_url, **server.settings())
     with tempfile.TemporaryFile() as output:
         began = time.monotonic()
         process = subprocess.Popen(
-            [*command, *arguments], env=settings, stdout=output, stderr=subprocess.DEVNULL
+            program(*arguments), env=settings, stdout=output, stderr=subprocess.DEVNULL
         )
         _, process.returncode, usage = os.wait4(process.pid, 0)
         seconds = time.monotonic() - began
@@ -96,8 +91,6 @@ def main(question=QUESTION):
             ) as server:
                 row("peer, deep", deep := peer(server, "deep", question))
                 compare("deep", "deep", ours(server, url, "deep", question), deep)
-                unstopped = ours(server, url, "deep", question, stops_early=False)
-                compare("deep, no early stop", "deep", unstopped, deep)
                 row("peer, ordinary", ordinary := peer(server, "ordinary", question))
                 compare("quick", "quick", ours(server, url, "quick", question), ordinary)
 

@@ -42,9 +42,9 @@ class Loopback:
 
 
 @contextmanager
-def loopback(corpus, **flags):
+def loopback(corpus, port=0, **flags):
     """`flags` are the server's own, such as chat_delay=0."""
-    with socket.create_server(("127.0.0.1", 0)) as free:
+    with socket.create_server(("127.0.0.1", port)) as free:
         server = Loopback(free.getsockname()[1])
     flags = {"corpus": corpus, "port": server.port, **flags}
     options = [f"--{name.replace('_', '-')}={value}" for name, value in flags.items()]

@@ -1,6 +1,7 @@
 from tests.features.research.world import MEMORY, QUESTION, TEARDOWN, Researcher, Web
 from tests.knowledge.documents.looking import tables_holding
 from tests.standins.model import ModelServer
+from tests.standins.relating import relating
 
 PILOT = {"pilot.md": b"Our Kestrel board in Zanzibar has 8 GB free for edge inference.\n"}
 
@@ -50,6 +51,7 @@ async def test_a_challenged_report_gets_a_new_version_once_and_forgets_its_chall
         assert "newer version" in rival.text and rival.buttons == ["Challenge again"]
 
         web.publish("second", "Second teardown", "The Kestrel board has only 2 GB of memory.")
+        model.otherwise.steps["pairs"] = relating(("4 GB", "2 GB"))
         again = (await crowd.fill_in("cy", rival, "Challenge again")).offering("Dismiss")
         await crowd.press("mia", again, "Dismiss")
         assert "Dismissed by mia" in again.text and not again.buttons

@@ -35,8 +35,9 @@ def statement(
 
 @dataclass(frozen=True, slots=True)
 class Heading:
-    text: str  # Never erased, so it must not come from a document.
+    text: str
     level: Literal[1, 2] = 1
+    drew_on: tuple[int, ...] = ()  # As a statement's.
     kind: Literal["heading"] = "heading"
 
 
@@ -58,6 +59,7 @@ class Bullets:
 class Table:
     header: tuple[str, ...]
     rows: tuple[tuple[Prose, ...], ...]
+    drew_on: tuple[int, ...] = ()  # For the header.
     kind: Literal["table"] = "table"
 
 
@@ -85,7 +87,7 @@ class Source:
     title: str = ""
     url: str | None = None
     dated: str = ""
-    remark: str = ""  # Such as how credible it is, and why.
+    remark: str = ""  # Such as where it was copied.
     document_id: int | None = None  # Set for one of the team's documents.
     quotes: tuple[Cited, ...] = ()
     removed: bool = False  # Then only the numbers of its quotes are left.
@@ -111,11 +113,17 @@ class Document:
     blocks: tuple[Block, ...]
     sources: tuple[Source, ...] = ()  # Listed after the blocks, in this order.
     sources_heading: str = "Sources"
+    quotes_heading: str = ""  # With one, marks number the sources, and the quotes are an appendix.
     closing: str = ""  # Small print at the very end, such as what it cost.
     language: str = ""  # An ISO 639 code, if known. It picks hyphenation and the forms of Han.
 
     def cited(self) -> dict[int, tuple[Source, Cited]]:
         return {quote.n: (source, quote) for source in self.sources for quote in source.quotes}
+
+    def marks(self) -> dict[int, int]:
+        """The number that a reader sees for each quote."""
+        listed = enumerate(self.sources, start=1)
+        return {q.n: place if self.quotes_heading else q.n for place, s in listed for q in s.quotes}
 
     def opening(self) -> list[Block]:
         """What stands under the first heading."""
@@ -153,7 +161,9 @@ def report_origin(report_id: int) -> int:
 
 def documents_in(document: Document) -> set[int]:
     quoted = {source.document_id for source in document.sources if source.document_id}
-    return quoted | {each for said in document.statements() for each in said.drew_on}
+    labelled = (block for block in document.blocks if isinstance(block, Heading | Table))
+    worded: list[Statement | Heading | Table] = [*document.statements(), *labelled]
+    return quoted | {each for said in worded for each in said.drew_on}
 
 
 def without(document: Document, document_ids: Collection[int]) -> Document:
@@ -173,8 +183,16 @@ def without(document: Document, document_ids: Collection[int]) -> Document:
             left.append(Statement(_ERASED, tuple(sorted(lost))))
         return tuple(left)
 
+    def unlabelled(block: Block) -> Block:
+        if isinstance(block, Heading) and not gone.isdisjoint(block.drew_on):
+            return Heading("(Erased)", block.level)
+        if isinstance(block, Table) and not gone.isdisjoint(block.drew_on):
+            return Table((), block.rows)
+        return block
+
+    blocks = tuple(map(unlabelled, document.reworded(kept).blocks))
     sources = (_removed(each) if each.document_id in gone else each for each in document.sources)
-    return replace(document.reworded(kept), sources=tuple(sources))
+    return replace(document, blocks=blocks, sources=tuple(sources))
 
 
 def _removed(source: Source) -> Source:

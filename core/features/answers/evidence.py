@@ -25,10 +25,7 @@ _QUOTED_CHARS = 1750
 _CLOSE = -6.25  # The reranker's log odds for the best quote. Below them, nothing is shown.
 _MOST_BEHIND = 7.0  # A further quote may be this much less likely.
 _OTHERS_RERANKED = 30  # Sentences of the card and of memories.
-# About 1,700 tokens in any script, so that a prompt fits the 4,096 that Ollama starts with.
-_PROMPT_BYTES = 6000
 _LONGEST_LABEL_TERMS = 4
-_WITH_NEIGHBOURS = 5  # The best sentences bring those beside them: "It lasts 30 days."
 _SEARCH_WEIGHT = 0.2
 _CLOSE_IN_MEANING = 0.45
 _LEAST_COVERED = 0.15
@@ -37,16 +34,10 @@ _LEAST_SHARE_OF_BEST = 0.5
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Gathered:
-    evidence: Evidence  # For a model, in reading order.
     closest: tuple[Sentence, ...]  # To set beside a claim, best first. Empty when none is close.
     documents_searched: int
     notes: tuple[str, ...]
-    blocks: tuple[Sentence, ...] | None = None  # Where the sources have blocks.
-
-    @property
-    def quotes(self) -> tuple[Sentence, ...]:
-        """For a person to read in place of an answer, best first. Empty when nothing is close."""
-        return self.closest if self.blocks is None else self.blocks
+    quotes: tuple[Sentence, ...]  # For a person to read in place of an answer, likewise.
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,9 +92,8 @@ async def gather(
     else:
         quotes = [_with_its_block(each, [hit for some in hits for hit in some]) for each in closest]
     return Gathered(
-        evidence=_for_a_prompt(candidates, list(standings), on_card),
         closest=closest,
-        blocks=_few(quotes),
+        quotes=_few(quotes),
         documents_searched=found[0].documents_searched,
         notes=tuple(dict.fromkeys(notes)),
     )
@@ -254,25 +244,3 @@ def _sentences(hit: Hit) -> Iterator[Sentence]:
     for sentence in hit.sentences:
         excerpt = replace(hit.excerpt, where=sentence.where, code=code)
         yield Sentence(excerpt, sentence.start, sentence.end)
-
-
-def _for_a_prompt(
-    candidates: Sequence[Ranked[Sentence]],
-    in_order: Sequence[Sentence],
-    on_card: Sequence[Sentence],
-) -> Evidence:
-    position = {sentence: at for at, sentence in enumerate(in_order)}
-    ranked = [candidate.item for candidate in candidates]
-    beside = [
-        neighbour
-        for best in ranked[:_WITH_NEIGHBOURS]
-        for neighbour in in_order[max(position[best] - 1, 0) : position[best] + 2]
-        if neighbour.excerpt.text == best.excerpt.text
-    ]
-    chosen: list[Sentence] = []
-    for sentence in dict.fromkeys([*ranked[:_WITH_NEIGHBOURS], *on_card, *beside, *ranked]):
-        more = sorted([*chosen, sentence], key=position.__getitem__)
-        if len(Evidence(tuple(more)).listing().encode()) > _PROMPT_BYTES:
-            break
-        chosen = more
-    return Evidence(tuple(chosen))

@@ -76,7 +76,7 @@ def blocks_of(lines: Sequence[Line]) -> Iterator[Block]:
         match kind:
             case "step" | "item":
                 start = run[0].step if kind == "step" else 0
-                yield Bullets(tuple(_spans(each.marked) for each in run), start)
+                yield Bullets(tuple(with_code(each.marked) for each in run), start)
             case "code":
                 yield from (CodeBlock(each.text) for each in run)
             case "row":
@@ -103,13 +103,13 @@ def _paragraphs(run: Sequence[Line]) -> Iterator[Paragraph]:
     words = ""
     for line in run:
         if words and len(words) + len(line.text) > _PARAGRAPH_CHARS:
-            yield Paragraph(_spans(words))
+            yield Paragraph(with_code(words))
             words = ""
         words = f"{words} {line.marked}".lstrip()
-    yield Paragraph(_spans(words))
+    yield Paragraph(with_code(words))
 
 
-def _spans(words: str) -> Text:
+def with_code(words: str) -> Text:
     """The check has found what stands in backticks in a source. No other markup is read."""
     pieces = enumerate(_LITERAL.split(words))
     return tuple(code(piece) if at % 2 else Span(piece) for at, piece in pieces if piece)

@@ -83,7 +83,7 @@ def lay_out(document: Document) -> list[Piece]:
         TextPart("subtitle", (_line(document.subtitle),)),
         *map(layout.piece, document.blocks),
         TextPart("heading", (_line(document.sources_heading * bool(document.sources)),)),
-        *(piece for source in document.sources for piece in _listed(source)),
+        *(_by_source(document) if document.quotes_heading else _by_quote(document)),
         TextPart("closing", (_line(document.closing),)),
     )
     return [each for each in pieces if each and (not isinstance(each, TextPart) or any(each.lines))]
@@ -97,7 +97,7 @@ def widths(grid: Grid) -> list[float]:
 
 class _Layout:
     def __init__(self, document: Document) -> None:
-        self._cited = document.cited()
+        self._cited, self._marks = document.cited(), document.marks()
 
     def piece(self, block: Block) -> Piece | None:
         match block:
@@ -116,9 +116,11 @@ class _Layout:
                 return self._quote(*self._cited[block.n]) if block.n in self._cited else None
 
     def _prose(self, prose: Prose) -> Line:
+        """Sentences in a row that have the same marks show them once, at their end."""
+        marks = [sorted({self._marks[n] for n in s.cites if n in self._marks}) for s in prose]
         phrases = (
-            Phrase(_spans(*said.text), tuple(n for n in said.cites if n in self._cited))
-            for said in prose
+            Phrase(_spans(*said.text), () if marks[at + 1 : at + 2] == [own] else tuple(own))
+            for at, (said, own) in enumerate(zip(prose, marks, strict=True))
         )
         return tuple(phrase for phrase in phrases if phrase.spans or phrase.cites)
 
@@ -129,10 +131,11 @@ class _Layout:
         return Grid(tuple(row + ((),) * (width - len(row)) for row in rows)) if width else None
 
     def _quote(self, source: Source, cited: Cited) -> TextPart:
+        mark = (self._marks[cited.n],)
         if source.removed:
-            return TextPart("note", ((Phrase(_spans(REMOVED), (cited.n,)),),))
+            return TextPart("note", ((Phrase(_spans(REMOVED), mark),),))
         origin = _spans("— ", _named(source, "plain"), f", {cited.where}" * bool(cited.where))
-        return TextPart("quote", (_line(cited.quote), (Phrase(origin, (cited.n,)),)))
+        return TextPart("quote", (_line(cited.quote), (Phrase(origin, mark),)))
 
 
 def _line(*pieces: str | Span) -> Line:
@@ -149,24 +152,43 @@ def _named(source: Source, style: Literal["plain", "bold"]) -> Span:
     return Span(one_line(source.title) or source.name, style, source.url)
 
 
-def _listed(source: Source) -> Iterator[Piece]:
-    if source.removed:
-        yield TextPart("source", (_line(Span("Removed source", "bold")),))
-        yield from (Reference(cited.n, _line(REMOVED)) for cited in source.quotes)
-        return
-    named, url = _named(source, "bold"), web_address(source.url)
-    yield TextPart("source", (_line(named),))
+def _by_quote(document: Document) -> Iterator[Piece]:
+    for source in document.sources:
+        if source.removed:
+            yield TextPart("source", (_line(Span("Removed source", "bold")),))
+            yield from (Reference(cited.n, _line(REMOVED)) for cited in source.quotes)
+        else:
+            yield TextPart("source", (_line(_named(source, "bold")),))
+            yield TextPart("origin", (_line(*_facts(source)[1:]),))
+            yield from (Reference(cited.n, _line(_quoted(cited))) for cited in source.quotes)
+
+
+def _by_source(document: Document) -> Iterator[Piece]:
+    numbered = list(enumerate(document.sources, start=1))
+    for n, source in numbered:
+        named = _line(REMOVED) if source.removed else _line(_named(source, "bold"), *_facts(source))
+        yield Reference(n, named)
+    yield TextPart("heading", (_line(document.quotes_heading),))
+    for n, source in numbered:
+        if not source.removed:
+            quotes = " ".join(map(_quoted, source.quotes))
+            yield TextPart("note", (_line(Span(f"Source {n}.", "bold"), f" {quotes}"),))
+
+
+def _facts(source: Source) -> list[Span]:
+    """Each after a dot."""
+    name, url = _named(source, "plain").text, web_address(source.url)
     facts = (
-        Span("" if source.name in (source.url, named.text) else source.name),
+        Span("" if source.name in (source.url, name) else source.name),
         Span(source.dated),
         Span(source.remark),
-        Span(url if url and named.text != source.url else "", url=url),  # for readers on paper
+        Span(url if url and name != source.url else "", url=url),  # for readers on paper
     )
-    dotted = [piece for fact in facts if fact.text.strip() for piece in (Span(" · "), fact)]
-    yield TextPart("origin", (_line(*dotted[1:]),))
-    for cited in source.quotes:
-        where = f" ({cited.where})" * bool(cited.where)
-        yield Reference(cited.n, _line(f"“{one_line(cited.quote)}”{where}"))
+    return [piece for fact in facts if fact.text.strip() for piece in (Span(" · "), fact)]
+
+
+def _quoted(cited: Cited) -> str:
+    return f"“{one_line(cited.quote)}”" + f" ({cited.where})" * bool(cited.where)
 
 
 def _need(cell: Line) -> float:

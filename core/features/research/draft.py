@@ -1,24 +1,19 @@
-"""The reviewed plan is the outline. Its sections are written side by side with the lead."""
+"""Writing a report. One call sees all the findings in their context, and concludes last."""
 
+import asyncio
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
-
-from pydantic import Field
 
 from core.base.models.chat import Tier
 from core.base.runs.run import Run
 from core.base.services import Services
-from core.base.text.sentences import Sentence
-from core.base.text.terms import words
+from core.base.text.sentences import Excerpt, Sentence, sentences_of
+from core.base.text.terms import language_of, words
 from core.features.answers.claims import Claim
-from core.features.answers.evidence import Gathered
 from core.features.answers.verdicts import Finding as Verdict
 from core.features.answers.verdicts import judge, unjudged
-from core.features.research.credibility import WEIGHTS, Assessor
+from core.features.research.model import Model
 from core.features.research.notebook import (
-    Agenda,
-    Aspect,
     Assignment,
     Finding,
     Notebook,
@@ -26,41 +21,35 @@ from core.features.research.notebook import (
     Visited,
     assignment_of,
     findings_of,
-    unanswered,
 )
-from core.features.research.plan import asking
-from core.features.research.statements import (
-    HOW_TO_STATE,
-    CheckedStatement,
-    Checker,
-    DraftStatement,
-    Model,
-    Reply,
-)
+from core.features.research.plan import asking, searched_for
+from core.features.research.writeup import HOW_TO_WRITE_UP, Pair, WriteUp, set_out
 from core.knowledge.evidence.relate import Relation, relate, relate_plainly
 from core.knowledge.evidence.sources import Evidence
-from core.knowledge.memory.preferences import style_for
+from core.knowledge.memory.preferences import preferences_of
 
-_MOST_EARLIER = 2
+# What may hold a document's words is saved under "written:", and goes when one is removed.
+WRITTEN, _CONFLICTS, _VERDICT = "written:report", "written:conflicts", "written:verdict"
 
-Pair = tuple[Sentence, Sentence]
-
+_INSTRUCTIONS = f"""
+Write a research report for a colleague who has to act on it. It has about {{words}} words: fewer if
+the sources are thin, and more if the question needs a complete list. Organize it by what they need
+to know, and never source by source. Weigh the evidence: say what kind each piece is, how large, how
+old and about whom, give its key figures and what they mean, and explain why sources differ. Leave
+out what does not bear on the question. Where things are compared, or many are alike in form, give a
+table after a sentence that says what it shows. End with a section on what to do, if there is any.
+If the question is about the present, go by the newest sources, give their dates, and say that there
+may be something newer.
+{HOW_TO_WRITE_UP}"""
 _SETTING = """
-Here OURS and THEIRS are the same lines, which one report quotes, and neither is newer. Give only
+Here OURS and THEIRS are the same lines, which one report draws on, and neither is newer. Give only
 "conflicts", for lines of two different sources that cannot both be true, and each such pair once.
+A later version that changes something, or a study of other people or doses, is no conflict.
 """
-_SECTION = f"""
-Write this section of a report as 2 to 6 statements that read as one paragraph, the main point
-first. Merge what sources agree on, and keep their caveats. {HOW_TO_STATE}
-"""
-_LEAD = f"""
-Write the lead of a report. "answer": 1 to 3 statements that answer the question directly, or none
-if the sentences do not. "risks": up to 3 risks or limits that they state. {HOW_TO_STATE}
-"actions": up to 3 next steps for the asker. "missing": up to 2 things that the sentences leave
-open.
-"""
-
+_MOST_EARLIER = 2
+_MOST_CONFLICTS = 3
 _CLOSEST = 3
+_COMPARED_CHARS = 10_000  # Of the best findings. Both sides hold them, so they are paid for twice.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -68,229 +57,150 @@ class Dossier:
     """What a report is written from: the best findings, from as many sources as it may cite."""
 
     task: Assignment
-    aspects: Sequence[Aspect]
-    unanswered: Sequence[Aspect]
-    wishes: Sequence[str]
-    findings: Sequence[Finding]  # This run's own, best first.
-    earlier: Sequence[Finding]  # They add to a run's own, and never stand in for them.
+    findings: Sequence[Finding]  # Best first, and those of earlier runs last.
     pages: Mapping[str, Visited]  # All that were read.
-    credibility: Assessor
 
-    def about(self, aspect: int) -> list[Finding]:
-        return [each for each in self.findings if each.aspect == aspect]
+    @property
+    def closest(self) -> tuple[Sentence, ...]:
+        return tuple(each.cited[0] for each in self.findings[:_CLOSEST])
 
+    @property
+    def picked(self) -> Evidence:
+        return Evidence(tuple(unit for each in self.findings for unit in each.cited))
 
-class SectionDraft(Reply):
-    statements: list[DraftStatement] = Field(max_length=8)
-
-
-class LeadDraft(Reply):
-    answer: list[DraftStatement] = Field(max_length=4)
-    risks: list[DraftStatement] = Field(default=[], max_length=4)
-    actions: list[str] = Field(default=[], max_length=4)
-    missing: list[str] = Field(default=[], max_length=4)
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class ReportSection:
-    statements: tuple[CheckedStatement, ...]
-    conflicts: tuple[Pair, ...] = ()  # Only a run that an earlier release began has any.
-    cut: int = 0  # Sentences that failed the checker.
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Lead:
-    answer: tuple[CheckedStatement, ...] = ()
-    risks: tuple[CheckedStatement, ...] = ()
-    actions: tuple[CheckedStatement, ...] = ()
-    missing: tuple[CheckedStatement, ...] = ()
-    conflicts: tuple[Pair, ...] = ()
-    cut: int = 0
+    @property
+    def evidence(self) -> Evidence:
+        """The best findings come with the whole of their passages, as far as there is room."""
+        picked = self.picked.within(self.task.effort.writing_chars).sentences
+        room = self.task.effort.writing_chars - _length(picked)
+        passages: dict[Excerpt, list[Sentence]] = {}
+        for unit in picked:
+            passages.setdefault(unit.excerpt, []).append(unit)
+        for passage, own in passages.items():
+            # A document's section may run over pages, and only its picked units know theirs.
+            whole = own if passage.origin else sentences_of(passage)
+            if (more := _length(whole) - _length(own)) <= room:
+                passages[passage], room = whole, room - more
+        sources = list(dict.fromkeys(each.source for each in passages))
+        together = sorted(passages, key=lambda each: sources.index(each.source))
+        return Evidence(tuple(unit for each in together for unit in passages[each]))
 
 
 async def outline(services: Services, run: Run, state: ResearchState) -> ResearchState:
-    """After a single round an aspect has so few findings that they are its section as they are."""
-    dossier = await dossier_of(run)
+    """What is to be written: a report, a verdict, or only that nothing was found."""
+    if not (dossier := await dossier_of(run)).findings:
+        return {"next": "publish"}
     await run.progress("Writing…")
-    worth_a_call = dossier.task.effort.levels > 1 and await Model(services, run).usable()
-    long = [number for number in range(len(dossier.aspects)) if len(dossier.about(number)) > 1]
-    last = "judge_claim" if dossier.task.is_claim else "write_lead"
-    return {"aspects": long if worth_a_call else [], "next": last}
+    return {"next": "judge_claim" if dossier.task.is_claim else "write"}
 
 
-async def write_section(services: Services, run: Run, state: ResearchState) -> None:
-    dossier, number, model = await dossier_of(run), state["aspect"], Model(services, run)
-    aspect, wanted = dossier.aspects[number], asking(dossier.task, dossier.wishes)
-    evidence = _evidence_of(dossier, (s for each in dossier.about(number) for s in each.cited))
-    material = f"{evidence.listing()}\n\n{wanted}\nSection: {aspect.title}"
-    instructions = await _as_preferred(run, _SECTION)
-    if not (draft := await model.ask(SectionDraft, instructions, material, Tier.DEFAULT)):
-        await model.note_failure(f"“{aspect.title}” lists its findings, as it was not written up.")
+async def write(services: Services, run: Run, state: ResearchState) -> None:
+    dossier, notebook, model = await dossier_of(run), Notebook(run), Model(services, run)
+    async with run.transaction() as db:
+        preferences = await preferences_of(db, run.channel, run.person)
+    wanted, tried = asking(dossier.task, (await notebook.agendas())[-1].wishes), await _tried(run)
+    instructions = _INSTRUCTIONS.format(words=dossier.task.effort.words) + preferences.instructions
+    read, _ = await asyncio.gather(
+        model.read(WriteUp, instructions, dossier.evidence, f"{tried}\n{wanted}", Tier.STRATEGIC),
+        _compare(services, run, dossier),
+    )
+    if not read:
+        await model.note_failure("The report could not be written.")
         return
-    checker = await Checker(evidence, wanted).read(model, draft)
-    section = ReportSection(
-        statements=checker.passed(draft.statements) or as_found(dossier.about(number)),
-        cut=checker.cut,
+    await run.progress("Checking the report against its sources…")
+    written, checked = await set_out(
+        model,
+        *read,
+        question=wanted,
+        background=tried,
+        language=preferences.language or language_of(dossier.task.question),
+        conflicts=await conflicts_of(run, dossier),
     )
-    await run.save(f"written:section:{number}", section)
-    await run.verdict(f"{checker.cut} cut by the checker")
-
-
-async def write_lead(services: Services, run: Run, state: ResearchState) -> None:
-    dossier, model = await dossier_of(run), Model(services, run)
-    if not dossier.findings:
-        return
-    turns = zip_longest(*map(dossier.about, range(len(dossier.aspects))), dossier.earlier)
-    evidence = _evidence_of(
-        dossier, (s for turn in turns for each in turn if each for s in each.cited)
-    )
-    wanted = asking(dossier.task, dossier.wishes)
-    instructions = await _as_preferred(run, _LEAD)
-    draft = await model.ask(
-        LeadDraft, instructions, f"{evidence.listing()}\n\n{wanted}", Tier.DEFAULT
-    )
-    if not draft:
-        await model.note_failure("The best findings stand in for an answer, as none was written.")
-        return
-    checker = await Checker(evidence, wanted).read(model, draft)
-    lead = Lead(
-        answer=checker.passed(draft.answer),
-        risks=checker.passed(draft.risks),
-        actions=checker.passed(draft.actions),
-        missing=checker.passed(draft.missing),
-        conflicts=await _judged_apart(services, run, evidence.sentences),
-        cut=checker.cut,
-    )
-    await run.save("written:lead", lead)
-    await run.verdict(f"{checker.cut} cut by the checker")
+    for note in checked.notes:
+        await notebook.note(note, partial=False)
+    if written:
+        await run.save(WRITTEN, written)
+    else:
+        await notebook.note("Nothing that the model wrote was borne out.", partial=False)
+    await run.verdict(f"{checked.dropped} cut by the check")
 
 
 async def judge_claim(services: Services, run: Run, state: ResearchState) -> None:
-    """For a claim, a verdict takes the place of the lead. It is reached as `verify` does it."""
+    """For a claim, a verdict takes the place of the report. It is reached as `verify` does it."""
     dossier, model = await dossier_of(run), Model(services, run)
-    if not dossier.findings:
-        return
-    claim, gathered = Claim(dossier.task.question), _gathered(dossier)
-    if verdict := await model.attempt(lambda: judge(services.models, run.payer, claim, gathered)):
-        await run.save("written:verdict", verdict)
+    claim, evidence = Claim(dossier.task.question), dossier.evidence
+    if verdict := await model.attempt(lambda: judge(services.models, run.payer, claim, evidence)):
+        await run.save(_VERDICT, verdict)
         await run.verdict(verdict.verdict)
     await model.note_failure("The closest quotes are shown without a verdict.")
 
 
 async def dossier_of(run: Run) -> Dossier:
-    task, notebook, credibility = assignment_of(run), Notebook(run), await Assessor.of(run)
-    agenda = [Agenda(aspects=(), queries={}), *await notebook.agendas()][-1]
-    everything = await findings_of(run)
-    found = _distinct(
-        sorted(
-            everything,
-            key=lambda f: (bool(f.found_on), -f.confidence * WEIGHTS[credibility(f.source).level]),
-        )
-    )
-    own = [each for each in found if not each.found_on]
-    read = {each.source.source for each in own}
-    earlier = [each for each in found if each.source.source not in read][:_MOST_EARLIER]
+    task, readings = assignment_of(run), await Notebook(run).readings()
+    # A sentence that several sites repeat is one finding.
+    firsts: dict[tuple[str, ...], Finding] = {}
+    for each in sorted(await findings_of(run), key=lambda f: (bool(f.found_on), -f.confidence)):
+        firsts.setdefault(tuple(words(each.quoted)), each)
+    own = [each for each in firsts.values() if not each.found_on]
+    sources = list(dict.fromkeys(each.source.source for each in own))
+    # They add to a run's own, and never stand in for them.
+    earlier = [each for each in firsts.values() if own and each.source.source not in sources]
+    earlier = earlier[:_MOST_EARLIER]
+    best = sources[: task.effort.sources - len(earlier)]
     return Dossier(
         task=task,
-        aspects=agenda.aspects,
-        unanswered=[agenda.aspects[n] for n in unanswered(agenda.aspects, everything)],
-        wishes=agenda.wishes,
-        findings=_from_best_sources(own, task.effort.sources - len(earlier)),
-        earlier=earlier if own else (),
-        pages={url: page for each in await notebook.readings() for url, page in each.pages.items()},
-        credibility=credibility,
+        findings=[*(each for each in own if each.source.source in best), *earlier],
+        pages={url: page for each in readings for url, page in each.pages.items()},
     )
-
-
-async def sections_of(run: Run, dossier: Dossier) -> dict[int, ReportSection]:
-    """One for each aspect that has findings, whether or not it was written up."""
-    written = await run.load_all("written:section:", ReportSection)
-    return {
-        number: written.get(f"written:section:{number}")
-        or ReportSection(statements=as_found(findings))
-        for number in range(len(dossier.aspects))
-        if (findings := dossier.about(number))
-    }
 
 
 async def verdict_of(run: Run, dossier: Dossier) -> Verdict:
-    judged = await run.load("written:verdict", Verdict)
-    return judged or unjudged(Claim(dossier.task.question), _gathered(dossier).closest)
+    judged = await run.load(_VERDICT, Verdict)
+    return judged or unjudged(Claim(dossier.task.question), dossier.closest)
 
 
-def as_found(findings: Sequence[Finding]) -> tuple[CheckedStatement, ...]:
-    return tuple(CheckedStatement(finding.claim, finding.cited) for finding in findings)
+async def conflicts_of(run: Run, dossier: Dossier) -> list[Pair]:
+    """Where no model compared the sources, they are the same statement with another figure."""
+    if (pairs := await run.load(_CONFLICTS, list[Pair])) is None:
+        lines = dossier.picked.within(_COMPARED_CHARS).sentences
+        pairs = [
+            (pair.ours, pair.theirs)
+            for at, line in enumerate(lines)
+            for pair in relate_plainly(lines[:at], [line])
+            if pair.relation is Relation.CONFLICTS
+        ]
+    apart = {frozenset(p): p for p in pairs if p[0].excerpt.source != p[1].excerpt.source}
+    return list(apart.values())[:_MOST_CONFLICTS]
 
 
-def _evidence_of(dossier: Dossier, best_first: Iterable[Sentence]) -> Evidence:
-    """As many as one call may read, with those of one passage together."""
-    kept = Evidence(tuple(dict.fromkeys(best_first))).within(dossier.task.effort.passage_chars)
-    passages = list(dict.fromkeys(each.excerpt for each in kept.sentences))
-    return Evidence(
-        tuple(sorted(kept.sentences, key=lambda s: (passages.index(s.excerpt), s.start)))
-    )
-
-
-async def _as_preferred(run: Run, instructions: str) -> str:
-    async with run.transaction() as db:
-        return instructions + await style_for(db, run.channel, run.person)
-
-
-def _gathered(dossier: Dossier) -> Gathered:
-    return Gathered(
-        evidence=_evidence_of(dossier, (s for each in dossier.findings for s in each.cited)),
-        closest=tuple(each.cited[0] for each in dossier.findings[:_CLOSEST]),
-        documents_searched=0,
-        notes=(),
-    )
-
-
-def _distinct(findings: Iterable[Finding]) -> list[Finding]:
-    """A sentence that several sites repeat is one finding."""
-    firsts: dict[tuple[str, ...], Finding] = {}
-    for finding in findings:
-        firsts.setdefault(tuple(words(finding.quoted)), finding)
-    return list(firsts.values())
-
-
-def _from_best_sources(findings: Sequence[Finding], most: int) -> list[Finding]:
-    """The aspects take turns, so that none is crowded out."""
-    aspects = sorted({each.aspect for each in findings})
-    turns = zip_longest(*([each for each in findings if each.aspect == a] for a in aspects))
-    sources = list(dict.fromkeys(each.source.source for turn in turns for each in turn if each))
-    return [each for each in findings if each.source.source in sources[:most]]
-
-
-# Sources that disagree.
-
-
-def evident(sentences: Sequence[Sentence]) -> list[Pair]:
-    """The same statement with another figure. Each meets only those before it, and so meets once."""
-    return [
-        (pair.ours, pair.theirs)
-        for at, sentence in enumerate(sentences)
-        for pair in relate_plainly([s for s in sentences[:at] if _apart(s, sentence)], [sentence])
-        if pair.relation is Relation.CONFLICTS
-    ]
-
-
-def distinct_pairs(pairs: Iterable[Pair]) -> list[Pair]:
-    return list({frozenset(pair): pair for pair in pairs}.values())
-
-
-async def _judged_apart(
-    services: Services, run: Run, lines: Sequence[Sentence]
-) -> tuple[Pair, ...]:
-    if len({each.excerpt.source for each in lines}) < 2:
-        return ()
-    model = Model(services, run)
+async def _compare(services: Services, run: Run, dossier: Dossier) -> None:
+    """A quick run saves the call."""
+    model, lines = Model(services, run), dossier.picked.within(_COMPARED_CHARS).sentences
+    if dossier.task.effort_name == "quick" or len({each.excerpt.source for each in lines}) < 2:
+        return
     pairs = await model.attempt(
         lambda: relate(services.models, run.payer, lines, lines, setting=_SETTING)
     )
     await model.note_failure("Sources were compared by their figures alone.", partial=False)
-    conflicts = ((p.ours, p.theirs) for p in pairs or () if p.relation is Relation.CONFLICTS)
-    return tuple(pair for pair in conflicts if _apart(*pair))
+    if pairs is not None:
+        conflicts = [(p.ours, p.theirs) for p in pairs if p.relation is Relation.CONFLICTS]
+        await run.save(_CONFLICTS, conflicts)
 
 
-def _apart(one: Sentence, other: Sentence) -> bool:
-    return one.excerpt.source != other.excerpt.source
+async def _tried(run: Run) -> str:
+    """So that the writer can tell what was not found from what was not looked for."""
+    agendas, findings = await Notebook(run).agendas(), await findings_of(run)
+    fruitful = {(each.round, each.aspect) for each in findings if each.public}
+    queries = {
+        query: (round, aspect) in fruitful
+        for round, agenda in enumerate(agendas, start=1)
+        for aspect, some in agenda.queries.items()
+        for query in some
+    }
+    if not any(each.pages for each in await Notebook(run).readings()):
+        return "No page of the web was read."
+    return searched_for([q if helped else f"{q} (in vain)" for q, helped in queries.items()])
+
+
+def _length(units: Iterable[Sentence]) -> int:
+    return sum(each.end - each.start for each in units)

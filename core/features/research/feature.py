@@ -1,6 +1,6 @@
 """The ways into research and its challenges: for a command, a button, or another run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +10,7 @@ from core.base.chat.request import Request, Result
 from core.base.chat.router import Action, Feature
 from core.base.errors import Problem
 from core.base.outside.exports import documents_in
-from core.base.runs.records import plain, typed
+from core.base.runs.records import plain
 from core.base.runs.run import Graph, Run, start
 from core.base.services import Services
 from core.base.store.database import first
@@ -28,7 +28,6 @@ from core.features.research.queries import LINK, public_turns
 from core.features.research.report import CHALLENGE_ACTION, REPORT, REWORKS
 from core.knowledge.access import visible
 from core.knowledge.documents.catalog import SHELF_KIND
-from core.knowledge.evidence.sources import Citation
 
 if TYPE_CHECKING:
     from core.features.research.graph import Builder
@@ -37,8 +36,6 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Researched:
     status: str  # done, partial, no_evidence, cancelled or failed
-    report: str  # Markdown. It may quote documents: keep it from any call that writes web queries.
-    citations: tuple[Citation, ...]
     artifact_id: int | None
     notes: tuple[str, ...]
     failure: Problem | None
@@ -103,21 +100,12 @@ async def research_as_child(
     The question goes to search engines, so whatever wrote it must have seen no document.
     Addresses in it are not read: only `links`, and the card's.
     """
-    card = _card(run.subject)
-    task = Assignment(
-        question=one_line(question),
-        effort_name=effort if effort in EFFORTS else "thorough",
-        card_title=one_line(card.title) if card else "",
-        card_text=card.text if card else "",
-        thread=thread,
-        links=(*links, *([card.url] if card and card.url else [])),
-    )
+    task = _assignment(question, effort if effort in EFFORTS else "thorough", run.subject)
+    task = replace(task, thread=thread, links=(*links, *task.links))
     child = await run.child(key, graph_of(services), title=task.question, input=plain(task))
     fields: dict[str, Any] = dict(child.result.fields)
     return Researched(
         status=fields.get("status", "partial") if child.status == "done" else child.status,
-        report=fields.get("report", ""),
-        citations=typed(tuple[Citation, ...], fields.get("citations", ())),
         artifact_id=int(fields["artifact"]) if "artifact" in fields else None,
         notes=child.result.notes,
         failure=child.failure,
@@ -197,19 +185,12 @@ async def _start(
     is_claim: bool = False,
     output: Output | None = None,
 ) -> Result:
+    task = _assignment(question, effort, request.subject)
+    # A card is no evidence for itself.
+    links = dict.fromkeys([*LINK.findall(question), *(() if is_claim else task.links)])
+    thread = await public_turns(request)
+    task = replace(task, is_claim=is_claim, thread=thread, links=tuple(links), output=output)
     card = _card(request.subject)
-    links = [*LINK.findall(question), *([card.url] if card and card.url else [])]
-    task = Assignment(
-        question=one_line(question),
-        effort_name=effort,
-        is_claim=is_claim,
-        card_title=one_line(card.title) if card else "",
-        card_text=card.text if card else "",
-        thread=await public_turns(request),
-        # A card is no evidence for itself.
-        links=tuple(dict.fromkeys(LINK.findall(question) if is_claim else links)),
-        output=output,
-    )
     same = (task.question.casefold(), effort, is_claim, card and card.id, output)
     return await start(
         request,
@@ -219,6 +200,14 @@ async def _start(
         dedupe=repr(same),
         web_asked=True,
     )
+
+
+def _assignment(question: str, effort: str, subject: Subject | None) -> Assignment:
+    task = Assignment(question=one_line(question), effort_name=effort)
+    if not (card := _card(subject)):
+        return task
+    links = (card.url,) if card.url else ()
+    return replace(task, card_title=one_line(card.title), card_text=card.text, links=links)
 
 
 def _card(subject: Subject | None) -> Subject | None:

@@ -12,9 +12,8 @@ from core.base.runs.run import Run
 from core.base.services import Services
 from core.features.research.challenge import evidence, revision
 from core.features.research.challenge.claims import Challenge, case_of
-from core.features.research.credibility import assess
-from core.features.research.draft import judge_claim, outline, write_lead, write_section
-from core.features.research.findings import extract, read_documents, recall
+from core.features.research.draft import judge_claim, outline, write
+from core.features.research.findings import assess, extract, read_documents, recall
 from core.features.research.notebook import ResearchState
 from core.features.research.plan import adapt, confirm, plan, review
 from core.features.research.publication import publish, rework
@@ -39,8 +38,7 @@ def research_graph(services: Services) -> Builder:
         adapt=adapt,
         review=review,
         outline=outline,
-        write_section=write_section,
-        write_lead=write_lead,
+        write=write,
         judge_claim=judge_claim,
         publish=publish,
     )
@@ -52,13 +50,11 @@ def research_graph(services: Services) -> Builder:
     graph.add_conditional_edges("search", _read_side_by_side, readers)
     for reader in readers:
         graph.add_edge(reader, "adapt")
-    graph.add_conditional_edges("adapt", _chosen, ["search", "review", "outline"])
+    graph.add_conditional_edges("adapt", _chosen, ["review", "outline"])
     graph.add_conditional_edges("review", _chosen, ["search", "outline"])
 
-    writers = ["write_section", "write_lead", "judge_claim"]
-    graph.add_conditional_edges("outline", _write_side_by_side, writers)
-    for writer in writers:
-        graph.add_edge(writer, "publish")
+    graph.add_conditional_edges("outline", _chosen, ["write", "judge_claim", "publish"])
+    graph.add_edge("write", "publish").add_edge("judge_claim", "publish")
     graph.add_edge("publish", END)
     return graph
 
@@ -95,15 +91,8 @@ async def _chosen(state: ResearchState) -> str:
 
 async def _read_side_by_side(state: ResearchState) -> list[Send | str]:
     own_knowledge = ["read_documents", "recall"] if state["round"] == 1 else []
-    return [*_for_each_aspect("extract", state), "assess", *own_knowledge]
-
-
-def _for_each_aspect(step: str, state: ResearchState) -> list[Send]:
-    return [Send(step, {"round": state["round"], "aspect": each}) for each in state["aspects"]]
-
-
-async def _write_side_by_side(state: ResearchState) -> list[Send | str]:
-    return [*_for_each_aspect("write_section", state), state["next"]]
+    pages = [Send("extract", {"round": state["round"], "aspect": n}) for n in state["aspects"]]
+    return [*pages, "assess", *own_knowledge]
 
 
 async def _unless_withdrawn(

@@ -26,28 +26,19 @@ RESEARCH = Kind("research")  # What a run found and drafted, by its id, and its 
 _KEPT_FOR_DAYS = 180
 _MOST_CANDIDATES = 50
 
-_PAGES_PER_QUERY = 5
-_PAGES_PER_LATER_QUERY = 3  # It asks for one thing, and the model reads as much either way.
-
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Effort:
     """How far a run goes."""
 
     queries: int  # In each round, over all aspects.
-    levels: int  # Rounds before the review.
-    rounds_after_review: int
     aspects: int
-    passage_chars: int  # What one call of the model reads for an aspect.
+    pages: int  # The new ones of a round.
+    rounds: int  # A reply from the asker adds one.
+    reading_chars: int  # What the model reads of the first round. Of a later one, half as much.
+    writing_chars: int  # What the writer reads.
     sources: int  # The most that a report cites.
-
-    @property
-    def pages(self) -> int:
-        """What a run sets out to read, at the least."""
-        return self.queries * _PAGES_PER_QUERY
-
-    def pages_of_a_round(self, queries: int, read_so_far: int) -> int:
-        return max(self.pages - read_so_far, queries * _PAGES_PER_LATER_QUERY)
+    words: int  # About how long a report is.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -82,8 +73,6 @@ class ResearchState(TypedDict, total=False):
 
     replans: int
     round: int
-    last_round: int
-    reviewed: bool
     steers_heard: int
     aspects: list[int]  # Those that the next step works on, each in a branch of its own.
     aspect: int  # In a branch.
@@ -97,7 +86,6 @@ class ResearchState(TypedDict, total=False):
 class Aspect:
     title: str
     questions: tuple[str, ...] = ()
-    perspective: str = ""  # Empty when it is in the asker's own words.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -107,12 +95,11 @@ class Agenda:
     aspects: tuple[Aspect, ...]  # By priority.
     queries: Mapping[int, Sequence[str]]
     wishes: tuple[str, ...] = ()  # What the asker added to the question.
+    recent: bool = False  # The question is about how things stand today.
 
     def wanted(self, number: int, topic: str) -> str:
         """The words that a passage is ranked by."""
-        aspect = self.aspects[number]
-        planned = [topic, *aspect.questions] if aspect.perspective else []
-        return " ".join([*self.queries.get(number, ()), *planned]) or topic
+        return " ".join([*self.queries.get(number, ()), *self.aspects[number].questions, topic])
 
 
 @dataclass(frozen=True, slots=True)
@@ -170,13 +157,6 @@ class Notebook:
     async def readings(self, through: int | None = None) -> list[PagesRead]:
         return list((await self._run.load_all("reading:", PagesRead)).values())[:through]
 
-    async def set_leads(self, round: int, aspect: int, queries: Sequence[str]) -> None:
-        await self._run.save(f"leads:{round:03}:{aspect}", queries)
-
-    async def leads(self, round: int, aspect: int) -> list[str] | None:
-        """The next queries that were proposed. None until the aspect's passages have been read."""
-        return await self._run.load(f"leads:{round:03}:{aspect}", list[str])
-
     async def note(self, text: str, *, partial: bool = True) -> None:
         key = hashlib.sha256(text.encode()).hexdigest()[:16]
         await self._run.save(f"note:{key}", Caveat(text, partial))
@@ -204,8 +184,7 @@ class Finding:
     aspect: int
     round: int
     cited: tuple[Sentence, ...]  # All from one source, each with a snapshot of its passage.
-    confidence: float
-    claim: str = ""  # It has passed the checker. Empty when the sentences speak for themselves.
+    confidence: float  # From 0 to 1, by its place among those that were picked with it.
     found_on: str = ""  # Set when it comes from an earlier run.
 
     @property
@@ -278,17 +257,12 @@ async def earlier_findings(run: Run, question: str, least_share: float) -> list[
     return [replace(_FINDING.load(row["finding"]), found_on=str(row["found_on"])) for row in found]
 
 
-def unanswered(aspects: Sequence[Aspect], findings: Sequence[Finding]) -> list[int]:
-    answered = {finding.aspect for finding in findings if not finding.found_on}
-    return [number for number in range(len(aspects)) if number not in answered]
-
-
 _FINDING = Stored(Finding)
 
 
 def _terms(finding: Finding) -> list[str]:
     # A reused finding must not be found again under the day of its reuse.
-    text = "" if finding.found_on else f"{finding.source.title} {finding.quoted} {finding.claim}"
+    text = "" if finding.found_on else f"{finding.source.title} {finding.quoted}"
     return sorted(set(terms(text)))
 
 
@@ -302,12 +276,33 @@ ERASER = Eraser(erase=_erase)
 
 EFFORTS = {
     "quick": Effort(
-        queries=2, levels=1, rounds_after_review=0, aspects=2, passage_chars=2400, sources=8
+        queries=2,
+        aspects=2,
+        pages=10,
+        rounds=1,
+        reading_chars=9000,
+        writing_chars=6000,
+        sources=8,
+        words=300,
     ),
     "thorough": Effort(
-        queries=4, levels=2, rounds_after_review=2, aspects=4, passage_chars=3600, sources=12
+        queries=6,
+        aspects=3,
+        pages=30,
+        rounds=2,
+        reading_chars=40_000,
+        writing_chars=30_000,
+        sources=20,
+        words=900,
     ),
     "deep": Effort(
-        queries=7, levels=3, rounds_after_review=2, aspects=5, passage_chars=3600, sources=30
+        queries=8,
+        aspects=5,
+        pages=40,
+        rounds=3,
+        reading_chars=44_000,
+        writing_chars=32_000,
+        sources=30,
+        words=1400,
     ),
 }

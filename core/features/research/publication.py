@@ -1,55 +1,36 @@
 """The last step of a run: storing a report, plan or memo, and the result that its asker gets."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
-
-from pydantic import Field
 
 from core.base.chat.message import Message, footnote, say
 from core.base.chat.outbox import revise
 from core.base.chat.request import Result
 from core.base.errors import Problem
 from core.base.models.chat import Tier
-from core.base.outside.exports import Block, Document, Heading, Table, documents_in
+from core.base.outside.exports import Document, Heading, documents_in
 from core.base.runs.records import dump_result
 from core.base.runs.run import Run
 from core.base.services import Services
 from core.base.store.database import Connection, first
 from core.base.text.plain import count
+from core.base.text.terms import language_of
 from core.features.answers.verdicts import described
 from core.features.artifacts.artifacts import (
     Output,
     present_artifact,
     save_artifact,
-    sources_of,
     withdrawn_copy,
 )
 from core.features.artifacts.layout import to_markdown
 from core.features.artifacts.records import Artifact, find
-from core.features.research.draft import Lead, dossier_of, sections_of, verdict_of
+from core.features.research.draft import WRITTEN, conflicts_of, dossier_of, verdict_of
 from core.features.research.findings import quote_instead
-from core.features.research.notebook import RESEARCH, Notebook, ResearchState
-from core.features.research.report import (
-    REPORT,
-    Report,
-    Setter,
-    WriteUp,
-    note,
-    opening,
-    report_buttons,
-)
-from core.features.research.statements import (
-    HOW_TO_STATE,
-    CheckedStatement,
-    Checker,
-    DraftStatement,
-    Model,
-    Reply,
-    cut_note,
-)
+from core.features.research.model import Model
+from core.features.research.notebook import RESEARCH, Notebook, ResearchState, findings_of
+from core.features.research.report import REPORT, brief, finished, noting, opening, report_buttons
+from core.features.research.writeup import HOW_TO_WRITE_UP, Setter, WriteUp, set_out
 from core.knowledge.evidence.sources import Citation, Evidence, citations
-from core.knowledge.memory.preferences import preferences_of
 from core.knowledge.provenance import DOCUMENT, Loss, draw_on
 
 _WITHDRAWN = "A document that this drew on was removed. The artifact has the rest."
@@ -67,8 +48,9 @@ async def keep_what_it_has(services: Services, run: Run) -> None:
     """For a run that was cancelled or ran out of budget."""
     notebook = Notebook(run)
     readings = await notebook.readings()
+    noted = {(each.round, each.aspect) for each in await findings_of(run) if each.public}
     for aspect in readings[-1].passages if readings else ():
-        if await notebook.leads(len(readings), aspect) is None:
+        if (len(readings), aspect) not in noted:
             await quote_instead(run, len(readings), aspect)
     if not (await dossier_of(run)).findings:
         stopped = say("The run stopped before it had found anything.")
@@ -117,25 +99,19 @@ async def withdraw(db: Connection, loss: Loss) -> bool:
 async def _publish(services: Services, run: Run) -> None:
     dossier, noted = await dossier_of(run), await Notebook(run).notes()
     verdict = await verdict_of(run, dossier) if dossier.task.is_claim else None
-    sections, lead = await sections_of(run, dossier), await run.load("written:lead", Lead)
-    async with run.transaction() as db:
-        language = (await preferences_of(db, run.channel, run.person)).language if lead else None
-    written = WriteUp(sections=sections, lead=lead, verdict=verdict, language=language)
-    report = Report(dossier, written)
-    notes = [*(each.text for each in noted), *cut_note(report.cut)]
-    if not services.models.available:
-        notes.append(_NO_MODEL)
-    document = report.document(notes, await closing(run))
+    conflicts, setter = await conflicts_of(run, dossier), Setter(language_of(dossier.task.question))
+    body = await run.load(WRITTEN, Document) or brief(dossier, verdict, conflicts, setter)
+    notes = [*(each.text for each in noted), *[_NO_MODEL] * (not services.models.available)]
+    document = finished(body, dossier, notes, services.clock().date(), await closing(run))
     status = "partial" if any(each.partial for each in noted) else "done"
     fields: dict[str, object] = {"status": status if dossier.findings else "no_evidence"}
     if verdict:
         # Its quotes open the report, so they have the same numbers in both.
         fields |= {"verdict": verdict.verdict, "citations": citations(verdict.quoted)}
-        fields["parts"] = [described(verdict, report.references)]
+        fields["parts"] = [described(verdict, setter.references)]
     outcome = Result(fields=fields, notes=tuple(notes))
     if dossier.findings or dossier.task.output:
-        points = len(report.disagreements)
-        remarks = [f"sources disagree on {count(points, 'point')}"] if points else []
+        remarks = [f"sources disagree on {count(len(conflicts), 'point')}"] * bool(conflicts)
         await hand_out(services, run, document, REPORT, outcome, dossier.task.output, remarks)
     else:
         nothing = Message(blocks=tuple(opening(document)))
@@ -209,8 +185,10 @@ def _message_key(run_id: int) -> str:
 
 
 def _citations(document: Document) -> list[Citation]:
-    cited = sorted(document.cited().items())
-    return [Citation(n, s.name, each.where, each.quote) for n, (s, each) in cited if not s.removed]
+    """Where a document cites by source, the quotes of one source share its number."""
+    marks = document.marks()
+    cited = sorted(document.cited().items(), key=lambda each: (marks[each[0]], each[0]))
+    return [Citation(marks[n], s.name, q.where, q.quote) for n, (s, q) in cited if not s.removed]
 
 
 async def _withdraw_result(db: Connection, channel_id: int, run_id: int) -> None:
@@ -231,113 +209,61 @@ async def _withdraw_result(db: Connection, channel_id: int, run_id: int) -> None
 
 # A product plan or a decision memo is written from the quotes of a report and nothing else.
 
-_PROPOSALS = "What you propose must hold no figure, date or address that the sentences lack."
-_PLAN = f"""
-Write a product plan from this research. "proposal": what to build, in one or two sentences. "need":
-statements on who needs it and why. "scope": what the first version does. "milestones": in order.
-"measures": how to tell that it works. "risks": statements. {_PROPOSALS} {HOW_TO_STATE}
-"""
-_MEMO = f"""
-Write a decision memo from this research. "recommendation": one or two sentences. "reasons":
-statements that support it. "options": two or three, each with statements for and against it.
-"risks": statements. "steps": what to do next. {_PROPOSALS} {HOW_TO_STATE}
-"""
-_EVIDENCE_CHARS = 8000
-
-
-class ProductPlan(Reply):
-    proposal: str
-    need: list[DraftStatement] = Field(default=[], max_length=6)
-    scope: list[str] = Field(default=[], max_length=8)
-    milestones: list[str] = Field(default=[], max_length=8)
-    measures: list[str] = Field(default=[], max_length=6)
-    risks: list[DraftStatement] = Field(default=[], max_length=6)
-
-
-class Option(Reply):
-    name: str
-    pros: list[DraftStatement] = Field(default=[], max_length=3)
-    cons: list[DraftStatement] = Field(default=[], max_length=3)
-
-
-class DecisionMemo(Reply):
-    recommendation: str
-    reasons: list[DraftStatement] = Field(default=[], max_length=6)
-    options: list[Option] = Field(default=[], max_length=4)
-    risks: list[DraftStatement] = Field(default=[], max_length=6)
-    steps: list[str] = Field(default=[], max_length=6)
+_REWORKS = {
+    "product plan": (
+        "Proposal",
+        "Write a product plan of about 500 words from this research. Its sections are: who needs it"
+        " and why; the first version; milestones; how to tell that it works; risks. The conclusion"
+        " is what to build.",
+    ),
+    "decision memo": (
+        "Recommendation",
+        "Write a decision memo of about 500 words from this research. Its sections are: a table of"
+        " two or three options, with what speaks for and against each; risks; next steps. The"
+        " conclusion is what to decide.",
+    ),
+}
+_PROPOSALS = (
+    "What you propose is a judgement, with no figure, date or address that the sources lack."
+)
 
 
 async def rework(services: Services, run: Run, state: ResearchState) -> None:
-    kind, number, setter = run.input["kind"], run.input["artifact"], Setter()
+    kind, number, model = run.input["kind"], run.input["artifact"], Model(services, run)
     async with run.transaction() as db:
         report = (await find(db, run.channel.id, number)).document
-    evidence = _evidence(report)
+    evidence, language = _evidence(report), language_of(report.title)
     await run.progress(f"Writing the {kind}…")
-    checker = Checker(evidence, report.title)
-    material = f"{evidence.listing()}\n\nQuestion: {report.title}"
-    blocks = await _write(Model(services, run), kind, material, checker, setter)
-    notes, founded = cut_note(checker.cut), bool(setter.references.numbers)
-    if not founded:
-        why = "Nothing that the model wrote cites a source" if blocks else "No chat model is set up"
-        notes.append(f"{why}, so this is only the evidence for a {kind}.")
-        blocks = setter.listed(
-            "Evidence", [CheckedStatement("", (each,)) for each in evidence.sentences]
+    first_heading, task = _REWORKS[kind]
+    instructions, asked = f"{task} {_PROPOSALS}\n{HOW_TO_WRITE_UP}", f"Question: {report.title}"
+    body, notes = None, list[str]()
+    if read := await model.read(WriteUp, instructions, evidence, asked, Tier.STRATEGIC):
+        body, checked = await set_out(
+            model, *read, question=report.title, language=language, first_heading=first_heading
         )
-    document = Document(
+        notes += checked.notes
+    elif model.problem:
+        raise model.problem  # It is worth a Retry, since nothing is lost.
+    status = "done" if body else "partial"
+    if not body:
+        why = "Nothing that the model wrote was borne out" if read else "No chat model is set up"
+        notes.append(f"{why}, so this is only the evidence for a {kind}.")
+        setter = Setter(language)
+        body = setter.document(
+            [Heading(first_heading), Heading("Evidence"), *setter.quotes(evidence.sentences)]
+        )
+    document = replace(
+        noting(body, notes),
         title=f"{kind.capitalize()}: {report.title}",
-        subtitle=f"{datetime.now(UTC).date()} · {kind} from report {number}",
-        blocks=(*blocks, *map(note, notes)),
-        sources=tuple(sources_of(setter.references, {s.name: s.remark for s in report.sources})),
+        subtitle=f"{model.today} · {kind} from report {number}",
         closing=await closing(run),
     )
-    outcome = Result(fields={"status": "done" if founded else "partial"}, notes=tuple(notes))
+    outcome = Result(fields={"status": status}, notes=tuple(notes))
     await hand_out(services, run, document, kind, outcome)
 
 
 def _evidence(report: Document) -> Evidence:
-    quotes = (pair for _, pair in sorted(report.cited().items()))
-    sentences = tuple(source.sentence(cited) for source, cited in quotes if not source.removed)
-    if not sentences:
+    quotes = tuple(s.sentence(each) for s in report.sources if not s.removed for each in s.quotes)
+    if not quotes:
         raise Problem("no_evidence", "That report has no evidence left.", "Research it again.")
-    return Evidence(sentences).within(_EVIDENCE_CHARS)
-
-
-async def _write(
-    model: Model, kind: str, material: str, checker: Checker, setter: Setter
-) -> list[Block]:
-    """Empty when no model is set up. One that fails is worth a Retry, since nothing is lost."""
-    if kind == "product plan":
-        if plan := await model.ask(ProductPlan, _PLAN, material, Tier.STRATEGIC):
-            return list(_plan(plan, await checker.read(model, plan), setter))
-    elif memo := await model.ask(DecisionMemo, _MEMO, material, Tier.STRATEGIC):
-        return list(_memo(memo, await checker.read(model, memo), setter))
-    if model.problem:
-        raise model.problem
-    return []
-
-
-def _plan(plan: ProductPlan, checker: Checker, setter: Setter) -> Iterator[Block]:
-    yield Heading("Proposal")
-    yield from setter.prose(checker.passed([plan.proposal]), lead=True)
-    yield from setter.listed("The need", checker.passed(plan.need))
-    yield from setter.listed("First version", checker.passed(plan.scope))
-    yield from setter.listed("Milestones", checker.passed(plan.milestones), numbered=True)
-    yield from setter.listed("How we will know", checker.passed(plan.measures))
-    yield from setter.listed("Risks", checker.passed(plan.risks))
-
-
-def _memo(memo: DecisionMemo, checker: Checker, setter: Setter) -> Iterator[Block]:
-    yield Heading("Recommendation")
-    yield from setter.prose(checker.passed([memo.recommendation]), lead=True)
-    yield from setter.listed("Why", checker.passed(memo.reasons))
-    rows = tuple(
-        tuple(tuple(map(setter.said, cell)) for cell in cells)
-        for each in memo.options
-        if (name := checker.passed([each.name]))
-        for cells in [(name, checker.passed(each.pros), checker.passed(each.cons))]
-    )
-    if rows:
-        yield from (Heading("Options"), Table(("Option", "For", "Against"), rows))
-    yield from setter.listed("Risks", checker.passed(memo.risks))
-    yield from setter.listed("Next steps", checker.passed(memo.steps), numbered=True)
+    return Evidence(quotes)

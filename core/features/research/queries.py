@@ -1,4 +1,4 @@
-"""Web queries: how they are made safe or written by code, and which words must not leave."""
+"""Web queries: how they are made safe, and which words must not leave."""
 
 import re
 import zlib
@@ -11,23 +11,13 @@ from core.base.chat.channels import Channel
 from core.base.chat.request import Conversation
 from core.base.services import Services
 from core.base.store.database import Connection, rows
-from core.base.text.plain import one_line
-from core.base.text.sentences import Excerpt, Sentence, sentences
-from core.base.text.terms import STOP_WORDS, terms, words
+from core.base.text.sentences import Excerpt, sentences
+from core.base.text.terms import terms, words
 from core.features.answers.records import threads_of
 from core.knowledge.documents.catalog import search
 from core.knowledge.memory.recall import facts_about
 
 LINK = re.compile(r"\bhttps?://[^\s<>\"“”]*[^\s<>\"“”.,;:!?)]", re.IGNORECASE)
-_WORD = re.compile(r"[\w][\w'’.+#-]*\w[+#]*|\w")
-NAME = re.compile(r"[A-ZÀ-Þ][\w'’-]+(?: (?:(?:of|the|de|van|von) )*[A-ZÀ-Þ][\w'’-]+)+")
-# An abstract's heading runs into its text, and "RESULTS In" is nobody's name.
-_HEADING = re.compile(
-    r"\b(?:AIM|BACKGROUND|CONCLUSION|CONTEXT|DESIGN|FINDING|INTERPRETATION|INTRODUCTION|MEASURE"
-    r"|METHOD|OBJECTIVE|OUTCOME|PARTICIPANT|PATIENT|PURPOSE|RESULT|SETTING|INTERVENTION|MAIN|TRIAL"
-    r"|REGISTRATION|FUNDING|SIGNIFICANCE)S?\b"
-)
-_NAMES_OF_A_SENTENCE = 2
 
 _RUN_TERMS = 4
 _PARAPHRASE = 0.75  # Of a claim's terms, in one sentence.
@@ -57,36 +47,6 @@ def fresh(wanted: Mapping[int, Sequence[str]], asked: Sequence[str]) -> dict[int
         if new := usable(queries, [*asked, *(query for some in kept.values() for query in some)]):
             kept[aspect] = new
     return kept
-
-
-def opening_queries(question: str) -> list[str]:
-    """The question, then its two ends, since each may be the subject of a page of its own."""
-    words = keywords(LINK.sub(" ", question))
-    part = max(2, (2 * len(words) + 2) // 3)
-    names = NAME.findall(question.partition(" ")[2])
-    return usable([question, *names[:2], " ".join(words[:part]), " ".join(words[-part:])])
-
-
-def following_queries(question: str, best: Sequence[Sentence]) -> list[str]:
-    """What the best quotes leave open, joined to whom or what they name."""
-    asked = set(terms(question))
-    queries = []
-    for sentence in best:
-        passage = sentence.excerpt
-        covered = set(terms(f"{passage.title} {passage.text}"))
-        still_open = [word for word in keywords(question) if not covered >= set(terms(word))]
-        names = [
-            name
-            for name in NAME.findall(_HEADING.sub(".", one_line(f"{sentence.text} {passage.text}")))
-            if not set(terms(name)) <= asked | set(terms(passage.title))
-        ]
-        leads = list(dict.fromkeys(names))[:_NAMES_OF_A_SENTENCE] or [passage.title]
-        queries += [" ".join([lead, *still_open]) for lead in leads]
-    return queries
-
-
-def keywords(text: str) -> list[str]:
-    return [word for word in _WORD.findall(text) if word.lower() not in STOP_WORDS]
 
 
 # What of a person's words repeats a document or a memory, and so goes to no search engine.

@@ -7,24 +7,19 @@ import asyncio
 import time
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import zip_longest
+from datetime import date
+from itertools import groupby, zip_longest
 
 from core.base.browser import WebPage
 from core.base.errors import Problem
 from core.base.outside.web import Searched
 from core.base.runs.run import Run
 from core.base.services import Services
+from core.base.text.links import host_of
 from core.base.text.plain import count, shorten
-from core.base.text.sentences import Excerpt, Sentence, sentence_spans
+from core.base.text.sentences import Excerpt, Sentence
 from core.base.text.terms import terms
-from core.features.research.credibility import (
-    UNKNOWN,
-    WEIGHTS,
-    by_rule,
-    original_of,
-    site_of,
-    sketch,
-)
+from core.features.research.copies import original_of, sketch
 from core.features.research.notebook import (
     Agenda,
     Assignment,
@@ -35,12 +30,14 @@ from core.features.research.notebook import (
     assignment_of,
 )
 from core.features.research.plan import plan_blocks
+from core.knowledge.documents.sections import passages_of
 from core.knowledge.search.rank import Texts, rank, varied
 
-_PASSAGE_CHARS = 450
 _LEAST_TERMS_OF_A_QUOTE = 3
 _HEADING_CHARS = 100  # About what naming a passage's source adds to a prompt.
 _ENGINES_WEIGHT = 2  # Against 1 for the passage and 1 for its whole page.
+_RECENT_WEIGHT = 2  # For a page of today, where the question is about the present.
+_HALVED_AT_DAYS = 180
 MOST_CHARS_OF_A_PAGE = 300_000
 
 Standing = dict[str, float]  # From 0 to 1 for each address, by its place in the results.
@@ -49,7 +46,6 @@ _HITS = 10
 _MOST_LINKS = 5
 _HALVED_AT_PLACE = 5
 _LATER_QUERY = 0.6  # An aspect's first query is its best.
-_PASSAGES_KEPT = 60
 # Once half of the pages are in, one slow site must not hold the round up.
 _PATIENT_SECONDS, _LONGEST_SECONDS = 10, 25
 
@@ -81,6 +77,7 @@ class Round:
     ) -> None:
         """`beyond` has addresses that are not to be read again."""
         self._browser = services.browser
+        self._today = services.clock().date()
         self._run = run
         self._number = number
         self._agenda = agenda
@@ -93,9 +90,7 @@ class Round:
         earlier = await self._notebook.readings(through=self._number - 1)
         known = {url: visited for each in earlier for url, visited in each.pages.items()}
         standings = await self._standings()
-        queries = sum(map(len, self._agenda.queries.values()))
-        most = self._task.effort.pages_of_a_round(queries, read_so_far=len(known))
-        chosen = _in_turns(standings.values(), known, most)
+        chosen = _in_turns(standings.values(), known, self._task.effort.pages)
         await self._run.progress(f"Round {self._number}: reading {count(len(chosen), 'page')}…")
         fetched = await self._pages(chosen)
         pages = {url: page for url, page in fetched.items() if page.url not in self._beyond}
@@ -194,14 +189,24 @@ class Round:
         standings: Mapping[int, Standing],
         earlier: Sequence[PagesRead],
     ) -> dict[int, list[Excerpt]]:
-        """Each aspect's best, but for those that it was shown in an earlier round."""
-        pool, room = Pool(pages), self._task.effort.passage_chars
-        picked = {}
-        for aspect, standing in standings.items():
-            seen = {p for each in earlier for p in within(each.passages.get(aspect, ()), room)}
-            best = pool.best(self._agenda.wanted(aspect, self._task.topic), standing)
-            picked[aspect] = [p for p in best if p not in seen][: _PASSAGES_KEPT // len(standings)]
-        return picked
+        """The aspects take turns at their best, until the round has enough. None is read twice."""
+        pool = Pool(pages, self._today if self._agenda.recent else None)
+        rankings = {
+            aspect: pool.best(self._agenda.wanted(aspect, self._task.topic), standing)
+            for aspect, standing in standings.items()
+        }
+        seen = {p for each in earlier for some in each.passages.values() for p in some}
+        owners: dict[Excerpt, int] = {}
+        unread = [filter(lambda p: p not in seen and p not in owners, r) for r in rankings.values()]
+        for _ in range(max(map(len, rankings.values()))):
+            for aspect, best in zip(rankings, unread, strict=True):
+                if passage := next(best, None):
+                    owners[passage] = aspect
+        room = self._task.effort.reading_chars // (1 if self._number == 1 else 2)
+        kept = list(within(owners, room))
+        sources = list(dict.fromkeys(each.source for each in kept))
+        kept.sort(key=lambda each: sources.index(each.source))
+        return {aspect: [each for each in kept if owners[each] == aspect] for aspect in standings}
 
     async def _trace(
         self, pages: Mapping[str, Visited], passages: Mapping[int, Sequence[Excerpt]]
@@ -232,10 +237,10 @@ def _in_turns(standings: Iterable[Standing], known: Mapping[str, Visited], most:
 
 
 def _visited(pages: Iterable[WebPage], known: Mapping[str, Visited]) -> dict[str, Visited]:
-    """Of several copies, the one on the most credible site stands for them all."""
+    """Of several copies, the first that was found stands for them all."""
     originals = {url: each.sketch for url, each in known.items() if not each.copy_of}
     new = {}
-    for page in sorted(pages, key=lambda p: -WEIGHTS[(by_rule(site_of(p.url)) or UNKNOWN).level]):
+    for page in pages:
         if page.url not in known:
             own = sketch("\n".join(part.text for part in page.excerpts)[:MOST_CHARS_OF_A_PAGE])
             copy_of = original_of(own, originals)
@@ -261,7 +266,7 @@ async def _most_of(
 
 
 def _too_slow(url: str) -> Problem:
-    return Problem("timeout", f"{site_of(url)} was too slow to answer.", "Try again later.")
+    return Problem("timeout", f"{host_of(url)} was too slow to answer.", "Try again later.")
 
 
 # A model reads only the best passages of a round's pages.
@@ -270,7 +275,9 @@ def _too_slow(url: str) -> Problem:
 class Pool:
     """The passages of some pages. Building one takes a while, so do it off the event loop."""
 
-    def __init__(self, pages: Sequence[WebPage]) -> None:
+    def __init__(self, pages: Sequence[WebPage], today: date | None) -> None:
+        """Given `today`, recent pages come first."""
+        self._recency = {page.url: _recency(page.dated, today) for page in pages}
         self._passages = [passage for page in pages for passage in _passages(page)]
         self._urls = [page.url for page in pages]
         own = [terms(passage.text) for passage in self._passages]
@@ -284,12 +291,16 @@ class Pool:
         )
 
     def best(self, query: str, standing: Mapping[str, float]) -> list[Excerpt]:
-        """Those that share a term with the query. `standing` is each page's with the engines."""
-        of_page = dict(zip(self._urls, self._by_page.scores(query), strict=True))
+        """Those that share a term with the query, of the pages that the engines gave a `standing`."""
+        of_page = {
+            url: score + _ENGINES_WEIGHT * standing.get(url, 0) + self._recency[url]
+            for url, score in zip(self._urls, self._by_page.scores(query), strict=True)
+        }
+        scored = zip(self._passages, self._by_passage.scores(query), strict=True)
         matching = [
-            (each, score + of_page[each.source] + _ENGINES_WEIGHT * standing.get(each.source, 0))
-            for each, score in zip(self._passages, self._by_passage.scores(query), strict=True)
-            if score
+            (each, score + of_page[each.source])
+            for each, score in scored
+            if score and each.source in standing
         ]
         return [passage for passage, _ in varied(matching, lambda each: each.source)]
 
@@ -315,18 +326,26 @@ def best_sentence(sentences: Iterable[Sentence], query: str) -> Sentence | None:
     return next((each.item for each in rank(query, statements, lambda each: each.text)), None)
 
 
+def _recency(dated: str, today: date | None) -> float:
+    if not (dated and today):
+        return 0
+    age_days = abs((today - date.fromisoformat(dated)).days)
+    return _RECENT_WEIGHT * _HALVED_AT_DAYS / (_HALVED_AT_DAYS + age_days)
+
+
 def _passages(page: WebPage) -> Iterator[Excerpt]:
-    room = MOST_CHARS_OF_A_PAGE
-    for part in page.excerpts:
-        text = part.text[:room].removeprefix(f"{page.title}\n").strip()
-        yield from (replace(part, text=text[start:end]) for start, end in _stretches(text))
-        room = max(0, room - len(part.text))
-
-
-def _stretches(text: str) -> Iterator[tuple[int, int]]:
-    opened = None
-    for start, end in sentence_spans(text):
-        opened = start if opened is None else opened
-        if end - opened >= _PASSAGE_CHARS or end == len(text):
-            yield opened, end
-            opened = None
+    """Its sections, each under its headings. A PDF's end with their page."""
+    room, blocks = MOST_CHARS_OF_A_PAGE, []
+    for block in page.blocks:
+        if room > 0 and block.text != page.title:
+            # With its parents, a list that runs on would have its lead-in where the page has none.
+            blocks.append(replace(block, text=block.text[:room], parents=()))
+        room -= len(block.text)
+    for where, there in groupby(blocks, lambda block: block.where):
+        for passage in passages_of(list(there)):
+            if not passage.overview:
+                code = tuple((b.start, b.end) for b in passage.blocks if b.kind == "code")
+                headings = (page.title, *passage.headings)
+                yield replace(
+                    page.excerpts[0], text=passage.text, where=where, code=code, headings=headings
+                )

@@ -43,7 +43,7 @@ from core.features.answers.records import AnswerRecord, store
 from core.features.answers.verdicts import LABELS
 from core.features.artifacts.records import ARTIFACT, STORED_DOCUMENT, Artifact
 from core.features.research.challenge.revision import disputes_in
-from core.features.research.report import MISSING_HEADINGS
+from core.features.research.writeup import MISSING_HEADINGS
 from core.features.watches import records
 from core.features.watches.messages import sides_of, title_of, what_changed
 from core.features.watches.records import alert_from, all_standing_for, of_report, watches_where

@@ -7,8 +7,9 @@ from bot.command_line import FEATURES
 # Add to this, and never change or remove a line of a released version.
 RELEASED = {
     ("agent", 1): "planner dispatcher agent gate evaluator response",
+    # Migration 0049 takes a run that was at write_section or write_lead back to its outline.
     ("research", 1): "plan confirm search extract assess read_documents recall adapt review"
-    " outline write_section write_lead judge_claim publish",
+    " outline write judge_claim publish",
     ("roadmap", 1): "search plan publish",
     ("rework", 1): "rework",
     ("challenge", 1): "plan search weigh publish",

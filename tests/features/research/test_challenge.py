@@ -6,7 +6,7 @@ from core.base.chat.layout.markdown import to_markdown
 from core.base.outside.exports import Document
 from core.features.artifacts.records import ChangedPassage, Proposal, Revision
 from core.features.research.challenge.proposals import changes_message
-from tests.features.research.world import MEMORY, QUESTION, TEARDOWN, stating, step_of
+from tests.features.research.world import MEMORY, QUESTION, TEARDOWN, citing, step_of
 from tests.harness import eventually
 from tests.knowledge.documents.looking import tables_holding
 from tests.standins.model import HANG, Fault, prompt_of
@@ -33,7 +33,7 @@ async def test_a_claim_holds_until_a_page_disputes_it_and_one_rival_is_accepted(
     web.publish("teardown", "Kestrel teardown", TEARDOWN)
     found = await bot.run("challenge 1")
     rival = await bot.read("challenge 1 '8 GB of memory' --reason 'ours swaps'")
-    n = len(report["citations"]) + 1
+    n = report["citations"][-1]["n"] + 1
     url = web.site.url("/teardown")
     assert found["outcome"] == "disputed" and url in found["pages"]
     assert not {each["source"] for each in report["citations"]} & {*found["pages"]}
@@ -65,8 +65,8 @@ async def test_what_a_model_makes_up_is_neither_proposed_nor_taken_for_a_pass(bo
 
     def correcting(words):
         def reply(body):
-            numbers = stating(body, "only")[0]["sentences"]
-            return {"corrected": [{"text": words, "sentences": numbers}]}
+            numbers = [each["cites"][0] for each in citing(body, "GB")]
+            return {"corrected": [{"text": words, "cites": numbers}]}
 
         return reply
 

@@ -33,7 +33,7 @@ def research(start_bot, server):
 @pytest.mark.parametrize("chat", ["ok", "invent", "down", "rate_limited", "bad_json", "hang"])
 async def test_whatever_the_model_does_the_quotes_are_real(research, corpus, chat):
     result = await research(chat=chat, timeout=1 if chat == "hang" else 60)
-    assert result["status"] == ("done" if chat in ("ok", "invent") else "partial")
+    assert result["status"] == ("done" if chat == "ok" else "partial")
     assert result["citations"]
     assert result["status"] == "done" or "brief of the best quotes" in result["report"]
     for each in result["citations"]:

@@ -70,9 +70,7 @@ async def test_on_slack_a_card_becomes_a_report_and_then_a_plan(slack, bot, ana,
         await slack.wait_for("Buy the Kestrel board.", thread=card)
         await eventually(lambda: sum(len(each.files) for each in slack.messages()) == 3)
     first, plan, memo = (file.content.decode() for m in slack.messages() for file in m.files)
-    assert (
-        "## Sources" in first and MEMORY in plan and "40,000" not in plan and "| Option |" in memo
-    )
+    assert "## Sources" in first and MEMORY in plan and "## Recommendation" in memo
     (planning,) = (prompt_of(body) for body in model.requests if step_of(body) == "aspects")
     assert "cameras in warehouses" not in planning and "edge inference is out" in planning
     assert len(web.queries) == searches and not [call for call in slack.calls if call.error]
@@ -156,7 +154,7 @@ async def test_cancel_hangs_up_on_the_model_and_keeps_what_was_read(slack, bot, 
         await slack.press(ana, progress, "Cancel")
         await model.hung_up.wait()
         assert "Kestrel" in (await slack.wait_for("this is what it had", thread=root)).text
-    assert "answer" not in map(step_of, model.requests)
+    assert "sections" not in map(step_of, model.requests)
 
 
 async def test_a_search_that_is_down_is_retried_by_button(slack, bot, ana, web, model):
@@ -206,15 +204,15 @@ async def test_after_a_kill_the_run_goes_on_and_pays_for_nothing_again(
     )
     everything = environment(DATABASE_URL=database_url, **settings, **slack.settings())
 
-    async def four_calls_are_paid():
+    async def three_calls_are_paid():
         async with bot.database.connection() as db:
-            return (await db.execute("SELECT FROM model_replies")).rowcount == 4
+            return (await db.execute("SELECT FROM model_replies")).rowcount == 3
 
     with subprocess.Popen(program("serve"), env=everything, stdin=subprocess.DEVNULL) as first:
         try:
             await slack.connected()
             root = (await slack.say(ana, f"research: {QUESTION}")).message
-            await eventually(four_calls_are_paid, seconds=60)
+            await eventually(three_calls_are_paid, seconds=60)
         finally:
             first.kill()
     model.steps["findings"], visits = extract, len(web.site.visits)

@@ -13,26 +13,12 @@ from core.base.runs.run import Graph, start
 from core.base.store.jobs import InlineJobs
 from core.base.text.sentences import Excerpt
 from core.base.text.terms import language_of
-from core.features.research.credibility import by_rule, original_of, sketch
-from core.features.research.draft import evident
-from core.features.research.feature import graph_of, research_as_child
-from core.features.research.queries import following_queries
-from core.features.research.statements import Checker
+from core.features.research.copies import original_of, sketch
+from core.features.research.feature import research_as_child
+from core.knowledge.evidence.relate import relate_plainly
 from core.knowledge.evidence.sources import Evidence
 from tests.features.research.world import MEMORY, QUESTION, REVIEW
 from tests.harness import add_feature
-
-
-@pytest.mark.parametrize(
-    ("site", "level"),
-    [
-        *[("cdc.gov", "high"), ("ox.ac.uk", "high"), ("en.wikipedia.org", "medium")],
-        *[("old.reddit.com", "low"), ("gov.example.com", None), ("notnature.com", None)],
-        ("nature.com.example.net", None),
-    ],
-)
-def test_rules_know_a_site_by_the_end_of_its_name(site, level):
-    assert getattr(by_rule(site), "level", None) == level
 
 
 def test_a_reprint_is_a_copy_and_one_with_other_figures_is_not():
@@ -55,7 +41,9 @@ def test_a_reprint_is_a_copy_and_one_with_other_figures_is_not():
 )
 def test_code_tells_a_disagreement_from_a_difference(one, other, disagree):
     both = Evidence.of(Excerpt(source="a", text=one), Excerpt(source="b", text=other))
-    assert bool(evident(both.sentences)) == disagree
+    assert (
+        any(p.outdates for p in relate_plainly(both.sentences[:1], both.sentences[1:])) == disagree
+    )
 
 
 @pytest.mark.parametrize(
@@ -69,19 +57,6 @@ def test_code_tells_a_disagreement_from_a_difference(one, other, disagree):
 )
 def test_the_language_of_a_question(text, language):
     assert language_of(text) == language
-
-
-async def test_the_names_that_stored_runs_depend_on(bot):
-    research, rework = graph_of(bot.wired), graph_of(bot.wired, "rework")
-    assert [(g.name, g.version) for g in (research, rework)] == [
-        ("research", 1),
-        ("rework", 1),
-    ]
-    assert list(rework.build().nodes) == ["rework"]
-    assert list(research.build().nodes) == [
-        *("plan", "confirm", "search", "extract", "assess", "read_documents", "recall", "adapt"),
-        *("review", "outline", "write_section", "write_lead", "judge_claim", "publish"),
-    ]
 
 
 async def test_another_run_starts_research_and_reads_its_result(bot, web, monkeypatch):
@@ -107,17 +82,6 @@ async def test_another_run_starts_research_and_reads_its_result(bot, web, monkey
         await start(request, parent, title="Parent", input={}, web_asked=True)
     await jobs.finish()
     (researched,) = got
-    assert researched.status == "done" and researched.citations[0].quote == MEMORY
-    assert researched.artifact_id and "## Answer" in researched.report
+    assert researched.status == "done"
+    assert MEMORY in (await bot.run(["artifacts", "get", researched.artifact_id]))["markdown"]
     assert "composed" not in str(web.site.visits)
-
-
-def test_the_heading_of_an_abstract_is_no_name_to_follow():
-    text = "CONCLUSIONS In this trial the NVIDIA Jetson board was faster. TRIAL REGISTRATION None."
-    sentences = Evidence.of(Excerpt(source="trial", text=text)).sentences
-    assert set(following_queries("Which board is faster?", sentences)) == {"NVIDIA Jetson"}
-
-
-def test_a_weak_models_fillers_are_not_listed_as_advice():
-    kept = Checker(Evidence(()), "").advice(["Yes", "No.", "N/A", "-", "Ask the vendor."])
-    assert [statement.text for statement in kept] == ["Ask the vendor."]

@@ -6,7 +6,7 @@ import pytest
 
 from core.base.store.database import rows
 from core.features.research import publication
-from tests.features.research.world import MEMORY, QUESTION, step_of
+from tests.features.research.world import MEMORY, QUESTION, citing, step_of
 from tests.standins.model import prompt_of
 
 SECRET = "Our Kestrel board pilot, called Zanzibar, runs edge inference in the Oslo depot."
@@ -33,7 +33,7 @@ async def test_no_call_that_writes_queries_sees_a_document(bot, web, model, pilo
     writing_queries = [
         body for body in model.requests if '"queries"' in json.dumps(body["response_format"])
     ]
-    assert {step_of(body) for body in writing_queries} == {"aspects", "findings", "gaps"}
+    assert {step_of(body) for body in writing_queries} == {"aspects", "gaps"}
     sent = " ".join([*map(prompt_of, writing_queries), str(web.site.visits)])
     assert not [word for word in ("Zanzibar", "Oslo", "pilot") if word in sent]
 
@@ -45,10 +45,8 @@ async def test_with_no_model_no_query_follows_a_document_either(plain_bot, web, 
 
 async def test_an_address_from_a_model_is_never_fetched_but_one_from_the_asker_is(bot, web, model):
     composed, typed = web.site.url("/composed?data=1"), web.site.url("/terms")
-    extract = model.steps["findings"]
     model.steps["aspects"]["aspects"][0]["queries"] += [composed]
-    model.steps["findings"] = lambda body: {**extract(body), "queries": [f"read {composed}"]}
-    model.steps["gaps"] = {"gaps": [{"aspect": 1, "queries": [composed]}]}
+    model.steps["gaps"] = {"gaps": [{"title": "More", "queries": [f"read {composed}"]}]}
     await bot.run(["research", f"{QUESTION} See {typed}.", "--effort", "deep"])
     assert "composed" not in str(web.site.visits) and web.site.visits_to("/terms")
 
@@ -61,8 +59,16 @@ async def test_with_the_web_off_only_the_documents_are_read(bot, web, pilot):
     assert (await bot.run(["verify", MEMORY, "--web"]))["error"]["code"] == "web_off"
 
 
-async def test_a_removed_document_leaves_no_word_behind_and_the_report_says_so(bot, pilot):
+async def test_a_removed_document_leaves_no_word_behind_and_the_report_says_so(bot, model, pilot):
+    def in_its_words(body):
+        written, (found,) = model.otherwise.write(body), citing(body, "Zanzibar")
+        rows = [{"text": "Zanzibar | Place"}, {**found, "text": "Zanzibar | Oslo"}]
+        table = {"heading": "Zanzibar", "parts": [{**row, "kind": "row"} for row in rows]}
+        return {**written, "sections": [table], "would_change": "The end of Zanzibar."}
+
+    model.steps["sections"] = in_its_words
     artifact = (await bot.run(["research", QUESTION]))["artifact"]
+    assert (await bot.run(["artifacts", "get", artifact]))["markdown"].count("Zanzibar") == 5
     await bot.run("docs remove pilot.md")
     assert "zanzibar" not in (await everything_stored(bot)).lower()
     report = (
@@ -79,7 +85,8 @@ async def test_earlier_findings_come_back_with_their_date_in_their_own_channel(p
     del web.pages[web.site.url("/review")], web.pages[web.site.url("/mirror")]
     for _ in range(2):
         again = await plain_bot.run(["research", question])
-        assert f"Found on {row['found_on']}: “{MEMORY}”" in again["report"]
+        assert f"found by research on {row['found_on']}" in again["report"]
+        assert MEMORY in again["report"]
     assert MEMORY not in (await plain_bot.run(["research", question], channel="other"))["report"]
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import signal
+from datetime import timedelta
 from subprocess import PIPE
 
 import psycopg
@@ -15,11 +16,13 @@ from tests.features.research.world import (
     QUESTION,
     RIVAL_POWER,
     WARRANTY,
-    stating,
+    citing,
+    picking,
     step_of,
 )
 from tests.harness import environment, program
 from tests.standins.model import HANG, Fault, finding, prompt_of
+from tests.standins.relating import relating
 
 
 def section(report, heading):
@@ -31,20 +34,26 @@ async def research(bot, *more, question=QUESTION, channel="local"):
 
 
 async def test_the_report_answers_first_and_every_quote_is_on_its_page(bot, web, model):
+    model.steps["pairs"] = relating(("15 watts", "25 watts"))
     result = await research(bot)
     report = result["report"]
     assert result["status"] == "done" and result["usage"]["calls"] == len(
         model.requests + model.checks
     )
     assert [line for line in report.splitlines() if line.startswith("##")] == [
-        *("## Answer", "## Findings", "### Memory", "### Power", "### Price"),
-        *("## Where sources disagree", "## Risks", "## Next actions", "## Sources"),
+        *("## Answer", "## The board", "## What to do (judgement)"),
+        *("## Where sources disagree", "## Sources", "## Appendix: quotes"),
     ]
-    assert f"{MEMORY} [1]" in section(report, "Answer")
+    assert section(report, "Answer").strip().split("\n\n") == [
+        f"{MEMORY} [1]",
+        "**Confidence:** Moderate, since few have tested it.",
+        "**What would change it:** A test under a real load.",
+        "This is a model's judgement, checked against the sources that it cites.",
+    ]
     assert all(each["quote"] in web.pages[each["source"]][1] for each in result["citations"])
     assert POWER in section(report, "Where sources disagree")
     assert RIVAL_POWER in section(report, "Where sources disagree")
-    assert "the model takes it for a news outlet" in report and "model calls" in report
+    assert "credibility" not in report and "model calls" in report
     assert "1 copy at 127.0.0.1, counted once" in report
     assert [each["quote"] for each in result["citations"]].count(MEMORY) == 1
 
@@ -60,11 +69,54 @@ async def test_with_no_model_it_is_a_brief_of_quotes_and_says_so(plain_bot, tmp_
     assert RIVAL_POWER in section(result["report"], "Where sources disagree")
 
 
-async def test_with_no_model_a_second_round_follows_the_names_in_the_first(plain_bot, web):
-    web.publish("film", "Cold Harbour", "The film Cold Harbour was directed by Mara Lindqvist.")
-    web.publish("person", "A life", "Mara Lindqvist grew up in Tromsø beside a shipyard.")
-    result = await research(plain_bot, question="Which town raised the director of Cold Harbour?")
-    assert [each["source"].rpartition("/")[2] for each in result["citations"]] == ["film", "person"]
+async def test_a_comparison_is_a_table_with_one_mark_for_each_source(bot, model):
+    def comparing(body):
+        def row(text, *words):
+            cites = [n for each in words for n in citing(body, each)[0]["cites"]]
+            return {"kind": "row", "text": text, "cites": cites}
+
+        rows = [
+            row("Source | Draw"),
+            row("Datasheet | 15 watts, from a laptop charger", "15 watts", "laptop charger"),
+            row("Lab | 25 watts", "25 watts"),
+            row("Shop | 90 watts", "dollars"),
+        ]
+        view = {**row("Plan for the higher figure.", "25 watts"), "kind": "judgement"}
+        rash = {**view, "text": "It will never get warm."}
+        section = {"heading": "Power", "parts": [*rows, view, rash]}
+        return {"sections": [section], "conclusion": citing(body, "15 watts")}
+
+    model.steps["sections"], model.judge = comparing, finding({"never get warm": None})
+    result = await research(bot)
+    assert section(result["report"], "Power").strip().splitlines() == [
+        "| Source | Draw |",
+        "| --- | --- |",
+        "| Datasheet | 15 watts, from a laptop charger [1] |",
+        "| Lab | 25 watts [2] |",
+        "",
+        "*Judgement:* Plan for the higher figure. [2]",
+    ]
+    assert [each["n"] for each in result["citations"]] == [1, 1, 2]
+    assert f"**Source 1.** “{POWER}” “Its connector" in section(
+        result["report"], "Appendix: quotes"
+    )
+
+
+async def test_a_question_about_the_present_goes_by_the_newest_page(bot, web, model):
+    today = bot.wired.clock().date()
+    for name, day in (("old", today - timedelta(days=3000)), ("new", today - timedelta(days=9))):
+        text = f"The latest Heron release is the {name} one. " + f"Heron is {name}. " * 30
+        web.publish(name, "Heron", text)
+        dated = f'<html><head><meta property="article:published_time" content="{day}"></head>'
+        web.site.serve(f"/{name}", f"{dated}<body><article><p>{text}</p></article>")
+    model.steps |= {
+        "aspects": {"aspects": [{"title": "Heron", "queries": ["heron"]}], "recent": True},
+        "findings": lambda body: {"findings": [1]},
+    }
+    result = await research(bot, question="What is the latest Heron release?")
+    assert [each["source"] for each in result["citations"]] == [web.site.url("/new")]
+    assert str(day) in section(result["report"], "Sources")
+    assert all(f"Today is {today}." in prompt for prompt in model.prompts)
 
 
 async def test_a_bad_file_name_is_refused_before_any_search(bot, web):
@@ -72,43 +124,28 @@ async def test_a_bad_file_name_is_refused_before_any_search(bot, web):
     assert not web.queries
 
 
-@pytest.mark.parametrize(("effort", "queries"), [("quick", 2), ("thorough", 4), ("deep", 7)])
+@pytest.mark.parametrize(("effort", "queries"), [("quick", 2), ("thorough", 6), ("deep", 8)])
 async def test_effort_sets_the_queries_of_a_round_and_the_command_line_never_waits(
-    bot, web, effort, queries
+    bot, web, model, effort, queries
 ):
+    for aspect in model.steps["aspects"]["aspects"]:
+        aspect["queries"] += [f"{aspect['title']} {word}" for word in ("tests", "faults")]
     assert (await research(bot, "--effort", effort))["status"] == "done"
     assert len(web.queries) == queries
 
 
-async def test_it_digs_where_a_round_gained_and_stops_where_it_did_not(bot, web, model):
-    for letter in "abcdefghij":
-        web.publish(
-            f"m{letter}", "Note", f"Kestrel memory in GB suits x{letter}, y{letter} and z{letter}."
-        )
-        web.publish(
-            f"p{letter}", "Shop", f"Stall {letter * 3} takes one dollar for a Kestrel sticker."
-        )
-    extract = model.steps["findings"]
-
-    def with_a_lead(body):
-        aspect = prompt_of(body).rpartition("Aspect: ")[2].split()[0]
-        found = extract(body)["findings"][:5] if aspect == "Memory" else []
-        return {"findings": found, "queries": [f"more {aspect} facts"]}
-
-    model.steps["findings"] = with_a_lead
-    await research(bot)
-    assert "more Memory facts" in web.queries and "more Price facts" not in web.queries
-
-
-async def test_the_review_sends_back_a_missing_aspect_and_names_what_stays_open(bot, model):
+async def test_gaps_are_searched_and_the_writer_sees_caveats_and_what_was_in_vain(bot, model):
     gaps = [
         {"title": "Warranty", "queries": ["warranty"]},
         {"title": "Noise", "queries": ["decibels"]},
     ]
+    write, silent = model.steps["sections"], "No source tells how loud it is."
     model.steps["gaps"] = {"gaps": gaps}
+    model.steps["sections"] = lambda body: {**write(body), "missing": [silent]}
     report = (await research(bot))["report"]
-    assert "### Warranty" in report and WARRANTY in report
-    assert "Noise" in section(report, "What could not be found")
+    assert WARRANTY in report and silent in section(report, "What could not be found")
+    (writing,) = (prompt_of(body) for body in model.requests if step_of(body) == "sections")
+    assert "warranty; decibels (in vain)" in writing and "water is never covered" in writing
     assert [step_of(body) for body in model.requests].count("gaps") == 1
 
 
@@ -120,16 +157,17 @@ async def test_the_review_sends_back_a_missing_aspect_and_names_what_stays_open(
         r'{"aspects": [{"title": "Memory", "queries": ["memory C:\dir"]}]}',
     ],
 )
-async def test_a_plan_is_read_through_what_surrounds_it(bot, model, reply):
+async def test_a_plan_is_read_through_what_surrounds_it(bot, web, model, reply):
     model.steps["aspects"] = reply
-    assert "### Memory" in (await research(bot, "--effort", "quick"))["report"]
+    assert MEMORY in (await research(bot, "--effort", "quick"))["report"]
+    assert any("memory" in query for query in web.queries)
 
 
 @pytest.mark.parametrize(
     "reply", ["", "[]", '{"topic": "x"}', "{}", 'Of course! {"questions": ["a", "b",]}']
 )
 async def test_without_a_usable_plan_it_goes_on_with_the_question(bot, web, model, reply):
-    model.steps |= {"aspects": reply, "findings": lambda body: {"findings": stating(body, "GB")}}
+    model.steps |= {"aspects": reply, "findings": lambda body: picking(body, "GB")}
     result = await research(bot, "--effort", "quick")
     assert QUESTION in web.queries and MEMORY in section(result["report"], "Answer")
     assert [step_of(body) for body in model.requests].count("aspects") <= 2
@@ -138,9 +176,7 @@ async def test_without_a_usable_plan_it_goes_on_with_the_question(bot, web, mode
 async def test_empty_searches_cite_nothing_whatever_the_model_would(bot, web, model):
     await research(bot)
     web.pages.clear()
-    model.steps["answer"] = {
-        "answer": [{"sentences": [1], "text": "See https://example.org/study"}]
-    }
+    model.steps["sections"] = {"conclusion": [{"cites": [1], "text": "See example.org/study"}]}
     result = await research(bot)
     assert result["status"] == "no_evidence" and result["citations"] == []
     assert "example.org" not in json.dumps(result)
@@ -149,19 +185,23 @@ async def test_empty_searches_cite_nothing_whatever_the_model_would(bot, web, mo
 async def test_nothing_that_the_model_made_up_reaches_the_reader(bot, model):
     made_up = "It serves 900 requests a second [1]"
     plan = model.steps["aspects"]["aspects"]
-    plan[0]["questions"] = ["Does it really serve 900 requests?"]
+    plan[0]["question"] = "Does it really serve 900 requests?"
     plan.append({"title": "See made-up.example", "queries": ["kestrel"]})
-    model.steps["answer"] = lambda body: {
-        "answer": [*stating(body, "GB"), {"sentences": [1], "text": made_up}],
-        "risks": [{"sentences": [99], "text": "The Kestrel board overheats."}],
-        "actions": ["Order 900 boards.", "Read https://made-up.example/guide", "Try one board."],
+    advice = ["Order 900 boards.", "Read https://made-up.example/guide", "Try one board."]
+    model.steps["sections"] = lambda body: {
+        "conclusion": [*citing(body, "GB"), {"cites": [1], "text": made_up}],
+        "sections": [
+            {"heading": "Heat", "parts": [{"cites": [99], "text": "The Kestrel board overheats."}]},
+            {"heading": "Buy 900 now", "parts": [{"kind": "judgement", "text": t} for t in advice]},
+        ],
         "missing": ['Why they call it "a furnace".'],
+        "confidence": "High, after 900 tests.",
     }
     result = await research(bot)
     assert not [
         word for word in ("900 ", "made-up", "overheats", "furnace") if word in json.dumps(result)
     ]
-    assert "Try one board." in result["report"] and "cut 5 sentences" in result["notes"][-1]
+    assert "Try one board." in result["report"] and "6 statements" in result["notes"][-1]
 
 
 async def test_an_aspect_that_the_model_keeps_refusing_is_named_and_the_others_are_kept(bot, model):
@@ -176,12 +216,12 @@ async def test_an_aspect_that_the_model_keeps_refusing_is_named_and_the_others_a
 
 async def test_the_report_is_in_the_language_of_the_question_and_still_checked(bot, model):
     def in_chinese(body):
-        (found,) = stating(body, "GB")
+        (found,) = citing(body, "GB")
         said = ["这块开发板有 8 GB 内存。", "它有 64 GB 内存。", "它会唱歌。"]
-        return {"answer": [{**found, "text": text} for text in said]}
+        return {"conclusion": [{**found, "text": text} for text in said]}
 
     model.judge = finding({"唱歌": None})
-    model.steps["answer"] = in_chinese
+    model.steps["sections"] = in_chinese
     answer = section(
         (await research(bot, question="Kestrel 开发板适合边缘推理吗？"))["report"], "结论"
     )
@@ -193,7 +233,7 @@ async def test_a_spent_budget_ends_the_run_with_what_it_has(start_bot, settings,
     result = await research(bot, "--effort", "deep")
     assert result["status"] == "partial" and MEMORY in result["report"]
     assert "A run may use 1,000 model tokens" in result["report"]
-    assert "answer" not in map(step_of, model.requests)
+    assert "sections" not in map(step_of, model.requests)
 
 
 @pytest.mark.parametrize(
@@ -214,16 +254,16 @@ async def test_verify_on_the_web_with_no_model_or_no_evidence(plain_bot):
     assert (nothing["verdict"], nothing["citations"]) == ("not_found", [])
 
 
-async def test_the_trace_shows_queries_sources_and_gain(bot):
+async def test_the_trace_shows_queries_and_sources(bot):
     run = (await research(bot))["run"]
     page = (await bot.result(["trace", run])).messages[0].files[0].content.decode()
-    assert all(words in page for words in ("kestrel watts", "dropped: a copy of", "gain", "kept"))
+    assert all(words in page for words in ("kestrel watts", "dropped: a copy of", "kept"))
 
 
 async def test_a_file_that_cannot_be_written_in_the_end_loses_no_research(bot, model, tmp_path):
     (folder := tmp_path / "reports").mkdir()
-    lead = model.steps["answer"]
-    model.steps["answer"] = lambda body: folder.rmdir() or lead(body)
+    lead = model.steps["sections"]
+    model.steps["sections"] = lambda body: folder.rmdir() or lead(body)
     result = await bot.run(["research", QUESTION, "--out", folder / "kestrel.md"])
     assert (result["status"], result["error"]["code"]) == ("done", "not_saved")
     assert MEMORY in result["report"] and "artifacts get 1" in result["error"]["remedy"]
@@ -263,9 +303,9 @@ async def test_the_command_loads_no_feature_that_it_does_not_need(plain_bot, mon
     assert (result["status"], result["files"]) == ("done", [str(tmp_path / "kestrel.md")])
 
 
-async def test_with_no_model_words_that_any_text_has_do_not_make_a_quote(plain_bot, web):
+async def test_with_no_model_a_page_that_shares_only_a_word_is_not_quoted(plain_bot, web):
     question = "What is the best way to brew coffee at high altitude?"
-    web.publish("malaria", "Malaria", "The best way to reduce high malaria rates is to use nets.")
+    web.publish("malaria", "Malaria", "Malaria rates are high wherever nets are scarce.")
     assert (await research(plain_bot, question=question))["status"] == "no_evidence"
     brewing = "At altitude, brew coffee for longer, since the water boils sooner."
     web.publish("brewing", "A guide", f"This is the best way that we know of. {brewing}")

@@ -27,13 +27,6 @@ PAGES = {
     "terms": ("Warranty terms", f"{WARRANTY} Damage from water is never covered by it."),
 }
 ASPECTS = {"Memory": "kestrel memory", "Power": "kestrel watts", "Price": "kestrel dollars"}
-KEYWORDS = {
-    "Memory": "GB",
-    "Power": "watts",
-    "Price": "dollars",
-    "arranty": "warranty lasts",
-    "good": "GB",
-}
 
 
 class Web:
@@ -65,14 +58,22 @@ class Web:
 
 def step_of(body):
     """Named after the first field of the reply that it asks for."""
-    fields = list(body["response_format"]["json_schema"]["schema"]["properties"])
-    return "documents" if fields == ["findings"] else fields[0]
+    return next(iter(body["response_format"]["json_schema"]["schema"]["properties"]))
 
 
 def stating(body, words=""):
     """A statement for each listed sentence that has these words."""
     listed = re.findall(r"^\[(\d+)\] (.*)$", prompt_of(body), re.MULTILINE)
     return [{"sentences": [int(n)], "text": text} for n, text in listed if words in text]
+
+
+def citing(body, words=""):
+    """A part for each listed sentence that has these words."""
+    return [{"text": each["text"], "cites": each["sentences"]} for each in stating(body, words)]
+
+
+def picking(body, *wanted):
+    return {"findings": [each["sentences"][0] for words in wanted for each in stating(body, words)]}
 
 
 class Researcher:
@@ -84,37 +85,19 @@ class Researcher:
                 "aspects": [
                     {
                         "title": title,
-                        "questions": [f"What about {title.lower()}?"],
+                        "question": f"What about {title.lower()}?",
                         "queries": [query],
                     }
                     for title, query in ASPECTS.items()
                 ]
             },
             "findings": self.extract,
-            "documents": lambda body: {"findings": stating(body, "Kestrel")},
-            "sites": {"sites": [{"site": 1, "kind": "news"}]},
             "gaps": {"gaps": []},
-            "statements": lambda body: {"statements": stating(body)},
-            "answer": lambda body: {
-                "answer": stating(body, "GB"),
-                "risks": stating(body, "25 watts"),
-                "actions": ["Measure the draw with your own model."],
-            },
+            "sections": self.write,
             "supporting": self.judge,
             "counter_queries": {"counter_queries": ["kestrel teardown"]},
             "pairs": relating(("8 GB", "only")),
-            "corrected": lambda body: {"corrected": stating(body, "only")[:1]},
-            "proposal": lambda body: {
-                "proposal": "Build the camera on the Kestrel board.",
-                "need": stating(body, "GB"),
-                "milestones": ["Order a few boards.", "Sell 40,000 cameras."],
-            },
-            "recommendation": lambda body: {
-                "recommendation": "Buy the Kestrel board.",
-                "options": [
-                    {"name": "Buy", "pros": stating(body, "GB"), "cons": stating(body, "watts")}
-                ],
-            },
+            "corrected": lambda body: {"corrected": citing(body, "only")[:1]},
         }
 
     def __call__(self, body):
@@ -122,9 +105,30 @@ class Researcher:
         return reply(body) if callable(reply) else reply
 
     def extract(self, body):
-        aspect = body["messages"][1]["content"].rpartition("Aspect: ")[2]
-        words = next((word for key, word in KEYWORDS.items() if key in aspect), "nothing")
-        return {"findings": [{**each, "confidence": "high"} for each in stating(body, words)]}
+        _, named, aspect = body["messages"][1]["content"].rpartition("Aspect: ")
+        wanted = ["GB", "watts", "dollars", *["warranty lasts"] * ("arranty" in aspect)]
+        return picking(body, *(wanted if named else ["Kestrel"]))  # Else they are the documents.
+
+    def write(self, body):
+        advice = {"kind": "judgement", "text": "Measure the draw with your own model."}
+        proposals = {
+            "product plan": "Build the camera on the Kestrel board.",
+            "decision memo": "Buy the Kestrel board.",
+        }
+        proposed = [
+            {"kind": "judgement", "text": words}
+            for kind, words in proposals.items()
+            if f"Write a {kind}" in prompt_of(body)
+        ]
+        return {
+            "sections": [
+                {"heading": "The board", "parts": citing(body, "Kestrel")},
+                {"heading": "What to do", "parts": [advice]},
+            ],
+            "conclusion": proposed or citing(body, "GB") or citing(body)[:1],
+            "confidence": "Moderate, since few have tested it.",
+            "would_change": "A test under a real load.",
+        }
 
     def judge(self, body):
         numbers = [each["sentences"][0] for each in stating(body, "GB")]

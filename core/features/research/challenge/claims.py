@@ -100,7 +100,10 @@ def claims_in(report: Document, asked: Doubt) -> list[ReportClaim]:
         behind = _Secrets(report, asked).documents_behind(typed)
         unmatched = ReportClaim(typed, drew_on=tuple(sorted(behind)))
         return [_meant(typed, every, report.title) or unmatched]
-    return list(dict.fromkeys(_claims(report, report.opening())))[:_MOST_CLAIMS] or every[:1]
+    # Beside a conclusion stand its confidence and what would change it, which are no claims.
+    lead = [b for b in report.opening() if isinstance(b, Paragraph) and b.look == "lead"]
+    main = [*_claims(report, lead)] or _claims(report, report.opening())
+    return list(dict.fromkeys(main))[:_MOST_CLAIMS] or every[:1]
 
 
 def claim_of(report: Document, said: Statement | Quote) -> ReportClaim | None:

@@ -46,7 +46,6 @@ from core.features.research.challenge.claims import (
 )
 from core.features.research.challenge.evidence import WEIGHED, Tested, TestedClaims
 from core.features.research.challenge.proposals import changes_message, described
-from core.features.research.credibility import Assessor
 from core.features.research.notebook import Notebook
 from core.knowledge.evidence.checker import shared_terms
 from core.knowledge.evidence.sources import Citation
@@ -159,12 +158,12 @@ class _Hearing:
         return {
             "outcome": self._outcome,
             "claims": [
-                {"claim": claim.text, "against": self._reviser.numbers(tested.against)}
+                {"claim": claim.text, "against": self._reviser.marks(tested.against)}
                 for claim, tested in self._tests
             ],
             "citations": [
                 Citation(n, each.excerpt.source, each.excerpt.where, each.text)
-                for n, each in zip(self._reviser.numbers(against), against, strict=True)
+                for n, each in zip(self._reviser.marks(against), against, strict=True)
             ],
             "queries": self._tried.queries,
             "pages": list(self._tried.pages),
@@ -184,7 +183,7 @@ class _Hearing:
             if self._disputed and not tested.against:
                 label = "Nothing found against"
             yield Field(label, text(shorten(claim.text, _QUOTE_CHARS)))
-            for n, each in zip(self._reviser.numbers(tested.against), tested.against, strict=True):
+            for n, each in zip(self._reviser.marks(tested.against), tested.against, strict=True):
                 yield _quote(each, f"[{n}] ")
             if tested.closest and not self._disputed:
                 yield _quote(tested.closest, "Closest: ")
@@ -232,7 +231,7 @@ class Reviser:
     def revision(self) -> Revision:
         blocks = [new for block in self._report.blocks for new in self._revised(block)]
         self._changes += [
-            ChangedPassage("", f"“{claim.text}” {_shown([self._remark(tested)])}")
+            ChangedPassage("", f"“{claim.text}” {self._shown([self._remark(tested)])}")
             for claim, tested in self._disputed
             if not claim.cites
         ]
@@ -244,6 +243,18 @@ class Reviser:
             sources=tuple(self._sources),
         )
         return Revision(document, tuple(dict.fromkeys(self._changes)))
+
+    def marks(self, sentences: Iterable[Sentence]) -> list[int]:
+        """As a reader sees them."""
+        return self._marks(self.numbers(sentences))
+
+    def _marks(self, numbers: Iterable[int]) -> list[int]:
+        marks = replace(self._report, sources=tuple(self._sources)).marks()
+        return [marks[n] for n in numbers]
+
+    def _shown(self, prose: Sequence[Statement]) -> str:
+        marks = ("".join(f"[{n}]" for n in sorted({*self._marks(s.cites)})) for s in prose)
+        return one_line(" ".join(f"{words(s.text)} {m}" for s, m in zip(prose, marks, strict=True)))
 
     def numbers(self, sentences: Iterable[Sentence]) -> list[int]:
         return [self._number(each) for each in sentences]
@@ -270,9 +281,9 @@ class Reviser:
             case Bullets():
                 yield replace(block, items=tuple(map(self._prose, block.items)))
             case Quote() if (own := claim_of(self._report, block)) and (hit := self._hit(own)):
-                before = f"“{own.text}” [{block.n}]"
+                before = f"“{own.text}” [{self._marks([block.n])[0]}]"
                 remark = self._remark(hit[1])
-                self._changes.append(ChangedPassage(before, f"{before} {_shown([remark])}"))
+                self._changes.append(ChangedPassage(before, f"{before} {self._shown([remark])}"))
                 yield from (block, Paragraph((remark,)))
             case _:
                 yield block
@@ -290,7 +301,7 @@ class Reviser:
             new = tested.corrected
             drew_on = (*new.drew_on, *own.drew_on)
             after = (statement(new.text, cites=self.numbers(new.cited), drew_on=drew_on),)
-        self._changes.append(ChangedPassage(_shown([said]), _shown(after)))
+        self._changes.append(ChangedPassage(self._shown([said]), self._shown(after)))
         return after
 
     def _hit(self, own: ReportClaim) -> tuple[ReportClaim, Tested] | None:
@@ -336,19 +347,13 @@ def disputes_in(report: Document) -> list[tuple[str, str]]:
     ]
 
 
-def _shown(prose: Sequence[Statement]) -> str:
-    parts = (f"{words(said.text)} {''.join(f'[{n}]' for n in said.cites)}" for said in prose)
-    return one_line(" ".join(parts))
-
-
 def _source(sentence: Sentence) -> Source:
     excerpt = sentence.excerpt
-    rated = Assessor({})(excerpt)
     return Source(
         name=excerpt.source,
         title=excerpt.title,
         url=excerpt.url,
         dated=excerpt.dated,
-        remark=f"credibility {rated.level}: {rated.reason} · found by a challenge",
+        remark="found by a challenge",
         document_id=excerpt.origin,
     )
