@@ -14,7 +14,7 @@ from core.base.runs.run import Run
 from core.base.services import Services
 from core.base.text.links import host_of
 from core.base.text.plain import count, shorten
-from core.base.text.sentences import Excerpt, Sentence
+from core.base.text.sentences import Excerpt, Sentence, sentences_of
 from core.features.answers.evidence import best_quotes, by_terms
 from core.features.research.model import Model, Reply
 from core.features.research.notebook import (
@@ -53,16 +53,26 @@ async def extract(services: Services, run: Run, state: ResearchState) -> None:
     notebook, model = Notebook(run), Model(services, run)
     round, number = state["round"], state["aspect"]
     agenda = await notebook.agenda(round)
-    aspect = agenda.aspects[number]
-    evidence = Evidence.of(*(await notebook.reading(round)).passages[number])
+    task, aspect = assignment_of(run), agenda.aspects[number]
+    passages = (await notebook.reading(round)).passages[number]
+    query, chars = agenda.wanted(number, task.topic), task.effort.skimmed_chars
+    evidence = Evidence(tuple(unit for each in passages for unit in _skimmed(each, query, chars)))
     await run.progress(f"Round {round}: taking notes…")
-    wanted = asking(assignment_of(run), agenda.wishes)
+    wanted = asking(task, agenda.wishes)
     ending = f"{wanted}\nAspect: {aspect.title} {' '.join(aspect.questions)}"
     if (picked := await _picked(model, evidence, ending)) is None:
         await model.note_failure(f"“{aspect.title}” is missing the model's reading.")
         await quote_instead(run, round, number)
     else:
         await _write_down(run, round, number, picked)
+
+
+def _skimmed(passage: Excerpt, query: str, chars: int) -> list[Sentence]:
+    units = sentences_of(passage)
+    if not chars:
+        return units
+    best = Evidence(tuple(each.item for each in rank(query, units, lambda each: each.text)))
+    return sorted(best.within(chars).sentences or best.sentences[:1], key=units.index)
 
 
 async def assess(services: Services, run: Run, state: ResearchState) -> None:

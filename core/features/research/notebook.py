@@ -39,6 +39,9 @@ class Effort:
     writing_chars: int  # What the writer reads.
     sources: int  # The most that a report cites.
     words: int  # About how long a report is.
+    skimmed_chars: int = (
+        0  # If given, a passage is picked by this much of it, and written from whole.
+    )
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -304,5 +307,6 @@ EFFORTS = {
         writing_chars=32_000,
         sources=30,
         words=1400,
+        skimmed_chars=500,
     ),
 }

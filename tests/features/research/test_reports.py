@@ -119,6 +119,16 @@ async def test_a_question_about_the_present_goes_by_the_newest_page(bot, web, mo
     assert all(f"Today is {today}." in prompt for prompt in model.prompts)
 
 
+async def test_a_deep_run_picks_by_the_closest_sentences_and_writes_from_all(bot, web, model):
+    asides = " ".join(
+        f"Our visitor number {n} enjoyed a long walk by the river." for n in range(20)
+    )
+    web.publish("shop", "Prices", f"{asides} {PRICE}")
+    assert PRICE in (await research(bot, "--effort", "deep"))["report"]
+    seeing = {step_of(body) for body in model.requests if "number 19 " in prompt_of(body)}
+    assert seeing == {"sections"}
+
+
 async def test_a_bad_file_name_is_refused_before_any_search(bot, web):
     assert (await research(bot, "--out", "report.exe"))["error"]["code"] == "bad_usage"
     assert not web.queries
