@@ -16,7 +16,7 @@ from pathlib import Path
 
 from tests.machine import ROOT
 
-_NEED_A_MODEL = {"routing", "verdicts"}
+_NEED_A_MODEL = {"reports", "routing", "verdicts"}
 
 
 def benchmarks():

@@ -1,4 +1,4 @@
-"""How often a thorough run with no model cites a gold source, among at most 12.
+"""How often a thorough run with no model cites a gold source.
 
     python -m tests.benchmarks.research_recall [scifact|multihop]
 
@@ -50,7 +50,7 @@ async def measure(name, database_url):
         f"{' (target 90%)' * (name == 'scifact')}."
         f" All gold sources: {sum(s >= gold for s, gold in pairs) / len(pairs):.0%}."
         f" Sources cited: {sum(map(len, found)) / len(found):.1f} on average,"
-        f" {max(map(len, found))} at most (limit 12)."
+        f" {max(map(len, found))} at most."
         f" {time.monotonic() - began:.0f} s, {time.process_time() - cpu:.0f} s of CPU.",
         flush=True,
     )
