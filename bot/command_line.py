@@ -14,6 +14,7 @@ from core.features.admin import commands as admin
 from core.features.answers import commands as answers
 from core.features.artifacts import commands as artifacts
 from core.features.digest import commands as digest
+from core.features.gaps import commands as gaps
 from core.features.home import commands as home
 from core.features.research import commands as research
 from core.features.roadmaps import commands as roadmaps
@@ -26,6 +27,7 @@ from core.knowledge.memory import commands as memory
 SECTIONS = {
     "Digests": digest.COMMANDS,
     "Documents": (*answers.COMMANDS, *documents.COMMANDS),
+    "Gaps": gaps.COMMANDS,
     "Research": research.COMMANDS,
     "Watches": watches.COMMANDS,
     "Artifacts and the web": (*artifacts.COMMANDS, admin.WEB),
@@ -43,6 +45,7 @@ FEATURES: dict[str, Sequence[Command]] = {
     "core.features.digest.feature": digest.COMMANDS,
     "core.features.answers.feature": answers.COMMANDS,
     "core.knowledge.documents.feature": documents.COMMANDS,
+    "core.features.gaps.feature": gaps.COMMANDS,
     "core.features.research.feature": research.COMMANDS,
     "core.features.watches.feature": watches.COMMANDS,
     "core.features.roadmaps.feature": roadmaps.COMMANDS,

@@ -59,6 +59,12 @@ class DiscordTranscript:
             return self.posted(found, await self.api.bot_id())
         return None
 
+    async def link(self, thread: str | None, ref: str) -> str:
+        return self._url(thread or self.channel, ref)
+
+    def _url(self, place: str, ref: str) -> str:
+        return f"https://discord.com/channels/{self.server}/{place}/{ref}"
+
     async def mark(self, thread: str | None, ref: str, *, shown: bool) -> None:
         where = {"channel_id": thread or self.channel, "message_id": ref, "emoji": "\N{EYES}"}
         with asking(), ignoring(*GONE):
@@ -81,7 +87,7 @@ class DiscordTranscript:
             text=_MENTION.sub(lambda tag: f"@{named.get(tag[1], tag[1])}", text_of(message)),
             at=snowflake_time(int(ref)),
             changed_at=datetime.fromisoformat(message["edited_timestamp"] or message["timestamp"]),
-            url=f"https://discord.com/channels/{self.server}/{place}/{ref}",
+            url=self._url(place, ref),
         )
 
     async def _messages(self, place: str, since: datetime | None, before: str) -> MessagePage:

@@ -79,6 +79,11 @@ class SlackTranscript:
                     return await self.posted(message)
         return None
 
+    async def link(self, thread: str | None, ref: str) -> str:
+        bot = await self.api.identity()
+        within = f"?thread_ts={thread}&cid={self.channel}" if thread else ""
+        return f"{bot.url}archives/{self.channel}/p{ref.replace('.', '')}{within}"
+
     async def mark(self, thread: str | None, ref: str, *, shown: bool) -> None:
         method = self.api.web.reactions_add if shown else self.api.web.reactions_remove
         with ignoring("already_reacted", "no_reaction", "message_not_found"):
@@ -94,7 +99,6 @@ class SlackTranscript:
         app = message.get("username") or message.get("bot_profile", {}).get("name") or "An app"
         named = {each: await self.names.of(each) for each in {*_MENTION.findall(text)} - {bot.user}}
         words = _MENTION.sub(lambda tag: f"@{named[tag[1]]}" if tag[1] in named else tag[0], text)
-        within = f"?thread_ts={thread}&cid={self.channel}" if thread else ""
         return Posted(
             ref=ts,
             thread=thread,
@@ -105,7 +109,7 @@ class SlackTranscript:
             text=events.plain(words, bot.user),
             at=_time(ts),
             changed_at=_time(message.get("edited", message)["ts"]),
-            url=f"{bot.url}archives/{self.channel}/p{ts.replace('.', '')}{within}",
+            url=await self.link(thread, ts),
         )
 
     async def _page(

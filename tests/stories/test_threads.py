@@ -149,7 +149,7 @@ async def test_a_feature_overhears_only_where_it_asked_to(crowd, monkeypatch):
     job, overheard = Job("test.overheard"), []
 
     def feature(services):
-        async def hear(jobs, *, channel_id, thread, message):
+        async def hear(jobs, *, channel_id, thread, message, root):
             transcript = services.people.transcript(here)
             overheard.append((await transcript.message(thread or None, message)).text)
 

@@ -108,7 +108,7 @@ class Inbox:
         body = event.body
         if isinstance(body, Said) and not (body.addressed or has_prefix(self.commands, body.text)):
             if not await self._follows_up(event, body):
-                await self._pass_on(event)
+                await self._pass_on(event, body)
                 return None
             event = replace(event, body=replace(body, addressed=True))
         began = _CLICKED_AT.get() or time.monotonic()
@@ -150,18 +150,24 @@ class Inbox:
                         return await is_between(transcript, thread, event.user)
         return False
 
-    async def _pass_on(self, event: Event) -> None:
+    async def _pass_on(self, event: Event, said: Said) -> None:
         """To the jobs that asked to overhear it. Its words are not stored."""
-        where = [key_of(event.platform, event.workspace, event.channel), event.thread or ""]
+        thread, message = event.thread or "", event.message or ""
+        # A forum's post is the first message of its own thread.
+        root = "" if thread == message else thread or said.reply_to or ""
         async with self._database.connection() as db:
             for row in await rows(
                 db,
-                "SELECT channel_id, thread, job FROM overhearing JOIN channels ON id = channel_id"
-                " WHERE key = %s AND thread = %s",
-                where,
+                """
+                SELECT channel_id, thread AS root, job FROM channels JOIN overhearing ON channel_id = id
+                WHERE key = %(key)s AND thread = ANY (%(root)s::text || ARRAY(
+                    SELECT key FROM outbox WHERE channel_id = channels.id AND refs @> ARRAY[%(root)s]))
+                """,
+                {"key": key_of(event.platform, event.workspace, event.channel), "root": root},
             ):
-                job, lock = Job(row.pop("job")), f"overheard:{row['channel_id']}"
-                await self._jobs.defer(db, job, lock=lock, message=event.message or "", **row)
+                job = Job(row.pop("job"))
+                lock = f"overheard:{row['channel_id']}:{row['root'] or message}"
+                await self._jobs.defer(db, job, lock=lock, thread=thread, message=message, **row)
 
     async def _take(self, event: Event, began: float) -> int | None:
         if not await self.serves(event.platform, event.workspace):
@@ -251,8 +257,9 @@ class Inbox:
 async def overhear(db: Connection, channel_id: int, job: Job, thread: str = "") -> None:
     """Run a long job for each unaddressed message in a thread, or else outside the threads.
 
-    It gets `channel_id`, `thread` and `message`, and reads the words with `Transcript.message`.
-    It may get one message twice.
+    A thread goes by its first message's ref, or by its key if that is the bot's. Discord's replies
+    to that message count too. The job gets this name as `root`, with `channel_id`, `thread` and
+    `message`, and reads the words with `Transcript.message`. It may get one message twice.
     """
     query = "INSERT INTO overhearing VALUES (%s, %s, %s) ON CONFLICT DO NOTHING"
     await db.execute(query, [channel_id, thread, job.name])

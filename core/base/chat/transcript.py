@@ -52,5 +52,7 @@ class Transcript(Protocol):
 
     async def message(self, thread: str | None, ref: str) -> Posted | None: ...
 
+    async def link(self, thread: str | None, ref: str) -> str: ...
+
     async def mark(self, thread: str | None, ref: str, *, shown: bool) -> None:
         """Add or remove the reaction which says that the bot is at work. Safe to repeat."""

@@ -27,6 +27,7 @@ from core.features.answers.records import (
     ThreadTurn,
     drawn_on,
     earlier_turns,
+    note_asking,
     quote,
     searched,
     send,
@@ -87,6 +88,7 @@ class Answer:
     reply: AnswerReply
     lines: Sequence[Line] = ()  # Empty if it has nothing from any source.
     found: bool = False  # A model found the answer, and the check passed it.
+    only_quotes: bool = False
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -142,6 +144,9 @@ async def answer(
     asked = Question(text=question, about=about, said=as_said(said), guidance=guidance)
     answered = await respond(Inquirer.of(services, request), asked)
     result = await send(request, answered.reply)
+    if not (answered.only_quotes and services.models.available):  # A failure shows no gap.
+        found = bool(answered.reply.record.found)
+        await note_asking(request, answered.reply.id, answered=found, overheard=silent)
     if silent and not (answered.found and result.messages):
         return Result(fields={**result.fields, "answered": False})
     if answered.found or (answered.lines and not services.models.available):
@@ -298,7 +303,7 @@ async def _quoted(inquirer: Inquirer, setting: _Setting, why: str) -> Answer:
         },
         notes=[*notes, *[f"{_ONLY_QUOTES} {why}" if quotes else why] * bool(quotes or documents)],
     )
-    return Answer(reply=reply, lines=lines)
+    return Answer(reply=reply, lines=lines, only_quotes=True)
 
 
 def _headed(result: Result, question: str) -> Result:

@@ -10,8 +10,9 @@ from core.base.chat.channels import Channel
 from core.base.errors import Problem
 from core.base.services import Services
 from core.base.store.database import Connection
-from core.base.text.sentences import Excerpt, Sentence, sentences_of
+from core.base.text.sentences import Excerpt, Sentence, sentences_of, whole
 from core.base.text.terms import terms
+from core.features.answers.records import is_memory
 from core.knowledge.documents.catalog import Found, Hit, search
 from core.knowledge.evidence.sources import Evidence
 from core.knowledge.search.keywords import analyse
@@ -72,7 +73,9 @@ async def gather(
     on_card = sentences_of(card) if card else []
     others = dict.fromkeys(on_card, 1.0)
     for place, fact in enumerate(remembered):
-        others |= dict.fromkeys(sentences_of(fact), 1 / (1 + place / 2))
+        # A reply that was kept begins with its question, which alone would match best.
+        parts = [whole(fact)] if fact.url and is_memory(fact) else sentences_of(fact)
+        others |= dict.fromkeys(parts, 1 / (1 + place / 2))
     judged = await _judged(services, question, found, list(others))
     hits = [*(each.hits for each in found), [each.hit for each in judged[:_QUOTES] if each.hit]]
     standings = others | _standings(hits)

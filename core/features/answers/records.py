@@ -12,6 +12,7 @@ from psycopg.types.json import Jsonb
 from core.base.browser import withdraw_offer
 from core.base.chat.channels import Channel
 from core.base.chat.erasure import THEIRS, Eraser, Erasure
+from core.base.chat.inbox import overhear
 from core.base.chat.message import (
     Block,
     Button,
@@ -29,11 +30,12 @@ from core.base.chat.message import (
     text,
     whisper,
 )
-from core.base.chat.outbox import revise
+from core.base.chat.outbox import Origin, revise
 from core.base.chat.request import Conversation, Request, Result
 from core.base.errors import Problem
 from core.base.models.chat import forget_replies
 from core.base.store.database import Connection, first, rows
+from core.base.store.jobs import Job
 from core.base.text.plain import count, one_line, shorten
 from core.base.text.sentences import Excerpt, Sentence
 from core.base.text.terms import terms
@@ -62,6 +64,7 @@ REMOVED = "This answer was withdrawn, because a source that it quoted was remove
 SHOW_SOURCES = "answers.sources"
 WRONG = "answers.wrong"
 WATCH = "watches.verdict"  # Named here, since watches import answers.
+HEAR_REPLY = Job("gaps.hear_reply")  # And so do gaps.
 _NO_DOCUMENTS = "This channel has no documents yet. A manager can add some with docs add."
 
 _TURNS_REMEMBERED = 3
@@ -241,8 +244,28 @@ async def mark_wrong(request: Request, answer: str, reason: str) -> Result:
         """,
         [request.person.key, reason[:_REASON_CHARS], UUID(answer), request.channel.id],
     )
+    await note_asking(request, UUID(answer), answered=False)
     thanks = "Thank you, I have recorded that. I answer from the documents, so correct it there."
     return Result(messages=(whisper(thanks if noted.rowcount else REMOVED),))
+
+
+async def note_asking(
+    request: Request, answer_id: UUID, *, answered: bool, overheard: bool = False
+) -> None:
+    """For `gaps`. A reply in its thread may be the answer that was missing."""
+    db, channel, origin = request.db, request.channel, request.origin or Origin()
+    root = origin.thread or origin.message or f"answer:{answer_id}"
+    noted = await db.execute(
+        """
+        INSERT INTO askings (answer_id, channel_id, answered, overheard, thread, message, root)
+        SELECT id, channel_id, %s, %s, %s, %s, %s FROM answers
+        WHERE id = %s AND channel_id = %s AND question <> ''
+        ON CONFLICT (answer_id) DO UPDATE SET answered = false, root = excluded.root
+        """,
+        [answered, overheard, origin.thread, origin.message, root, answer_id, channel.id],
+    )
+    if noted.rowcount and request.origin and not (answered or channel.direct):
+        await overhear(db, channel.id, HEAR_REPLY, root)
 
 
 def drawn_on(

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from uuid import UUID, uuid4
 
@@ -33,6 +33,7 @@ from core.base.chat.slots import (
     zone_named,
 )
 from core.base.errors import Problem
+from core.base.models.chat import Payer
 from core.base.outside.exports import Bullets, Heading
 from core.base.services import Services
 from core.base.store.database import Connection, first, rows
@@ -42,6 +43,7 @@ from core.base.text.plain import count, shorten
 from core.features.answers.records import AnswerRecord, store
 from core.features.answers.verdicts import LABELS
 from core.features.artifacts.records import ARTIFACT, STORED_DOCUMENT, Artifact
+from core.features.gaps.gaps import link_to, open_gaps, sort_out
 from core.features.research.challenge.revision import disputes_in
 from core.features.research.writeup import MISSING_HEADINGS
 from core.features.watches import records
@@ -63,6 +65,7 @@ _HEADINGS = {
     "changed": "What changed",
     "conclusions": "Conclusions",
     "saves": "Saved",
+    "gaps": "Asked, and not answered",
     "open_questions": "Open questions",
     "ignored_sources": "Sources that only bring ignored cards",
 }
@@ -91,7 +94,7 @@ async def brief(services: Services, request: Request, *, when: str = "") -> Resu
     if when:
         return await _schedule(request, when, services.clock())
     slot = await first(db, "SELECT * FROM brief_schedules WHERE channel_id = %s", [channel.id])
-    sections = await _learned_in(db, channel)
+    sections = await _learned_in(services, db, channel)
     written = await _brief_message(db, channel, sections) or whisper(
         "There is nothing to tell this week."
     )
@@ -118,7 +121,7 @@ async def post_brief(services: Services, jobs: Jobs, *, channel_id: int) -> None
         assert slot  # It goes together with the timer, which is held.
         await records.set_timer(db, channel, "brief", next_slot(slot["cron"], slot["zone"], now))
         if await records.is_open(db, channel_id) and (
-            written := await _brief_message(db, channel, await _learned_in(db, channel))
+            written := await _brief_message(db, channel, await _learned_in(services, db, channel))
         ):
             await post(db, channel_id, written)
 
@@ -190,13 +193,16 @@ def _section(name: str, lines: Sequence[BriefLine]) -> list[Block]:
 # What a channel learned in the last week, section by section.
 
 
-async def _learned_in(db: Connection, channel: Channel) -> dict[str, list[BriefLine]]:
+async def _learned_in(
+    services: Services, db: Connection, channel: Channel
+) -> dict[str, list[BriefLine]]:
     settled, unsettled = await _answers(db, channel)
     concluded, disputed, missing = await _reports(db, channel)
     sections = {
         "changed": [*await _changed(db, channel), *disputed],
         "conclusions": [*concluded, *settled],
         "saves": await _saves(db, channel),
+        "gaps": await _unanswered(services, db, channel),
         "open_questions": [*unsettled, *missing],
         "ignored_sources": await _ignored_sources(db, channel),
     }
@@ -210,33 +216,45 @@ async def _learned_in(db: Connection, channel: Channel) -> dict[str, list[BriefL
     }
 
 
+async def _unanswered(services: Services, db: Connection, channel: Channel) -> list[BriefLine]:
+    notes = await sort_out(services, db, Payer(channel))
+    return [BriefLine(text=note) for note in notes] + [
+        BriefLine(
+            text=f"{shorten(gap.question, _LINE_CHARS)} ({gap.how_often})",
+            url=await link_to(services, channel, gap.askings[-1]),
+            people=[gap.askings[0]["author"]],
+            answers=[gap.askings[0]["answer_id"]],
+        )
+        for gap in await open_gaps(db, channel)
+        if gap.askings[-1]["created_at"] > datetime.now(UTC) - WEEK
+    ]
+
+
 async def _answers(db: Connection, channel: Channel) -> tuple[list[BriefLine], list[BriefLine]]:
-    """Verdicts that settle a claim; and the others, with questions that no document answered."""
+    """Verdicts that settle a claim, and the others."""
     found = await rows(
         db,
         """
         SELECT * FROM (
             SELECT DISTINCT ON (lower(question)) id, author, question, answer, created_at,
-                claims <> '{}' AS is_verdict,
                 ARRAY(SELECT entry_id FROM provenance WHERE (kind, key, source_kind)
                     = ('answer', answers.id::text, 'document')) AS documents
             FROM answers WHERE channel_id = %s AND created_at > now() - %s AND question <> ''
+                AND claims <> '{}'
             ORDER BY lower(question), created_at DESC) latest
-        WHERE is_verdict OR starts_with(answer, 'The documents do not tell.')
         ORDER BY created_at DESC LIMIT %s
         """,
         [channel.id, WEEK, _MOST_READ],
     )
     settled, unsettled = list[BriefLine](), list[BriefLine]()
     for row in found:
-        label = f"{row['answer']}: " * row["is_verdict"]
         line = BriefLine(
-            text=shorten(label + row["question"], _LINE_CHARS),
+            text=shorten(f"{row['answer']}: {row['question']}", _LINE_CHARS),
             people=[row["author"]],
             answers=[row["id"]],
             documents=row["documents"],
         )
-        (settled if row["is_verdict"] and row["answer"] not in _OPEN else unsettled).append(line)
+        (settled if row["answer"] not in _OPEN else unsettled).append(line)
     return settled, unsettled
 
 

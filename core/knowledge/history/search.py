@@ -99,7 +99,7 @@ async def best_messages(
             FROM passages JOIN history_messages ON history_messages.id = entry_id
             WHERE passages.id = ANY (%(listed)s::bigint[]))
         SELECT id, passage_id, channel_id, 'message' AS kind, text, author, name, false AS from_bot,
-            said_at, conversation AS thread, 0 AS importance, '' AS act, '' AS topic,
+            said_at, conversation AS thread, 0 AS importance, '' AS act, '' AS topic, url,
             NULL AS superseded_by, (SELECT count(*) FROM history_messages WHERE said_at < said.said_at
                 AND (channel_id, conversation) = (said.channel_id, said.conversation)) AS turn
         FROM {_WORDS} WHERE id = ANY (ARRAY(

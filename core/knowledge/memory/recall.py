@@ -227,7 +227,7 @@ async def _read(
                 ORDER BY turn) near  -- Written as a join, it may be planned as a scan of them all.
             WHERE found.passage_id = ANY (%(best)s::bigint[]))
         SELECT DISTINCT ON (id) id, passage_id, channel_id, kind, text, author, name, from_bot,
-            said_at, thread, turn, importance, act, topic, superseded_by
+            said_at, thread, turn, importance, act, topic, superseded_by, url
         FROM (TABLE found UNION ALL TABLE beside) memory
         WHERE (SELECT shelf_id FROM entries WHERE id = memory.id) = ANY (%(shelves)s::bigint[])
         """,
@@ -319,7 +319,8 @@ def _notes(found: Search) -> tuple[str, ...]:
 
 def _excerpt(fact: Memory) -> Excerpt:
     where = "history, since corrected" if fact.superseded_by else ""
-    return Excerpt(source=fact.source, text=fact.text, where=where, dated=str(fact.said_at.date()))
+    dated = str(fact.said_at.date())
+    return Excerpt(source=fact.source, text=fact.text, where=where, url=fact.url, dated=dated)
 
 
 def _iso(text: str) -> Iterator[Period]:

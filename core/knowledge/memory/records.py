@@ -50,6 +50,7 @@ class Memory:
     act: str  # Of an event or a conclusion: asked, verified, researched, saved, approved...
     topic: str  # What that was about.
     superseded_by: int | None  # Then it is history. Its own id, if its correction was erased.
+    url: str | None = None  # The chat message, if it is a reply that was kept as an answer.
 
     @property
     def source(self) -> str:

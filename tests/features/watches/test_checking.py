@@ -279,10 +279,8 @@ async def test_the_brief_has_the_weeks_saves_questions_and_ignored_sources(bot, 
     await bot.run("verify the moon is made of cheese")
 
     week = await bot.run("brief")
-    assert [x["text"] for x in week["open_questions"]] == [
-        "Not found: the moon is made of cheese",
-        "who wrote Hamlet?",
-    ]
+    assert [x["text"] for x in week["open_questions"]] == ["Not found: the moon is made of cheese"]
+    assert [x["text"] for x in week["gaps"]] == ["who wrote Hamlet? (asked 1 time)"]
     assert week["ignored_sources"][0]["text"] == "Example feed: 3 cards ignored, none saved"
 
     await bot.run(f"save {card['id']}")

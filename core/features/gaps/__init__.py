@@ -1,0 +1,1 @@
+"""What people asked and nothing answered, and the ways in which that gets an answer."""
