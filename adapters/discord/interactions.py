@@ -190,6 +190,7 @@ class Interactions:
         """Store the event, unless a form has to be filled in first."""
         data = _data(interaction)
         button, home = button_and_home(data.get("custom_id", ""))
+        button = (data.get("values") or [button])[0]  # A menu's entries are buttons too.
         if home:
             scene = await self.scenes.back_in(home, interaction.user)
         else:
@@ -251,7 +252,8 @@ def _data(interaction: discord.Interaction) -> Mapping[str, Any]:
 
 
 def _ticket(interaction: discord.Interaction) -> Ticket:
-    kind = "command" if interaction.type is InteractionType.application_command else "click"
+    kind = "choice" if "values" in _data(interaction) else "click"
+    kind = "command" if interaction.type is InteractionType.application_command else kind
     return Ticket(kind, str(interaction.application_id), str(interaction.id), interaction.token)
 
 

@@ -40,7 +40,8 @@ ORIGINAL = WEBHOOK + "/messages/@original"
 EXPIRED = (Code.UNKNOWN_WEBHOOK, Code.EXPIRED_TOKEN)
 SETTLING_SECONDS = (0.0, 0.25)
 
-REPLY, THINKING, SILENT, SUGGESTIONS, FORM = 4, 5, 6, 8, 9  # Discord's types of first response
+# Discord's types of first response
+REPLY, THINKING, SILENT, UPDATE, SUGGESTIONS, FORM = 4, 5, 6, 7, 8, 9
 
 HOME_MARK = "@"
 
@@ -236,7 +237,7 @@ def _carried(part: Part, to: Destination, dm: str) -> Part:
 class Ticket:
     """After a command the "original" response is ours to fill. After a click it is the card."""
 
-    kind: str  # "command" or "click". Tickets are stored with their events.
+    kind: str  # "command", "click", or "choice" in a menu. Tickets are stored with their events.
     application: str
     interaction: str
     token: str
@@ -262,7 +263,7 @@ class Responder:
             await self.api.call(
                 "POST",
                 "/interactions/{webhook_id}/{webhook_token}/callback",
-                {"type": kind} | ({"data": data} if data else {}),
+                {"type": kind} | ({} if data is None else {"data": data}),
                 repeatable=True,
                 webhook_id=self.ticket.interaction,
                 webhook_token=self.ticket.token,
@@ -271,6 +272,9 @@ class Responder:
     async def acknowledge(self) -> None:
         if self.ticket.kind == "command":
             await self.respond(THINKING, {"flags": _EPHEMERAL})
+        elif self.ticket.kind == "choice":
+            # An update of nothing clears the choice, which could not be made again otherwise.
+            await self.respond(UPDATE, {})
         else:
             await self.respond(SILENT)
 

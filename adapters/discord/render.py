@@ -88,13 +88,14 @@ def read_form(interaction_data: Mapping[str, Any]) -> dict[str, str]:
 
 def _payload(page: Page, card: bool) -> Json:
     """Every key is always there, since an edit keeps whatever it does not name."""
-    buttons = [_button(button) for button in page.buttons]
+    buttons = [_button(button) for button in page.buttons if not button.in_menu]
+    rows = [buttons[n : n + 5] for n in range(0, len(buttons), 5)]
+    if listed := [button for button in page.buttons if button.in_menu]:
+        rows.append([_menu(listed)])  # A select takes a row to itself.
     return {
         "content": "" if card else _written(page.blocks),
         "embeds": [_embed(page.blocks)] if card and page.blocks else [],
-        "components": [
-            {"type": _ROW, "components": buttons[n : n + 5]} for n in range(0, len(buttons), 5)
-        ],
+        "components": [{"type": _ROW, "components": row} for row in rows],
         "allowed_mentions": {"parse": [], "replied_user": False, **_notified(page)},
         # The flag would hide a card too. An address inside an embed is never previewed.
         "flags": 0 if card else _SUPPRESS_EMBEDS,
@@ -186,6 +187,11 @@ def _button(button: Button) -> Json:
         "label": _label(button.label, 80),
         "custom_id": button.id,
     }
+
+
+def _menu(buttons: Sequence[Button]) -> Json:
+    options = [{"label": _label(button.label, 100), "value": button.id} for button in buttons]
+    return {"type": _SELECT, "custom_id": "menu", "placeholder": "More…", "options": options}
 
 
 def _labelled_input(question: Question) -> Json:

@@ -117,16 +117,24 @@ def typed(command: Json, bot: Identity) -> Event:
     )
 
 
+def button_of(click: Json) -> str:
+    """A menu's entries are buttons too."""
+    action = click["actions"][0]
+    return str(
+        action["selected_option"]["value"] if "selected_option" in action else action["action_id"]
+    )
+
+
 def pressed(click: Json, bot: Identity) -> Event:
     action, container, user = click["actions"][0], click["container"], click["user"]["id"]
     ts = container.get("message_ts", "")  # A press on the Home tab has no message and no channel.
     root = container.get("thread_ts") or click.get("message", {}).get("thread_ts")
     return _event(
-        key=f"press:{user}:{action['action_id']}:{action['action_ts']}",
+        key=f"press:{user}:{button_of(click)}:{action['action_ts']}",
         workspace=bot.team,
         channel=container.get("channel_id") or click["view"]["private_metadata"],
         user=user,
-        body=Pressed(action["action_id"]),
+        body=Pressed(button_of(click)),
         thread=thread_of(ts, root),
         # No thread can start under a message that only one person sees.
         message=None if container.get("is_ephemeral") else ts or None,

@@ -180,7 +180,7 @@ class SlackListener:
         await self._hand_in(events.typed(command, await self._bot()))
 
     async def _on_click(self, click: Json) -> None:
-        press, button = events.pressed(click, await self._bot()), click["actions"][0]["action_id"]
+        press, button = events.pressed(click, await self._bot()), events.button_of(click)
         async with self._turn_of(press):
             if form := await self._reception.form_of(
                 "slack", press.workspace, press.channel, button

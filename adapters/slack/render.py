@@ -5,7 +5,7 @@ be read as markup, and otherwise as rich text, whose strings are never parsed.
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -81,7 +81,9 @@ def read_form(view: Mapping[str, Any]) -> dict[str, str]:
 def _payload(page: Page) -> Json:
     blocks = [_block(piece) for piece in page.blocks]
     if page.buttons:
-        blocks.append({"type": "actions", "elements": [_button(one) for one in page.buttons]})
+        buttons = [_button(one) for one in page.buttons if not one.in_menu]
+        menu = [_overflow(listed)] if (listed := [b for b in page.buttons if b.in_menu]) else []
+        blocks.append({"type": "actions", "elements": buttons + menu})
     return {"text": _fallback(page), "blocks": blocks}
 
 
@@ -191,6 +193,11 @@ def _button(button: Button) -> Json:
     style = {} if button.style == "plain" else {"style": button.style}
     ids = {"action_id": button.id, "value": button.id}
     return {"type": "button", "text": _label(button.label, 75), **ids, **style}
+
+
+def _overflow(buttons: Sequence[Button]) -> Json:
+    options = [{"text": _label(one.label, 75), "value": one.id} for one in buttons]
+    return {"type": "overflow", "action_id": "menu", "options": options}
 
 
 def _input(question: Question) -> Json:

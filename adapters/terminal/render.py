@@ -89,10 +89,14 @@ class _Writer:
         match block:
             case Title():
                 address = (Span(block.url, url=block.url),) if block.url else ()
-                title = (
-                    [] if block.text == block.url else self._wrapped((Span(block.text, "bold"),))
-                )
-                return title + (self._wrapped(address) if address else [])
+                title = () if block.text == block.url else (Span(block.text, "bold"),)
+                named = (Span("  " * bool(title)), Span(block.id, "code")) if block.id else ()
+                return [
+                    line
+                    for row in ((*title, *named), address)
+                    if row
+                    for line in self._wrapped(row)
+                ]
             case Paragraph():
                 return self._wrapped(block.text)
             case Field():

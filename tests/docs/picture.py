@@ -1,61 +1,83 @@
-"""Draws the README's picture from the messages of docs/day.md: python -m tests.docs.picture
+"""Draws the README's picture: python -m tests.docs.picture [--phone FILE]
 
-It needs Debian's `chromium` and `fonts-lato`.
+It is a digest of real release notes, in a channel that holds those projects' older documents. The
+chat model comes from the usual settings. It needs ../shared, and Debian's `chromium` and `fonts-lato`.
 """
 
+import argparse
 import asyncio
 import os
 import subprocess
 import tempfile
+from contextlib import suppress
 from html import escape
 from pathlib import Path
 
-from tests.docs.day import new_day, steps
+from markdown_it import MarkdownIt
+from PIL import Image
+
+from tests.benchmarks.drift import records
+from tests.benchmarks.verdicts import SETTINGS
 from tests.docs.pages import DOCS
-from tests.docs.rows import Row, rows_of
-from tests.machine import isolate_environment, temporary_cluster
+from tests.docs.rows import rows_of
+from tests.harness import eventually
+from tests.machine import SHARED, isolate_environment, temporary_cluster
+from tests.standins.web import Site, rss
+from tests.stories.conftest import team_on
 
-LAST_ACT = "ana, in the thread: @insightgap mail that to ops@example.org"
-_GAP = Row("gap", [("· · ·", set())])
+DRIFT = SHARED / "data/drift"
+RELEASES = {
+    "httpx 0.28.0": "28 Nov 2024",
+    "pgvector 0.8.0": "30 Oct 2024",
+    "pgvector 0.8.2": "25 Feb 2026",
+}
+WIDE, PHONE = 1100, 375
 
 
-def scene(team):
-    """The channel and the conflict's thread, as HTML."""
-    seen = team.messages
-    header, conflict = seen.one("Digest ·"), seen.offering("Not a conflict")
-    channel = [rows_of(each.post) for each in (header, conflict, seen.one("Saved by"))]
-    report, alert, request = (
-        rows_of(seen.offering(label).post) for label in ("Challenge", "Research again", "Approve")
-    )
-    asked = Row(
-        "section", [("@insightgap", {"link"}), (LAST_ACT.partition("@insightgap")[2], set())]
-    )
-    thread = [
-        _message(_without(report, "│ A nightly export", up_to="No chat model")),
-        _message(_without(alert, "We concluded", up_to="What changed")),
-        _message([asked], who="ana"),
-        _message(_without(_without(request, "Why", up_to="to\n"), "subject", up_to="It waits")),
-    ]
-    panes = {"# platform": map(_message, channel), "Thread": thread}
+def entries():
+    for release in records(DRIFT / "releases.jsonl"):
+        if day := RELEASES.get(title := release["title"]):
+            yield {
+                "title": title,
+                "link": f"https://releases.example/{title.replace(' ', '/')}",
+                "description": MarkdownIt().render(release["text"]),
+                "pubDate": f"{day} 12:00 GMT",
+            }
+
+
+async def panes(database_url, model):
+    """The channel, and the thread of its first card."""
+    async with Site() as site:
+        settings = {"INSIGHTGAP_EMBEDDING_MODEL": "", "SEARXNG_URL": site.url(), **model}
+        async with team_on("slack", database_url, None, **settings) as team:
+            for line in ("web off", "focus HTTP clients, vector search"):
+                await team.command("ana", line)
+            for folder in ("httpx", "pgvector"):
+                await team.bot.run(["docs", "add", DRIFT / "docs" / folder], channel=team.key)
+            feed = site.serve("/feed", rss(list(entries()), "Releases"))
+            with suppress(TimeoutError):  # A model may take longer than a story waits.
+                await team.command("ana", f"digest {feed}")
+            await eventually(lambda: team.messages.cards, seconds=3600)
+            await team.settle()
+            seen = team.messages
+            thread = [each for each in seen if each.is_under(seen.cards[0])]
+            return {"# platform": [seen.one("Digest ·"), *seen.cards[:2]], "Thread": thread}
+
+
+def page(shown, width):
     body = "".join(
-        f"<section><h1>{title}</h1>{''.join(messages)}</section>"
-        for title, messages in panes.items()
+        f"<section><h1>{title}</h1>{''.join(map(_message, messages))}</section>"
+        for title, messages in shown.items()
     )
     style = Path(__file__).with_suffix(".css").read_text()
-    return f'<!doctype html><meta charset="utf-8"><style>{style}</style><main>{body}</main>'
+    main = f'<main class="{"phone" * (width == PHONE)}" style="width: {width}px">{body}</main>'
+    return f'<!doctype html><meta charset="utf-8"><style>{style}</style>{main}'
 
 
-def _without(rows, first, *, up_to):
-    start, end = (
-        next(at for at, row in enumerate(rows) if str(row).startswith(words))
-        for words in (first, up_to)
-    )
-    return [*rows[:start], _GAP, *rows[end:]]
-
-
-def _message(rows, who="insightgap"):
+def _message(seen):
+    rows = rows_of(seen.post)
     drawn = "".join(f'<p class="{row.kind}">{"".join(map(_span, row.spans))}</p>' for row in rows)
-    return f'<article class="{who}"><i>{who[0]}</i><div><h2>{who}</h2>{drawn}</div></article>'
+    return f"<article><i>i</i><div><h2>insightgap</h2>{drawn}</div></article>"
 
 
 def _span(span):
@@ -63,25 +85,12 @@ def _span(span):
     return f'<span class="{" ".join(filter(None, styles))}">{escape(text)}</span>'
 
 
-async def _played(database_url):
-    async with new_day(database_url) as day:
-        for step in steps():
-            await day.play(step.act)
-            if step.act == LAST_ACT:
-                return scene(day.team)
-    raise SystemExit(f"docs/day.md no longer has the act “{LAST_ACT}”.")
-
-
-def draw(page, file):
-    from PIL import Image
-
+def draw(html, file):
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "scene.html").write_text(page)
+        Path(folder, "scene.html").write_text(html)
         options = (
             "--headless --no-sandbox --hide-scrollbars --disable-lcd-text --screenshot=scene.png"
-        )
-        options += (
-            " --window-size=1100,1400 --force-device-scale-factor=1.75 --user-data-dir=profile"
+            f" --window-size={WIDE},2400 --force-device-scale-factor=1.75 --user-data-dir=profile"
         )
         offline = "--host-resolver-rules=MAP * ~NOTFOUND"
         command = ["chromium", *options.split(), offline, f"file://{folder}/scene.html"]
@@ -93,6 +102,14 @@ def draw(page, file):
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--out", type=Path, default=DOCS / "picture.png")
+    parser.add_argument("--phone", type=Path, help="Also draw it there, at a phone's width.")
+    files = parser.parse_args()
+    chosen = {key: value for key, value in os.environ.items() if key.startswith(SETTINGS)}
     isolate_environment(os.environ)
     with temporary_cluster(durable=False) as cluster:
-        draw(asyncio.run(_played(cluster.url)), DOCS / "picture.png")
+        posted = asyncio.run(panes(cluster.url, chosen))
+    draw(page(posted, WIDE), files.out)
+    if files.phone:
+        draw(page(posted, PHONE), files.phone)

@@ -39,6 +39,8 @@ def _spans(node):
     match node:
         case {"type": "button"}:
             return [(node["text"]["text"], {node.get("style")})]
+        case {"type": "overflow"}:
+            return [("⋯", set())]
         case {"type": "mrkdwn"}:
             return _styled(node["text"], set())
         case {"text": str(text)}:

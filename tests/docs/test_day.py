@@ -3,9 +3,8 @@ import re
 import pytest
 
 from tests.docs.day import new_day, steps
-from tests.docs.picture import LAST_ACT, scene
 
-_CHANGING = re.compile(r"\d{4}-\d\d-\d\d|\d+ [A-Z][a-z]{2} \d{4}|\d\d:\d\d UTC|score \d\.\d\d")
+_CHANGING = re.compile(r"\d{4}-\d\d-\d\d|\d+ [A-Z][a-z]{2} \d{4}|\d\d:\d\d UTC")
 
 
 def reads_as(said, shown):
@@ -20,8 +19,6 @@ async def test_the_day_goes_as_its_page_tells_it(database_url):
                 assert not day.mail.received
             said = await day.play(step.act)
             assert reads_as(said, step.shown), f"After “{step.act}” the bot said:\n{said}"
-            if step.act == LAST_ACT:
-                assert "Not a conflict" in scene(day.team) and "Approve" in scene(day.team)
 
         (mail,) = day.mail.received
         assert mail.recipients == ["ops@example.org"] and "for 7 days" in mail.body

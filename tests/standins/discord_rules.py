@@ -92,6 +92,10 @@ def url_faults(url, limit):
 def row_faults(row):
     buttons = row.get("components") or []
     faults = size("row", buttons, 1, 5)
+    if [one.get("type") for one in buttons] == [SELECT]:  # Beside anything else it is refused.
+        (menu,) = buttons
+        faults += size("placeholder", menu.get("placeholder", ""), 0, 150)
+        return faults + size("custom_id", menu.get("custom_id", ""), 1, 100) + select_faults(menu)
     for button in buttons:
         if row.get("type") != ROW or button.get("type") != BUTTON:
             faults.append("components are rows of buttons")

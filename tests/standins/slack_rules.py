@@ -123,8 +123,16 @@ def check_actions(block):
     only(block, "block_id", "elements")
     check_list(block["elements"], 25)
     check_distinct(block["elements"], "action_id")
-    for button in block["elements"]:
-        check_button(button)
+    for element in block["elements"]:
+        (check_overflow if element["type"] == "overflow" else check_button)(element)
+
+
+def check_overflow(menu):
+    only(menu, "action_id", "options", "confirm")
+    need(2 <= len(menu["options"]) <= 5)
+    for option in menu["options"]:
+        check_text(option["text"], 75)
+        check_string(option["value"], 150)
 
 
 def check_button(button):

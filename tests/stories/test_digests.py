@@ -3,8 +3,9 @@ import re
 
 from tests.news import DATABASES, FOOTBALL, GARDENS, items
 from tests.standins.web import Page, rss
+from tests.stories.in_terminal import TerminalTeam
 
-BUTTONS = ["Save", "Ignore", "Research", "Details", "Discuss", "Verify"]
+BUTTONS = ["Save", "Ignore", "Research", "Discuss", "Details", "Verify"]
 
 
 def title_of(card):
@@ -97,7 +98,9 @@ async def test_a_question_from_the_discuss_form_is_answered_in_the_cards_thread(
 
 async def test_after_a_restart_a_card_is_saved_by_its_id(team, feed):
     card = await first_card(team, feed)
-    card_id = re.search(r"\d{4} · `?(\w+)", card.text)[1]
+    details = await team.press("ana", card, "Details")
+    card_id = re.search(r"Score [\d.]+ · card `?(\w+)", details.text)[1]
+    assert "core" not in card.text and (card_id in card.text) == (type(team) is TerminalTeam)
     await team.restart()
 
     await team.command("ana", f"save {card_id}")

@@ -46,6 +46,7 @@ class Title:
     text: str
     url: str | None = None
     kind: Literal["title"] = "title"
+    id: str = ""  # What commands call the thing. Only a terminal shows it, where they are typed.
 
 
 @dataclass(frozen=True, slots=True)
@@ -142,6 +143,7 @@ class Button:
     arguments: Mapping[str, str] = field(default_factory=dict)
     style: Literal["plain", "primary", "danger"] = "plain"
     form: Form | None = None  # Opens on a press; the action runs when it is submitted.
+    in_menu: bool = False  # In the menu after the other buttons, which holds two to five.
     after: int | None = None  # On a Home tab it stands under this many blocks, and not at the end.
     id: str = ""  # Given by the outbox, and all that a platform ever sees of the action.
 

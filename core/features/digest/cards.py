@@ -5,11 +5,13 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import groupby
 from typing import Literal
 
 from core.base.chat.channels import Channel
 from core.base.chat.message import (
     Block,
+    Bullets,
     Button,
     Field,
     Footnote,
@@ -22,7 +24,6 @@ from core.base.chat.message import (
     Text,
     Title,
     bold,
-    code,
     footnote,
     link,
     paragraph,
@@ -34,7 +35,8 @@ from core.base.errors import Problem
 from core.base.store.database import Connection, Stored, first, rows
 from core.base.text.plain import count, shorten
 from core.features.artifacts.records import ARTIFACT
-from core.features.digest.items import Item, channel_items, link_mark
+from core.features.digest.gist import BULLET, gist_of
+from core.features.digest.items import Item, blocks_of, channel_items, link_mark
 from core.knowledge.evidence.relate import Relation
 from core.knowledge.evidence.sources import Citation
 from core.knowledge.provenance import DOCUMENT, MEMORY, Kind, Loss, draw_on, inherit, tie, untie
@@ -65,6 +67,7 @@ _DISCUSS = Form(
 )
 
 COMPARED = Kind("card")
+WORDING = Kind("wording")  # What a model wrote on a card, having read the team's own texts.
 
 
 @dataclass(frozen=True, slots=True)
@@ -275,7 +278,7 @@ async def find_card(request: Request, written: str) -> NamedItem:
     if not written and request.subject and request.subject.kind == "card":
         written = request.subject.id
     if not written:
-        remedy = "Give its id, which is at the foot of the card, or reply in its thread."
+        remedy = "Reply in its thread, or give its address or the id that Details shows."
         raise Problem("bad_usage", "Which card do you mean?", remedy)
     db, channel_id = request.db, request.channel.id
     items = await channel_items(
@@ -299,7 +302,7 @@ async def find_card(request: Request, written: str) -> NamedItem:
         raise Problem(
             "not_found",
             f"This channel has no card or item “{shorten(written, 100)}”.",
-            "Give the id at the foot of a card, or the address of an item from one of its sources.",
+            "Give the id in a card's Details, or the address of an item from one of its sources.",
         )
     query = "SELECT * FROM cards WHERE channel_id = %s AND item_id = %s"
     if not (row := await first(db, query, [channel_id, items[0].id])):
@@ -340,6 +343,32 @@ async def withdraw_reason(db: Connection, loss: Loss) -> bool:
     return True
 
 
+async def withdraw_wording(db: Connection, loss: Loss) -> bool:
+    """Any of the model's words may echo what was lost, so the item's own take their place."""
+    if found := await _locked(db, loss.channel_id, loss.key):
+        card, item = found
+        gist = gist_of(item, (await blocks_of(db, [item.id]))[item.id])
+        card = replace(card, summary=gist.summary, citations=gist.citations, by_model=False)
+        await _store_without_remarks(db, loss.channel_id, card)
+        await redraw(db, loss.channel_id, loss.key)
+    return True
+
+
+async def _locked(db: Connection, channel_id: int, card_id: str) -> tuple[Card, Item] | None:
+    """So that no vote draws it again from what it read before."""
+    query = "SELECT * FROM cards WHERE channel_id = %s AND id = %s FOR NO KEY UPDATE"
+    if not ((row := await first(db, query, [channel_id, card_id])) and row["content"]):
+        return None
+    (item,) = await channel_items(db, channel_id, "items.id = %(id)s", {"id": row["item_id"]})
+    return CARD.load(row["content"]), item
+
+
+async def _store_without_remarks(db: Connection, channel_id: int, card: Card) -> None:
+    query = "UPDATE cards SET content = %s WHERE channel_id = %s AND id = %s"
+    bare = replace(card, why="", gap="", next="")
+    await db.execute(query, [CARD.dump(bare), channel_id, card.id])
+
+
 # A comparison is kept only while the channel may see what it quotes.
 
 
@@ -372,8 +401,9 @@ async def drop_comparison(
 ) -> bool:
     """The pairs that a `loss` takes, or else all of them. True if none is left."""
     card = [channel_id, card_id]
-    # Locked, so that no vote draws it again from what it read before.
-    await db.execute("SELECT FROM cards WHERE channel_id = %s AND id = %s FOR NO KEY UPDATE", card)
+    found = await _locked(db, channel_id, card_id)
+    if found and found[0].by_model and not loss:  # Its remarks took the conflict for real.
+        await _store_without_remarks(db, channel_id, found[0])
     before = await comparison_of(db, channel_id, card_id)
     pairs = before.pairs if before else ()
     kept = [pair for pair in pairs if loss and not pair.holding.is_in(loss)]
@@ -406,7 +436,6 @@ def measured(card: Card, comparison: Comparison | None) -> Card:
         standing=comparison.relation.value,
         score=round(rescored(card.score, comparison), 6),
         gap=gap,
-        next=_next_step(comparison) or card.next,
         outdates=tuple(
             Outdated(pair.ours.source, pair.ours.where, pair.ours.quote, pair.theirs.quote)
             for pair in comparison.pairs
@@ -422,14 +451,6 @@ def rescored(score: float, comparison: Comparison | None) -> float:
     if comparison and comparison.conflicts:
         return 1 + score
     return score * _KNOWN_KEEPS if comparison and comparison.relation is Relation.KNOWN else score
-
-
-def _next_step(comparison: Comparison) -> str | None:
-    if not comparison.outdates:
-        return None
-    if comparison.others:
-        return "Check whether it applies to you, and update the lines that are out of date."
-    return f"Check which is right, and update {comparison.our_name} if it is out of date."
 
 
 def _with_both(cited: tuple[Citation, ...], comparison: Comparison) -> tuple[Citation, ...]:
@@ -499,18 +520,37 @@ def _subject(card: Card, item: Item) -> Subject:
 
 def card_blocks(card: Card, comparison: Comparison | None) -> tuple[Block, ...]:
     gap = "" if comparison else card.gap
-    fields = (("Why it matters", card.why), ("The gap", gap), ("Next step", card.next))
-    # Without a model the card's own sentences are the quotes.
-    evidence = card.citations[:1] if card.by_model and not comparison else ()
-    said = ("", card.title, _their_quote(comparison))
+    remarks = (("Why it matters", card.why), ("The gap", gap), ("Next step", card.next))
+    compared = _side_by_side(comparison) if comparison else []
+    # What outdates the team's texts leads: in the model's points, or else as it is quoted.
+    quoted_first = not card.by_model and comparison and comparison.outdates
+    summary = _summary(card, _their_quote(comparison))
     return (
-        Title(card.title, card.url),
-        *([paragraph(card.summary)] if card.summary not in said else []),
-        *(_side_by_side(comparison) if comparison else ()),
-        *(Field(label, text(words)) for label, words in fields if words),
-        *(Quote(citation.quote) for citation in evidence),
+        Title(card.title, card.url, id=card.id),
+        *([*compared, *summary] if quoted_first else [*summary, *compared]),
+        *(Field(label, text(words)) for label, words in remarks if words and card.by_model),
         Footnote(_small_print(card)),
     )
+
+
+def _summary(card: Card, quoted: str) -> list[Block]:
+    """Without what repeats the title, or a line that is `quoted` elsewhere on the card."""
+    lines = [
+        line.removeprefix(quoted).lstrip()
+        for line in card.summary.split("\n")
+        if line != card.title and not quoted.startswith(line.removeprefix(BULLET).rstrip(".…"))
+    ]
+    blocks: list[Block] = []
+    heading = ""  # It waits for its list, of which nothing may be left.
+    for listed, run in groupby(lines, lambda line: line.startswith(BULLET)):
+        if listed:
+            blocks += [paragraph(bold(heading))] * bool(heading)
+            blocks.append(Bullets(tuple(text(line.removeprefix(BULLET)) for line in run)))
+            continue
+        for line in run:
+            heading = line.removesuffix(":") if line.endswith(":") else ""
+            blocks += [paragraph(line)] * (not heading)
+    return blocks
 
 
 def card_key(card_id: str) -> str:
@@ -548,22 +588,22 @@ def _names(names: Sequence[str]) -> str:
 
 
 def _buttons(card: Card, comparison: Comparison | None) -> tuple[Button, ...]:
-    """Discord lays them out in rows of five, so those for a conflict share the second row."""
-    this = {"card": card.id}
-    usual = (
+    """Four fit across a phone. Discuss stays out of the menu, since Discord would keep it chosen."""
+    this, outdates = {"card": card.id}, bool(comparison and comparison.outdates)
+    draft = Button(label="Draft an update", action="feed.draft_update", arguments=this)
+    verify = Button(label="Verify", action="answers.verify_subject", in_menu=True)
+    dismiss = Button(
+        label="Not a conflict", action="feed.not_a_conflict", arguments=this, in_menu=True
+    )
+    return (
         Button(label="Save", action="feed.save", arguments=this, style="primary"),
         Button(label="Ignore", action="feed.ignore", arguments=this),
-        Button(label="Research", action="research.subject"),
-        Button(label="Details", action="feed.details", arguments=this),
+        *[draft] * outdates,
+        Button(label="Research", action="research.subject", in_menu=outdates),
         Button(label="Discuss", action="answers.discuss", form=_DISCUSS),
-    )
-    if not (comparison and comparison.outdates):
-        return (*usual, Button(label="Verify", action="answers.verify_subject"))
-    return (
-        *usual,
-        Button(label="Verify", action="feed.verify", arguments=this),
-        Button(label="Draft an update", action="feed.draft_update", arguments=this),
-        Button(label="Not a conflict", action="feed.not_a_conflict", arguments=this),
+        Button(label="Details", action="feed.details", arguments=this, in_menu=True),
+        replace(verify, action="feed.verify", arguments=this) if outdates else verify,
+        *[dismiss] * outdates,
     )
 
 
@@ -599,12 +639,12 @@ def _small_print(card: Card) -> Text:
     for telling in card.sources[:_SOURCES_SHOWN]:
         sources += [", " if sources else "", link(telling.name, telling.url if sources else None)]
     unnamed = len(card.sources) - _SOURCES_SHOWN
+    kind = "Recent" if card.by_freshness else _KINDS[card.kind]
     return text(
-        "Recent" if card.by_freshness else _KINDS[card.kind],
+        kind if card.by_model else card.why.rstrip(".") or kind,
         *(f" · {_REMARKS[reason]}" for reason in card.reasons if reason in _REMARKS),
-        f" · score {card.score:.2f} · ",
+        " · ",
         *sources,
         f" and {unnamed} more" if unnamed > 0 else "",
-        f" · {card.published.day} {card.published:%b %Y} · ",
-        code(card.id),
+        f" · {card.published.day} {card.published:%b %Y}",
     )

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import zip_longest
 
 from core.base.chat.message import Block
 from core.base.chat.request import Progress
@@ -17,6 +18,7 @@ from core.features.digest.cards import (
     NEW,
     NEW_TO_US,
     REASON,
+    WORDING,
     Card,
     Comparison,
     Telling,
@@ -29,11 +31,11 @@ from core.features.digest.cards import (
     store_comparisons,
 )
 from core.features.digest.holdings import Stock, scout, still_held, stock_of
-from core.features.digest.items import Item, Story
+from core.features.digest.items import Item, Story, blocks_of
 from core.features.digest.ranking import weigh
 from core.features.digest.similarity import RankedItem, Taste, pick
-from core.features.digest.standing import Standings, measure
-from core.features.digest.wording import Wording, draft_card, extract, worded
+from core.features.digest.standing import Case, Standings, measure
+from core.features.digest.wording import Material, Wording, draft_card, extract, worded
 from core.knowledge.evidence.sources import Evidence
 from core.knowledge.evidence.writing import Draft, check_all
 from core.knowledge.provenance import draw_on
@@ -58,6 +60,7 @@ class Selection:
     waiting: frozenset[int]  # Items that the next digest must weigh again.
     places: dict[int, int]  # of each item, by score, from 1
     comparisons: Comparisons
+    cases: Mapping[int, Case]
     notes: tuple[str, ...]
     had_knowledge: bool  # Without any, everything is new and that is not worth saying.
 
@@ -65,7 +68,7 @@ class Selection:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ChosenStory:
     story: Story
-    ranked: RankedItem
+    material: Material
     place: int  # by score, from 1
     out_of: int
 
@@ -107,10 +110,17 @@ async def make_edition(
     weighed = await weigh(services, db, channel_id, list(stories.values()), order.focus, progress)
     leads = {lead: story.lead for lead, story in stories.items()}
     chosen = await _choose(services, db, order, weighed.ranked, leads, progress)
+    blocks = await blocks_of(db, [each.candidate.id for each in chosen.cards])
     choices = [
         ChosenStory(
             story=stories[r.candidate.id],
-            ranked=r,
+            material=Material(
+                item=leads[r.candidate.id],
+                blocks=blocks[r.candidate.id],
+                ranked=r,
+                comparison=chosen.comparisons.get(r.candidate.id),
+                case=chosen.cases.get(r.candidate.id),
+            ),
             place=chosen.places[r.candidate.id],
             out_of=len(stories),
         )
@@ -184,11 +194,15 @@ async def _choose(
     stock = await stock_of(db, order.payer.channel)
     picked = await asyncio.to_thread(pick, others, order.size + _RUNNERS_UP * bool(stock))
 
+    cases: dict[int, Case] = {}
+
     async def compare(some: Sequence[RankedItem]) -> Standings:
         shortlist = {each.candidate: items[each.candidate.id] for each in some}
-        return await measure(
+        standings = await measure(
             services, db, order.payer, stock, shortlist, progress, preview=order.preview
         )
+        cases.update(standings.cases)
+        return standings
 
     waiting: set[int] = set()
     if stock:
@@ -217,6 +231,7 @@ async def _choose(
         waiting=frozenset(waiting | unplaced),
         places={each.candidate.id: at for at, each in enumerate(_by_score(ranked, found), 1)},
         comparisons=found,
+        cases=cases,
         notes=(*notes, *_left_out(len(waiting), len(unplaced), uncompared)),
         had_knowledge=bool(stock),
     )
@@ -296,20 +311,18 @@ async def compose(
     else:
         await progress("Writing cards")
         written, notes = await _written(services, payer, choices, taste)
-    by_model = written + [None] * (len(choices) - len(written))
-    wordings = await asyncio.to_thread(
-        lambda: [
-            wording or extract(choice.ranked, choice.story.lead.url, taste)
-            for choice, wording in zip(choices, by_model, strict=True)
-        ]
-    )
     ids = await card_ids(db, payer.channel.id, [choice.story.lead.id for choice in choices])
+    plain = await asyncio.to_thread(lambda: [extract(choice.material) for choice in choices])
     cards = []
-    for choice, wording in zip(choices, wordings, strict=True):
-        card_id, recalled = ids[choice.story.lead.id], choice.ranked.recalled
-        if recalled and await draw_on(db, payer.channel, REASON(card_id), [recalled]):
-            choice = replace(choice, ranked=replace(choice.ranked, recalls=None))
-        cards.append(_card(card_id, choice, wording))
+    for choice, quoted, wording in zip_longest(choices, plain, written):
+        card_id, ranked = ids[choice.story.lead.id], choice.material.ranked
+        if ranked.recalled and await draw_on(db, payer.channel, REASON(card_id), [ranked.recalled]):
+            ranked = replace(ranked, recalls=None)
+        if wording and wording.by_model:
+            seen = {holding.id for holding in choice.material.held.values()}
+            if await draw_on(db, payer.channel, WORDING(card_id), seen):
+                wording = None  # Some of what the model read has been removed since.
+        cards.append(_card(card_id, choice, ranked, wording or quoted))
     return cards, notes
 
 
@@ -324,9 +337,7 @@ async def _written(
             if len(failures) >= _CALLS_AT_ONCE:  # The model is down: do not wait for it again.
                 return None
             try:
-                return await draft_card(
-                    services.models, payer, choice.ranked, choice.story.lead.url, taste
-                )
+                return await draft_card(services.models, payer, choice.material, taste)
             except Problem as problem:
                 failures.append(problem)
                 return None
@@ -336,7 +347,7 @@ async def _written(
         services.models, payer, [d or Draft((), Evidence(())) for d in drafts]
     )
     written = [
-        worded(each, choice.ranked, choice.story.lead.url, taste) if each.each else None
+        worded(each, choice.material) if each.each else None
         for choice, each in zip(choices, checked, strict=False)
     ]
     notes = [f"{_QUOTED} where the model failed. {problem.cause}" for problem in failures[:1]]
@@ -348,7 +359,7 @@ async def _written(
     return written, notes
 
 
-def _card(card_id: str, choice: ChosenStory, wording: Wording) -> Card:
+def _card(card_id: str, choice: ChosenStory, ranked: RankedItem, wording: Wording) -> Card:
     lead = choice.story.lead
     if lead.seeded:  # It would otherwise be said to resemble itself.
         wording = replace(wording, why="Someone in this channel seeded it.")
@@ -357,8 +368,8 @@ def _card(card_id: str, choice: ChosenStory, wording: Wording) -> Card:
         id=card_id,
         title=lead.headline,
         url=lead.url,
-        kind=choice.ranked.kind,
-        score=round(choice.ranked.score, 6),
+        kind=ranked.kind,
+        score=round(ranked.score, 6),
         summary=wording.summary,
         why=wording.why,
         gap=wording.gap,
@@ -366,14 +377,14 @@ def _card(card_id: str, choice: ChosenStory, wording: Wording) -> Card:
         citations=wording.citations,
         sources=tuple(Telling(shorten(item.source, 60), item.url) for item in tellings.values()),
         published=lead.published_at,
-        reasons=tuple(reason for reason in _reasons(choice) if reason),
+        reasons=tuple(reason for reason in _reasons(choice, ranked) if reason),
         by_model=wording.by_model,
-        by_freshness=choice.ranked.basis == "freshness",
+        by_freshness=ranked.basis == "freshness",
     )
 
 
-def _reasons(choice: ChosenStory) -> list[str | None]:
-    ranked, lead = choice.ranked, choice.story.lead
+def _reasons(choice: ChosenStory, ranked: RankedItem) -> list[str | None]:
+    lead = choice.story.lead
     basis = {
         "focus": "against the channel's focus",
         "votes": "against the channel's votes",

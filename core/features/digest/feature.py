@@ -75,6 +75,7 @@ def feature(services: Services) -> Feature:
         on_invited=schedules.offer_setup,
         withdrawers={
             cards.COMPARED: cards.withdraw_comparison,
+            cards.WORDING: cards.withdraw_wording,
             cards.REASON: cards.withdraw_reason,
         },
         erasers=(interests.ERASER,),

@@ -40,7 +40,7 @@ _MOST_EMBEDDED, _CHANGE_TOKENS = 200, 128  # of one item's changes
 # For each item:
 SECTIONS_CHARS = 52_000
 _MOST_SECTIONS = 100
-_REPORTS, _CARDS = 2, 2
+_REPORTS, _CARDS, _CLOSEST = 2, 2, 4
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -62,6 +62,7 @@ class Near:
     """What the channel holds on one item's subject."""
 
     ours: Held  # The team's position: from documents, facts and reports.
+    closest: Held  # The few sections of those that are nearest, the nearest first.
     cards: Held
     closeness: float
 
@@ -159,6 +160,7 @@ async def near_to(
         held = [*(sections[p] for p in sorted(chosen)), *(by_report[r] for r in reports[at])]
         return Near(
             ours={line: by for each in held for line, by in each.items()},
+            closest={line: by for p in chosen[:_CLOSEST] for line, by in sections[p].items()},
             cards={
                 line: by for card in cards[at] for line, by in _of_card(stock.cards[card]).items()
             },

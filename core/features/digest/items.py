@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from difflib import SequenceMatcher, get_close_matches
 from functools import cached_property
+from itertools import accumulate
 from typing import LiteralString
 
 from core.base.outside.documents import Block
@@ -182,10 +183,11 @@ def marks(entry: FeedEntry) -> list[str]:
 def _tidy(entry: FeedEntry) -> FeedEntry:
     url = one_line(entry.url or "")
     believable = entry.published and entry.published > datetime(1971, 1, 1, tzinfo=UTC)
+    ends = accumulate(len(block.text) + 2 for block in entry.blocks)
     return FeedEntry(
         title=shorten(entry.title, _MAX_TITLE_CHARS),
         text=clean(entry.text[:_MAX_TEXT_CHARS]).strip(),
-        blocks=entry.blocks if len(entry.text) <= _MAX_TEXT_CHARS else (),
+        blocks=entry.blocks[: sum(end <= _MAX_TEXT_CHARS + 2 for end in ends)],
         url=url if 0 < len(url) <= _MAX_URL_CHARS else None,
         guid=one_line(entry.guid or "")[:_MAX_URL_CHARS] or None,
         published=entry.published if believable else None,

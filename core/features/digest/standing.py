@@ -104,8 +104,13 @@ class Case:
 @dataclass(frozen=True, slots=True)
 class Standings:
     comparisons: dict[int, Comparison | None]  # None for an item that is new.
-    waiting: set[int]  # Items that have a close match, which the budget left no room to judge.
+    cases: dict[int, Case]
     notes: list[str]
+
+    @property
+    def waiting(self) -> set[int]:
+        """Items that have a close match, which the budget left no room to judge."""
+        return {item_id for item_id, case in self.cases.items() if case.waits}
 
 
 async def measure(
@@ -127,7 +132,7 @@ async def measure(
     blocks = await blocks_of(db, [item.id for item in items])
     told = await asyncio.to_thread(
         lambda: [
-            (candidate, _lines_told(item, blocks.get(item.id, ()), articles.get(item.id)))
+            (candidate, lines_told(item, blocks.get(item.id, ()), articles.get(item.id)))
             for candidate, item in shortlist.items()
         ]
     )
@@ -143,7 +148,7 @@ async def measure(
         notes += await _judge(services.models, db, payer, close)
     dismissed = await _dismissed_in(db, channel_id)
     outcomes = await asyncio.to_thread(lambda: {c.item.id: c.outcome(dismissed) for c in cases})
-    return Standings(outcomes, {case.item.id for case in cases if case.waits}, notes)
+    return Standings(outcomes, {case.item.id: case for case in cases}, notes)
 
 
 async def dismiss(db: Connection, channel_id: int, pair: Dismissal) -> None:
@@ -262,7 +267,7 @@ async def _read_articles(
     return pages, [f"For {count(unread, 'item')} I compared the teaser, not the article. {cause}"]
 
 
-def _lines_told(item: Item, blocks: Sequence[Block], article: WebPage | None) -> list[Line]:
+def lines_told(item: Item, blocks: Sequence[Block], article: WebPage | None) -> list[Line]:
     """The title comes last, so that a full sentence is quoted where both say it."""
     own = Excerpt(
         source=item.url or item.source,

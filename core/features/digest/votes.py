@@ -16,6 +16,7 @@ from core.base.chat.message import (
     Title,
     bold,
     code,
+    footnote,
     link,
     paragraph,
     text,
@@ -184,7 +185,9 @@ async def why(request: Request, *, card: str = "") -> Result:
         Bullets(tuple(text(reason) for reason in reasons)),
     ]
     if citations:
-        blocks += [paragraph(bold("Evidence")), *(_quote(each, comparison) for each in citations)]
+        blocks += [paragraph(bold("Evidence")), *(_quote(c, found, comparison) for c in citations)]
+    if found.card:
+        blocks.append(footnote(f"Score {found.card.score:.2f} · card ", code(found.card.id)))
     removable = status == "posted" and request.person.role >= Role.MANAGER
     remove = Button(
         label="Remove card",
@@ -199,6 +202,7 @@ async def why(request: Request, *, card: str = "") -> Result:
         url=found.item.url,
         status=status,
         standing=found.card and found.card.standing,
+        score=found.card and found.card.score,
         reasons=reasons,
         citations=citations,
     )
@@ -268,9 +272,11 @@ async def _ranking_of(db: Connection, channel_id: int, item: Item) -> tuple[str,
     )
 
 
-def _quote(citation: Citation, comparison: Comparison | None) -> Quote:
+def _quote(citation: Citation, found: NamedItem, comparison: Comparison | None) -> Quote:
     """The item's own sentences need no name."""
     for pair in comparison.pairs if comparison else ():
         if (citation.source, citation.quote) == (pair.ours.source, pair.ours.quote):
             return Quote(citation.quote, text(pair.our_place))
-    return Quote(citation.quote)
+    is_own = citation.source in (found.item.url, found.item.source)
+    place = ", ".join(filter(None, (citation.source, citation.where)))
+    return Quote(citation.quote, () if is_own else text(place))

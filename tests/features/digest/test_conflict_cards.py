@@ -1,5 +1,6 @@
 import pytest
 
+from tests.features.digest.test_card_writing import draft
 from tests.features.research.world import MEMORY, QUESTION, Researcher, Web, step_of
 from tests.knowledge.documents.looking import tables_holding
 from tests.standins.model import Fault, ModelServer, prompt_of
@@ -9,7 +10,6 @@ from tests.stories.conftest import team_on
 
 OURS = "Kestrel Cloud keeps audit logs for 180 days in Zanzibar."
 THEIRS = "Kestrel Cloud keeps audit logs for 270 days."
-FIELDS = ("summary", "why", "gap", "next")
 
 
 def feed_saying(site, *stories):
@@ -30,7 +30,8 @@ async def test_a_conflict_is_shown_verified_drafted_and_withdrawn(
         assert "2 possible conflicts" in posts[0].text
         assert "says 180 days; this item says 270 days" in card.text
         assert "Zanzibar" in card.text
-        assert card.buttons[5:] == ["Verify", "Draft an update", "Not a conflict"]
+        assert card.buttons[:4] == ["Save", "Ignore", "Draft an update", "Discuss"]
+        assert card.post.menu == ["Research", "Details", "Verify", "Not a conflict"]
 
         assert "270 days" in (await team.press("ben", card, "Verify")).one("Zanzibar").text
         drafted = await team.press("ben", card, "Draft an update")
@@ -56,7 +57,7 @@ async def test_research_on_a_conflict_keeps_our_sentence_from_the_web_and_its_re
     web, researcher = Web(site), Researcher()
     researcher.steps |= {
         "pairs": relating(("180 days", "270 days")),
-        "summary": {name: {"sentences": [], "text": ""} for name in FIELDS},
+        "summary": draft(summary="", why="", next=""),
     }
     async with ModelServer(otherwise=researcher) as model:
         settings = {"OPENAI_BASE_URL": model.url, "INSIGHTGAP_MODEL": "small"}
@@ -84,8 +85,8 @@ async def test_research_on_a_conflict_keeps_our_sentence_from_the_web_and_its_re
             assert "figures alone where the model failed" in posts.text
 
             await team.press("ana", later, "Draft an update")
-            draft = (await team.bot.run("artifacts update", channel=team.key))["artifacts"][0]
-            reading = f"artifacts get {draft['id']}"
+            update = (await team.bot.run("artifacts update", channel=team.key))["artifacts"][0]
+            reading = f"artifacts get {update['id']}"
             assert "8 GB" in (await team.bot.run(reading, channel=team.key))["markdown"]
 
             report = (await team.bot.run("artifacts report", channel=team.key))["artifacts"][-1]

@@ -18,7 +18,7 @@ async def test_a_first_digest_leads_with_the_focus_and_keeps_a_place_for_somethi
         text = {**DATABASES, **GARDENS, **FOOTBALL}[card["title"]]
         assert card["url"] == link_of(card["title"])
         assert card["standing"] == "new"
-        assert all(card[field] for field in ("id", "summary", "why", "gap", "next", "citations"))
+        assert all(card[field] for field in ("id", "summary", "citations"))
         assert all(c["quote"] in f"{card['title']} {text}" for c in card["citations"])
 
 

@@ -11,7 +11,6 @@ from core.base.errors import Problem
 from core.features.digest.interests import topics_of
 from core.features.digest.ranking import embedding_text, focus_parts, rank, shortlist
 from core.features.digest.similarity import Candidate, Example, RankedItem, Taste, pick
-from core.features.digest.wording import extract
 
 NOW = datetime(2026, 3, 2, tzinfo=UTC)
 
@@ -185,4 +184,3 @@ def test_any_items_give_a_full_digest_with_the_best_first(rows, focus, examples,
     assert len({each.candidate.id for each in picked}) == len(picked) == min(size, len(news))
     assert picked[:1] == ranked[:1]
     assert len(shortlist(news, taste, size, NOW)) == len(picked)
-    assert all(extract(each, None, taste).why for each in picked)

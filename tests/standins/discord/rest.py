@@ -456,13 +456,13 @@ def respond(discord, call):
     if not act or act.id != call.ids["interaction_id"] or seconds > ACK_SECONDS:
         raise Refusal(404, 10062, "Unknown interaction")
     kind, data = call.body["type"], call.body.get("data", {})
-    allowed = {2: (4, 5, 9), 3: (4, 5, 6, 9), 4: (8,), 5: (4, 5, 6)}[act.type]
+    allowed = {2: (4, 5, 9), 3: (4, 5, 6, 7, 9), 4: (8,), 5: (4, 5, 6)}[act.type]
     rules.refuse([] if kind in allowed else ["this type of response does not fit"])
     if kind == 4:
         act.original = _answer(discord, act, _checked(data, call.files), call.files)
     elif kind == 5:
         act.original = _answer(discord, act, {"flags": data.get("flags", 0) | LOADING}, [])
-    elif kind == 6:
+    elif kind == 6 or (kind == 7 and not data):
         act.original = act.message
     else:
         check = (

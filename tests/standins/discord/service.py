@@ -155,12 +155,12 @@ class Discord(State):
 
     async def press(self, user, message, label):
         """`label` may be the start of one, such as "Save" for "Save · 2"."""
-        ids = message.button_ids
+        ids = message.clicks
         fitting = (
             [ids[label]] if label in ids else [ids[one] for one in ids if one.startswith(label)]
         )
         assert fitting and message.private_to in (None, user), f"No {label} among {message.buttons}"
-        data = {"component_type": 2, "custom_id": fitting[0]}
+        data = fitting[0]
         act = self._last_press[user] = self._interact(CLICK, user, message.channel, data, message)
         return act
 

@@ -224,13 +224,22 @@ class Post:
         return re.sub(r"\\([^\w\s]|_)", r"\1", "\n".join(filter(None, lines)))
 
     @property
-    def button_ids(self):
-        rows = self.body.get("components") or []
-        return {one["label"]: one["custom_id"] for row in rows for one in row["components"]}
+    def clicks(self):
+        """What Discord sends for each button, and for each entry of a menu."""
+        clicks = {}
+        for one in (c for row in self.body.get("components") or [] for c in row["components"]):
+            data = {"component_type": one["type"], "custom_id": one["custom_id"]}
+            entries = {o["label"]: data | {"values": [o["value"]]} for o in one.get("options", ())}
+            clicks |= entries or {one["label"]: data}
+        return clicks
 
     @property
     def buttons(self):
-        return list(self.button_ids)
+        return list(self.clicks)
+
+    @property
+    def menu(self):
+        return [label for label, data in self.clicks.items() if "values" in data]
 
     @property
     def files(self):

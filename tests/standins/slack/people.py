@@ -159,10 +159,9 @@ class People:
     async def press(self, user, message, label):
         """The label may be cut short: "Save" also presses "Save 2"."""
         assert message.private_to in (None, user), "This person cannot see that message."
-        matching = [one for one in message.controls() if label in one[1]["text"]["text"]]
+        matching = [one for one in message.controls() if label in one[0]]
         assert matching, f"No {label!r} among {message.buttons}."
-        block, button = min(matching, key=lambda one: len(one[1]["text"]["text"]))
-        action = {**button, "block_id": block.get("block_id", "auto")}
+        _, action = min(matching, key=lambda one: len(one[0]))
         if (
             message.content.get("type") == "home"
         ):  # No channel, message or response_url comes along.

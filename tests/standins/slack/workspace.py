@@ -84,7 +84,11 @@ class Message:
 
     @property
     def buttons(self):
-        return [button["text"]["text"] for _, button in self.controls()]
+        return [label for label, _ in self.controls()]
+
+    @property
+    def menu(self):
+        return [label for label, action in self.controls() if "selected_option" in action]
 
     @property
     def notified(self):
@@ -92,8 +96,15 @@ class Message:
         return set(mentions_in(self.content.get("blocks", [])))
 
     def controls(self):
-        blocks = [block for block in self.content.get("blocks", ()) if block["type"] == "actions"]
-        return [(block, button) for block in blocks for button in block["elements"]]
+        """The label of each button and of each entry of a menu, with the action that it sends."""
+        found = []
+        for block in (b for b in self.content.get("blocks", ()) if b["type"] == "actions"):
+            for one in block["elements"]:
+                action = {**one, "block_id": block.get("block_id", "auto")}
+                options = action.pop("options", ())
+                entries = [(o["text"]["text"], action | {"selected_option": o}) for o in options]
+                found += entries or [(one["text"]["text"], action)]
+        return found
 
     def as_json(self, all_metadata=False):
         message = {"type": "message", "ts": self.ts, "user": self.user, "text": "", **self.content}

@@ -168,7 +168,7 @@ def true_target(label: str, url: str) -> str | None:
 def _tidy_block(block: Block) -> Block | None:
     match block:
         case Title():
-            return _tidy_title(one_line(block.text), web_address(block.url))
+            return replace(_tidy_title(one_line(block.text), web_address(block.url)), id=block.id)
         case Paragraph() | Footnote():
             return replace(block, text=tidy_text(block.text))
         case Field():
