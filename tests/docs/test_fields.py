@@ -24,6 +24,7 @@ artifacts get {artifact} | watch --report {artifact} | watches | web | budget | 
 roadmap sharding | roadmaps | roadmaps open 1 | progress | home | {mail} | cancel {run}
 skill ./SKILL.md | skills accept sums
 skills run sums | skills schedule sums daily | skills export sums | skills discard sums
+ask who wrote Hamlet? | gaps | gaps dismiss {gap} | helpdesk
 """
 LATER = """
 watches check | watches 1 | brief | challenge {artifact} | roadmaps delete 1
@@ -63,6 +64,8 @@ async def test_the_documented_fields_are_in_real_results(bot, world, tmp_path):
             fields[read_argv(words).call.command.name] |= keys_in(result)
             if words[0] == "digest":
                 known["card"] = result["cards"][0]["id"]
+            if words == ["gaps"]:
+                known["gap"] = result["gaps"][0]["id"]
             if words[0] == "research":
                 known["artifact"] = result["artifact"]
             if words[0] in ("research", "do"):
