@@ -8,6 +8,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from adapters.connectors.github import TO_WRITE
 from bot.postgres import open_database
 from bot.services import Outside
 from bot.settings import Settings
@@ -64,6 +65,7 @@ async def _checks(settings: Settings) -> list[SetupCheck]:
             _check("notion", _notion(settings, outside)),
             _check("confluence", _confluence(settings, outside)),
             _check("drive", _drive(settings, outside)),
+            _check("github", _github(settings)),
             _check("slack", _slack(settings)),
             _check("discord", _discord(settings)),
         ]
@@ -196,6 +198,13 @@ async def _drive(settings: Settings, outside: Outside) -> str:
     if not settings.google_application_credentials:
         raise _Off("No key is set.", "Set GOOGLE_APPLICATION_CREDENTIALS.")
     return await outside.drive.check()
+
+
+async def _github(settings: Settings) -> str:
+    """GitHub does not tell what a fine-grained token may do until it is used on a repository."""
+    if not settings.github_token:
+        raise _Off("No token is set, so it reads public repositories only.", f"Set one. {TO_WRITE}")
+    return f"A token is set, and was not tried. {TO_WRITE}"
 
 
 async def _slack(settings: Settings) -> str:

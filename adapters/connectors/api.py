@@ -9,11 +9,12 @@ from typing import Any
 
 from adapters.connectors.web import TIMEOUT_SECONDS
 from adapters.web.fetcher import call_service
-from adapters.web.replies import Fetched, moment
-from core.base.errors import Problem, Throttled
-from core.base.outside.connectors import DENIED, GONE, PRIVATE
+from adapters.web.replies import Fetched, moment, record_of, text_of
+from core.base.errors import Problem, Throttled, Uncertain
+from core.base.outside.connectors import DENIED, GONE, PRIVATE, page_changed
 from core.base.outside.documents import MAX_FILE_BYTES
 from core.base.outside.web import Pacer
+from core.base.text.plain import shorten
 
 Json = dict[str, Any]
 HTML = "text/html; charset=utf-8"
@@ -38,6 +39,7 @@ class Api:
     headers: Callable[[], Awaitable[Mapping[str, str]]]
     pacer: Pacer | None
     interval_seconds: float
+    how_to_write: str = ""
 
     def allowed(self, credentials: bool) -> "Api":
         async def refuse() -> Mapping[str, str]:
@@ -79,6 +81,25 @@ class Api:
                 break
             await self.pacer.hold(self.name, seconds)
         raise Throttled(f"{self.name} asks for fewer requests.", seconds)
+
+    async def write(self, method: str, path: str, body: Json) -> None:
+        """One attempt. Raises Uncertain unless the service has clearly taken or refused it."""
+        look = "Look there before you run it again."
+        try:
+            reply = await self.send(method, path, body, {})
+        except Throttled:  # It was never sent.
+            raise
+        except Problem as problem:
+            raise Uncertain("unconfirmed", problem.cause, look) from None
+        if reply.status == 409:
+            raise page_changed()
+        said = shorten(text_of(record_of(reply.json()), "message"), 200)
+        answered = f"{self.name} answered with HTTP {reply.status}{f' ({said})' * bool(said)}"
+        if 400 <= reply.status < 500:
+            remedy = "Ask again later." if _pause(reply, 0) else self.how_to_write
+            raise Problem("refused", f"{answered}.", remedy)
+        if reply.status >= 300:
+            raise Uncertain("unconfirmed", f"{answered}, which leaves open whether it acted.", look)
 
     async def send(
         self, method: str, path: str, body: Json | None, query: Mapping[str, str | int]

@@ -20,6 +20,10 @@ _LISTED = (
     "version,ancestors,restrictions.read.restrictions.user,restrictions.read.restrictions.group"
 )
 _EVERYONE = re.compile(r"confluence-users(-.+)?")
+_TO_WRITE = (
+    "To write fixes back, the account must be allowed to add and edit pages in the space,"
+    " and a scoped token needs write:page:confluence."
+)
 
 
 class Confluence:
@@ -37,6 +41,7 @@ class Confluence:
             url=url.partition("/wiki/")[0].removesuffix("/wiki") + "/wiki" if email else url,
             setting="CONFLUENCE_TOKEN",
             how_to_share="The account of CONFLUENCE_TOKEN must be allowed to view it.",
+            how_to_write=_TO_WRITE,
             headers=headers,
             pacer=pacer,
             interval_seconds=INTERVAL_SECONDS,
@@ -64,12 +69,13 @@ class Confluence:
         return ConfluencePages(self.api.allowed(credentials), site, self.cloud, root, key, title)
 
     async def check(self) -> str:
-        return f"Signed in as {(await _user(self.api)).get('displayName')}."
+        return f"Signed in as {(await _user(self.api)).get('displayName')}. {_TO_WRITE}"
 
 
 class ConfluencePages:
     kind = Confluence.kind
     hourly = True
+    is_xml = True
 
     def __init__(self, api: Api, site: str, cloud: bool, root: str, key: str, title: str) -> None:
         self.api, self._site, self._cloud = api, site, cloud
@@ -133,6 +139,22 @@ class ConfluencePages:
             version=str(version["number"]),
             edited=day_of(version.get("createdAt") or version["when"]),
         )
+
+    def content_of(self, page: Original, markup: str) -> bytes:
+        return titled(page.title, markup)
+
+    async def replace(self, page: Original, markup: str, note: str) -> None:
+        content_id, body = own_id(page.name), {"representation": "storage", "value": markup}
+        version = {"number": int(page.version or 0) + 1, "message": note}
+        edit = {"id": content_id, "status": "current", "title": page.title, "version": version}
+        if self._cloud:
+            await self.api.write("PUT", f"/api/v2/pages/{content_id}", edit | {"body": body})
+        else:
+            edit |= {"type": "page", "body": {"storage": body}}
+            await self.api.write("PUT", f"/rest/api/content/{content_id}", edit)
+
+    async def read_back(self, page: Original, markup: str) -> Original:
+        return await self.read(page.name)
 
     def _url(self, content_id: str) -> str:
         """It outlasts a new title and a move to another space."""

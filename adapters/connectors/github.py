@@ -1,10 +1,14 @@
 """Files and folders on GitHub."""
 
+import hashlib
 import re
+from base64 import b64encode
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import quote, unquote
 
+from adapters.connectors.api import Api, not_set_up
 from adapters.connectors.web import download, gone
 from adapters.files import refusals
 from adapters.files.folders import is_clutter
@@ -18,9 +22,13 @@ from adapters.web.replies import (
     require_within_limits,
 )
 from core.base.errors import Problem
-from core.base.outside.connectors import GONE, PRIVATE, Changes, Cursor, Page
+from core.base.outside.connectors import GONE, PRIVATE, Changes, Cursor, Page, page_changed
 from core.base.outside.documents import MAX_FILE_BYTES, Original
 
+TO_WRITE = (
+    "To write fixes back, GITHUB_TOKEN needs write access to the repository's Contents and"
+    " Pull requests."
+)
 _MOST_FILES = 20_000
 _REPOSITORY = r"(?P<repository>[\w-]+/[\w.-]*[\w-])"
 _SHORT = re.compile(rf"github:{_REPOSITORY}(?:/(?P<path>.*))?", re.I)
@@ -69,6 +77,26 @@ class GitHub:
         place = GitHubPath.parse(written)
         return GitHubFiles(self, place, credentials) if place else None
 
+    @property
+    def api(self) -> Api:
+        """For writing."""
+
+        async def headers() -> dict[str, str]:
+            if not self.token:
+                raise not_set_up("Writing to GitHub", "GITHUB_TOKEN")
+            return github_headers(self.token)
+
+        return Api(
+            name="GitHub",
+            url=f"{self.api_url}/repos/",
+            setting="GITHUB_TOKEN",
+            how_to_share="A pull request needs the address of a branch, and not of a tag.",
+            how_to_write=TO_WRITE,
+            headers=headers,
+            pacer=None,
+            interval_seconds=0,
+        )
+
     async def get(self, url: str, name: str, accept: str = "application/json") -> Fetched:
         reply = await download(self.fetcher, url, name, github_headers(self.token, accept))
         require_good_token(reply)
@@ -108,6 +136,7 @@ class GitHub:
 
 class GitHubFiles:
     kind = "github"
+    is_xml = False
 
     def __init__(self, github: GitHub, place: GitHubPath, credentials: bool) -> None:
         self.address = place.url
@@ -145,7 +174,48 @@ class GitHubFiles:
             url = f"{github.raw_url}/{place.repository}/{quote(place.ref + '/' + file['path'])}"
         reply = await github.get(url, id, "application/vnd.github.raw+json")
         reply.require_success("GitHub")
-        return Original(name=id, content=reply.body, url=id, version=file["sha"])
+        markup = _text_of(reply.body)
+        return Original(name=id, content=reply.body, markup=markup, url=id, version=file["sha"])
+
+    def content_of(self, page: Original, markup: str) -> bytes:
+        return markup.encode()
+
+    async def replace(self, page: Original, markup: str, note: str) -> None:
+        """It goes on from where an earlier attempt got to, since one fix has one branch."""
+        path, branch = (await self._listed())[page.name]["path"], _branch(page, markup)
+        api, repository, base = self._github.api, self._place.repository, self._place.ref
+        if base == "HEAD":
+            base = (await api.json(repository))["default_branch"]
+        commit = (await api.json(f"{repository}/git/ref/heads/{quote(base)}"))["object"]["sha"]
+        file, title = f"{repository}/contents/{quote(path)}", f"Update {path}"
+        if (await api.json(file, ref=commit))["sha"] != page.version:
+            raise page_changed()
+        if not (there := await api.if_shown(file, ref=branch)):
+            ref = {"ref": f"refs/heads/{branch}", "sha": commit}
+            await api.write("POST", f"{repository}/git/refs", ref)
+        try:
+            if not there or there["sha"] == page.version:
+                content = b64encode(markup.encode()).decode()
+                edit = {"message": title, "content": content, "sha": page.version, "branch": branch}
+                await api.write("PUT", file, edit)
+            elif there["sha"] != _blob_sha(markup):
+                cause = f"Someone has changed the file on the branch {branch}."
+                raise Problem("refused", cause, "Merge or delete that branch.")
+            pull = {"title": title, "body": note, "head": branch, "base": base}
+            await api.write("POST", f"{repository}/pulls", pull)
+        except Problem as problem:
+            problem.remedy += f" The branch {branch} stays, and the next attempt uses it."
+            raise
+
+    async def read_back(self, page: Original, markup: str) -> Original:
+        api, repository, branch = self._github.api, self._place.repository, _branch(page, markup)
+        head = f"{repository.partition('/')[0]}:{branch}"
+        if not (pulls := await api.json(f"{repository}/pulls", head=head)):
+            return page
+        path = quote((await self._listed())[page.name]["path"])
+        there = await api.json(f"{repository}/contents/{path}", ref=branch)
+        is_it = there["sha"] == _blob_sha(markup)
+        return replace(page, markup=markup, url=pulls[0]["html_url"]) if is_it else page
 
     async def _listed(self) -> dict[str, dict[str, Any]]:
         if self._files is None:
@@ -160,6 +230,22 @@ class GitHubFiles:
                 raise gone(place.url)
             self._files = {replace(place, path=file["path"]).url: file for file in files}
         return self._files
+
+
+def _text_of(content: bytes) -> str:
+    """Empty for a file that no diff can change. A PDF counts its own bytes."""
+    with suppress(UnicodeDecodeError):
+        return "" if content.startswith(b"%PDF") else content.decode()
+    return ""
+
+
+def _blob_sha(text: str) -> str:
+    content = text.encode()
+    return hashlib.sha1(b"blob %d\0%b" % (len(content), content), usedforsecurity=False).hexdigest()
+
+
+def _branch(page: Original, markup: str) -> str:
+    return f"insightgap/{_blob_sha(f'{page.name} {page.version} {markup}')[:12]}"
 
 
 def _not_visible(code: str, place: GitHubPath) -> Problem:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import AsyncIterator, Iterator
 from datetime import UTC, datetime, timedelta
+from difflib import SequenceMatcher
 from html import escape
 from typing import Any
 
@@ -23,6 +24,8 @@ _ADDRESS = re.compile(
 _CHILD = re.compile(rf'<page url="[^"]*?({_ID})\W*"')
 _PATHS = {"page_id": "pages", "block_id": "blocks", "database_id": "databases"}
 _SETTLED = timedelta(minutes=2)
+_SIGNATURE = re.compile(r'\?X-Amz-[^\s")]*')  # A file's address gets a new one with every reading.
+_TO_WRITE = "To write fixes back, the connection needs the capability Update content."
 
 
 class Notion:
@@ -39,6 +42,7 @@ class Notion:
             url=(url or "https://api.notion.com").rstrip("/").removesuffix("/v1") + "/v1",
             setting="NOTION_TOKEN",
             how_to_share="In the page's menu in Notion, add the bot under Connections.",
+            how_to_write=_TO_WRITE,
             headers=headers,
             pacer=pacer,
             interval_seconds=INTERVAL_SECONDS,
@@ -49,12 +53,13 @@ class Notion:
         return found and NotionPages(self.api.allowed(credentials), _bare(found[2] or found[1]))
 
     async def check(self) -> str:
-        return f"Signed in as {(await self.api.json('/users/me')).get('name')}."
+        return f"Signed in as {(await self.api.json('/users/me')).get('name')}. {_TO_WRITE}"
 
 
 class NotionPages:
     kind = Notion.kind
     hourly = True
+    is_xml = False
 
     def __init__(self, api: Api, root: str) -> None:
         self.address = f"https://www.notion.so/{root}"
@@ -106,6 +111,18 @@ class NotionPages:
             children=tuple(page_id(self.address, _bare(each)) for each in _CHILD.findall(markdown)),
         )
 
+    def content_of(self, page: Original, markup: str) -> bytes:
+        return titled(page.title, html_of(markup))
+
+    async def replace(self, page: Original, markup: str, note: str) -> None:
+        """Notion takes no version. It refuses all of it unless each old text is there just once."""
+        updates = {"content_updates": list(_updates(page.markup, markup))}
+        edit = {"type": "update_content", "update_content": updates}
+        await self.api.write("PATCH", f"/pages/{own_id(page.name)}/markdown", edit)
+
+    async def read_back(self, page: Original, markup: str) -> Original:
+        return await self.read(page.name)
+
     async def _top(self) -> Json:
         block = await self.api.json(f"/blocks/{self._root}")  # An address does not tell its kind.
         kind = "databases" if block["type"] == "child_database" else "pages"
@@ -130,7 +147,7 @@ class NotionPages:
                 if part := await self.api.if_shown(f"/pages/{block_id}/markdown"):
                     parts.append(part["markdown"])
                     waiting[:0] = part["unknown_block_ids"]
-        return "\n".join(parts)
+        return _SIGNATURE.sub("", "\n".join(parts))
 
     async def _all(self, path: str, body: Json) -> AsyncIterator[Json]:
         body = {**body, "page_size": 100}
@@ -177,6 +194,19 @@ class NotionPages:
                 above = await self.api.if_shown(f"/{_PATHS[kind]}/{found_id}")
                 self._parents[found_id] = above["parent"] if above and not _is_binned(above) else {}
         return found_id == self._root
+
+
+def _updates(markdown: str, reworded: str) -> Iterator[Json]:
+    """Each for the page as those before it have left it, with as many lines as make it unique."""
+    lines, new = markdown.split("\n"), reworded.split("\n")
+    changes = SequenceMatcher(None, lines, new, autojunk=False).get_opcodes()
+    for _, i, j, k, m in reversed([each for each in changes if each[0] != "equal"]):
+        page, start, end = "\n".join(lines), i, j
+        while page.count("\n".join(lines[start:end])) > 1:
+            start, end = max(start - 1, 0), end + 1
+        becomes = [*lines[start:i], *new[k:m], *lines[j:end]]
+        yield {"old_str": "\n".join(lines[start:end]), "new_str": "\n".join(becomes)}
+        lines[start:end] = becomes
 
 
 def _bare(written_id: str) -> str:

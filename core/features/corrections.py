@@ -60,14 +60,16 @@ _QUOTERS = """
     WHERE document_id = ANY (%s::bigint[]) AND kind IN ('answer', 'artifact') AND NOT EXISTS (
         SELECT FROM document_names WHERE document_id = entry_id AND name <> ALL (edge.names))
 """
-# An alert or a brief is stored as an answer too, but it tells of its own day.
+# An alert or a brief is stored as an answer too, but it tells of its own day. A drafted update
+# quotes the very line that it wants changed.
 _POSTS = """
     SELECT key, id, thread, under, refs[1] AS ref, document FROM outbox JOIN (
         SELECT 'answer:' || %(key)s AS key, NULL::jsonb AS document WHERE %(kind)s = 'answer'
         UNION ALL
         SELECT message_key, document FROM artifact_copies JOIN artifact_versions
             USING (artifact_id, version)
-        WHERE %(kind)s = 'artifact' AND artifact_id::text = %(key)s) shown USING (key)
+        WHERE %(kind)s = 'artifact' AND artifact_id::text = %(key)s
+            AND artifact_id NOT IN (SELECT artifact_id FROM drafted_updates)) shown USING (key)
     WHERE channel_id = %(channel_id)s AND NOT private AND message IS NOT NULL
         AND (refs <> '{}' OR state = 'waiting')
 """

@@ -109,7 +109,7 @@ async def _write_code(job: AgentJob) -> Work:
 async def _propose(job: AgentJob) -> tuple[list[ProposedCall], tuple[int, ...]]:
     """With the documents and memories that their arguments draw on."""
     listing = await job.services.toolbox.catalog.listing(job.run.channel.id)
-    tools = {spec.name: spec for spec in listing.tools}
+    tools = {spec.name: spec for spec in listing.tools if not spec.no_model}
     choices, words = await _complete_choices(job, tools)
     if any(each.tool == "run_python" for each in choices):
         job.asked.require_code_allowed()

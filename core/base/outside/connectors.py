@@ -2,14 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
+from core.base.errors import Problem
 from core.base.outside.documents import Original
 
 # Codes of Problems. Any other means that the source is out of reach, which proves nothing.
 GONE = "gone"  # It no longer exists.
 PRIVATE = "private"  # It exists, and may not be read.
 DENIED = "access_denied"  # The bot was turned away, which may pass.
+CHANGED = "page_changed"  # An edit was meant for an earlier version.
 
 Cursor = Mapping[str, Any]  # Kept as JSON between the steps of a sync.
 
@@ -48,6 +50,27 @@ class Connector(Protocol):
         """For a page that was not listed. Raises GONE if it has left. None if nobody can tell."""
 
     async def read(self, id: str) -> Original: ...
+
+
+@runtime_checkable
+class Writable(Connector, Protocol):
+    """A source whose pages can be edited. `page` is what `read` gave."""
+
+    is_xml: bool
+
+    def content_of(self, page: Original, markup: str) -> bytes:
+        """What `read` would give if the page had this markup."""
+
+    async def replace(self, page: Original, markup: str, note: str) -> None:
+        """One attempt, guarded by what was read. Raises Uncertain if it may have been acted on."""
+
+    async def read_back(self, page: Original, markup: str) -> Original:
+        """What `replace` has left: the page, or the file in its pull request, with that address."""
+
+
+def page_changed() -> Problem:
+    cause = "The page has changed since the draft, so nothing was written."
+    return Problem(CHANGED, cause, "A new draft needs a new approval.")
 
 
 class Connectors(Protocol):

@@ -51,6 +51,7 @@ class ToolSpec:
     off: str | None = None  # Why it cannot be used, and what to set.
     server: str | None = None  # The MCP server that offers it.
     outward: bool = False  # Its arguments leave the channel, as a web query does.
+    no_model: bool = False  # Only a person or code may write its arguments.
 
     @property
     def enabled(self) -> bool:
@@ -238,4 +239,4 @@ def is_in_chat(person: Person) -> bool:
 
 def assistant_may_request(spec: ToolSpec) -> bool:
     """A tool of a lower level would run with nobody looking."""
-    return spec.needs_approval and spec.name not in _REACH_OTHER_CHANNELS
+    return spec.needs_approval and not spec.no_model and spec.name not in _REACH_OTHER_CHANNELS

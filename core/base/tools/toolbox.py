@@ -150,6 +150,9 @@ class Toolbox:
 async def _frozen(caller: Caller, tool: Tool, arguments: Json) -> Call:
     if refused := refusal(caller.person, tool.spec):
         raise refused
+    if tool.spec.no_model and not caller.typed:
+        cause = f"A model may not write the arguments of {tool.spec.name}."
+        raise Blocked("not_allowed", cause, "Type them yourself, with `do`.")
     check_arguments(tool.spec, arguments)
     prepared = await tool.prepare(caller, arguments) if tool.prepare else Prepared(arguments)
     return Call(
@@ -298,4 +301,4 @@ def _is_line(value: str) -> bool:
 def _blocks(label: str, value: str) -> tuple[Block, ...]:
     if _is_line(value):
         return (Field(label, text(code(value))),)
-    return (paragraph(code(label)), CodeBlock(value))
+    return (paragraph(code(label)), CodeBlock(value, "diff" * (label == "diff")))

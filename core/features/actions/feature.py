@@ -18,6 +18,7 @@ from core.features.actions.builtin.local import (
     time_tool,
 )
 from core.features.actions.builtin.messages import Mailer, mail_tool, posting_tool
+from core.features.actions.builtin.pages import page_tool
 from core.features.actions.builtin.web import Forms, Issues, submitting_tools, web_tools
 from core.features.actions.calls import do, graph_of
 from core.features.actions.records import ATTACHMENTS, CALLS
@@ -87,5 +88,6 @@ def toolbox(
         mail_tool(services, mailer),
         *submitting_tools(browser, forms, issues),
         posting_tool(services),
+        page_tool(services),
     )
     return Toolbox(database, Catalog(database, built_in, servers), Audit(secrets))

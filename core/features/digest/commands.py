@@ -173,7 +173,7 @@ REMOVE = Command(
 )
 DRAFT_UPDATE = Command(
     name="conflict draft",
-    help="Draft the update that a card's conflict calls for, as before and after.",
+    help="Draft the update that a card's conflict calls for, and ask to write it back.",
     parameters=(_CARD,),
     examples=("conflict draft k7m2xq4p",),
     slow=True,

@@ -1,10 +1,14 @@
 """The digest's commands, buttons and jobs, bound to their handlers."""
 
+from __future__ import annotations
+
 from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from core.base.chat.events import Role
 from core.base.chat.request import Request, Result
 from core.base.chat.router import Action, Feature
+from core.base.runs.run import Graph, Run
 from core.base.services import Services
 from core.features.digest import (
     cards,
@@ -19,8 +23,14 @@ from core.features.digest import (
 from core.features.digest.digest import digest, more
 from core.knowledge.documents.catalog import SUGGEST_SOURCES
 
+if TYPE_CHECKING:
+    from langgraph.graph import StateGraph
+
 
 def feature(services: Services) -> Feature:
+    build, on_stop = partial(_build_update, services), partial(_withdraw_update, services)
+    update = Graph(name="update", version=1, build=build, on_stop=on_stop)
+    draft_update = partial(_draft_update, services, update)
     return Feature(
         commands={
             commands.DIGEST: partial(digest, services),
@@ -37,7 +47,7 @@ def feature(services: Services) -> Feature:
             commands.IGNORE: partial(votes.vote, saved=False),
             commands.WHY: votes.why,
             commands.REMOVE: votes.remove,
-            commands.DRAFT_UPDATE: partial(_draft_update, services),
+            commands.DRAFT_UPDATE: draft_update,
             commands.NOT_A_CONFLICT: _not_a_conflict,
             commands.SAVED: votes.list_saved,
             commands.SETUP: schedules.offer_setup,
@@ -48,7 +58,7 @@ def feature(services: Services) -> Feature:
             "feed.details": Action(handler=votes.why),
             "feed.remove": Action(handler=votes.remove, role=Role.MANAGER),
             "feed.verify": Action(handler=partial(_verify_claim, services), slow=True),
-            "feed.draft_update": Action(handler=partial(_draft_update, services), slow=True),
+            "feed.draft_update": Action(handler=draft_update, slow=True),
             "feed.not_a_conflict": Action(handler=_not_a_conflict, role=Role.MANAGER),
             "feed.more": Action(handler=partial(more, services), slow=True),
             suggestions.SUGGEST_ACTION: Action(
@@ -66,6 +76,7 @@ def feature(services: Services) -> Feature:
             polls.POLL: partial(polls.poll_in_background, services),
             schedules.SCHEDULED_DIGEST: partial(schedules.post_scheduled, services),
         },
+        graphs=(update,),
         sweeps=(partial(schedules.sweep_schedules, services), polls.sweep_sources),
         suggesters={
             "sources": sources.suggest_sources,
@@ -82,7 +93,7 @@ def feature(services: Services) -> Feature:
     )
 
 
-# `conflicts` loads numpy and the checker, which `sources` or a vote should not wait for.
+# These load numpy and the checker, which `sources` or a vote should not wait for.
 
 
 async def _verify_claim(services: Services, request: Request, *, card: str) -> Result:
@@ -91,10 +102,24 @@ async def _verify_claim(services: Services, request: Request, *, card: str) -> R
     return await verify_claim(services, request, card)
 
 
-async def _draft_update(services: Services, request: Request, *, card: str = "") -> Result:
-    from core.features.digest.conflicts import draft_update
+async def _draft_update(
+    services: Services, graph: Graph, request: Request, *, card: str = ""
+) -> Result:
+    from core.features.digest.updates import draft_update
 
-    return await draft_update(services, request, card)
+    return await draft_update(services, graph, request, card)
+
+
+def _build_update(services: Services) -> StateGraph[Any, Any, Any, Any]:
+    from core.features.digest.updates import build
+
+    return build(services)
+
+
+async def _withdraw_update(services: Services, run: Run) -> None:
+    from core.features.actions.calls import withdraw_all
+
+    await withdraw_all(services, run)
 
 
 async def _not_a_conflict(request: Request, *, card: str = "") -> Result:

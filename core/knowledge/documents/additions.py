@@ -384,7 +384,7 @@ async def _take_upload(
         return
     source = Source(
         name=one_line(upload.name),
-        origin=UPLOAD + upload.ref,
+        origin=f"{UPLOAD}{upload.ref} {one_line(upload.name)}",  # A message's files may share a ref.
         sharing=sharing,
         replaces=replaces,
         upload_ref=upload.ref,

@@ -89,6 +89,16 @@ class Sync:
             else:
                 await self._end(None)
 
+    async def read_alone(self, id: str) -> None:
+        """One page, out of turn. If it has become restricted, it is not read."""
+        self._connector = connector_of(self._services, self.link)
+        with suppress(_Removed):
+            if (page := await self._connector.find(id)) and page.restricted:
+                async with self._turn():
+                    await self._note([page])
+                raise Problem(PRIVATE, "The page has become restricted.", "Change it there.")
+            await self._read(id)
+
     @property
     def _db(self) -> Connection:
         return self._intake.db

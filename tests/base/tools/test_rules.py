@@ -32,7 +32,7 @@ async def test_unconfigured_tools_say_what_to_set_and_do_not_run(open_desk):
     desk = await open_desk()
     tools = {tool["name"]: tool for tool in (await desk.run("tools"))["tools"]}
     assert [name for name, tool in tools.items() if tool["needs_approval"]] == [
-        *("send_email", "submit_form", "create_github_issue", "post_to_channel")
+        *("send_email", "submit_form", "create_github_issue", "post_to_channel", "edit_page")
     ]
     assert "SMTP_URL and EMAIL_FROM" in tools["send_email"]["off"]
     assert "GITHUB_TOKEN" in await desk.read("tools")
