@@ -92,7 +92,7 @@ class Finding:
 class Judgement(BaseModel):
     supporting: Picked = []
     contradicting: Picked = []
-    reason: str = ""
+    reason: str = Field(default="", json_schema_extra={"maxLength": _REASON_CHARS})
     proofs: list[str] = Field(default=[], json_schema_extra={"maxItems": _MOST_FACTS})
     verdict: Literal["not_stated", "contradicted", "supported", "disputed", "no_claim"]
 

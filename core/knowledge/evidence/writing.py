@@ -84,8 +84,10 @@ _PARTS_A_CALL = 60  # More verdicts would make a reply slow, and a judge careles
 class Part(BaseModel):
     kind: Kind = "text"
     text: str = ""
-    # A server that follows the schema keeps a small model from counting on for ever.
-    cites: list[int] = Field(default=[], json_schema_extra={"maxItems": 12})
+    # A server that follows the schema keeps a small model from writing -1, or counting on for ever.
+    cites: list[int] = Field(
+        default=[], json_schema_extra={"items": {"type": "integer", "minimum": 1}, "maxItems": 12}
+    )
     sums: list[str] = Field(default=[], json_schema_extra={"maxItems": 4})
 
 
