@@ -41,7 +41,7 @@ MISHAPS = (
     *("restart postgres", "crash postgres", "fail chat", "fail search", "fail pages"),
 )
 MINUTES_FOR_ALL_MISHAPS, OUTAGE_SECONDS, FAULT_RATE = 7, 20, 0.03
-EVENTS_A_SECOND, NEWS_CHANNELS = 2, 4
+EVENTS_A_SECOND, NEWS_CHANNELS = 3, 4
 MOST_GROWTH = 0.05
 EVERY_SECONDS = {"story": 10, "research": 12, "mail": 12, "watch": 30}
 IN_A_TRANSACTION = """
@@ -183,13 +183,13 @@ async def soak(plan, cluster, web, logs):
         return counts, broken + fate.broken, weights
 
 
-def main(minutes=20.0, seed=1.0):
+def main(minutes=60.0, seed=1.0):
     plan = Plan(
         seed=int(seed),
         events=round(minutes * 60 * EVENTS_A_SECOND),
         mishaps=MISHAPS * math.ceil(minutes / MINUTES_FOR_ALL_MISHAPS),
         fault_rate=FAULT_RATE,
-        channels=math.ceil(minutes / 3),  # So that none reaches its limit of muted words.
+        channels=math.ceil(minutes / 2),  # So that none reaches its limit of muted words.
         events_per_second=EVENTS_A_SECOND,
     )
     logs = Path(tempfile.mkdtemp(prefix="insightgap-soak-"))
