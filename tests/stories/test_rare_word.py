@@ -16,6 +16,7 @@ from tests.agent.script import VENDOR, calls, mailing, plan
 from tests.features.actions.office import column
 from tests.features.watches.world import after_a_tick
 from tests.knowledge.memory.looking import dump
+from tests.standins.relating import relating
 from tests.standins.routing import routing
 from tests.standins.web import rss
 from tests.stories.conftest import team_on
@@ -133,6 +134,7 @@ async def test_a_word_goes_with_its_source(
     chance = random.Random(f"{SEED} {source} {ending}")
     word = "zq" + "".join(chance.choices(string.ascii_lowercase, k=6)) + "x"  # It has no ending.
     model.steps["calls"] = calls(mailing())
+    model.steps["pairs"] = relating((word, "16 GB"))
     limit = {"INSIGHTGAP_REQUESTS_PER_MINUTE": "1000"}
     async with team_on("slack", database_url, tmp_path, **settings | limit) as team:
         await team.add("mia", "manager")

@@ -45,7 +45,7 @@ async def sweep_marks(db: Connection, jobs: Jobs, only: Channel | None) -> None:
         WHERE inbox.id = inbox_id AND handled_at IS NOT NULL AND held_until <= now() AND NOT EXISTS (
             SELECT FROM runs WHERE channel_id = inbox.channel_id AND status IN ('queued', 'running')
                 AND origin ->> 'message' = message)
-        RETURNING inbox_id
+        RETURNING inbox_id AS event_id
         """,
         [_LEASE],
     )
@@ -53,12 +53,12 @@ async def sweep_marks(db: Connection, jobs: Jobs, only: Channel | None) -> None:
         await jobs.defer(db, UNMARK, **row)
 
 
-async def unmark(database: Database, people: People, jobs: Jobs, *, inbox_id: int) -> None:
+async def unmark(database: Database, people: People, jobs: Jobs, *, event_id: int) -> None:
     with suppress(Problem):  # The sweep comes back to it.
         with suppress(Undeliverable):
-            await _react(database, people, inbox_id, shown=False)
+            await _react(database, people, event_id, shown=False)
         async with database.connection() as db:
-            await db.execute("DELETE FROM work_marks WHERE inbox_id = %s", [inbox_id])
+            await db.execute("DELETE FROM work_marks WHERE inbox_id = %s", [event_id])
 
 
 async def _react(database: Database, people: People, inbox_id: int, *, shown: bool) -> None:

@@ -171,7 +171,8 @@ async def test_every_job_names_something_that_tells_its_channel(bot):
         for job, handler in bot.wired.handlers({}).items()
         if not any(f"'{name}'" in known for name in inspect.signature(handler).parameters)
     ]
-    assert set(unplaced) <= {"feed.poll", "retention.prune"}  # These work for everybody.
+    for_many_channels = {"feed.poll", "retention.prune", "corrections.follow_rereading"}
+    assert set(unplaced) <= for_many_channels
 
 
 class Recorder:
