@@ -13,6 +13,7 @@ from core.features.actions import commands as actions
 from core.features.admin import commands as admin
 from core.features.answers import commands as answers
 from core.features.artifacts import commands as artifacts
+from core.features.contradictions import commands as contradictions
 from core.features.digest import commands as digest
 from core.features.gaps import commands as gaps
 from core.features.home import commands as home
@@ -26,7 +27,7 @@ from core.knowledge.memory import commands as memory
 
 SECTIONS = {
     "Digests": digest.COMMANDS,
-    "Documents": (*answers.COMMANDS, *documents.COMMANDS),
+    "Documents": (*answers.COMMANDS, *documents.COMMANDS, contradictions.CHECK),
     "Gaps": gaps.COMMANDS,
     "Research": research.COMMANDS,
     "Watches": watches.COMMANDS,
@@ -58,6 +59,7 @@ FEATURES: dict[str, Sequence[Command]] = {
     "core.features.actions.feature": (*actions.TOOL_COMMANDS, *actions.APPROVAL_COMMANDS),
     "core.features.admin.feature": (admin.WEB, *admin.MODEL_COMMANDS, *admin.PEOPLE_COMMANDS),
     "core.features.corrections": (),
+    "core.features.contradictions.feature": (contradictions.CHECK,),
     "core.agent.router": (MAIL,),  # It also takes what is no command.
 }
 COMMANDS = tuple(command for section in SECTIONS.values() for command in section)

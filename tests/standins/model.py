@@ -13,6 +13,9 @@ in `routings`. With `router = None` it is a request like any other.
 
 The check's call stands apart: `judge` answers it, and it is kept in `checks`, not in `requests`. By
 default it finds that every part holds, so that only code's proofs cut. See `finding`.
+
+So does the search for contradictions, which any new document may start: `contradictor` answers it, by
+default with none, and it is kept in `comparisons`. See relating.py.
 """
 
 import asyncio
@@ -82,6 +85,8 @@ class ModelServer:
     otherwise: object = field(default_factory=lambda: Fault(400, "Nothing was scripted."))
     judge: object = field(default_factory=finding)
     router: object = field(default_factory=lambda: plainly)
+    contradictor: object = field(default_factory=lambda: {"contradictions": []})
+    comparisons: list = field(default_factory=list)
     routings: list = field(default_factory=list)  # The prompts of the router's calls.
     checks: list = field(default_factory=list)  # The prompts of the check's calls.
     requests: list = field(default_factory=list)  # The bodies of chat requests, refused ones too.
@@ -122,15 +127,12 @@ class ModelServer:
             if isinstance(reply, Fault):
                 return reply.response()
             return web.json_response(self._completion(body, reply))
-        if is_check := prompt_of(body).startswith("You check what a writer made"):
-            self.checks.append(prompt_of(body))
-        else:
-            self.requests.append(body)
+        apart = self._keep(body)
         self.headers = request.headers
         await self.answering.wait()
         reply = self._wrong_key(request) or self._refusal(body)
-        if reply is None and is_check:
-            reply = self.judge
+        if reply is None and apart is not None:
+            reply = apart
         elif reply is None:
             reply = self._script.popleft() if self._script else self.otherwise
         if callable(reply):
@@ -142,6 +144,17 @@ class ModelServer:
         if isinstance(reply, web.Response):
             return reply
         return web.json_response(self._completion(body, reply))
+
+    def _keep(self, body):
+        """Gives what answers it, if it stands apart from the script."""
+        if prompt_of(body).startswith("You check what a writer made"):
+            self.checks.append(prompt_of(body))
+            return self.judge
+        if prompt_of(body).startswith("Find where a team's documents contradict"):
+            self.comparisons.append(prompt_of(body))
+            return self.contradictor
+        self.requests.append(body)
+        return None
 
     async def _hang(self):
         self.hanging.set()

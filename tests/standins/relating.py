@@ -21,6 +21,22 @@ def relating(*pairs, relation="conflicts"):
     return reply
 
 
+def contradicting(*pairs):
+    """The same for `relate_among`. It names each pair from both sides, as a careless model would."""
+
+    def reply(body):
+        found = [
+            {"about": "it", "one": one, "other": other}
+            for pair in pairs
+            for own, theirs in (pair, pair[::-1])
+            for one in _numbers(prompt_of(body), own)
+            for other in _numbers(prompt_of(body), theirs)
+        ]
+        return {"contradictions": found}
+
+    return reply
+
+
 def _numbers(listing, words):
     listed = re.findall(r"^\[(\d+)\] (.*)$", listing, re.MULTILINE)
     return [int(number) for number, line in listed if words in line]

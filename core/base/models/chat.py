@@ -85,7 +85,7 @@ class ChatModels:
         self._database = database
         self._server = server
         self._timeout_seconds = timeout_seconds
-        self._prices = prices or {}
+        self.prices = prices or {}
         self._line = WaitingLine()
         self._thinkers: set[str] = set()
         self.budgets = budgets or Budgets()
@@ -145,7 +145,7 @@ class ChatModels:
             await require_budget(db, payer, self.budgets)
         await take_model_turn(payer.channel.workspace, payer.channel.id)
         seconds = self._timeout_seconds * _SHARE_OF_TIMEOUT[tier]
-        price = self._prices.get(prompt.model)
+        price = self.prices.get(prompt.model)
         exchange = _Exchange(
             self._database, server, self._line, self._thinkers, payer, purpose, price, seconds
         )

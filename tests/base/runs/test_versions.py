@@ -13,6 +13,7 @@ RELEASED = {
     ("roadmap", 1): "search plan publish",
     ("rework", 1): "rework",
     ("challenge", 1): "plan search weigh publish",
+    ("contradictions", 1): "check",
     ("do", 1): "call",
 }
 

@@ -1,0 +1,1 @@
+"""`docs check`: where the documents contradict each other."""
