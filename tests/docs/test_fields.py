@@ -28,6 +28,8 @@ ask who wrote Hamlet? | gaps | gaps dismiss {gap} | helpdesk
 """
 LATER = """
 watches check | watches 1 | brief | challenge {artifact} | roadmaps delete 1
+docs add --text 'Logs are kept for 30 days.' | docs add --text 'Logs are kept for 90 days.'
+docs check
 artifacts delete {artifact} | forget me
 """
 SKILL = "---\nname: sums\ndescription: Add up.\n---\n\n## Steps\n\n1. what is 12 * 7?\n"
