@@ -45,8 +45,8 @@ def entries():
             }
 
 
-async def panes(database_url, model):
-    """The channel, and the thread of its first card."""
+async def columns(database_url, model):
+    """The digest's opening and its first two cards, in two columns."""
     async with Site() as site:
         settings = {"INSIGHTGAP_EMBEDDING_MODEL": "", "SEARXNG_URL": site.url(), **model}
         async with team_on("slack", database_url, None, **settings) as team:
@@ -60,17 +60,13 @@ async def panes(database_url, model):
             await eventually(lambda: team.messages.cards, seconds=3600)
             await team.settle()
             seen = team.messages
-            thread = [each for each in seen if each.is_under(seen.cards[0])]
-            return {"# platform": [seen.one("Digest ·"), *seen.cards[:2]], "Thread": thread}
+            return [[seen.one("Digest ·"), seen.cards[0]], [seen.cards[1]]]
 
 
 def page(shown, width):
-    body = "".join(
-        f"<section><h1>{title}</h1>{''.join(map(_message, messages))}</section>"
-        for title, messages in shown.items()
-    )
+    body = "".join(f"<section>{''.join(map(_message, column))}</section>" for column in shown)
     style = Path(__file__).with_suffix(".css").read_text()
-    main = f'<main class="{"phone" * (width == PHONE)}" style="width: {width}px">{body}</main>'
+    main = f'<main style="width: {width}px"><h1># platform</h1>{body}</main>'
     return f'<!doctype html><meta charset="utf-8"><style>{style}</style>{main}'
 
 
@@ -109,7 +105,7 @@ if __name__ == "__main__":
     chosen = {key: value for key, value in os.environ.items() if key.startswith(SETTINGS)}
     isolate_environment(os.environ)
     with temporary_cluster(durable=False) as cluster:
-        posted = asyncio.run(panes(cluster.url, chosen))
+        posted = asyncio.run(columns(cluster.url, chosen))
     draw(page(posted, WIDE), files.out)
     if files.phone:
         draw(page(posted, PHONE), files.phone)

@@ -640,10 +640,12 @@ def _small_print(card: Card) -> Text:
         sources += [", " if sources else "", link(telling.name, telling.url if sources else None)]
     unnamed = len(card.sources) - _SOURCES_SHOWN
     kind = "Recent" if card.by_freshness else _KINDS[card.kind]
+    fit = kind if card.by_model else card.why.rstrip(".") or kind
+    # What outdates the team's own texts is from no other field, whatever the focus says.
+    fits = [] if card.outdates and fit == kind else [fit]
+    remarks = [_REMARKS[reason] for reason in card.reasons if reason in _REMARKS]
     return text(
-        kind if card.by_model else card.why.rstrip(".") or kind,
-        *(f" · {_REMARKS[reason]}" for reason in card.reasons if reason in _REMARKS),
-        " · ",
+        *(f"{each} · " for each in (*fits, *remarks)),
         *sources,
         f" and {unnamed} more" if unnamed > 0 else "",
         f" · {card.published.day} {card.published:%b %Y}",
