@@ -3,9 +3,10 @@
     python -m tests.benchmarks.many_channels [CHANNELS]
 
 A real `serve` and one more `worker` post to the Slack stand-in, with its rate limits on. Each channel
-follows 20 of 500 feeds, which are fetched and embedded already and give it 200 new items, SciFact's
-abstracts. It has a focus of its own, a month of earlier cards, and ten votes. The first run embeds
-for a few minutes, and the vectors are kept.
+follows 20 feeds, which are fetched and embedded already and give it 200 new items, SciFact's abstracts.
+There is one feed for every two channels, so a smaller run shares as much. A channel has a focus of its
+own, a month of earlier cards, ten votes, and ten documents of its own, which are abstracts too.
+The first run embeds for a few minutes, and the vectors are kept.
 """
 
 import argparse
@@ -35,8 +36,8 @@ from tests.machine import CACHE, isolate_environment, temporary_cluster
 from tests.standins.slack.server import Slack
 from tests.standins.web import Site, rss
 
-TARGET_SECONDS = 300
-FEEDS, FOLLOWED = 500, 20
+TARGET_SECONDS = 90
+MOST_FEEDS, FOLLOWED, DOCUMENTS = 500, 20, 10
 NEW, EARLIER = 10, 5  # items of each feed
 VOTES, CARDS = 10, 5
 TOPICS = """stem cells, breast cancer, gut microbiome, insulin resistance, DNA repair, T cells, malaria,
@@ -64,11 +65,11 @@ _BUSY = """
 """
 
 
-def publish(site):
+def publish(site, feeds):
     """The earlier items are made of sentences dealt at random, since the abstracts are too few."""
     dealer, papers = random.Random(9), records("scifact/corpus.jsonl")
     pool = [sentence for paper in papers for sentence in sentences(paper["text"])]
-    for feed in range(FEEDS):
+    for feed in range(feeds):
         earlier = [
             {"title": dealer.choice(pool)[:120], "text": " ".join(dealer.sample(pool, 8))}
             for _ in range(EARLIER)
@@ -87,12 +88,19 @@ async def fetch(feeds, db, addresses):
 
 
 async def store_vectors(embedder, db, items):
-    cached = CachedEmbedder(embedder, CACHE / "benchmark-vectors.sqlite")
-    vectors = await cached.embed([embedding_text(item["title"], item["text"]) for item in items])
+    vectors = await embedder.embed([embedding_text(item["title"], item["text"]) for item in items])
     await db.execute(
         "INSERT INTO item_vectors SELECT unnest(%s::bigint[]), %s, unnest(%b::bytea[])",
         [[item["id"] for item in items], embedder.name, [each.tobytes() for each in vectors]],
     )
+
+
+async def add_documents(bot, channel, papers):
+    with tempfile.TemporaryDirectory() as folder:
+        for paper in papers:
+            Path(folder, f"{paper['id']}.md").write_text(f"# {paper['title']}\n\n{paper['text']}")
+        added = await bot.run(["docs", "add", folder], channel=channel)
+    assert "error" not in added, added["error"]
 
 
 async def furnish(bot, slack, site, channels):
@@ -100,8 +108,10 @@ async def furnish(bot, slack, site, channels):
     dealer, author = random.Random(9), f"slack:{slack.add_user('Ana')}"
     refs = [slack.add_channel(f"team-{n}") for n in range(channels)]
     topics = [topic.strip() for topic in TOPICS.split(",")]
+    bot.rewire(embedder=CachedEmbedder(bot.wired.embedder, CACHE / "benchmark-vectors.sqlite"))
+    feeds = min(max(channels // 2, FOLLOWED), MOST_FEEDS)
     async with bot.database.connection() as db:
-        sources = await fetch(bot.wired, db, list(publish(site)))
+        sources = await fetch(bot.wired, db, list(publish(site, feeds)))
         for ref in refs:
             channel = await open_channel(db, "slack", slack.team, ref)
             await db.execute(
@@ -118,6 +128,7 @@ async def furnish(bot, slack, site, channels):
                 | {"sources": dealer.sample(sources, FOLLOWED)}
                 | {"focus": f"{', '.join(dealer.sample(topics, 3))}, and team {ref}'s grants"},
             )
+        await db.execute("UPDATE channels SET outsiders = false, checked_at = now()")
         await db.execute(_HISTORY)
         await db.execute(_VOTES, [VOTES])
         new_or_voted = (
@@ -125,6 +136,9 @@ async def furnish(bot, slack, site, channels):
             " FROM items) numbered WHERE n >= %s"
         )
         await store_vectors(bot.wired.embedder, db, await rows(db, new_or_voted, [EARLIER]))
+        spare = records("scifact/corpus.jsonl")[MOST_FEEDS * NEW :]
+        for ref in refs:
+            await add_documents(bot, f"slack:{slack.team}:{ref}", dealer.sample(spare, DOCUMENTS))
         await db.execute("VACUUM ANALYZE")
     return refs
 
@@ -173,7 +187,7 @@ async def nine_o_clock(db, slack, meter):
     await db.execute("SELECT pg_stat_statements_reset()")
     start = time.monotonic()
     await db.execute("UPDATE schedules SET next_at = now()")
-    async with asyncio.timeout(10 * TARGET_SECONDS):
+    async with asyncio.timeout(30 * TARGET_SECONDS):
         while (await one(db, _BUSY))["busy"]:
             await asyncio.sleep(2)
             meter.weigh()
@@ -182,7 +196,7 @@ async def nine_o_clock(db, slack, meter):
 
 def check_each_got_one(slack, refs):
     posts = {ref: [] for ref in refs}
-    for post in slack.workspace.posts:
+    for post in (post for post in slack.workspace.posts if not post.thread):
         posts[post.channel].append(post)
     for ref, (header, *cards, footer) in posts.items():
         assert header.text.startswith("Digest") and "More" in footer.buttons, (ref, header.text)

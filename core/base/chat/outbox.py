@@ -121,17 +121,20 @@ def _id(button: Button, token: str) -> str:
 
 
 async def _register(db: Connection, post: Row, message: Message) -> None:
-    await db.cursor().executemany(
+    buttons = [
+        {
+            "id": button.id,
+            "action": button.action,
+            "arguments": storable(dict(button.arguments)),
+            "form": button.form and _FORM.dump(button.form).obj,
+        }
+        for button in with_ids(message, post["token"]).buttons
+    ]
+    await db.execute(
         "INSERT INTO buttons (id, channel_id, outbox_id, action, arguments, form)"
-        " VALUES (%s, %s, %s, %s, %s, %s) ON CONFLICT DO NOTHING",
-        [
-            (
-                *(button.id, post["channel_id"], post["id"], button.action),
-                Jsonb(storable(dict(button.arguments))),
-                button.form and _FORM.dump(button.form),
-            )
-            for button in with_ids(message, post["token"]).buttons
-        ],
+        " SELECT id, %s, %s, action, arguments, form FROM jsonb_populate_recordset(NULL::buttons, %s)"
+        " ON CONFLICT DO NOTHING",
+        [post["channel_id"], post["id"], Jsonb(buttons)],
     )
 
 

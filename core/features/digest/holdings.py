@@ -37,6 +37,7 @@ _MOST_REPORTS, _MOST_CARDS = 50, 200  # the latest
 _REPORT_CHARS, _CARD_CHARS = 8000, 2000
 _SCOUTED_CHARS, _SHORTEST_OPENING = 120_000, 200  # in all, and of one item
 _MOST_EMBEDDED, _CHANGE_TOKENS = 200, 128  # of one item's changes
+_ONE_THOUGHT_CHARS = 3000  # A paragraph that is longer is likely a text that lost its breaks.
 # For each item:
 SECTIONS_CHARS = 52_000
 _MOST_SECTIONS = 100
@@ -201,7 +202,7 @@ def _without_title(item: Candidate, lines: Sequence[Line]) -> Sequence[Line]:
 async def _embedded(
     database: Database, embedder: Embedder, texts: Mapping[Candidate, list[Change]]
 ) -> dict[Candidate, list[Change]]:
-    """An item's changes are embedded once, for all channels. A lone change has the item's vector."""
+    """An item's changes are embedded once, for all channels. A lone paragraph has the item's vector."""
     async with database.connection() as db:
         query = "SELECT item_id, changes_mark, changes FROM item_vectors"
         query += " WHERE model = %s AND item_id = ANY (%s::bigint[]) AND changes IS NOT NULL"
@@ -210,7 +211,9 @@ async def _embedded(
     embedded = {}
     for item, changes in texts.items():
         vectors: Sequence[NDArray[np.float32] | None] = [item.vector]
-        if item.vector is not None and len(changes) > 1:
+        if len(item.text) <= _ONE_THOUGHT_CHARS and "\n" not in item.text:
+            vectors = [item.vector] * len(changes)
+        elif item.vector is not None and len(changes) > 1:
             wording = [f"{item.title}\n{each.text}" for each in changes[:_MOST_EMBEDDED]]
             mark = blake2b(ascii([len(item.vector), wording]).encode(), digest_size=8).digest()
             if not (packed := stored.get((item.id, mark))):
@@ -234,18 +237,16 @@ def _near_rows(
     """For each text, the positions of the closest with their closeness. They have no vectors."""
     if not found:
         return [{} for _ in texts]
-    terms = [[change.terms for change in text] for text in texts]
-    wanted = {term for of_text in terms for of_change in of_text for term in of_change}
-    holders = Holders.among(
-        [_held_terms(f"{r.get('title', '')} {r['text']}") for r in found], wanted
-    )
-    near = []
-    for of_text in terms:
-        shares = sorted(
-            (share, at) for each in of_text for at, share in holders.shares(each, limit).items()
-        )
-        close = {at: 2 * share for share, at in shares if 2 * share >= CLOSE}
-        near.append(dict(sorted(close.items(), key=lambda each: -each[1])[:limit]))
+    terms = [change.terms for text in texts for change in text]
+    of_text = [at for at, text in enumerate(texts) for _ in text]
+    held = [_held_terms(f"{r.get('title', '')} {r['text']}") for r in found]
+    shared = Holders.among(held, set[str]().union(*terms)).shares(terms, limit)
+    near: list[dict[int, float]] = [{} for _ in texts]
+    for pair in np.argsort(-shared.weights, kind="stable"):
+        if (closeness := 2 * float(shared.weights[pair])) < CLOSE:
+            break
+        if len(own := near[of_text[shared.queries[pair]]]) < limit:
+            own.setdefault(int(shared.holders[pair]), closeness)
     return near
 
 

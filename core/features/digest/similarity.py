@@ -146,8 +146,7 @@ class Keywords:
 
     def uses(self, item: int, phrase: str) -> bool:
         """Whether the item has the phrase's words in a row, in any of their forms."""
-        own = terms(phrase)
-        return bool(own) and f" {' '.join(own)} " in self._running[item]
+        return (own := _in_a_row(phrase)) != "  " and own in self._running[item]
 
     def coverage(self, topic: str) -> Scores:
         """From 0 to 1: how much of the topic each item mentions, and how insistently."""
@@ -177,9 +176,10 @@ class Keywords:
         shared = self._items_with > 1
         place = np.where(shared, np.cumsum(shared) - 1, -1)[self._columns]
         cosines = np.zeros((self._size, self._size), dtype=np.float32)
-        for first in range(0, int(shared.sum()), _COLUMNS_AT_ONCE):
+        width = int(shared.sum())
+        for first in range(0, width, _COLUMNS_AT_ONCE):
             inside = (place >= first) & (place < first + _COLUMNS_AT_ONCE)
-            block = np.zeros((self._size, _COLUMNS_AT_ONCE), dtype=np.float32)
+            block = np.zeros((self._size, min(width - first, _COLUMNS_AT_ONCE)), dtype=np.float32)
             block[self._rows[inside], place[inside] - first] = self._weights[inside]
             cosines += block @ block.T
         np.fill_diagonal(cosines, 1)
@@ -217,8 +217,13 @@ def _blur(kernel: Scores, share: float) -> Scores:
     return np.asarray((1 - share) * np.linalg.inv(identity - share * links), dtype=np.float32)
 
 
+@lru_cache(maxsize=256)
+def _in_a_row(phrase: str) -> str:
+    return f" {' '.join(terms(phrase))} "
+
+
 # One digest reads an item several times, and channels that are due together share their items.
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=8192)
 def _wording(title: str, text: str) -> _Wording:
     above, below = terms(title), terms(text)
     counts = Counter(above * _TITLE_WEIGHT + below)

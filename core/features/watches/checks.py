@@ -176,9 +176,9 @@ class Matcher:
         holders = Holders.among(told, self._weights)
 
         def close_to(own: Terms) -> list[int]:
-            places, shared = holders.sharing(own, self._weights)
-            needed = _LEAST_SHARE * sum(self._weights[term] for term in own)
-            return [int(at) for at in places[shared >= needed]]
+            weights = {term: self._weights[term] for term in own}
+            shared, needed = holders.sharing(weights), _LEAST_SHARE * sum(weights.values())
+            return [int(at) for at in shared.holders[shared.weights >= needed]]
 
         found = {
             key: sorted({at for own in held for at in close_to(own)})

@@ -9,8 +9,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import cached_property
-from itertools import combinations, groupby
+from functools import cached_property, lru_cache
+from itertools import combinations, filterfalse, groupby
 from typing import Literal
 
 from pydantic import BaseModel
@@ -360,11 +360,19 @@ def _taken_away(held: Sequence["_Wording"], other: "_Wording") -> Iterator[Pair]
             yield Pair(relation=Relation.UPDATES, ours=own.line, theirs=other.line)
 
 
+@lru_cache(maxsize=4096)  # A digest sets the same lines of ours beside one item after another.
+def _terms_of(text: str) -> frozenset[str]:
+    return frozenset(filterfalse(str.isdigit, terms(text)))
+
+
 class _Wording:
     def __init__(self, line: Sentence) -> None:
         self.line = line
-        self.is_code = line.is_code
-        self.terms = frozenset(term for term in terms(line.text) if not term.isdigit())
+        self.terms = _terms_of(line.text)
+
+    @property
+    def is_code(self) -> bool:
+        return self.line.is_code
 
     @cached_property
     def identifiers(self) -> frozenset[str]:

@@ -4,9 +4,11 @@ One query is scored by BM25, with the statistics of those shelves alone. Many te
 once for about the same price, which finds the passages that are worth a closer look.
 """
 
-import math
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain, repeat
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +22,22 @@ _LEAST_SHARED_TERMS = 2
 _FEWEST_HOLDERS, _MOST_HOLDERS = 30, 3000
 _FEWEST_REMEMBERED = 500
 _REMEMBERED_BYTES = 32_000_000
+
+_LOOK_UPS_A_PASSAGE = 8  # Reading all of a passage's terms costs as much as looking up so many.
+_LOOK_UP = "SELECT * FROM postings_of(%s::bigint[], %s::bigint[], %s) WHERE packed IS NOT NULL"
+_SCAN = """
+WITH held AS MATERIALIZED (
+    SELECT unnest(keys) # shelf_id AS hash,
+        int8send(passage_id) || int2send(unnest(occurrences)) || int2send(passage_terms) AS posting
+    FROM postings WHERE passage_id = ANY (ARRAY(
+        SELECT id FROM passages WHERE entry_id = ANY (ARRAY(
+            SELECT id FROM entries WHERE shelf_id = ANY (%s::bigint[]))))))
+SELECT hash, string_agg(posting, '') AS packed FROM held
+WHERE hash IN (SELECT unnest(%s::bigint[])) GROUP BY hash HAVING count(*) <= %s
+"""
+
+# For each term of some queries: its query, its column and its weight.
+_Terms = tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.float64]]
 
 # The postings of common terms, by stamp and term, the last used last. Each costs a microsecond to read.
 _remembered: dict[tuple[int, str], bytes] = {}
@@ -112,12 +130,16 @@ def _remember(postings: Mapping[tuple[int, str], bytes]) -> None:
 
 
 async def _packed(
-    db: Connection, shelves: Sequence[int], terms: Collection[str], *, most: int
+    db: Connection, shelves: Sequence[int], terms: Collection[str], *, most: int, scan: bool = False
 ) -> dict[str, bytes]:
     """Without the terms that no passage has, or over `most`."""
     by_hash = {term_hash(term): term for term in terms}
-    query = "SELECT * FROM postings_of(%s::bigint[], %s::bigint[], %s) WHERE packed IS NOT NULL"
-    found = await db.execute(query, (list(shelves), list(by_hash), most), binary=True)
+    hashes = (
+        f"{{{','.join(map(str, by_hash))}}}"  # The driver is slow to adapt a list of thousands.
+    )
+    found = await db.execute(
+        _SCAN if scan else _LOOK_UP, (list(shelves), hashes, most), binary=True
+    )
     return {by_hash[row["hash"]]: row["packed"] for row in await found.fetchall()}
 
 
@@ -137,53 +159,85 @@ def _looked_up(
     }
 
 
+class Shared(NamedTuple):
+    """Pairs of a query, known by its position, and a text that has several of its terms."""
+
+    queries: NDArray[np.int64]
+    holders: NDArray[np.int64]
+    weights: NDArray[np.float64]  # Of those terms.
+
+
 class Holders:
-    """Which texts have which terms."""
+    """Which texts have which terms. Many queries are answered at once, for about the price of one."""
 
     def __init__(
         self,
-        by_term: Mapping[str, NDArray[np.int64]],
+        counts: Mapping[str, int],
+        ids: NDArray[np.int64],
         total: int,
-        gains: Mapping[str, NDArray[np.float64]] | None = None,
+        gains: NDArray[np.float64] | None = None,
     ) -> None:
-        """`gains` say how much a term counts for each of its holders, where that is not 1."""
-        self._gains = gains or {term: np.ones(len(ids)) for term, ids in by_term.items()}
-        self._by_term = by_term
-        self._rarity = {t: rarity(len(ids), total) for t, ids in by_term.items()}
-        self._of_absent = rarity(1, total) / 2  # News has words that no document has yet.
+        """`ids` lists the holders of one term after another, as many as `counts` says.
+
+        `gains` say how much the term counts for each, where that is not 1.
+        """
+        self._column = {term: at for at, term in enumerate(counts)}
+        self._counts = np.array([*counts.values(), 0])  # The last is for a term that none has.
+        self._starts = np.cumsum(self._counts) - self._counts
+        self._ids, self._places = np.unique(ids, return_inverse=True)
+        self._gains = np.ones(len(ids)) if gains is None else gains
+        rarities = {n: rarity(n, total) for n in set(counts.values())}
+        # News has words that no document has yet.
+        self._rarity = np.array([*map(rarities.get, counts.values()), rarity(1, total) / 2])
 
     @classmethod
     def among(cls, texts: Sequence[Collection[str]], wanted: Collection[str]) -> "Holders":
         """Of texts in memory, each given as its terms and known by its position."""
-        by_term: dict[str, list[int]] = {}
+        by_term = defaultdict[str, list[int]](list)
         for at, text in enumerate(texts):
-            for term in text:
-                if term in wanted:
-                    by_term.setdefault(term, []).append(at)
-        return cls({term: np.array(ids) for term, ids in by_term.items()}, len(texts))
+            for term in filter(wanted.__contains__, text):
+                by_term[term].append(at)
+        ids = np.fromiter(chain.from_iterable(by_term.values()), np.int64)
+        return cls({term: len(each) for term, each in by_term.items()}, ids, len(texts))
 
-    def shares(self, terms: Mapping[str, float], limit: int) -> dict[int, float]:
-        """Those that have the most of these terms, by weight and rarity, with their shares."""
-        weights = {t: weight * self._rarity.get(t, self._of_absent) for t, weight in terms.items()}
-        ids, shared = self.sharing(terms, weights)
-        best = np.argsort(-shared, kind="stable")[:limit]
-        shares = shared[best] / math.fsum(weights.values())
-        return dict(zip(ids[best].tolist(), shares.tolist(), strict=True))
+    def shares(self, queries: Sequence[Mapping[str, float]], limit: int) -> Shared:
+        """For each, those that have the most of its terms by weight and rarity, as a share of 1."""
+        rows, columns, weights = self._listed(queries)
+        weights *= self._rarity[columns]
+        weights /= np.bincount(rows, weights)[rows]
+        found = self._summed(rows, columns, weights)
+        order = np.lexsort((-found.weights, found.queries))
+        places = np.arange(len(order)) - np.searchsorted(found.queries, found.queries)
+        best = order[places < limit]
+        return Shared(found.queries[best], found.holders[best], found.weights[best])
 
-    def sharing(
-        self, terms: Collection[str], weights: Mapping[str, float]
-    ) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
-        """Those that have several of these terms, each with the weight of the ones that it has."""
-        held = sorted(term for term in terms if term in self._by_term)
-        if len(held) < _LEAST_SHARED_TERMS:
-            return np.empty(0, np.int64), np.empty(0)
-        holders = [self._by_term[term] for term in held]
-        gains = np.concatenate([weights[term] * self._gains[term] for term in held])
-        ids, at, shared = np.unique(
-            np.concatenate(holders), return_inverse=True, return_counts=True
+    def sharing(self, weights: Mapping[str, float]) -> Shared:
+        """All that have several of these terms."""
+        return self._summed(*self._listed([weights]))
+
+    def _listed(self, queries: Sequence[Mapping[str, float]]) -> _Terms:
+        terms = chain.from_iterable(queries)
+        return (
+            np.repeat(np.arange(len(queries)), list(map(len, queries))),
+            np.fromiter(map(self._column.get, terms, repeat(-1)), np.int64),
+            np.fromiter(chain.from_iterable(each.values() for each in queries), np.float64),
         )
+
+    def _summed(
+        self, rows: NDArray[np.int64], columns: NDArray[np.int64], weights: NDArray[np.float64]
+    ) -> Shared:
+        counts, width = self._counts[columns], max(len(self._ids), 1)
+        offsets = self._starts[columns] - (np.cumsum(counts) - counts)
+        postings = np.repeat(offsets, counts) + np.arange(counts.sum())
+        pairs, at, shared = np.unique(
+            np.repeat(rows, counts) * width + self._places[postings],
+            return_inverse=True,
+            return_counts=True,
+        )
+        sums = np.bincount(at, np.repeat(weights, counts) * self._gains[postings])
         enough = shared >= _LEAST_SHARED_TERMS
-        return ids[enough], np.bincount(at, gains).astype(np.float64)[enough]
+        queries, places = np.divmod(pairs[enough], width)
+        return Shared(queries, self._ids[places], sums[enough].astype(np.float64))
 
 
 async def holders_of(
@@ -194,11 +248,12 @@ async def holders_of(
     A term with more than its share is left out: common words cost the most and tell the least.
     """
     most = min(max(postings // max(len(terms), 1), _FEWEST_HOLDERS), _MOST_HOLDERS)
-    packed = await _packed(db, shelves, sorted(terms), most=most)
-    read = {term: np.frombuffer(each, _POSTING) for term, each in packed.items()}
-    by_term = {term: each["passage"].astype(np.int64) for term, each in read.items()}
-    gains = {
-        t: saturation(each["occurrences"].astype(np.float64), np.ones(1))
-        for t, each in read.items()
-    }
-    return Holders(by_term, passages, gains)
+    scan = passages * _LOOK_UPS_A_PASSAGE < len(terms)
+    packed = await _packed(db, shelves, sorted(terms), most=most, scan=scan)
+    read = np.frombuffer(b"".join(packed.values()), _POSTING)
+    return Holders(
+        {term: len(each) // _POSTING.itemsize for term, each in packed.items()},
+        read["passage"].astype(np.int64),
+        passages,
+        saturation(read["occurrences"].astype(np.float64), np.ones(1)),
+    )

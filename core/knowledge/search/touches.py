@@ -8,6 +8,7 @@ import asyncio
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,11 +17,13 @@ from core.base.errors import Problem
 from core.base.models.server import Embedder
 from core.base.store.database import Connection
 from core.knowledge.search.keywords import keywords
-from core.knowledge.search.postings import holders_of
+from core.knowledge.search.postings import Shared, holders_of
 
 _POSTINGS = 400_000
 _PER_CHANGE = 10
 _SHORTLIST = 64  # chunks, by the signs that they share with a change
+_AT_ONCE = 64  # changes
+_FEW_CHUNKS = 1000  # Among fewer, a shortlist costs more than it saves.
 # Closeness is the share of a change's words that a passage has, plus their cosine.
 CLOSE = 0.6
 _NEXT_PLACE = 0.85  # Each change gets its best passages before any gets its last.
@@ -66,20 +69,28 @@ async def touched_by(
     """`passages` is how many the shelves hold, and `embedder` made the vectors. `but` are left out."""
     if not passages:
         return [Touched([], 0) for _ in texts]
-    terms = await asyncio.to_thread(lambda: [[change.terms for change in text] for text in texts])
-    wanted = {term for of_text in terms for of_change in of_text for term in of_change}
+    changes = [change for text in texts for change in text]
+    terms = await asyncio.to_thread(lambda: [change.terms for change in changes])
+    wanted = set[str]().union(*terms)
     holders = await holders_of(db, shelves, wanted, passages, postings=_POSTINGS)
-    size = next((len(c.vector) for text in texts for c in text if c.vector is not None), 0)
+    size = next((len(c.vector) for c in changes if c.vector is not None), 0)
     signs = await _signs_on(db, shelves, embedder, size) if embedder and size else None
 
-    def touched(text: Sequence[Change], its_terms: Sequence[Mapping[str, float]]) -> Touched:
-        shares = (holders.shares(each, _SHORTLIST) for each in its_terms)
-        return _merged([_near(c, own, signs, but) for c, own in zip(text, shares, strict=True)])
+    def touched() -> list[Touched]:
+        batches = (slice(at, at + _AT_ONCE) for at in range(0, len(changes), _AT_ONCE))
+        near = (
+            of_change
+            for some in batches
+            for of_change in _near(
+                changes[some], holders.shares(terms[some], _SHORTLIST), signs, but
+            )
+        )
+        return [_merged(list(islice(near, len(text)))) for text in texts]
 
-    return await asyncio.to_thread(lambda: list(map(touched, texts, terms)))
+    return await asyncio.to_thread(touched)
 
 
-@lru_cache(maxsize=4096)  # Channels that follow one source look the same changes up.
+@lru_cache(maxsize=8192)  # Channels that follow one source look the same changes up.
 def _weighted(title: str, text: str) -> Mapping[str, float]:
     """A bare number is what a change changes, or else a version or a ticket."""
     weights = dict.fromkeys(keywords(title), _TITLE_WEIGHT) | dict.fromkeys(keywords(text), 1.0)
@@ -112,19 +123,21 @@ class _Signs:
         self._passages = self._chunks["passage"].astype(np.int64)
         self._columns = np.ascontiguousarray(_as_words(self._chunks["signs"]).T)
 
-    def cosines(self, vector: NDArray[np.float32], also: Sequence[int]) -> dict[int, float]:
-        """Estimates, for the nearest passages and for those named."""
-        probe = _as_words(np.packbits(vector[None] > 0, axis=1))[0]
-        distances = np.bitwise_count(self._columns ^ probe[:, None]).sum(axis=0, dtype=np.uint16)
-        near = np.argpartition(distances, min(_SHORTLIST, len(distances)) - 1)[:_SHORTLIST]
-        near = np.concatenate([near, np.flatnonzero(np.isin(self._passages, also))])
-        bits = np.unpackbits(self._chunks["signs"][near], axis=1, count=len(vector))
-        cosines = (2 * (bits @ vector) - vector.sum()) / np.sqrt(len(vector)) / _SIGN_LOSS
-        cosines = (cosines - self._unrelated) / (1 - self._unrelated)
-        rising = np.argsort(cosines)  # So a passage is left with its best chunk's.
-        return dict(
-            zip(self._passages[near][rising].tolist(), cosines[rising].tolist(), strict=True)
-        )
+    def cosines(
+        self, vectors: NDArray[np.float32], also: NDArray[np.int64]
+    ) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
+        """The passages that are near any of them and those named, with a column of estimates each."""
+        near = np.isin(self._passages, also) | (len(self._passages) <= _FEW_CHUNKS)
+        for probe in () if near.all() else _as_words(np.packbits(vectors > 0, axis=1)):
+            apart = np.bitwise_count(self._columns ^ probe[:, None]).sum(axis=0, dtype=np.uint16)
+            near[np.argpartition(apart, _SHORTLIST)[:_SHORTLIST]] = True
+        chunks = np.flatnonzero(near)[np.argsort(self._passages[near])]
+        size = vectors.shape[1]
+        bits = np.unpackbits(self._chunks["signs"][chunks], axis=1, count=size).astype(np.float32)
+        cosines = vectors @ (2 * bits - 1).T / np.sqrt(size) / _SIGN_LOSS
+        passages, firsts = np.unique(self._passages[chunks], return_index=True)
+        of_best_chunk = np.maximum.reduceat(cosines, firsts, axis=1)
+        return passages, (of_best_chunk - self._unrelated) / (1 - self._unrelated)
 
 
 def _as_words(signs: NDArray[np.uint8]) -> NDArray[np.uint64]:
@@ -134,16 +147,24 @@ def _as_words(signs: NDArray[np.uint8]) -> NDArray[np.uint64]:
 
 
 def _near(
-    change: Change,
-    shares: dict[int, float],
-    signs: _Signs | None,
-    but: Collection[int],
-) -> list[tuple[int, float]]:
-    cosines = shares  # With no vector, it is taken to be as near as its words suggest.
-    if signs and change.vector is not None:
-        cosines = shares | signs.cosines(change.vector, list(shares))
-    closeness = {id: shares.get(id, 0) + cosine for id, cosine in cosines.items() if id not in but}
-    return sorted(closeness.items(), key=lambda each: (-each[1], each[0]))[:_PER_CHANGE]
+    changes: Sequence[Change], shared: Shared, signs: _Signs | None, but: Collection[int]
+) -> list[list[tuple[int, float]]]:
+    """For each, its closest passages with their closeness."""
+    vectors = {at: each.vector for at, each in enumerate(changes) if each.vector is not None}
+    embedded, cosines = np.empty(0, np.int64), np.empty((len(vectors), 0), np.float32)
+    if signs and vectors:
+        embedded, cosines = signs.cosines(np.array(list(vectors.values())), shared.holders)
+    passages = np.union1d(embedded, shared.holders)
+    shares = np.zeros((len(changes), len(passages)))
+    shares[shared.queries, np.searchsorted(passages, shared.holders)] = shared.weights
+    meaning = shares.copy()  # With no vector, it is taken to be as near as its words suggest.
+    meaning[np.ix_(list(vectors), np.searchsorted(passages, embedded))] = cosines
+    closeness = np.where(np.isin(passages, list(but)), 0, shares + meaning)
+    best = np.argsort(-closeness, axis=1, kind="stable")[:, :_PER_CHANGE]
+    rows = zip(
+        passages[best].tolist(), np.take_along_axis(closeness, best, 1).tolist(), strict=True
+    )
+    return [list(zip(*row, strict=True)) for row in rows]
 
 
 def _merged(near: Sequence[Sequence[tuple[int, float]]]) -> Touched:
