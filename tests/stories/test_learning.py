@@ -20,7 +20,7 @@ def chart_in(posts):
 
 async def test_a_roadmap_is_ticked_off_charted_and_diagnosed(team, site):
     roadmap = await roadmap_by(team, "ana", site)
-    assert "1. An introduction to replication" in roadmap.text and not roadmap.private_to
+    assert "An introduction to replication" in roadmap.text and not roadmap.private_to
 
     ticked = (await team.press("ana", roadmap, "Done 1")).one("█░░░░░ 1 of 6 steps")
     assert "2 of 6" in (await team.press("ana", ticked, "Done 2")).text
@@ -42,7 +42,7 @@ async def test_ticks_are_each_persons_own_and_outlive_a_new_plan(crowd, site):
     publish(site, PAGES | {"Cascades": CASCADES})
     await crowd.fill_in("mia", roadmap, "Re-plan", wish="cascading")
 
-    assert "1. Advanced replication tuning" in roadmap.text and "Cascades" in roadmap.text
+    assert "1. Failover" in roadmap.text and "Cascades" in roadmap.text
     assert "1 of 7" in (await crowd.command("ben", "roadmaps open 1")).text
     assert "no longer part" in (await crowd.press("mia", before, "Done 2")).text
 

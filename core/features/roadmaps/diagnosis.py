@@ -15,7 +15,8 @@ from core.base.models.budgets import Payer
 from core.base.models.chat import ChatModels, Tier
 from core.base.services import Services
 from core.base.store.database import Connection
-from core.base.text.plain import count, one_line, shorten
+from core.base.text.plain import count, shorten
+from core.base.text.sentences import Excerpt, Sentence, whole
 from core.features.roadmaps.records import (
     PURPOSE,
     SEVERAL,
@@ -28,8 +29,8 @@ from core.features.roadmaps.records import (
     followed_by,
     private,
 )
-from core.knowledge.evidence.checker import invention, shared_terms
-from core.knowledge.evidence.sources import MOST_PICKED, Picked
+from core.knowledge.evidence.sources import Evidence, Picked
+from core.knowledge.evidence.writing import Part, check
 from core.knowledge.memory.preferences import PersonProfile, profile_of
 from core.knowledge.memory.records import Memory
 
@@ -45,6 +46,7 @@ subject, with the numbers of the lines that it rests on. Coming back to one ques
 again may be a weak spot. Use no figure that those lines lack. Give none where they show none.
 """
 _MOST_OF_A_KIND = 3
+_POINT_CHARS = 300
 
 _LABELS: dict[PointKind, str] = {
     "progress": "Progress",
@@ -213,23 +215,18 @@ async def _appraised(
         "weak_spot": reply.weak_spots,
         "next": reply.next,
     }
-    checked = [
-        _point(kind, remark, grounds)
-        for kind, some in remarks.items()
-        for remark in some[:_MOST_OF_A_KIND]
+    said = [(kind, each) for kind, some in remarks.items() for each in some[:_MOST_OF_A_KIND]]
+    parts = [Part(kind="judgement", text=each.text, cites=each.rests_on) for _, each in said]
+    record = tuple(whole(Excerpt(source=each.source, text=each.text)) for each in grounds)
+    checked = await check(models, payer, parts, Evidence(record))
+    points = [
+        Point(kind, shorten(part.text, _POINT_CHARS), tuple(map(_of_cited, part.cited)))
+        for (kind, _), part in zip(said, checked.each, strict=True)
+        if part.text and part.cited
     ]
-    cut = checked.count(None)
+    cut = len(said) - len(points)
     note = f"Left out {count(cut, 'point')} of the model's that your record does not bear out."
-    return list(filter(None, checked)), (note,) * bool(cut)
-
-
-def _point(kind: PointKind, remark: Remark, grounds: Sequence[Ground]) -> Point | None:
-    numbers = [n for n in dict.fromkeys(remark.rests_on) if 0 < n <= len(grounds)]
-    cited = tuple(grounds[n - 1] for n in numbers[:MOST_PICKED])
-    said, known = one_line(remark.text), "\n".join(f"{g.source}: {g.text}" for g in cited)
-    if not shared_terms(said, known) or invention(said, known):
-        return None
-    return Point(kind, shorten(said, 300), cited)
+    return points, tuple(filter(None, (note * bool(cut), checked.unjudged)))
 
 
 def _charted(roadmap: Roadmap) -> dict[str, object]:
@@ -248,6 +245,10 @@ def _charted(roadmap: Roadmap) -> dict[str, object]:
 def _with_steps(roadmap: Roadmap) -> Iterator[Ground]:
     yield _of_roadmap(roadmap)
     yield from (_of_step(roadmap, step) for step in roadmap.steps)
+
+
+def _of_cited(line: Sentence) -> Ground:
+    return Ground(line.excerpt.source, line.text)
 
 
 def _of_memory(memory: Memory) -> Ground:

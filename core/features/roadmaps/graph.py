@@ -4,7 +4,6 @@ A model writes the steps and names their readings by number, and code checks eve
 """
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -25,7 +24,7 @@ from core.base.runs.run import Run
 from core.base.services import Services
 from core.base.store.database import Connection, first, one
 from core.base.text.plain import count, one_line, shorten
-from core.base.text.terms import fold, terms
+from core.base.text.terms import fold
 from core.features.roadmaps import material, records
 from core.features.roadmaps.material import Material, distinct, from_hit, in_turns
 from core.features.roadmaps.records import (
@@ -43,7 +42,7 @@ from core.features.roadmaps.records import (
     update_copies,
 )
 from core.knowledge.documents.catalog import search
-from core.knowledge.evidence.checker import invention, shared_terms
+from core.knowledge.evidence.checker import invention
 from core.knowledge.evidence.sources import Picked
 from core.knowledge.provenance import draw_on
 
@@ -56,15 +55,12 @@ readings that are off the topic, and what is done already. Write fewer steps rat
 """
 _MOST_READINGS_A_STEP = 2
 
-_FIRST = frozenset(terms("introduction intro overview basics beginner started fundamentals primer"))
-_LAST = frozenset(terms("advanced internals tuning troubleshooting production scaling pitfalls"))
-_WORD = re.compile(r"(?<![\w'’.,/-])(?:\d+(?:[.,]\d+)*|[^\W\d]\w{3,24})(?![\w'’/-]|[.,]\w)")
 
 _PLAN = "plan"
 
 _MOST_READINGS = 20
 _PLAIN_STEPS = 8
-_PLAIN = "each step is one reading, and its question is a gap in one of its sentences."
+_PLAIN = "each step is one reading, in the order in which they were found."
 
 
 class WrittenLesson(BaseModel):
@@ -128,7 +124,8 @@ async def _lessons(
 ) -> list[Lesson]:
     wanted = typed(Wanted, run.input)
     fewest, most = max(1, FEWEST_STEPS - len(done)), MOST_STEPS - len(done)
-    plain = _plain_lessons(wanted, found, min(most, max(_PLAIN_STEPS - len(done), 3)))
+    plain_steps = min(most, max(_PLAIN_STEPS - len(done), 3))
+    plain = list(map(_plain_lesson, found[:plain_steps]))
     if len(found) < fewest:
         return plain
     if not services.models.available:
@@ -155,43 +152,13 @@ async def _lessons(
     return lessons
 
 
-def _plain_lessons(wanted: Wanted, found: Sequence[Material], most: int) -> list[Lesson]:
-    """With no model: one for each reading, introductions first and advanced ones last."""
-    having = Counter(term for each in found for term in set(terms(each.text)))
-    return [_plain_lesson(wanted, each, having) for each in sorted(found[:most], key=_stage)]
-
-
-def _plain_lesson(wanted: Wanted, material: Material, having: Counter[str]) -> Lesson:
-    title = material.reading.title
-    opening, *rest = map(one_line, material.sentences)
-    gap = _with_gap(rest, f"{wanted.topic} {title} {opening}", having)
+def _plain_lesson(material: Material) -> Lesson:
     return Lesson(
-        title=title,
-        goal=f"Be able to explain: “{opening}”",
+        title=material.reading.title,
+        goal=f"Be able to explain: “{one_line(material.sentences[0])}”",
         readings=(material.reading,),
-        question=f"What fills the gap? “{gap}”" if gap else "Which example would show this?",
+        question="Which example would show this?",
     )
-
-
-def _with_gap(sentences: Sequence[str], shown: str, having: Counter[str]) -> str | None:
-    """Hides a figure, or else the word that the fewest readings have. Never one that is `shown`."""
-    given_away = set(terms(shown))
-    candidates = [
-        ((word[0].isdigit(), -max(having[term] for term in own), len(word)), sentence, word)
-        for sentence in sentences
-        for word in _WORD.findall(sentence)
-        if (own := set(terms(word))) - given_away and sentence.count(word) == 1
-        if not word.endswith("ly")
-    ]
-    if not candidates:
-        return None
-    _, sentence, word = max(candidates)
-    return sentence.replace(word, "[…]")
-
-
-def _stage(material: Material) -> int:
-    title = terms(material.reading.title)
-    return bool(_LAST.intersection(title)) - bool(_FIRST.intersection(title))
 
 
 def _listing(wanted: Wanted, found: Sequence[Material], done: Sequence[Lesson]) -> str:
@@ -224,7 +191,7 @@ def _checked_lesson(
 ) -> Lesson | None:
     parts = list(map(one_line, (draft.title, draft.goal, draft.question)))
     known = " ".join(each.text for each in read)
-    if not (read and all(parts) and shared_terms(" ".join(parts), known)):
+    if not (read and all(parts)):
         return None
     title, goal, question = parts
     lesson = Lesson(

@@ -3,6 +3,7 @@ from datetime import UTC, datetime, timedelta
 from core.base.chat.channels import named_channel
 from core.knowledge.memory.records import NewMemory, store, take_turn
 from tests.features.roadmaps.test_roadmaps import number_of
+from tests.standins.model import finding
 
 
 async def asked(bot, channel_name, *topics):
@@ -42,13 +43,14 @@ async def test_a_models_points_rest_on_the_latest_fifty_events_of_this_channel(b
             {"text": "You passed 17 fencing exams.", "rests_on": line},
             {"text": "You bake good bread.", "rests_on": line},
         ]
-        unsure = {"text": "Fencing still puzzles you.", "rests_on": line}
+        unsure = {"text": "Die Abschottung gibt dir noch Rätsel auf.", "rests_on": line}
         return {"strengths": strengths, "weak_spots": [unsure], "next": []}
 
     model.script(appraisal)
+    model.judge = finding({"bread": None})
 
     read = await clever.read("progress")
 
-    assert "Fencing still puzzles you." in read and "Rests on memory 51" in read
+    assert "Die Abschottung gibt dir noch Rätsel auf." in read and "Rests on memory 51" in read
     assert "Strengths" not in read and "Left out 3 points" in read
     assert "oldest" not in model.prompts[0] and "merger" not in model.prompts[0]

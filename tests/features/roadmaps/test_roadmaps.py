@@ -18,13 +18,9 @@ async def test_with_no_model_each_step_is_a_page_that_was_read_and_is_on_the_top
     made = await bot.run("roadmap replication --web")
 
     assert set(titles(made)) == set(PAGES) - {"Growing tomatoes"}
-    assert titles(made)[0] == "An introduction to replication"
-    assert titles(made)[-1] == "Advanced replication tuning"
     for step in made["roadmap"]["steps"]:
         (reading,), words = step["reading"], PAGES[step["title"]]
         assert reading["source"] == site.urls[step["title"]] and reading["quote"] in words
-        before, after = re.search("“(.*)”", step["question"])[1].split("[…]")
-        assert re.search(rf"{re.escape(before)}\w+{re.escape(after)}", words)
     assert "1 page that could not be read" in made["notes"][0]
     assert "No chat model" in made["notes"][-1]
 
