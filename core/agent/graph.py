@@ -27,7 +27,7 @@ from core.agent.plan import (
     work_key,
     work_of,
 )
-from core.agent.planner import AGENTS, make_plan
+from core.agent.planner import AGENTS, is_in, make_plan
 from core.base.chat.message import Bullets, Message, bold, paragraph, say, text
 from core.base.chat.request import Result, messages_of, problem_message
 from core.base.errors import Problem
@@ -36,9 +36,8 @@ from core.base.runs.nodes import node
 from core.base.runs.records import outbox_key
 from core.base.runs.run import Run
 from core.base.services import Services
-from core.base.text.plain import count, one_line, shorten
+from core.base.text.plain import count, shorten
 from core.features.actions.calls import withdraw_all
-from core.knowledge.evidence.checker import shared_terms
 
 GateVerdict = Literal["continue", "retry", "degrade", "wait"]
 
@@ -52,7 +51,6 @@ _EVALUATOR_INSTRUCTIONS = """
 Compare a request with the steps that were taken for it.
 left_out: the words of the request that no step deals with, copied exactly, or "" if there are none.
 """
-_COVERED = 0.5  # The share of a phrase's terms that the steps have, from which it counts as done.
 _REPEATED_CHARS = 150
 
 _TASK_CHARS = 100
@@ -334,6 +332,4 @@ async def _part_left_out(services: Services, run: Run, asked: Asked, steps: Sequ
         )
     except Problem:
         return ""
-    words = one_line(evaluation.left_out)
-    theirs = words.casefold() in one_line(asked.text).casefold()
-    return words if theirs and " " in words and shared_terms(words, taken) < _COVERED else ""
+    return evaluation.left_out if is_in(asked, evaluation.left_out) else ""
