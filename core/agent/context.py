@@ -21,6 +21,7 @@ from core.features.research.queries import public_turns
 from core.features.skills.templates import matching_skill
 from core.knowledge.memory.preferences import preferences_of
 from core.knowledge.memory.recall import recall
+from core.knowledge.memory.records import corrected_in
 from core.knowledge.memory.threads import thread_key, working_memory
 from core.knowledge.search.rank import rank
 
@@ -29,8 +30,6 @@ BUDGET_TOKENS = 3000
 
 _BYTES_PER_TOKEN = 3.5  # An estimate: tokenizers differ, and bytes hold roughly in any script.
 _LONGEST_BYTES = 600
-
-
 _MOST_MEMORIES = 8
 
 
@@ -206,10 +205,11 @@ async def _history_of(services: Services, here: Conversation, asked: str, task: 
     working = await working_memory(services, here.db, here.channel, here.thread, task)
     listed = [
         *((PieceKind.RECENT, each) for each in reversed(working.recent)),
-        *((PieceKind.SEGMENT, each) for segment in working.segments for each in segment.messages),
+        *((PieceKind.SEGMENT, each) for each in working.older),
     ]
     origins = await _origins(here)
-    outdated = await _outdated(here, [working.summary, *(each.text for _, each in listed)])
+    texts = [working.summary, *(each.text for _, each in listed)]
+    outdated = await corrected_in(here.db, here.channel.id, texts)
     pieces = []
     for kind, message in listed:
         origin = origins.get(message.id)
@@ -249,22 +249,6 @@ async def _origins(here: Conversation) -> dict[int, Row]:
     return {row["id"]: row for row in found}
 
 
-async def _outdated(here: Conversation, texts: Sequence[str]) -> list[str]:
-    """The corrected facts that occur in these, unless they were stated again since."""
-    found = await rows(
-        here.db,
-        """
-        SELECT text FROM memories old
-        WHERE channel_id = %s AND kind = 'fact' AND superseded_by IS NOT NULL
-            AND strpos(%s, text) > 0 AND NOT EXISTS (
-                SELECT FROM memories WHERE channel_id = old.channel_id
-                    AND fingerprint = old.fingerprint AND superseded_by IS NULL)
-        """,
-        [here.channel.id, "\n".join(texts)],
-    )
-    return [one_line(row["text"]) for row in found]
-
-
 def _holds(text: str, facts: Sequence[str]) -> bool:
     return any(fact in one_line(text) for fact in facts)
 
@@ -278,7 +262,7 @@ async def _answers_outside(here: Conversation, known: set[object], task: str) ->
     """An answer to a slash command is in no thread until someone replies to it."""
     turns = await earlier_turns(here)
     texts = {key: f"Asked: {turn.question} Bot: {turn.answer}" for key, turn in turns.items()}
-    outdated = await _outdated(here, list(texts.values()))
+    outdated = await corrected_in(here.db, here.channel.id, texts.values())
     blank = Piece(kind=PieceKind.RECENT, name="an earlier answer", text="")
     return [
         compressed(replace(blank, text=text, place=at - len(texts), answers=(key,)), task)

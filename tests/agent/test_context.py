@@ -83,8 +83,8 @@ async def test_a_thread_of_1000_messages_fits_and_recalls_its_start(team, model)
             when, who = datetime.now(UTC), bot.wired.operator
             note = ExchangeNote(person=who, at=when, thread=thread, said=said, replied=replied)
             await write_note(db, channel, note)
-    await summarize(bot.wired, None, channel_id=channel.id, thread=thread)
     model.steps["summary"] = {"summary": "They spoke of items."}
+    await summarize(bot.wired, None, channel_id=channel.id, thread=thread)
     model.steps["steps"] = plan(("general", "Where is the launch?"))
 
     await team.reply("ben", root, "Where is the launch?")

@@ -9,6 +9,7 @@ from core.base.services import Services
 from core.base.store.database import rows
 from core.base.text.plain import one_line
 from core.base.text.sentences import Excerpt
+from core.knowledge.memory.records import corrected_in
 from core.knowledge.memory.threads import working_memory
 
 
@@ -48,9 +49,8 @@ def as_said(messages: Sequence[Excerpt]) -> list[Excerpt]:
 async def told_here(services: Services, here: Conversation, question: str) -> list[Excerpt]:
     """What people wrote to the bot in this thread: of late, or earlier on this subject."""
     working = await working_memory(services, here.db, here.channel, here.thread, question)
-    older = (message for each in working.segments for message in each.messages)
-    told = [each for each in (*older, *reversed(working.recent)) if not each.from_bot]
-    corrected = await _corrected(here, "\n".join(one_line(each.text) for each in told))
+    told = [each for each in (*working.older, *reversed(working.recent)) if not each.from_bot]
+    corrected = await corrected_in(here.db, here.channel.id, (one_line(m.text) for m in told))
     return [
         Excerpt(
             source=each.source,
@@ -61,19 +61,3 @@ async def told_here(services: Services, here: Conversation, question: str) -> li
         for each in told
         if each.text != question and not any(fact in one_line(each.text) for fact in corrected)
     ]
-
-
-async def _corrected(here: Conversation, text: str) -> list[str]:
-    """The corrected facts that occur in it, unless they were stated again since."""
-    found = await rows(
-        here.db,
-        """
-        SELECT text FROM memories old
-        WHERE channel_id = %s AND kind = 'fact' AND superseded_by IS NOT NULL
-            AND strpos(%s, text) > 0 AND NOT EXISTS (
-                SELECT FROM memories WHERE channel_id = old.channel_id
-                    AND fingerprint = old.fingerprint AND superseded_by IS NULL)
-        """,
-        [here.channel.id, text],
-    )
-    return [one_line(row["text"]) for row in found]

@@ -1,6 +1,6 @@
 """A memory's row, and its entry in the index."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, fields
 from datetime import datetime
 from typing import Literal
@@ -8,6 +8,7 @@ from uuid import UUID
 
 from core.base.chat.channels import Channel, Person
 from core.base.store.database import Connection, Row, lock, one, rows
+from core.base.text.plain import one_line
 from core.knowledge import provenance
 from core.knowledge.access import Sharing, shelf_for
 from core.knowledge.documents.catalog import MEMORY_SHELF_KIND
@@ -78,9 +79,20 @@ def memory_from(row: Row) -> Memory:
     return Memory(**{name: row[name] for name in _FIELDS})
 
 
-async def memories_by_id(db: Connection, ids: Collection[int]) -> list[Memory]:
-    query = "SELECT * FROM memories WHERE id = ANY (%s::bigint[]) ORDER BY id"
-    return list(map(memory_from, await rows(db, query, [list(ids)])))
+async def corrected_in(db: Connection, channel_id: int, texts: Iterable[str]) -> list[str]:
+    """The corrected facts that occur in these, unless they were stated again since."""
+    found = await rows(
+        db,
+        """
+        SELECT text FROM memories old
+        WHERE channel_id = %s AND kind = 'fact' AND superseded_by IS NOT NULL
+            AND strpos(%s, text) > 0 AND NOT EXISTS (
+                SELECT FROM memories WHERE channel_id = old.channel_id
+                    AND fingerprint = old.fingerprint AND superseded_by IS NULL)
+        """,
+        [channel_id, "\n".join(texts)],
+    )
+    return [one_line(row["text"]) for row in found]
 
 
 async def take_turn(db: Connection, channel_id: int) -> None:

@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 from core.base.chat.channels import named_channel
 from core.knowledge.memory.notes import ExchangeNote, write_note
-from core.knowledge.memory.threads import RECENT, SUMMARY_CHARS, summarize, working_memory
+from core.knowledge.memory.threads import RECENT, summarize, working_memory
 from tests.features.research.world import MEMORY, QUESTION, Web
 from tests.knowledge.memory.looking import holding
 from tests.news import DATABASES, FOOTBALL, GARDENS, items, link_of, titles
@@ -65,9 +65,8 @@ async def long_thread(bot, exchanges):
 async def test_a_long_thread_keeps_a_fact_from_its_start(bot):
     memory = await long_thread(bot, 70)
     assert len(memory.recent) == RECENT and memory.recent[-2].text == "And what about item 68?"
-    assert FACT in memory.summary and len(memory.summary) <= SUMMARY_CHARS
-    assert [each.text for each in memory.segments[0].messages] == [FACT, "Nothing is known."]
-    await bot.read(f"forget {memory.segments[0].messages[0].id}")
+    assert [each.text for each in memory.older[:2]] == [FACT, "Nothing is known."]
+    await bot.read(f"forget {memory.older[0].id}")
     assert not await holding(bot, "Reykjavik")
 
 
@@ -76,5 +75,7 @@ async def test_a_model_writes_the_summary_where_there_is_one(start_bot):
         model.script({"summary": "They launch in Iceland."})
         settings = {"OPENAI_BASE_URL": model.url, "INSIGHTGAP_MODEL": "small"}
         bot = await start_bot(INSIGHTGAP_EMBEDDING_MODEL="off", **settings)
-        assert (await long_thread(bot, 11)).summary == "They launch in Iceland."
-        assert FACT in model.prompts[0]
+        memory = await long_thread(bot, 11)
+        assert memory.summary == "They launch in Iceland." and FACT in model.prompts[0]
+        await bot.read(f"forget {memory.older[0].id}")
+        assert not await holding(bot, "Iceland")
