@@ -85,7 +85,7 @@ class Settings(BaseModel):
     )
     insightgap_retention_days: Annotated[int, AfterValidator(_days_kept)] = _setting(
         90,
-        "How long [old items, events and copies of messages](retention.md) are kept: 31 or more,"
+        "How long [old items, events and copies of messages](operations.md#disk-and-retention) are kept: 31 or more,"
         " or `0` for ever",
     )
     insightgap_listen: Annotated[tuple[str, int], BeforeValidator(_host_and_port)] = _setting(
@@ -95,15 +95,15 @@ class Settings(BaseModel):
     insightgap_log_format: Annotated[Literal["plain", "json"], BeforeValidator(str.lower)] = (
         _setting(
             "plain",
-            "`json` makes `serve` and `worker` write [one object a line](operations.md#logs)",
+            "`json` makes `serve` and `worker` write [one object a line](operations.md#monitoring)",
         )
     )
 
-    slack_bot_token: str | None = _optional("Turns [Slack](slack.md) on")
+    slack_bot_token: str | None = _optional("Turns [Slack](setup.md#slack) on")
     slack_app_token: str | None = _optional("For Socket Mode")
     slack_signing_secret: str | None = _optional("For HTTP mode")
     slack_api_url: str | None = _optional("In place of Slack's own address")
-    discord_token: str | None = _optional("Turns [Discord](discord.md) on")
+    discord_token: str | None = _optional("Turns [Discord](setup.md#discord) on")
     discord_api_url: str | None = _optional("In place of the address of Discord's API")
     discord_gateway_url: str | None = _optional("In place of the address of Discord's gateway")
     insightgap_discord_dms: bool = _setting(
@@ -125,20 +125,20 @@ class Settings(BaseModel):
     openai_base_url: str | None = _optional("Any OpenAI-compatible server")
     openai_api_key: str | None = _optional("That server's key. A key alone means OpenAI")
     insightgap_model: str | None = _optional(
-        "The [chat model](models.md) of the default tier, and of each tier that names no other"
+        "The [chat model](setup.md#choose-a-model) of the default tier, and of each tier that names no other"
     )
     insightgap_model_fast: str | None = _optional("The model of the fast tier")
     insightgap_model_strategic: str | None = _optional("The model of the strategic tier")
     insightgap_model_vision: str | None = _optional("The model that reads images")
     insightgap_model_context_tokens: int = _setting(
         128_000,
-        "What the model can read at once. A [smaller server](models.md#context) is noticed anyway",
+        "What the model can read at once. A [smaller server](setup.md#choose-a-model) is noticed anyway",
         ge=2048,
         le=100_000_000,
     )
     insightgap_model_timeout_seconds: float = _setting(
         120,
-        "The [time limit](models.md#time-limits) of the default tier. Fast gets half, vision twice"
+        "The time limit of the default tier. Fast gets half, vision twice"
         " and strategic three times as much",
         gt=0,
         le=3600,
@@ -153,7 +153,7 @@ class Settings(BaseModel):
         20, "The share of the workspace's budget that only scheduled digests may use", ge=0, le=100
     )
     insightgap_run_tokens: int = _setting(
-        600_000, "The [budget](runs.md#budgets) of one run, with its children", ge=0
+        600_000, "The [budget](setup.md#choose-a-model) of one run, with its children", ge=0
     )
     insightgap_run_minutes: float = _setting(15, "How long one run may work", gt=0, le=1440)
     insightgap_model_prices: Annotated[dict[str, tuple[float, float]], BeforeValidator(_prices)] = (
@@ -161,7 +161,7 @@ class Settings(BaseModel):
     )
     insightgap_embedding_model: str | None = _optional(
         "A model's hub name or folder, a server's model, or `off`. Unless set, a"
-        " [small local one](models.md)"
+        " [small local one](setup.md#other-languages)"
     )
     insightgap_embedding_url: str | None = _optional(
         "An OpenAI-compatible embedder, in place of the local one"
@@ -169,11 +169,11 @@ class Settings(BaseModel):
     insightgap_embedding_key: str | None = _optional("That embedder's key")
     insightgap_reranker_model: str | None = _optional(
         "A cross-encoder's hub name or folder, or `off`. Unless set, a"
-        " [small local one](models.md), or none while the embedder is off"
+        " [small local one](setup.md#other-languages), or none while the embedder is off"
     )
 
     searxng_url: str | None = _optional(
-        "Searches with SearXNG. With no [provider](web.md#search) set, DuckDuckGo, arXiv and GitHub"
+        "Searches with SearXNG. With no [provider](setup.md#web-search) set, DuckDuckGo, arXiv and GitHub"
         " are asked"
     )
     tavily_api_key: str | None = _optional("Searches with Tavily")
@@ -183,21 +183,21 @@ class Settings(BaseModel):
     github_token: str | None = _optional(
         "Raises GitHub's rate limits, opens approved issues, and lets admins add private repositories"
     )
-    notion_token: str | None = _optional("Lets admins add pages of [Notion](connectors.md#notion)")
+    notion_token: str | None = _optional("Lets admins add pages of [Notion](documents.md#notion)")
     notion_api_url: str | None = _optional("In place of the address of Notion's API")
     confluence_url: str | None = _optional(
-        "Lets admins add pages of [this Confluence](connectors.md#confluence)"
+        "Lets admins add pages of [this Confluence](documents.md#confluence)"
     )
     confluence_email: str | None = _optional("The account in the Cloud. Unset for a Data Center")
     confluence_token: str | None = _optional("Its API token, or a personal access token")
     google_application_credentials: Path | None = _optional(
         "A service account's key file, which lets admins add from"
-        " [Google Drive](connectors.md#google-drive). A relative path starts in `INSIGHTGAP_HOME`"
+        " [Google Drive](documents.md#google-drive). A relative path starts in `INSIGHTGAP_HOME`"
     )
     google_api_url: str | None = _optional("In place of the address of Google's APIs")
     insightgap_allow_hosts: Listed = _setting(
         (),
-        "Hosts that [may be fetched](sources.md#the-fetch-guard) though their address is private",
+        "Hosts that [may be fetched](setup.md#proxies-and-private-hosts) though their address is private",
     )
     insightgap_contact: Annotated[str, AfterValidator(_contact)] | None = _optional(
         "A web or mail address at which sites can reach you. It is sent in the `User-Agent`"
@@ -208,13 +208,13 @@ class Settings(BaseModel):
     )
     email_from: str | None = _optional("`bot@example.org` or `Team Bot <bot@example.org>`")
     smtp_oauth_token_url: str | None = _optional(
-        "Signs in [with OAuth](tools.md#mail-with-oauth) in place of a password, as Microsoft 365 wants"
+        "Signs in [with OAuth](actions.md#mail) in place of a password, as Microsoft 365 wants"
     )
     smtp_oauth_client_id: str | None = _optional("The OAuth application's id")
     smtp_oauth_client_secret: str | None = _optional("Its secret")
     smtp_oauth_refresh_token: str | None = _optional("Signs in as a user, as for Gmail")
     insightgap_mcp_config: Path | None = _optional(
-        "The JSON file of [MCP servers](tools.md#mcp-servers). A relative path starts in"
+        "The JSON file of [MCP servers](actions.md#mcp-servers). A relative path starts in"
         " `INSIGHTGAP_HOME`"
     )
 

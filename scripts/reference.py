@@ -29,7 +29,7 @@ Nothing is required. The environment wins over `.env` in the checkout, and that 
 Lists are comma-separated. `./run doctor` tries each part for real.
 
 Every line of `.env` joins the environment, so what libraries read there works too: `HTTPS_PROXY`,
-`SSL_CERT_FILE` and [their kin](sources.md#proxies-and-certificates), `HF_ENDPOINT`,
+`SSL_CERT_FILE` and [their kin](setup.md#proxies-and-private-hosts), `HF_ENDPOINT`,
 `HF_HOME` or `PGSSLROOTCERT`."""
 _SECTION_STARTING_AT = {
     "insightgap_home": "Database and process",

@@ -149,7 +149,7 @@ def _pause(reply: Fetched, attempt: int) -> float:
 
 def not_set_up(name: str, settings: str) -> Problem:
     cause = f"{name} is not set up."
-    return Problem("not_set_up", cause, f"The operator can set {settings}: see docs/connectors.md.")
+    return Problem("not_set_up", cause, f"The operator can set {settings}: see docs/documents.md.")
 
 
 def page_id(address: str, own_id: str) -> str:

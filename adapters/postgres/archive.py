@@ -1,6 +1,9 @@
 """A backup file: a ZIP archive of one COPY text for each table, and a manifest.
 
-It is a stored format, which docs/backups.md describes.
+It is a stored format. `insightgap/TABLE.copy` holds a table in UTF-8. `insightgap/manifest.json` has
+the `format` (a higher one is refused), the `version` and `made_at` of the backup, the `migrations`
+from which a restore builds the schema, the `tables` with their columns, rows and hashes, and the
+last value of each of the `sequences`.
 """
 
 import hashlib

@@ -1,4 +1,4 @@
-"""Retention: what is pruned with age, and when. docs/retention.md has the decision for every table."""
+"""Retention: what is pruned with age, and when. migrations/retention.md decides on every table."""
 
 import logging
 import time

@@ -61,14 +61,14 @@ async def test_a_pages_chat_examples_work(page, bot, world):
 
 
 async def test_the_example_of_an_approval_sends_its_mail(bot, mail):
-    results = [await bot.run(words) for words in shell_lines(DOCS / "approvals.md")]
+    results = [await bot.run(words) for words in shell_lines(DOCS / "actions.md")]
     assert [result.get("status") for result in results] == ["waiting", None, "done"]
     assert [each.recipients for each in mail.received] == [["vendor@example.org"]]
 
 
 async def test_the_example_of_a_move_works(bot, database_url, server_url):
     await bot.run("focus vector search")
-    *_, backup, restore = shell_lines(DOCS / "backups.md")
+    *_, backup, restore = shell_lines(DOCS / "operations.md")
     with psycopg.connect(server_url, autocommit=True) as db:
         db.execute("CREATE DATABASE moved_as_documented")
     new_url = make_conninfo(server_url, dbname="moved_as_documented")
@@ -80,7 +80,7 @@ async def test_the_example_of_a_move_works(bot, database_url, server_url):
 
 
 async def test_the_example_of_a_skill_is_taken(bot, tmp_path):
-    (tmp_path / "SKILL.md").write_text(*blocks(DOCS / "skills.md", "markdown"))
+    (tmp_path / "SKILL.md").write_text(*blocks(DOCS / "memory.md", "markdown"))
     (skill,) = (await bot.run("skill ./SKILL.md"))["skills"]
     assert (skill["parameters"], len(skill["steps"])) == (["vendor"], 2)
 

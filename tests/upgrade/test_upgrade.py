@@ -1,4 +1,4 @@
-"""What each release left behind opens in today's code, and carries on. See docs/backups.md."""
+"""What each release left behind opens in today's code, and carries on."""
 
 import hashlib
 import json

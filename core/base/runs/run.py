@@ -12,6 +12,12 @@
     Feature(commands=..., graphs=(research,))
 
 A handler then ends with `return await start(request, research, title=..., input=...)`.
+
+A node starts again from its top after a crash, a Retry and every wait, so its own writes must be
+safe to repeat, as `save`, `memo`, `post`, `trace` and model calls are. Keep the state to plain JSON
+and keys. After a `wait`, the next node starts only when every branch has finished, so act in the
+node that waited. The names of a graph and its nodes are a stored format.
+
 LangGraph is slow to load, so importing this module does not load it.
 """
 

@@ -56,7 +56,7 @@ async def later_in_chat(team, days):
 
 
 async def test_every_table_has_one_decision_in_the_docs(database):
-    page = (ROOT / "docs/retention.md").read_text()
+    page = (ROOT / "migrations/retention.md").read_text()
     decided = re.findall(r"`(\w+)`", " ".join(re.findall(r"^\| (`.*?) \|", page, re.MULTILINE)))
     assert sorted(decided) == sorted(await table_names(database))
 
