@@ -85,7 +85,8 @@ class Settings(BaseModel):
     )
     insightgap_retention_days: Annotated[int, AfterValidator(_days_kept)] = _setting(
         90,
-        "How long [old items, events and copies of messages](operations.md#disk-and-retention) are kept: 31 or more,"
+        "How long [old items, events and copies of messages](operations.md#disk-and-retention)"
+        " are kept: 31 or more,"
         " or `0` for ever",
     )
     insightgap_listen: Annotated[tuple[str, int], BeforeValidator(_host_and_port)] = _setting(
@@ -125,7 +126,8 @@ class Settings(BaseModel):
     openai_base_url: str | None = _optional("Any OpenAI-compatible server")
     openai_api_key: str | None = _optional("That server's key. A key alone means OpenAI")
     insightgap_model: str | None = _optional(
-        "The [chat model](setup.md#choose-a-model) of the default tier, and of each tier that names no other"
+        "The [chat model](setup.md#choose-a-model) of the default tier, and of each tier that"
+        " names no other"
     )
     insightgap_model_fast: str | None = _optional("The model of the fast tier")
     insightgap_model_strategic: str | None = _optional("The model of the strategic tier")
@@ -173,7 +175,8 @@ class Settings(BaseModel):
     )
 
     searxng_url: str | None = _optional(
-        "Searches with SearXNG. With no [provider](setup.md#web-search) set, DuckDuckGo, arXiv and GitHub"
+        "Searches with SearXNG. With no [provider](setup.md#web-search) set, DuckDuckGo, arXiv"
+        " and GitHub"
         " are asked"
     )
     tavily_api_key: str | None = _optional("Searches with Tavily")
@@ -197,7 +200,8 @@ class Settings(BaseModel):
     google_api_url: str | None = _optional("In place of the address of Google's APIs")
     insightgap_allow_hosts: Listed = _setting(
         (),
-        "Hosts that [may be fetched](setup.md#proxies-and-private-hosts) though their address is private",
+        "Hosts that [may be fetched](setup.md#proxies-and-private-hosts) though their address"
+        " is private",
     )
     insightgap_contact: Annotated[str, AfterValidator(_contact)] | None = _optional(
         "A web or mail address at which sites can reach you. It is sent in the `User-Agent`"

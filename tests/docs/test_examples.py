@@ -4,6 +4,7 @@ import asyncio
 import json
 import re
 import shlex
+import shutil
 import subprocess
 
 import psycopg
@@ -24,12 +25,13 @@ from tests.stories.conftest import team_on
 async def test_the_readmes_commands_work(database_url, world, tmp_path):
     settings = {**world.settings, "DATABASE_URL": database_url, "INSIGHTGAP_HOME": tmp_path}
     settings["INSIGHTGAP_ALLOW_HOSTS"] = "127.0.0.1"
+    shutil.copytree(DOCS, tmp_path / "docs")
     printed = {}
     for words in shell_lines(README):
         done = await asyncio.to_thread(run_program, *map(world.with_our_feed, words), **settings)
         assert done.returncode == 0, done.stdout + done.stderr
         printed[words[0] if words else "chat"] = done.stdout
-    assert "Faster Postgres vacuum" in printed["digest"]
+    assert "Notion" in printed["ask"] and "Faster Postgres vacuum" in printed["digest"]
     assert json.loads(printed["manifest"])["features"]["slash_commands"]
     assert "ok. Postgres" in printed["doctor"] and "digest" in printed["--help"]
 

@@ -24,7 +24,7 @@ artifacts get {artifact} | watch --report {artifact} | watches | web | budget | 
 roadmap sharding | roadmaps | roadmaps open 1 | progress | home | {mail} | cancel {run}
 skill ./SKILL.md | skills accept sums
 skills run sums | skills schedule sums daily | skills export sums | skills discard sums
-ask who wrote Hamlet? | gaps | gaps dismiss {gap} | helpdesk
+ask who wrote Hamlet? | gaps | gaps dismiss {gap} | helpdesk | history
 """
 LATER = """
 watches check | watches 1 | brief | challenge {artifact} | roadmaps delete 1
