@@ -125,7 +125,7 @@ class _Signs:
 
     def cosines(
         self, vectors: NDArray[np.float32], also: NDArray[np.int64]
-    ) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
+    ) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
         """The passages that are near any of them and those named, with a column of estimates each."""
         near = np.isin(self._passages, also) | (len(self._passages) <= _FEW_CHUNKS)
         for probe in () if near.all() else _as_words(np.packbits(vectors > 0, axis=1)):
@@ -151,14 +151,14 @@ def _near(
 ) -> list[list[tuple[int, float]]]:
     """For each, its closest passages with their closeness."""
     vectors = {at: each.vector for at, each in enumerate(changes) if each.vector is not None}
-    embedded, cosines = np.empty(0, np.int64), np.empty((len(vectors), 0), np.float32)
+    embedded, cosines = np.empty(0, np.int64), np.empty((len(vectors), 0))
     if signs and vectors:
         embedded, cosines = signs.cosines(np.array(list(vectors.values())), shared.holders)
     passages = np.union1d(embedded, shared.holders)
     shares = np.zeros((len(changes), len(passages)))
     shares[shared.queries, np.searchsorted(passages, shared.holders)] = shared.weights
     meaning = shares.copy()  # With no vector, it is taken to be as near as its words suggest.
-    meaning[np.ix_(list(vectors), np.searchsorted(passages, embedded))] = cosines
+    meaning[np.ix_(np.fromiter(vectors, np.intp), np.searchsorted(passages, embedded))] = cosines
     closeness = np.where(np.isin(passages, list(but)), 0, shares + meaning)
     best = np.argsort(-closeness, axis=1, kind="stable")[:, :_PER_CHANGE]
     rows = zip(
