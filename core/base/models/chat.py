@@ -29,7 +29,7 @@ from core.base.models.budgets import (
 from core.base.models.server import ChatServer, Completion, Prompt, TooLong, Turn, WaitingLine
 from core.base.store.database import Connection, Database, first
 from core.base.store.jobs import Jobs, take_model_turn
-from core.base.text.plain import clean
+from core.base.text.plain import clean, map_strings
 
 Shape = TypeVar("Shape", bound=BaseModel)
 T = TypeVar("T")
@@ -330,7 +330,7 @@ def _validate(shape: type[Shape], found: dict[str, object]) -> Shape:
     if found and found.keys().isdisjoint(shape.model_fields):
         raise Unreadable(f"The object must have the keys {', '.join(shape.model_fields)}.")
     try:
-        return shape.model_validate(_cleaned(found))
+        return shape.model_validate(map_strings(clean, found))
     except ValidationError as error:
         raise Unreadable(_describe(error)) from error
     except RecursionError as error:
@@ -364,17 +364,6 @@ def _mend(match: re.Match[str]) -> str:
     if match[0] == ",":
         return ""
     return _ESCAPE.sub(lambda escape: escape[1] or escape[2] or "\\\\", match[0])
-
-
-def _cleaned(value: object) -> object:
-    match value:
-        case str():
-            return clean(value)
-        case list():
-            return [_cleaned(item) for item in value]
-        case dict():
-            return {key: _cleaned(item) for key, item in value.items()}
-    return value
 
 
 def _describe(error: ValidationError) -> str:

@@ -17,7 +17,7 @@ from core.base.chat.request import Result, json_of, problem_message
 from core.base.errors import Problem, redacted
 from core.base.models.budgets import usage_of_runs
 from core.base.store.database import Connection, Row, Stored, first, one, rows, storable
-from core.base.text.plain import shorten
+from core.base.text.plain import map_strings, shorten
 
 T = TypeVar("T")
 
@@ -244,14 +244,7 @@ def plain(value: object) -> Any:
 
 def without_secrets(value: Any) -> Any:
     """Plain JSON, fit for a trace."""
-    match value:
-        case str():
-            return redacted(value)
-        case list():
-            return [without_secrets(item) for item in value]
-        case dict():
-            return {redacted(key): without_secrets(item) for key, item in value.items()}
-    return value
+    return map_strings(redacted, value)
 
 
 def _unusual(value: Any) -> object:

@@ -20,6 +20,7 @@ from psycopg_pool import AsyncConnectionPool, PoolTimeout
 from pydantic import ConfigDict, TypeAdapter
 
 from core.base.store.shares import PLENTY, Shares
+from core.base.text.plain import map_strings
 
 Connection = psycopg.AsyncConnection[DictRow]
 Row = DictRow
@@ -244,14 +245,7 @@ class Stored(Generic[T]):
 
 def storable(value: Any) -> Any:
     """JSON without the two things that Postgres refuses: NUL and halves of surrogate pairs."""
-    match value:
-        case str():
-            return _UNSTORABLE.sub("", value)
-        case list() | tuple():
-            return [storable(item) for item in value]
-        case dict():
-            return {storable(key): storable(item) for key, item in value.items()}
-    return value
+    return map_strings(lambda text: _UNSTORABLE.sub("", text), value)
 
 
 class _Pool(AsyncConnectionPool[Connection]):

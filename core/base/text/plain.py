@@ -1,6 +1,8 @@
 """Making outside text safe to store and short enough to show."""
 
 import re
+from collections.abc import Callable
+from typing import Any
 
 # C0 and C1 controls, the bidirectional overrides that disguise text, and what Postgres cannot hold.
 _UNSAFE = re.compile(
@@ -12,6 +14,18 @@ _LINE_BREAK = re.compile("\r\n|[\r\x0b\x0c\x85\u2028\u2029]")
 def clean(text: str) -> str:
     """Drop control codes, keeping tabs and line breaks."""
     return _UNSAFE.sub("", _LINE_BREAK.sub("\n", text))
+
+
+def map_strings(change: Callable[[str], str], value: Any) -> Any:
+    """A JSON value with every string in it changed, its keys too."""
+    match value:
+        case str():
+            return change(value)
+        case list() | tuple():
+            return [map_strings(change, item) for item in value]
+        case dict():
+            return {map_strings(change, k): map_strings(change, v) for k, v in value.items()}
+    return value
 
 
 def one_line(text: str) -> str:
