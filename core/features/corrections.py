@@ -37,7 +37,7 @@ from core.features.artifacts.records import STORED_DOCUMENT
 from core.knowledge.access import visible
 from core.knowledge.documents.catalog import SHELF_KIND
 from core.knowledge.documents.indexing import FOLLOW_REREADING
-from core.knowledge.evidence.edits import Version, lines_of, substance
+from core.knowledge.evidence.edits import Version, quoted_lines, substance
 from core.knowledge.provenance import ANSWER, POST, Kind, Loss, Thing, draw_on, inherit, tie
 from core.knowledge.search.passages import passages_of_entries, read_passages
 
@@ -192,7 +192,7 @@ async def _blocks_of(db: Connection, channel: Channel, document_id: int) -> list
         if not passage.overview
         for block in passage.blocks
         for excerpt in [Excerpt(source="", text=passage.text, where=block.where)]
-        for line in lines_of(Sentence(excerpt, block.start, block.end))
+        for line in quoted_lines(Sentence(excerpt, block.start, block.end))
     ]
 
 
@@ -204,7 +204,7 @@ async def _lines_quoted(db: Connection, quoter: Row, shown_in: Row) -> list[Sent
         quotes = [source.sentence(each) for source, each in cited.values()]
     other_names = set(quoter["names"]) - {quoter["name"]}  # Each goes on to versions of its own.
     own = (q for q in quotes if q.excerpt.origin == quoter["entry_id"])
-    lines = (line for q in own if q.excerpt.source not in other_names for line in lines_of(q))
+    lines = (line for q in own if q.excerpt.source not in other_names for line in quoted_lines(q))
     return list({line.text: line for line in lines}.values())
 
 

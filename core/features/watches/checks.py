@@ -40,7 +40,7 @@ from core.features.watches.records import (
 )
 from core.knowledge.evidence.checker import NEGATION, shared_terms
 from core.knowledge.evidence.comparison import figures, mismatches, unstated_figures
-from core.knowledge.evidence.edits import Version, lines_of
+from core.knowledge.evidence.edits import Version, quoted_lines
 from core.knowledge.evidence.relate import Pair, Relation, relate, relate_plainly
 from core.knowledge.provenance import ANSWER, behind
 from core.knowledge.search.rank import rarity
@@ -263,7 +263,7 @@ def changes_in_source(
     Also gives the new wordings in which code sees no change, for a model to read.
     """
     version, changes, reworded = Version(now), list[Change](), list[Sentence]()
-    for line in (line for quote in quotes for line in lines_of(whole(quote))):
+    for line in (line for quote in quotes for line in quoted_lines(whole(quote))):
         if (later := version.successor(line)) is None:
             continue
         theirs = alone(later) if later.text else replace(now[0].excerpt, text="", where="")

@@ -35,7 +35,7 @@ def substance(line: str) -> str:
     return "".join(_SUBSTANCE.findall(plain))
 
 
-def lines_of(quote: Sentence) -> list[Sentence]:
+def quoted_lines(quote: Sentence) -> list[Sentence]:
     """Each is a block, a part of one, or a line of code."""
     spans = (found.span(1) for found in _LINE.finditer(quote.text))
     lines = (Sentence(quote.excerpt, quote.start + a, quote.start + b) for a, b in spans)
@@ -90,7 +90,7 @@ class Version:
 def _grown(line: Sentence, holders: Sequence[Sentence]) -> Sentence | None:
     """A block that was quoted whole is changed by a further sentence, such as an exception."""
     passage = line.excerpt.text
-    blocks = lines_of(whole(line.excerpt))
+    blocks = quoted_lines(whole(line.excerpt))
     # A long paragraph is cut between passages, and an edit elsewhere may move the cut.
     may_be_cut = len(passage) > WHOLE_BLOCK_CHARS and (not line.start or line in blocks[-1:])
     if may_be_cut or line not in blocks:
@@ -108,9 +108,8 @@ def _closest(line: Sentence, blocks: Sequence[Sentence], least: float) -> Senten
         return _SAME_PLACE * (place_is_gone or other.excerpt.where == place)
 
     def overlap(block: Sentence) -> float:
-        return len(vocabulary.intersection(words(block.text))) / (len(vocabulary) or 1) + nearby(
-            block
-        )
+        shared = vocabulary.intersection(words(block.text))
+        return len(shared) / (len(vocabulary) or 1) + nearby(block)
 
     def likeness(other: Sentence) -> float:
         return SequenceMatcher(None, own, words(other.text), autojunk=False).ratio() + nearby(other)

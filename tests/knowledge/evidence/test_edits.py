@@ -3,7 +3,7 @@
 import pytest
 
 from core.base.text.sentences import Excerpt, Sentence, whole
-from core.knowledge.evidence.edits import Version, lines_of
+from core.knowledge.evidence.edits import Version, quoted_lines
 
 
 def became(quote, before, **sections):
@@ -11,7 +11,7 @@ def became(quote, before, **sections):
     start = before.index(quote)
     line = Sentence(Excerpt(source="", text=before, where="a"), start, start + len(quote))
     now = [whole(Excerpt(source="", text=text, where=where)) for where, text in sections.items()]
-    found = Version([each for section in now for each in lines_of(section)]).successor(line)
+    found = Version([each for section in now for each in quoted_lines(section)]).successor(line)
     return found and found.text
 
 
