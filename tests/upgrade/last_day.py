@@ -31,12 +31,13 @@ from tests.stories.on_slack import SlackTeam
 
 DOCUMENTS = {
     "retention.md": b"# Retention\n\nWe keep audit logs for 180 days.\n",
+    "vendors.md": b"Osprey Cloud keeps database snapshots for 21 days.\n",
     "offices.csv": "office,desks\nZürich,12\n東京,30\n".encode(),
 }
 FACT = "Our launch is in Lisbon."
 SKILL = skill_file("research the price of {board} in dollars")
 CLAIM = "We keep audit logs for 180 days."
-CONFLICT = {"Audit logs are kept for less time": "Audit logs are now kept for only 90 days."}
+CONFLICT = {"Changes at Osprey Cloud": "Osprey Cloud now keeps database snapshots for 7 days."}
 
 
 def offers(command):
@@ -115,6 +116,7 @@ async def use(team, site):
     feed = site.serve("/feed", rss(items(DATABASES, GARDENS, host=f"127.0.0.1:{site.port}")))
     assert (await team.command("ana", f"digest {feed}")).cards
     await team.command("ana", "schedule weekdays 9:00")
+    await team.command("mia", "ask who wrote Hamlet?")
     if offers("watch"):
         await watch_and_conflict(team, site)
     assert (await team.command("mia", sending())).offering("Approve")
@@ -122,7 +124,7 @@ async def use(team, site):
 
 async def watch_and_conflict(team, site):
     news = site.serve("/news", rss(items(CONFLICT, host=f"127.0.0.1:{site.port}")))
-    (await team.command("ana", f"digest {news}")).cards.one("180 days")
+    (await team.command("ana", f"digest {news}")).cards.one("21 days")
     verdict = (await team.command("ana", f"verify {CLAIM}")).offering("Watch")
     await team.press("ana", verdict, "Watch")
     assert "180 days" in (await team.command("ana", "watches")).text

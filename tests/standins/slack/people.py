@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import secrets
 import time
 from dataclasses import dataclass
 
@@ -270,7 +271,8 @@ class People:
         }
 
     def _grants(self, user, channel, clicked=None):
-        name, now = self.workspace.new_id("grant"), self.workspace.now()
+        # As at Slack, no later workspace gives the same one again, which a kept database may hold.
+        name, now = secrets.token_hex(8), self.workspace.now()
         self.methods.triggers[name] = Grant(user, channel, now)
         self.methods.response_urls[name] = Grant(user, channel, now, clicked)
         return {"trigger_id": name, "response_url": f"{self.url}/respond/{name}"}
