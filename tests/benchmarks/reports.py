@@ -5,7 +5,7 @@
 One model writes both and is the reader. OPENAI_BASE_URL must be a server on 127.0.0.1, such as
 ../shared/tools/relay-model.py. Reports and the reader's reasons go to FOLDER, where one of the peer's
 that exists already is kept. "trial" is for working on the prompts, and "deep" for the cost of depth.
-Neither is among the six that count, which were fixed before any report of ours was read.
+Neither counts. The writer was changed after the reports on 1 to 6 were read, and 7 to 9 are held out.
 """
 
 import asyncio
@@ -43,6 +43,12 @@ QUESTIONS = {
     "6": (
         "drift",
         "Should we use an HNSW or an IVFFlat index in pgvector for a table that grows every day?",
+    ),
+    "7": ("scifact", "Do antidepressants or psychotherapy work better for adults with depression?"),
+    "8": ("scifact", "Does screening for breast cancer save lives, and what harm does it do?"),
+    "9": (
+        "drift",
+        "How should we install packages from a private index with uv, safely, in Docker and CI?",
     ),
     "trial": (
         "scifact",
@@ -151,4 +157,4 @@ if __name__ == "__main__":
     folder.mkdir(exist_ok=True)
     isolate_environment(os.environ)
     with temporary_cluster(durable=False) as cluster:
-        asyncio.run(main(model_url, cluster.url, folder, sys.argv[2:] or list("123456")))
+        asyncio.run(main(model_url, cluster.url, folder, sys.argv[2:] or list("123456789")))

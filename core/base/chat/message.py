@@ -5,6 +5,7 @@ own, so that text from a feed, a document or a model cannot become one. Messages
 outbox as JSON: field names and `kind` words are a stored format.
 """
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
@@ -35,6 +36,12 @@ def bold(words: str) -> Span:
 
 def code(words: str) -> Span:
     return Span(words, "code")
+
+
+def with_code(words: str) -> Text:
+    """For words whose backticks hold what a source has. No other markup is read."""
+    pieces = enumerate(re.split("`([^`]+)`", words))
+    return tuple(code(piece) if at % 2 else Span(piece) for at, piece in pieces if piece)
 
 
 def link(label: str, url: str | None) -> Span:

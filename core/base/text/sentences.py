@@ -18,6 +18,7 @@ _STARTS_ITEM = re.compile(r"\s*(?:[-*+•▪◦]\s|\d{1,3}[.)]\s|#{1,6}\s|\||```
 _ROW_OR_HEADING = re.compile(r"^\s*(?:#{1,6}\s|```)|\S\t|\s\|\s|^\s*\|")
 _LABEL = re.compile(r"\s*[\w\"][\w \"'()/.-]{0,40}(?::\s|\s?=)")
 _BARE_MARKER = re.compile(r"\d{1,3}[.)]|[\W_]+")
+_MARKER = re.compile(r" *(?:[-*+]|\d{1,3}[.)]|#{1,6}) +(?=\S)")
 _SHORTEST_WRAPPED_LINE = 40
 _PLACES_TO_CUT = (("\n",), (". ", "? ", "! "), ("; ", "；", " | "), (", ", "，", "、"), (" ",))
 
@@ -111,6 +112,7 @@ class Excerpt:
     code: tuple[Span, ...] = ()  # Where its text is code, which is shown as it was written.
     headings: tuple[str, ...] = ()  # Those that it stands under, outermost first.
     author: str = ""  # The key of the person who said it, so that `forget me` follows it.
+    part: tuple[int, ...] = ()  # (2, 5) for the second of a page's five passages.
 
     @property
     def heading(self) -> str:
@@ -130,6 +132,12 @@ class Sentence:
     @property
     def is_code(self) -> bool:
         return any(start < self.end and self.start < end for start, end in self.excerpt.code)
+
+    @property
+    def unmarked(self) -> "Sentence":
+        """To quote it. A list's marker is how the text was set here, and the source may lack it."""
+        marker = None if self.is_code else _MARKER.match(self.excerpt.text, self.start, self.end)
+        return Sentence(self.excerpt, marker.end(), self.end) if marker else self
 
 
 def whole(excerpt: Excerpt) -> Sentence:

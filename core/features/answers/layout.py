@@ -1,6 +1,5 @@
 """How a checked answer looks: its blocks for people, and its text for scripts."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -13,8 +12,7 @@ from core.base.chat.message import (
     Paragraph,
     Span,
     Table,
-    Text,
-    code,
+    with_code,
 )
 from core.base.text.sentences import Sentence
 from core.features.answers.records import quote, reference_to
@@ -23,7 +21,6 @@ from core.knowledge.evidence.writing import CheckedPart, Kind
 
 _PARAGRAPH_CHARS = 300
 _SHORT_QUOTES_CHARS = 400  # In all. Longer ones wait behind Sources.
-_LITERAL = re.compile("`([^`]+)`")
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,9 +104,3 @@ def _paragraphs(run: Sequence[Line]) -> Iterator[Paragraph]:
             words = ""
         words = f"{words} {line.marked}".lstrip()
     yield Paragraph(with_code(words))
-
-
-def with_code(words: str) -> Text:
-    """The check has found what stands in backticks in a source. No other markup is read."""
-    pieces = enumerate(_LITERAL.split(words))
-    return tuple(code(piece) if at % 2 else Span(piece) for at, piece in pieces if piece)

@@ -128,7 +128,7 @@ def sources_of(references: References, remarks: Mapping[str, str] | None = None)
         excerpt = sentence.excerpt
         key = f"{excerpt.origin} {excerpt.source}"
         firsts.setdefault(key, excerpt)
-        quotes.setdefault(key, []).append(Cited(n, sentence.text, excerpt.where))
+        quotes.setdefault(key, []).append(Cited(n, sentence.unmarked.text, excerpt.where))
     return [
         Source(
             name=excerpt.source,

@@ -7,7 +7,7 @@ from typing import Literal
 
 from core.base.chat.layout.markdown import inline
 from core.base.chat.layout.tidy import tidy_text, web_address, words
-from core.base.chat.message import Span, Text, text
+from core.base.chat.message import Span, Text, text, with_code
 from core.base.outside.exports import (
     Block,
     Bullets,
@@ -75,15 +75,15 @@ class Reference:
 Piece = TextPart | Grid | Reference
 
 
-def lay_out(document: Document) -> list[Piece]:
-    """Nothing that it gives is empty."""
+def lay_out(document: Document, *, on_paper: bool = True) -> list[Piece]:
+    """Nothing that it gives is empty. Paper shows no link, so there an address is written out."""
     layout = _Layout(document)
     pieces = (
         TextPart("title", (_line(document.title),)),
         TextPart("subtitle", (_line(document.subtitle),)),
         *map(layout.piece, document.blocks),
         TextPart("heading", (_line(document.sources_heading * bool(document.sources)),)),
-        *(_by_source(document) if document.quotes_heading else _by_quote(document)),
+        *(_by_source(document, on_paper) if document.quotes_heading else _by_quote(document)),
         TextPart("closing", (_line(document.closing),)),
     )
     return [each for each in pieces if each and (not isinstance(each, TextPart) or any(each.lines))]
@@ -163,26 +163,26 @@ def _by_quote(document: Document) -> Iterator[Piece]:
             yield from (Reference(cited.n, _line(_quoted(cited))) for cited in source.quotes)
 
 
-def _by_source(document: Document) -> Iterator[Piece]:
+def _by_source(document: Document, on_paper: bool) -> Iterator[Piece]:
     numbered = list(enumerate(document.sources, start=1))
     for n, source in numbered:
-        named = _line(REMOVED) if source.removed else _line(_named(source, "bold"), *_facts(source))
-        yield Reference(n, named)
+        named = _line(_named(source, "bold"), *_facts(source, on_paper))
+        yield Reference(n, _line(REMOVED) if source.removed else named)
     yield TextPart("heading", (_line(document.quotes_heading),))
     for n, source in numbered:
         if not source.removed:
-            quotes = " ".join(map(_quoted, source.quotes))
-            yield TextPart("note", (_line(Span(f"Source {n}.", "bold"), f" {quotes}"),))
+            yield TextPart("note", (_line(Span(f"Source {n}", "bold")),))
+            yield TextPart("bullets", tuple(_line(*with_code(_quoted(q))) for q in source.quotes))
 
 
-def _facts(source: Source) -> list[Span]:
+def _facts(source: Source, on_paper: bool = True) -> list[Span]:
     """Each after a dot."""
     name, url = _named(source, "plain").text, web_address(source.url)
     facts = (
         Span("" if source.name in (source.url, name) else source.name),
         Span(source.dated),
         Span(source.remark),
-        Span(url if url and name != source.url else "", url=url),  # for readers on paper
+        Span(url if on_paper and url and name != source.url else "", url=url),
     )
     return [piece for fact in facts if fact.text.strip() for piece in (Span(" · "), fact)]
 
@@ -203,7 +203,7 @@ def _need(cell: Line) -> float:
 def to_markdown(document: Document) -> str:
     written: list[str] = []
     previous = ""
-    for piece in lay_out(document):
+    for piece in lay_out(document, on_paper=False):
         gap = "\n" if piece.kind == previous == "reference" else "\n\n"
         written += [gap, _piece(piece)]
         previous = piece.kind

@@ -35,11 +35,12 @@ _INSTRUCTIONS = f"""
 Write a research report for a colleague who has to act on it. It has about {{words}} words: fewer if
 the sources are thin, and more if the question needs a complete list. Organize it by what they need
 to know, and never source by source. Weigh the evidence: say what kind each piece is, how large, how
-old and about whom, give its key figures and what they mean, and explain why sources differ. Leave
-out what does not bear on the question. Where things are compared, or many are alike in form, give a
-table after a sentence that says what it shows. End with a section on what to do, if there is any.
+old (if told) and about whom, give its key figures and what they mean, and explain why sources differ.
+Leave out what does not bear on the question. Where things are compared, or many are alike in form, give
+a table after a sentence that says what it shows. End with a section on what to do, if there is any.
 If the question is about the present, go by the newest sources, give their dates, and say that there
-may be something newer.
+may be something newer. You have only the parts of a page that are listed, and "(…)" marks a cut in
+one. A search marked "(in vain)" brought nothing new that helps.
 {HOW_TO_WRITE_UP}"""
 _SETTING = """
 Here OURS and THEIRS are the same lines, which one report draws on, and neither is newer. Give only
@@ -82,7 +83,7 @@ class Dossier:
             if (more := _length(whole) - _length(own)) <= room:
                 passages[passage], room = whole, room - more
         sources = list(dict.fromkeys(each.source for each in passages))
-        together = sorted(passages, key=lambda each: sources.index(each.source))
+        together = sorted(passages, key=lambda each: (sources.index(each.source), each.part))
         return Evidence(tuple(unit for each in together for unit in passages[each]))
 
 

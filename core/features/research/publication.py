@@ -107,7 +107,8 @@ async def _publish(services: Services, run: Run) -> None:
     fields: dict[str, object] = {"status": status if dossier.findings else "no_evidence"}
     if verdict:
         # Its quotes open the report, so they have the same numbers in both.
-        fields |= {"verdict": verdict.verdict, "citations": citations(verdict.quoted)}
+        quoted = citations(each.unmarked for each in verdict.quoted)
+        fields |= {"verdict": verdict.verdict, "citations": quoted}
         fields["parts"] = [described(verdict, setter.references)]
     outcome = Result(fields=fields, notes=tuple(notes))
     if dossier.findings or dossier.task.output:
@@ -207,7 +208,7 @@ async def _withdraw_result(db: Connection, channel_id: int, run_id: int) -> None
     await db.execute(query, [dump_result(result), run_id])
 
 
-# A product plan or a decision memo is written from the quotes of a report and nothing else.
+# A product plan or a decision memo has no sources but the quotes of a report.
 
 _REWORKS = {
     "product plan": (

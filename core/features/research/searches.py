@@ -205,7 +205,7 @@ class Round:
         room = self._task.effort.reading_chars // (1 if self._number == 1 else 2)
         kept = list(within(owners, room))
         sources = list(dict.fromkeys(each.source for each in kept))
-        kept.sort(key=lambda each: sources.index(each.source))
+        kept.sort(key=lambda each: (sources.index(each.source), each.part))
         return {aspect: [each for each in kept if owners[each] == aspect] for aspect in standings}
 
     async def _trace(
@@ -278,7 +278,11 @@ class Pool:
     def __init__(self, pages: Sequence[WebPage], today: date | None) -> None:
         """Given `today`, recent pages come first."""
         self._recency = {page.url: _recency(page.dated, today) for page in pages}
-        self._passages = [passage for page in pages for passage in _passages(page)]
+        self._passages = [
+            replace(passage, part=(nth, len(of_page)))
+            for of_page in (list(_passages(page)) for page in pages)
+            for nth, passage in enumerate(of_page, start=1)
+        ]
         self._urls = [page.url for page in pages]
         own = [terms(passage.text) for passage in self._passages]
         titles = {page.url: terms(page.title) for page in pages}
@@ -292,17 +296,17 @@ class Pool:
 
     def best(self, query: str, standing: Mapping[str, float]) -> list[Excerpt]:
         """Those that share a term with the query, of the pages that the engines gave a `standing`."""
-        of_page = {
-            url: score + _ENGINES_WEIGHT * standing.get(url, 0) + self._recency[url]
-            for url, score in zip(self._urls, self._by_page.scores(query), strict=True)
-        }
+        of_page = dict(zip(self._urls, self._by_page.scores(query), strict=True))
         scored = zip(self._passages, self._by_passage.scores(query), strict=True)
-        matching = [
-            (each, score + of_page[each.source])
-            for each, score in scored
-            if score and each.source in standing
-        ]
-        return [passage for passage, _ in varied(matching, lambda each: each.source)]
+        match = {p: own + of_page[p.source] for p, own in scored if own and p.source in standing}
+        # Only a page's head start wears off with each further passage. How well it matches does
+        # not, or one long page on the very subject would lose to many that are beside it.
+        head_starts = (
+            (each, _ENGINES_WEIGHT * standing[each.source] + self._recency[each.source])
+            for each in sorted(match, key=lambda each: -match[each])
+        )
+        left = dict(varied(head_starts, lambda each: each.source))
+        return sorted(match, key=lambda each: -match[each] - left[each])
 
 
 def within(passages: Iterable[Excerpt], room_chars: int) -> Iterator[Excerpt]:

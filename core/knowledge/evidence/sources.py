@@ -57,7 +57,11 @@ class Evidence:
         numbered = [p for p in enumerate(self.sentences, start=1) if only is None or p[1] in only]
         for heading, run in groupby(numbered, key=lambda pair: _heading(pair[1].excerpt)):
             lines.append(f"Source: {heading}")
-            lines += [f"[{number}] {_listed(sentence)}" for number, sentence in run]
+            at = 0
+            for number, unit in run:
+                lines += [*_gap(unit.excerpt, at, unit.start), f"[{number}] {_listed(unit)}"]
+                at = unit.end
+            lines += _gap(unit.excerpt, at, None)
         return "\n".join(lines)
 
     def around(self, cited: Iterable[Sentence]) -> tuple[Sentence, ...]:
@@ -73,6 +77,7 @@ class Evidence:
 
 def _heading(excerpt: Excerpt) -> str:
     dated = f" ({excerpt.dated})" if excerpt.dated else ""
+    dated += " (part {} of {})".format(*excerpt.part) if excerpt.part else ""
     if not excerpt.headings:
         return shorten(excerpt.heading, _HEADING_CHARS) + dated
     # A section may begin with short ones that were joined on, and those have their own place.
@@ -80,6 +85,11 @@ def _heading(excerpt: Excerpt) -> str:
     trail = excerpt.headings[:1] if joined_on else excerpt.headings
     names = dict.fromkeys(filter(None, (excerpt.source, excerpt.title, *trail, excerpt.where)))
     return shorten(" > ".join(names), _HEADING_CHARS) + dated
+
+
+def _gap(excerpt: Excerpt, start: int, end: int | None) -> list[str]:
+    """A numbered part would pass for whole, unless its cuts are marked."""
+    return ["(…)"] if excerpt.part and excerpt.text[start:end].strip() else []
 
 
 def _listed(sentence: Sentence) -> str:

@@ -14,6 +14,7 @@ from tests.features.research.world import (
     POWER,
     PRICE,
     QUESTION,
+    REVIEW,
     RIVAL_POWER,
     WARRANTY,
     citing,
@@ -97,9 +98,66 @@ async def test_a_comparison_is_a_table_with_one_mark_for_each_source(bot, model)
         "*Judgement:* Plan for the higher figure. [2]",
     ]
     assert [each["n"] for each in result["citations"]] == [1, 1, 2]
-    assert f"**Source 1.** “{POWER}” “Its connector" in section(
-        result["report"], "Appendix: quotes"
+    appendix = section(result["report"], "Appendix: quotes")
+    assert f"**Source 1**\n\n- “{POWER}”\n- “Its connector" in appendix
+    assert section(result["report"], "Sources").count("/datasheet") == 1
+
+
+async def test_general_knowledge_is_marked_and_brings_no_figure_address_or_command(bot, model):
+    known = "Small boards slow down when they get hot."
+    made_up = [
+        *("It throttles at 85 degrees.", "It loses forty percent of its speed."),
+        *("See cooling.example for fans.", "Run `kestrelctl cool` first."),
+    ]
+    leaning = {"kind": "judgement", "text": "From general knowledge, keep it under 85 degrees."}
+    write = model.steps["sections"]
+    model.steps["sections"] = lambda body: {
+        **write(body),
+        "general": [f"{known} [1]", *made_up],
+        "conclusion": [*citing(body, "GB"), leaning],
+    }
+    report = (await research(bot))["report"]
+    general = section(report, "General knowledge (not from the sources, and not verified)")
+    assert general.strip() == f"- {known}"
+    assert "is not verified" in section(report, "Answer") and "85 degrees" not in report
+
+
+async def test_a_list_is_quoted_in_the_words_of_its_page_and_without_its_heading(bot, web, model):
+    changes = ["The Kestrel board has 8 GB with <code>big_mem</code>.", "The Kestrel fan is gone."]
+    items = "".join(f"<li>{each}</li>" for each in changes)
+    page = f"<article><p>{REVIEW}</p><h2>Kestrel changes</h2><ul>{items}</ul></article>"
+    web.pages.clear()
+    web.publish("notes", "Notes", "memory")
+    web.site.serve("/notes", f"<html><head><title>Notes</title></head><body>{page}")
+
+    def writing(body):
+        cites = [citing(body, each)[0]["cites"][0] for each in ("Kestrel changes", "fan is gone")]
+        return {"conclusion": [{"text": "It has no fan.", "cites": cites}]}
+
+    model.steps |= {"findings": lambda body: picking(body, "Kestrel"), "sections": writing}
+    assert [each["quote"] for each in (await research(bot))["citations"]] == [changes[1]]
+
+
+async def test_a_long_page_on_the_subject_is_read_before_many_beside_it(bot, web, model):
+    def filler(name):
+        return " ".join(f"Then {name}x{n} met {name}y{n} by the river." for n in range(16))
+
+    web.pages.clear()
+    web.publish("manual", "Heron manual", "heron tuning")
+    chapters = "".join(
+        f"<h2>Chapter {n}</h2><p>Heron tuning has knob {n}. {filler(f'c{n}')}</p>" for n in range(8)
     )
+    web.site.serve("/manual", f"<html><body><article>{chapters}</article>")
+    for n in range(9):
+        web.publish(f"piano{n}", "Pianos", f"A piano needs tuning. {filler(f'p{n}')}")
+    model.steps |= {
+        "aspects": {"aspects": [{"title": "Tuning", "queries": ["heron tuning"]}]},
+        "findings": lambda body: picking(body, "knob 7", "knob 2"),
+        "sections": lambda body: {"conclusion": citing(body, "knob")},
+    }
+    await research(bot, "--effort", "quick", question="How does Heron tuning work?")
+    (writing,) = (prompt_of(body) for body in model.requests if step_of(body) == "sections")
+    assert 0 < writing.find("(part 3 of 8)") < writing.find("(part 8 of 8)")
 
 
 async def test_a_question_about_the_present_goes_by_the_newest_page(bot, web, model):
@@ -127,6 +185,7 @@ async def test_a_deep_run_picks_by_the_closest_sentences_and_writes_from_all(bot
     assert PRICE in (await research(bot, "--effort", "deep"))["report"]
     seeing = {step_of(body) for body in model.requests if "number 19 " in prompt_of(body)}
     assert seeing == {"sections"}
+    assert any("(…)\n[" in prompt and PRICE in prompt for prompt in model.prompts)
 
 
 async def test_a_bad_file_name_is_refused_before_any_search(bot, web):
