@@ -302,8 +302,8 @@ async def _defer(
 
 async def _show(db: Connection, channel_id: int, notice: str, thread: str, line: str) -> None:
     if notice:
-        await post(db, channel_id, _notice(notice, line), Origin(thread=thread or None))
+        await post(db, channel_id, _notice(notice, line), Origin(message=thread or None))
 
 
 def _notice(key: str, line: str) -> Message:
-    return Message(blocks=(footnote(line),), key=key)
+    return Message(blocks=(footnote(line),), place="thread", key=key)

@@ -1,6 +1,7 @@
 """Linked sources: who may add and share them, and when they are synced."""
 
 from collections.abc import Collection
+from dataclasses import replace
 
 from core.base.chat.channels import Channel
 from core.base.chat.events import Role
@@ -172,5 +173,6 @@ async def _report(db: Connection, link: Row) -> None:
     held = count((await one(db, query, [link["id"]]))["count"], "document")
     notes = " ".join(filter(None, [*link_notes(link), unread_note(link)]))
     message = say(bold(held), f" of {link['address']} can be searched now. {notes}".rstrip())
-    await post(db, link["channel_id"], message, Origin(thread=link["report_in"] or None))
+    origin = Origin(message=link["report_in"] or None)  # On Discord it may have no thread yet.
+    await post(db, link["channel_id"], replace(message, place="thread"), origin)
     await db.execute("UPDATE links SET report_in = NULL WHERE id = %s", [link["id"]])

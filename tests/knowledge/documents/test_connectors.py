@@ -13,6 +13,7 @@ from core.knowledge.documents import links
 from tests.adapters.files.samples import xlsx_of, zip_of
 from tests.knowledge.documents.looking import changes, hits, names, quotes, sql, tables_holding
 from tests.standins.wikis import Confluence, DataCenter, Drive, Notion
+from tests.stories.conftest import team_on
 
 EVERY = pytest.mark.parametrize("service", [Notion, Confluence, DataCenter, Drive])
 LOGS = "Logs stay 30 days."
@@ -348,3 +349,20 @@ async def test_drive_exports_its_own_kinds_and_names_what_it_cannot_read(connect
     assert "10 MB" in await bot.read("docs list")
     alone = await bot.run(["docs", "add", wiki.address(cups)], channel="sales")
     assert changes(alone) == {"Cups": "added"}
+
+
+@pytest.mark.every_platform
+@pytest.mark.parametrize("platform", ["slack", "discord"])
+async def test_the_end_of_a_long_sync_is_told_under_the_mention_that_began_it(
+    platform, database_url, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(confluence, "INTERVAL_SECONDS", 0)
+    monkeypatch.setattr(links, "STEP_SECONDS", 0)
+    async with (
+        Confluence() as wiki,
+        team_on(platform, database_url, tmp_path, **wiki.settings) as team,
+    ):
+        wiki.add("Retention", LOGS, parent=wiki.top)
+        await team.mention("ana", f"docs add {wiki.address(wiki.top)} --confirm")
+
+        assert (await team.expect("can be searched now")).is_under(team.last_written)

@@ -129,7 +129,7 @@ async def test_progress_is_one_message_in_chat_and_lines_in_the_log(
     await (await chat()).run(f"docs add --text {long_text(100)}", thread="17.1")
 
     (notice,) = await sql(plain_bot, "SELECT * FROM outbox WHERE key LIKE 'vectors:%'")
-    assert notice["version"] > 1 and notice["thread"] == "17.1"
+    assert notice["version"] > 1 and notice["under"] == "17.1"
     assert "is done" in str(notice["message"])
     assert "64 of " in caplog.text
 
