@@ -190,6 +190,30 @@ async def test_on_discord_it_takes_archived_threads_and_no_private_ones(database
         await keeps(team, "We ship in May.", "Or in June.")
 
         team.channel.past_hidden_from.add(ana)
-        await team.restart()
-        await eventually(lambda: sql(team.bot, "SELECT 1 FROM histories WHERE problem IS NOT NULL"))
+        refused = await team.command("ana", "ask when do we ship?")
+        assert "May" not in refused.text and "Not everyone in #general" in refused.text
+
+        team.channel.past_hidden_from.clear()
+        assert "May" in (await team.command("ana", "ask when do we ship?")).text
+        await discord.deny(team.channel, world.HISTORY)  # From the bot too.
         assert await talks(team, "When do we ship?") == []
+
+
+async def test_on_discord_who_may_read_the_past_is_asked_again_at_posting(database_url, tmp_path):
+    def writer(request):
+        team.channel.past_hidden_from.add(team.people["ana"])
+        return {"parts": [{"text": "We ship in May.", "cites": [1]}]}
+
+    async with (
+        ModelServer(otherwise=writer) as model,
+        team_on(
+            "discord", database_url, tmp_path, OPENAI_BASE_URL=model.url, INSIGHTGAP_MODEL="test"
+        ) as team,
+    ):
+        await team.let_read()
+        await team.write("ana", "We ship in May.")
+        await team.command("ana", "history on")
+        await read_through(team)
+        held = await team.command("ana", "ask when do we ship?")
+
+    assert "May" not in held.text and "I held back my answer" in held.text

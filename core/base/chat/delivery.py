@@ -34,6 +34,7 @@ from core.base.chat.platform import (
     Unfindable,
 )
 from core.base.chat.request import problem_message, unexpected
+from core.base.chat.transcript import HIDDEN_PAST, MISSING_INTENT
 from core.base.errors import Problem, Throttled
 from core.base.store.database import Database, Row, connect, first, one, rows
 from core.base.store.shares import UNANNOUNCED_SECONDS
@@ -50,6 +51,13 @@ _HELD_BACK = (
     "I held back a message, because this channel was shared outside the workspace after I wrote it."
     " Please ask again."
 )
+# The channels whose messages an answer repeats, be they from their history or read live.
+_REPEATED = """
+    SELECT * FROM channels WHERE id IN (
+        SELECT shelves.channel_id FROM provenance edge JOIN entries ON entries.id = entry_id
+        JOIN shelves ON shelves.id = shelf_id AND shelves.kind IN ('conversation', 'speaker')
+        WHERE (edge.kind, edge.key) = ('answer', %s))
+"""
 # One answer of the platform's serves the cards of a digest that go out in this time.
 _AUDIENCE_HOLDS = timedelta(seconds=5)
 # The shared threads may all be ranking a digest or a run's pages, and a click must not wait for that.
@@ -268,8 +276,10 @@ class Delivery:
     async def _suits_its_readers(self, people: People) -> bool:
         """Nothing goes out until the platform has said who reads it. False if it was rewritten."""
         row = self._row
-        if row["private"] or row["message"] is None or row["platform"] != "slack":
+        if row["private"] or row["message"] is None:
             return True
+        if row["platform"] != "slack":
+            return bool(row["posted_at"]) or await self._repeats_no_hidden_past(people)
         async with self._database.connection() as db:
             known = await one(
                 db,
@@ -309,6 +319,28 @@ class Delivery:
                     await revise(db, channel.id, each["key"], say(_HELD_BACK))
             now = await one(db, "SELECT version FROM outbox WHERE id = %s", [row["id"]])
         return bool(now["version"] == row["version"])
+
+    async def _repeats_no_hidden_past(self, people: People) -> bool:
+        """On Discord, some may have lost the right to read earlier messages since it was written."""
+        row = self._row
+        kind, _, answer_id = row["key"].partition(":")
+        if kind != "answer" or not row["message"]["buttons"]:  # With none, it was withdrawn.
+            return True
+        async with self._database.connection() as db:
+            repeated = await rows(db, _REPEATED, [answer_id])
+        try:
+            for transcript in filter(None, map(people.transcript, map(channel_from, repeated))):
+                await transcript.check()
+        except Problem as problem:
+            if problem.code == MISSING_INTENT:
+                return True
+            if problem.code != HIDDEN_PAST and not isinstance(problem, Undeliverable):
+                raise
+            async with self._database.transaction() as db:
+                held = say(f"I held back my answer. {problem}")
+                await revise(db, row["channel_id"], row["key"], held)
+            return False
+        return True
 
     def _parts(self) -> Sequence[Part]:
         if self._row["message"] is None:

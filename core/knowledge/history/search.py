@@ -1,13 +1,14 @@
 """Finding what was said: the messages that match, each with the talk around it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from datetime import timedelta
+from dataclasses import dataclass
+from datetime import UTC, timedelta, tzinfo
 from itertools import zip_longest
 
-from core.base.chat.channels import Channel
+from core.base.chat.channels import Channel, channel_by_id
 from core.base.chat.talk import excerpt_of
-from core.base.chat.transcript import HIDDEN_PAST
+from core.base.chat.transcript import HIDDEN_PAST, MISSING_INTENT
+from core.base.errors import Problem
 from core.base.services import Services
 from core.base.store.database import Connection, Row, first, rows
 from core.base.text.sentences import Excerpt
@@ -49,20 +50,30 @@ class Talks:
 
 
 async def talks_about(
-    services: Services, db: Connection, channel: Channel, query: str, limit_chars: int
+    services: Services,
+    db: Connection,
+    channel: Channel,
+    query: str,
+    limit_chars: int,
+    clock: tzinfo = UTC,
 ) -> Talks:
     """In the channel's history or, `across` channels, in those of a person's channels."""
     readers = [channel.id, *channel.across]
     kept = await rows(db, "SELECT * FROM histories WHERE channel_id = ANY (%s)", [readers])
-    hidden = {r["channel_id"]: r["problem"][1] for r in kept if HIDDEN_PAST in (r["problem"] or ())}
-    if not kept or channel.id in hidden:
-        return Talks(notes=list(hidden.values()))
-    channel = replace(channel, across=tuple(id for id in channel.across if id not in hidden))
+    if not kept:
+        return Talks()
     talks: dict[tuple[int, str], list[Row]] = {}
     taken = set[int]()
     hits = [
         await _around(db, id) for id in await best_messages(services, db, channel, query, _HITS)
     ]
+    found_in = {hit[0]["channel_id"] for hit in hits if hit}
+    hidden = {
+        row["channel_id"]: why
+        for row in kept
+        if row["channel_id"] in found_in and (why := await _why_hidden(services, db, row))
+    }
+    hits = [hit for hit in hits if hit and hit[0]["channel_id"] not in hidden]
     # Every hit before any neighbour, and near neighbours before far ones.
     for nth in zip_longest(*hits):
         for hit, row in zip(hits, nth, strict=True):
@@ -72,13 +83,29 @@ async def talks_about(
                 talks.setdefault((row["channel_id"], hit[0]["conversation"]), []).append(row)
     said = [
         [
-            excerpt_of(row["name"], row["text"], row["url"], row["said_at"], origin=row["id"])
+            excerpt_of(
+                row["name"], row["text"], row["url"], row["said_at"].astimezone(clock), row["id"]
+            )
             for row in sorted(talk, key=lambda row: row["said_at"])
         ]
         for talk in talks.values()
     ]
     unread = not all(row["read_at"] for row in kept)
-    return Talks(said, ["I have not read all of the chat history yet."] * unread)
+    notes = ["I have not read all of the chat history yet."] * unread
+    return Talks(said, [*notes, *hidden.values()])
+
+
+async def _why_hidden(services: Services, db: Connection, history: Row) -> str:
+    """Who may read a channel's past can change at any time, so the platform is asked each time."""
+    try:
+        if transcript := services.people.transcript(await channel_by_id(db, history["channel_id"])):
+            await transcript.check()
+    except Problem as problem:
+        if problem.code == "no_token":  # This process cannot ask, so the last pass has the say.
+            return str(history["problem"][1]) if HIDDEN_PAST in (history["problem"] or ()) else ""
+        if problem.code != MISSING_INTENT:
+            return f"I left out the chat history. {problem}"
+    return ""
 
 
 async def best_messages(
