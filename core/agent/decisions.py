@@ -1,9 +1,11 @@
 """“Remember this decision”: what people settled in a thread, kept with their names and a link."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from pydantic import BaseModel
 
+from core.base.chat.message import footnote, link
 from core.base.chat.request import Request, Result
 from core.base.errors import Problem
 from core.base.models.chat import Payer, Tier
@@ -12,6 +14,7 @@ from core.base.text.sentences import Excerpt
 from core.knowledge.evidence.sources import Evidence
 from core.knowledge.evidence.writing import Part, check
 from core.knowledge.memory.feature import remembered, require_facts, send
+from core.knowledge.provenance import MEMORY, tie, words_of
 
 _INSTRUCTIONS = """
 Someone asks you to remember what their colleagues settled in the numbered messages, which are oldest
@@ -55,5 +58,17 @@ async def keep_decision(
     if not (checked.parts and checked.parts[0].cited):
         raise nothing
     text, source = checked.parts[0].text, checked.parts[0].cited[0].excerpt
-    credit = ", ".join(filter(None, (source.source, source.dated, source.url)))
-    return await send(request, await remembered(services, request, f"{text} ({credit})"))
+    credit = ", ".join(filter(None, (source.source, source.dated)))
+    reply = await remembered(services, request, f"{text} ({credit})")
+    authors = {each.excerpt.author for each in checked.parts[0].cited}
+    theirs = [words_of(request.channel.workspace, each) for each in authors]
+    for memory_id in reply.stated:
+        await tie(request.db, request.channel.id, MEMORY(memory_id), theirs)
+        await request.db.execute(
+            "UPDATE memories SET url = %s WHERE id = %s", [source.url, memory_id]
+        )
+    blocks = (
+        *reply.message.blocks,
+        footnote("From ", link(f"{source.source}’s message", source.url), "."),
+    )
+    return await send(request, replace(reply, message=replace(reply.message, blocks=blocks)))

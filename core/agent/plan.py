@@ -52,6 +52,7 @@ class Asked:
     text: str
     earlier: tuple[str, ...] = ()  # The same person's requests in this thread, oldest first.
     thread: str | None = None
+    since: str = ""  # From when on to read the channel, in ISO form.
     has_documents: bool = False
     has_card: bool = False
     files: str = ""  # The names of the documents that came with it.

@@ -23,7 +23,6 @@ from core.base.chat.grammar import hint_for, parse_message
 from core.base.chat.message import say
 from core.base.chat.request import Request, Result, Upload
 from core.base.chat.router import Action, Feature
-from core.base.chat.slots import clock_of
 from core.base.chat.talk import Heard, said_in
 from core.base.errors import Problem
 from core.base.models.chat import Payer
@@ -41,7 +40,7 @@ from core.features.skills.records import seen_in
 from core.features.skills.schedules import Errand
 from core.features.skills.templates import matching_skill
 from core.knowledge.evidence.checker import invention
-from core.knowledge.memory.preferences import zone_of
+from core.knowledge.memory.preferences import clock_for
 from core.knowledge.memory.records import REQUEST
 from core.knowledge.provenance import draw_on
 
@@ -98,7 +97,7 @@ async def _on_other_text(services: Services, graph: Graph, request: Request, tex
         return await add_attached(services, request, asks=False)
     asked, earlier = await _asked(request, _ASK.sub("", text) or "What does this show?")
     asked = replace(asked, images=len(images))
-    clock = clock_of(await zone_of(request.db, request.channel, request.person) or "UTC")
+    clock = await clock_for(request)
     facts = await _facts(services, request, asked, clock)
     routing, steps, notes = await _read(services, request, asked, facts)
     done = await _obey_all(services, request, asked, routing)
@@ -114,6 +113,7 @@ async def _on_other_text(services: Services, graph: Graph, request: Request, tex
     if len(steps) == 1 and steps[0].agent in ("documents", "verify"):
         done.append(await _answer(services, request, asked, steps[0], since))
     elif steps:
+        asked = replace(asked, since=since.isoformat() if since else "")
         done.append(await _begin(graph, request, asked, earlier, steps, images))
     elif not done:
         done.append(Result(messages=(replace(say(routing.reply), place="thread"),)))
@@ -249,8 +249,8 @@ async def _answer(
 
 
 async def _heard(services: Services, request: Request, since: datetime | None) -> Heard:
-    db, channel = request.db, request.channel
-    return await said_in(services.people, db, channel, request.person, request.origin, since)
+    where = (request.db, request.channel, request.person, request.origin)
+    return await said_in(services.people, *where, since, await clock_for(request))
 
 
 def _since(routing: Routing, clock: tzinfo) -> datetime | None:

@@ -7,6 +7,7 @@ from itertools import zip_longest
 
 from core.agent.plan import Work, asked_of, cited_by
 from core.base.chat.request import Conversation
+from core.base.errors import Problem
 from core.base.outside.exports import Heading, Paragraph, Quote, Statement, documents_in, statement
 from core.base.runs.run import Run
 from core.base.store.database import Row, first, rows
@@ -18,7 +19,7 @@ from core.features.artifacts.records import ARTIFACT
 from core.features.research.queries import runs_of_words
 from core.knowledge.evidence.sources import References
 from core.knowledge.memory.threads import thread_key
-from core.knowledge.provenance import ANSWER, DOCUMENT, MEMORY, behind
+from core.knowledge.provenance import ANSWER, DOCUMENT, MEMORY, behind, standing_for
 
 _MOST_EARLIER = 3
 _LATELY = timedelta(minutes=10)  # A direct message has no thread to say what it follows.
@@ -81,14 +82,18 @@ async def under_discussion(here: Conversation) -> Work:
     latest = await first(
         here.db,
         """
-        SELECT id AS answer_id, NULL AS artifact_id, answer, created_at
-        FROM answers WHERE channel_id = %(channel)s AND thread = ANY (%(threads)s)
-        UNION ALL SELECT NULL, artifacts.id, NULL, started_at
+        SELECT id AS answer_id, NULL AS artifact_id, answer, question, claims, created_at,
+            thread = ANY (%(threads)s) AS in_thread
+        FROM answers WHERE channel_id = %(channel)s AND (thread = ANY (%(threads)s)
+            OR %(loose)s AND thread IS NOT NULL AND created_at > now() - %(lately)s)
+        UNION ALL SELECT NULL, artifacts.id, NULL, NULL, NULL, started_at, thread = ANY (%(threads)s)
         FROM artifacts JOIN runs ON runs.id::text = run
-        WHERE runs.channel_id = %(channel)s AND thread = ANY (%(threads)s)
-        ORDER BY created_at DESC LIMIT 1
+        WHERE runs.channel_id = %(channel)s AND (thread = ANY (%(threads)s)
+            OR %(loose)s AND started_at > now() - %(lately)s)
+        ORDER BY in_thread DESC NULLS LAST, created_at DESC LIMIT 1
         """,
-        {"channel": here.channel.id, "threads": threads_of(here)},
+        {"channel": here.channel.id, "threads": threads_of(here)}
+        | {"loose": here.channel.direct and not subject, "lately": _LATELY},
     )
     if latest and latest["artifact_id"]:
         return gist_of(await records.find(here.db, here.channel.id, latest["artifact_id"]))
@@ -134,11 +139,24 @@ def _is_remark(paragraph: Paragraph, following: object) -> bool:
     return paragraph.look == "note" or (uncited and isinstance(following, Quote))
 
 
+async def _require_own(here: Conversation, entry_ids: Sequence[int]) -> None:
+    """A DM reads other channels. What leaves one is for that channel's rules and approvers."""
+    seen = await standing_for(here.db, here.channel, entry_ids)
+    if here.channel.direct and len(seen) < len(entry_ids):
+        cause = (
+            "That answer draws on another channel, so I do not send, save or reuse it from here."
+        )
+        remedy = "Ask your question in that channel, and then ask for this in the answer's thread."
+        raise Problem("not_allowed", cause, remedy)
+
+
 async def _answer(here: Conversation, row: Row) -> Work:
     references, this = References(), ANSWER(row["answer_id"])
+    await _require_own(here, await behind(here.db, this))
     references.cite((await cited_in(here.db, row["answer_id"])).values())
+    words = f"{row['answer']}: {row['question']}" if row["claims"] else row["answer"]  # A verdict.
     return Work(
-        prose=(statement(row["answer"], cites=references.numbers.values()),),
+        prose=(statement(words, cites=references.numbers.values()),),
         sources=tuple(sources_of(references)),
         documents=tuple(await behind(here.db, this, DOCUMENT)),
         memories=tuple(f"memory {each}" for each in await behind(here.db, this, MEMORY)),

@@ -1,14 +1,18 @@
 """Plain words reach commands, answers and memory through one call, which sees only the asker's."""
 
 import json
+from datetime import datetime, timedelta, timezone
 
 import pytest
 
+from tests.agent.script import SPECS, VENDOR, calls, mailing, plan
 from tests.features.actions.office import column
 from tests.features.research.world import stating
+from tests.knowledge.documents.looking import tables_holding
 from tests.standins.model import Fault, prompt_of
 from tests.standins.routing import command
 from tests.standins.web import rss
+from tests.stories.test_history import read_through
 
 on_slack = pytest.mark.parametrize("team", ["slack"], indirect=True)
 LOOK_ALIKE = "focus on the rollback steps please"
@@ -37,6 +41,14 @@ async def test_a_command_runs_under_its_rights_and_the_reply_names_it(team, web,
     assert done.one(f"follow {feed}") and "Ran " in done.one("schedule weekdays 9:00").text
     assert "weekdays 9:00" in (await team.command("ben", "schedule")).text
     assert await column(team.bot.database, "SELECT id FROM runs") == []
+    assert "no sources" not in done.text
+
+
+@on_slack
+async def test_a_schedule_with_nothing_to_read_says_so(team, means):
+    means(running("schedule weekdays 9:00"))
+
+    assert "follows no sources" in (await team.mention("mia", "send us a daily digest")).text
 
 
 async def test_what_overwrites_waits_for_the_asker_and_runs_once(team, means):
@@ -118,20 +130,94 @@ async def test_a_threads_decision_is_kept_with_its_author_and_link(team, model, 
     }
 
     assert "Only a manager" in (await team.reply("ben", root, "remember this decision")).text
-    await team.reply("mia", root, "remember this decision")
+    kept = (await team.reply("mia", root, "remember this decision")).one("Remembered")
     assert "no decision" in (await team.mention("mia", "remember this decision")).text
 
     (fact,) = await column(team.bot.database, "SELECT text FROM memories WHERE kind = 'fact'")
     assert fact.startswith("We ship on Thursday, after the audit. (ana")
-    assert team.link_of(settled) in fact
+    (url,) = await column(team.bot.database, "SELECT url FROM memories WHERE kind = 'fact'")
+    assert team.link_of(settled) in url and team.link_of(settled) in team.as_sent(kept)
+
+    await forget(team, "ana")
+    assert not await tables_holding(team.bot, "after the audit")
+
+
+async def forget(team, who):
+    await team.press(who, (await team.command(who, "forget me")).one(), "Erase my words")
+
+
+@pytest.mark.parametrize("wish", ["save that as Markdown", f"mail that to {VENDOR}"])
+@pytest.mark.parametrize("at_once", [False, True])
+@on_slack
+async def test_a_quoted_message_goes_with_its_speaker_from_all_that_was_made_of_it(
+    team, model, wish, at_once
+):
+    model.steps["calls"] = calls(mailing())
+    root = await team.write("ben", "The Kestrel audit has moved to Zanzibar.")
+    requests = ["where is the Kestrel audit?", wish]
+    for request in [" then ".join(requests)] if at_once else requests:
+        await team.reply("mia", root, request)
+    assert {"artifact_versions", "approvals"} & {*await tables_holding(team.bot, "Zanzibar")}
+
+    await forget(team, "ben")
+
+    assert not await tables_holding(team.bot, "Zanzibar")
+    assert "Zanzibar" not in team.messages.text
+
+
+@pytest.mark.parametrize("at_once", [False, True])
+@on_slack
+async def test_a_verdict_on_a_message_is_mailed_with_its_claim(team, model, at_once):
+    await team.mention("mia", "", files={"specs.md": SPECS.encode()})
+    model.steps["calls"] = calls(mailing())
+    model.steps["supporting"] = {"supporting": [], "contradicting": [1], "verdict": "contradicted"}
+    root = await team.write("ben", "Will do. The Kestrel board in Zanzibar has 16 GB of memory.")
+    check, mail = ("verify", "is that true?", 0), ("tools", f"mail it to {VENDOR}")
+    for steps in [[check, (*mail, 1)]] if at_once else [[check], [(*mail, 0)]]:
+        model.steps["steps"] = plan(*steps)
+        await team.reply("mia", root, " ".join(step[1] for step in steps))
+
+    assert team.messages.offering("Wrong").text.count("Contradicted") == 1
+    assert "Zanzibar has 16 GB" in team.messages.offering("Approve").text
+    await forget(team, "ben")
+    assert not await tables_holding(team.bot, "Zanzibar")
+
+
+@on_slack
+async def test_messages_are_dated_by_the_askers_clock_be_they_live_or_kept(team):
+    await team.command("mia", "profile zone UTC+05:30")
+    root = await team.write("ben", "The Kestrel audit has moved to Thursday.")
+    there = datetime.fromtimestamp(float(root.post.ts), timezone(timedelta(hours=5.5)))
+
+    assert f"{there:%H:%M}" in (await team.reply("mia", root, "when is the audit?")).text
+    await team.command("mia", "history on")
+    await read_through(team)
+    assert f"{there:%H:%M}" in (await team.mention("mia", "when is the audit?")).text
+
+
+async def test_in_a_direct_message_that_is_the_last_answer_unless_it_read_a_channel(team, model):
+    await team.restart(INSIGHTGAP_DISCORD_DMS="true")
+    model.steps["calls"] = calls(mailing())
+    await team.mention("mia", "", files={"specs.md": SPECS.encode()})
+    assert "4 GB" in (await team.tell("mia", "How much memory does our Kestrel have?")).text
+
+    for wish in (f"mail that to {VENDOR}", "save that as Markdown"):
+        assert "draws on another channel" in (await team.tell("mia", wish)).text
+    assert await column(team.bot.database, "SELECT id FROM approvals") == []
 
 
 async def test_catching_up_reads_the_channel_since_the_day_that_the_model_names(team, model, means):
     await team.let_read()
-    await team.write("ana", "The Kestrel audit has moved to Thursday.")
     means({"steps": [{"agent": "documents"}], "since": "2020-01-06"})
+    assert "nothing to each other here since" in (await team.mention("ben", "catch me up")).text
+    await team.write("ana", "The Kestrel audit has moved to Thursday.")
 
     assert "Thursday" in (await team.mention("ben", "catch me up since Monday")).text
+
+    steps = plan(("documents", "catch me up since Monday"), ("artifacts", "save it as Markdown", 1))
+    means(steps | {"since": "2020-01-06"})
+    posted = await team.mention("mia", "catch me up since Monday, and save it as Markdown")
+    assert any(b"Thursday" in file for seen in posted for file in seen.files.values())
 
 
 async def test_a_request_of_several_steps_reads_its_thread_too(team, model):

@@ -109,6 +109,25 @@ async def test_a_plain_answer_is_one_message_and_can_be_sent_on(team, model, web
     assert "Bluefinch" not in " ".join([*web.queries, *model.asked_for("steps", "calls")])
 
 
+@pytest.mark.parametrize("at_once", [False, True])
+@on_slack
+async def test_a_mailed_answer_has_each_mark_once_and_names_its_source(team, model, mail, at_once):
+    model.steps["calls"] = calls(mailing())
+    price = b"The Kestrel board costs 80 euros."
+    await team.mention("mia", "", files={"specs.md": SPECS.encode(), "price.md": price})
+    root = await team.write("mia", "?")
+    requests = ["What about the Kestrel board?", f"mail that to {VENDOR}"]
+    for request in [" then ".join(requests)] if at_once else requests:
+        await team.reply("mia", root, request)
+    await team.press("ana", team.messages.offering("Approve"), "Approve")
+
+    answer, sources = mail.received[0].body.split("Sources:")
+    assert "4 GB" in answer and "80 euros" in answer
+    assert "specs.md" in sources and "price.md" in sources
+    for part in (answer, sources):
+        assert part.count("[1]") == part.count("[2]") == 1
+
+
 @on_slack
 async def test_removing_a_document_stops_the_run_that_would_mail_it(team, mail):
     await team.mention("mia", "", files={"specs.md": SPECS.encode()})

@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime
 from functools import partial
 
 from pydantic import BaseModel
@@ -16,7 +17,7 @@ from core.base.browser import WebPage, offering_search
 from core.base.chat.layout.tidy import words
 from core.base.chat.message import Message, footnote, paragraph
 from core.base.chat.request import unreported
-from core.base.chat.talk import said_in
+from core.base.chat.talk import Heard, said_in
 from core.base.errors import Problem
 from core.base.models.chat import Tier
 from core.base.outside.exports import statement
@@ -30,6 +31,7 @@ from core.features.answers.records import (
     AnswerRecord,
     AnswerReply,
     ThreadTurn,
+    cited_in,
     keep,
     source_changed,
 )
@@ -40,6 +42,7 @@ from core.features.artifacts.artifacts import sources_of
 from core.features.research.queries import LINK, usable
 from core.knowledge.evidence.checker import invention
 from core.knowledge.evidence.sources import References
+from core.knowledge.memory.preferences import clock_for
 from core.knowledge.memory.records import REQUEST
 from core.knowledge.provenance import ANSWER, DOCUMENT, MEMORY, behind, standing_for
 
@@ -90,10 +93,17 @@ class OwnWords(BaseModel):
     answer: str
 
 
-async def _use_documents(job: AgentJob) -> Work:
-    run = job.run
+async def _heard(job: AgentJob) -> Heard:
+    run, since = job.run, datetime.fromisoformat(job.asked.since) if job.asked.since else None
+    async with conversation_of(run) as here:
+        clock = await clock_for(here)
     async with job.services.database.connection() as db:
-        heard = await said_in(job.services.people, db, run.channel, run.person, run.origin)
+        where = (db, run.channel, run.person, run.origin)
+        return await said_in(job.services.people, *where, since, clock)
+
+
+async def _use_documents(job: AgentJob) -> Work:
+    heard = await _heard(job)
     question = Question(text=job.task, about=job.asked.files, said=as_said(heard.said))
     work = await _from_sources(job, question)
     work = replace(work, notes=(*work.notes, *heard.notes))
@@ -101,17 +111,21 @@ async def _use_documents(job: AgentJob) -> Work:
 
 
 async def _verify(job: AgentJob) -> Work:
-    """The step's own claim, or what the steps before it came to."""
+    """The step's own claim, what the steps before it came to, or the thread's last message."""
     material = await job.material()
-    claims = _claims_of(material) if material.prose else claims_in(job.step.task)
+    meant = (await _heard(job)).said[-1:] if job.step.refers_back and not material.prose else ()
+    claim = meant[0].text if meant else job.step.task
+    claims = _claims_of(material) if material.prose else claims_in(claim)
     if not claims:
         raise Problem("no_claim", "There is no claim to check.", "Write one after “verify:”.")
     inquiry = Inquiry(_inquirer(job))
     findings = await inquiry.check(claims[:_MOST_CLAIMS])
     notes = [f"Only the first {_MOST_CLAIMS} claims were checked."] * (len(claims) > _MOST_CLAIMS)
-    reply = verdict_on(job.step.task, findings, inquiry.documents_searched, notes + inquiry.notes)
-    if material.entries:  # Such claims are not offered to a search engine.
-        reply = replace(reply, buttons=())
+    reply = verdict_on(claim, findings, inquiry.documents_searched, notes + inquiry.notes)
+    if material.entries or meant:  # Such claims are not offered to a search engine.
+        speakers = [each.author for each in meant]
+        record = replace(reply.record, memories=material.memories, speakers=speakers)
+        reply = replace(reply, buttons=(), record=record)
     return await _answered(job, replace(_work_of(findings), documents=material.documents), reply)
 
 
@@ -159,8 +173,13 @@ async def _answered(job: AgentJob, work: Work, reply: AnswerReply) -> Work:
         # An earlier answer may have left it a version that was replaced since.
         today = await standing_for(here.db, here.channel, quoted)
         memories = await behind(here.db, ANSWER(reply.id), MEMORY)
+        stored = await cited_in(here.db, reply.id)  # Only there has a live message an origin.
     return replace(
         work,
+        sources=tuple(
+            replace(each, document_id=stored[each.quotes[0].n].excerpt.origin)
+            for each in work.sources
+        ),
         message=message,
         notes=(*work.notes, *reply.notes),
         documents=(*{today.get(each, each) for each in quoted}, *work.documents),

@@ -2,12 +2,11 @@
 
 from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, tzinfo
 
 from core.base.chat.channels import Channel, Person
 from core.base.chat.outbox import Origin
 from core.base.chat.people import People
-from core.base.chat.slots import clock_of
 from core.base.chat.transcript import MISSING_INTENT, Posted, Transcript
 from core.base.errors import Problem
 from core.base.store.database import Connection, rows
@@ -90,6 +89,7 @@ async def said_in(
     person: Person,
     origin: Origin | None,
     since: datetime | None = None,
+    clock: tzinfo = UTC,
 ) -> Heard:
     """The request's thread and the message that it replies to, and with `since` the channel.
 
@@ -117,15 +117,16 @@ async def said_in(
     began = {each.thread or each.ref: each.at for each in reversed(kept)}
     # What a reply points at comes last, since that is what “this” means.
     kept.sort(key=lambda each: (each.ref == origin.reply_to, began[each.thread or each.ref]))
-    zone = clock_of(person.zone) if person.zone else UTC
     said = (
         replace(
-            excerpt_of(each.name, each.text, each.url, each.at.astimezone(zone)),
+            excerpt_of(each.name, each.text, each.url, each.at.astimezone(clock)),
             author=f"{channel.platform}:{each.user}",
         )
         for each in kept
     )
     notes += [_CUT] * bool(reading.cut or earlier)
+    if since and not (kept or notes):
+        notes.append(f"People have written nothing to each other here since {since:%Y-%m-%d}.")
     return Heard(tuple(said), tuple(notes))
 
 

@@ -6,7 +6,6 @@ from datetime import date
 from itertools import chain
 from typing import cast
 from uuid import UUID
-from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, Field
 
@@ -37,7 +36,7 @@ from core.knowledge.documents.additions import add_uploads
 from core.knowledge.evidence.sources import References
 from core.knowledge.evidence.writing import HOW_TO_WRITE, CheckedPart, Part, check
 from core.knowledge.history.search import talks_about
-from core.knowledge.memory.preferences import style_for, zone_of
+from core.knowledge.memory.preferences import clock_for, style_for
 from core.knowledge.memory.recall import facts_about
 
 _INSTRUCTIONS = f"""\
@@ -168,10 +167,9 @@ async def respond(inquirer: Inquirer, question: Question) -> Answer:
 
 async def _setting(inquirer: Inquirer, question: Question) -> _Setting:
     async with inquirer.connect() as here:
-        zone = ZoneInfo(await zone_of(here.db, here.channel, here.person) or "UTC")
         setting = _Setting(
             question=question,
-            today=inquirer.services.clock().astimezone(zone).date(),
+            today=inquirer.services.clock().astimezone(await clock_for(here)).date(),
             style=await style_for(here.db, here.channel, here.person),
             card=card_of(here.subject),
         )
@@ -243,6 +241,8 @@ async def _written(inquirer: Inquirer, setting: _Setting) -> Answer:
 
 def _ending(setting: _Setting) -> str:
     question, lines = setting.question, [f"Today is {setting.today:%A, %Y-%m-%d}."]
+    if question.said:
+        lines.append("The last sources are the conversation that you are asked in, oldest first.")
     if question.guidance:
         lines.append(f"How this team likes such a request done: {one_line(question.guidance)}")
     for turn in setting.turns.values():
@@ -270,7 +270,8 @@ async def _quoted(inquirer: Inquirer, setting: _Setting, why: str) -> Answer:
     if question.texts is None:
         async with inquirer.connect() as here:
             talks = await talks_about(
-                inquirer.services, here.db, here.channel, question.text, _QUOTABLE_TALK_CHARS
+                *(inquirer.services, here.db, here.channel, question.text, _QUOTABLE_TALK_CHARS),
+                clock=await clock_for(here),
             )
             gathered = await gather(
                 inquirer.services,
@@ -283,7 +284,8 @@ async def _quoted(inquirer: Inquirer, setting: _Setting, why: str) -> Answer:
                 remembered=[*setting.facts, *question.said, *as_said([*chain(*talks.said)])],
                 asked=True,
             )
-        quotes, documents, notes = gathered.quotes, gathered.documents_searched, [*gathered.notes]
+        quotes, documents = gathered.quotes, gathered.documents_searched
+        notes = [*gathered.notes, *talks.notes]
     else:
         quotes = await closest_in(question.texts, question.text)
     references = References()

@@ -26,6 +26,7 @@ from core.features.answers.surroundings import as_said
 from core.knowledge.documents import catalog
 from core.knowledge.evidence.sources import Evidence, units_of
 from core.knowledge.history.search import talks_about
+from core.knowledge.memory.preferences import clock_for
 from core.knowledge.search.passages import even_runs
 
 MOST_LOOKS = 3  # Replies that ask for more, before the one that must answer.
@@ -133,7 +134,9 @@ class Library:
                 rerank=self._rerank,
             )
             room = limit_chars // (3 if found.hits else 1)
-            talks = await talks_about(self._inquirer.services, here.db, here.channel, query, room)
+            talks = await talks_about(
+                self._inquirer.services, here.db, here.channel, query, room, await clock_for(here)
+            )
         self.searched = found.documents_searched
         self.notes += [*found.notes, *talks.notes]
         sections = [units_of(hit.best.passage, hit.excerpt) for hit in found.hits]

@@ -44,6 +44,7 @@ from core.knowledge.access import visible
 from core.knowledge.documents.catalog import MEMORY_SHELF_KIND, SHELF_KIND
 from core.knowledge.evidence.sources import Evidence, References
 from core.knowledge.history import messages as history
+from core.knowledge.history.speakers import entries_for
 from core.knowledge.provenance import (
     ANSWER,
     Loss,
@@ -55,7 +56,6 @@ from core.knowledge.provenance import (
     standing_for,
     tie,
     untie,
-    words_of,
 )
 from core.knowledge.search.quotes import shown
 
@@ -104,7 +104,8 @@ class AnswerRecord:
     uncited: Sequence[Sentence] = ()  # Its wording may have come from these too.
     earlier: Sequence[UUID] = ()  # And from these answers,
     memories: Sequence[str] = ()  # these memories,
-    entries: Collection[int] = ()  # and these further documents or memories.
+    entries: Collection[int] = ()  # these further documents or memories,
+    speakers: Collection[str] = ()  # and these people's messages.
     rests_on: Collection[Thing] = ()  # Anything else that it goes with.
     claims: Sequence[str] = ()  # For a verdict, the parts that were checked.
     if_withdrawn: str = ""  # What its messages then say, where the usual sentence would not do.
@@ -168,7 +169,9 @@ async def store(
     this, turn = ANSWER(answer_id), record.turn or ThreadTurn("", "")
     excerpts = [sentence.excerpt for sentence in (*record.references.numbers, *record.uncited)]
     quoted = [each.source for each in excerpts if is_memory(each)]
-    entries = {*record.entries, *memory_ids([*quoted, *record.memories])}
+    authors = {*record.speakers, *(each.author for each in excerpts if each.author)}
+    speakers = await entries_for(db, channel.id, authors)
+    entries = {*record.entries, *speakers.values(), *memory_ids([*quoted, *record.memories])}
     gone = await draw_on(db, channel, this, entries | {e.origin for e in excerpts if e.origin})
     query = "SELECT FROM answers WHERE id = ANY (%s) FOR KEY SHARE"
     earlier = await rows(db, query, [list(record.earlier)])
@@ -191,9 +194,8 @@ async def store(
         )
     parents = list(map(ANSWER, record.earlier))
     await inherit(db, this, parents)
-    speakers = {words_of(channel.workspace, each.author) for each in excerpts if each.author}
-    await tie(db, channel.id, this, [*parents, *speakers, *record.rests_on])
-    await _store_citations(db, answer_id, record.references)
+    await tie(db, channel.id, this, [*parents, *record.rests_on])
+    await _store_citations(db, answer_id, record.references, speakers)
     return True
 
 
@@ -368,14 +370,17 @@ def searched(documents: int) -> str:
     return f"I searched {count(documents, 'document')}." if documents else _NO_DOCUMENTS
 
 
-async def _store_citations(db: Connection, answer_id: UUID, references: References) -> None:
+async def _store_citations(
+    db: Connection, answer_id: UUID, references: References, speakers: Mapping[str, int]
+) -> None:
     await db.cursor().executemany(
         "INSERT INTO citations"
         " (answer_id, n, document_id, source, place, url, dated, snapshot, start, stop, code)"
         " VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s)",
         [
             (
-                *(answer_id, n, excerpt.origin, excerpt.source, excerpt.where, excerpt.url),
+                *(answer_id, n, excerpt.origin or speakers.get(excerpt.author)),
+                *(excerpt.source, excerpt.where, excerpt.url),
                 *(excerpt.dated, excerpt.text, sentence.start, sentence.end, Jsonb(excerpt.code)),
             )
             for sentence, n in references.numbers.items()

@@ -32,7 +32,6 @@ from core.features.answers.records import (
 from core.features.answers.surroundings import across_channels, as_said
 from core.features.answers.verdicts import LABELS, Finding, Inquiry, described, overall, remarks
 from core.knowledge.evidence.sources import References
-from core.knowledge.provenance import Thing, words_of
 
 MAX_CLAIMS = 60
 
@@ -65,7 +64,7 @@ async def verify(
         return await _verify_draft(services, request, file, with_claim=bool(claim))
     speakers = []
     if said and not claim:  # "Is that true?"
-        speakers.append(words_of(request.channel.workspace, said[-1].author))
+        speakers.append(said[-1].author)
         claim, said = shorten(said[-1].text, MAX_CLAIM_CHARS), said[:-1]
     turns = list((await earlier_turns(request)).values())
     before = turns[-1].question if turns else request.subject.title if request.subject else ""
@@ -74,7 +73,7 @@ async def verify(
         return await verify_subject(services, request)
     claims = factual(claims, least_terms=2) or claims
     if len(claims) > _MOST_IN_A_MESSAGE:
-        return await _check_claims(services, request, "the text", claims, rests_on=speakers)
+        return await _check_claims(services, request, "the text", claims, speakers=speakers)
     # A message is no evidence for itself.
     others = [each for each in said if fold(claim).strip(".") not in fold(each.text)]
     inquiry = Inquiry(Inquirer.of(services, request), as_said(others))
@@ -83,7 +82,7 @@ async def verify(
     # A watch sees only its own channel, and another's words go to no search engine.
     unfit = {WATCH: bool(request.channel.across), _ON_WEB: bool(speakers)}
     buttons = tuple(each for each in reply.buttons if not unfit[each.action])
-    record = replace(reply.record, rests_on=speakers)
+    record = replace(reply.record, speakers=speakers)
     return await send(request, replace(reply, record=record, buttons=buttons))
 
 
@@ -118,6 +117,8 @@ def verdict_on(
     claim: str, findings: Sequence[Finding], documents: int, notes: Sequence[str]
 ) -> AnswerReply:
     verdict, references, answer_id = overall(findings), References(), uuid4()
+    if len(findings) == 1 and findings[0].claim.text in claim:  # The rest stated nothing.
+        claim = findings[0].claim.text
     blocks: list[Block] = [paragraph(bold(LABELS[verdict]), ": ", shorten(claim, _REPEATED_CHARS))]
     for finding in findings:
         if finding.claim.text != shorten(claim, _REPEATED_CHARS):
@@ -225,7 +226,7 @@ async def _check_claims(
     name: str,
     claims: Sequence[Claim],
     notes: Sequence[str] = (),
-    rests_on: Sequence[Thing] = (),
+    speakers: Sequence[str] = (),
 ) -> Result:
     inquiry = Inquiry(Inquirer.of(services, request), brief=True)
     findings = await inquiry.check(claims[:MAX_CLAIMS])
@@ -238,7 +239,7 @@ async def _check_claims(
     parts = [described(finding, references) for finding in findings]
     documents = inquiry.documents_searched
     reply = AnswerReply(
-        record=AnswerRecord(turn=None, references=references, rests_on=rests_on),
+        record=AnswerRecord(turn=None, references=references, speakers=speakers),
         blocks=[*blocks, footnote(searched(documents))],
         fields={"verdict": verdict, "parts": parts, "documents_searched": documents},
         notes=[*notes, *inquiry.notes],

@@ -40,6 +40,7 @@ from core.base.store.jobs import Job, Jobs
 from core.features.digest.candidates import Order, lock_digests
 from core.features.digest.digest import digest, make_digest
 from core.features.digest.interests import focus_of, set_focus
+from core.features.digest.sources import sources_of
 from core.knowledge.memory.preferences import zone_of
 
 SCHEDULED_DIGEST = Job("feed.scheduled_digest")
@@ -48,6 +49,7 @@ SCHEDULED_DIGEST = Job("feed.scheduled_digest")
 _DEFER_AGAIN_AFTER = timedelta(minutes=15)
 _SHARED_READING = timedelta(minutes=15)
 
+_NO_SOURCES = "This channel follows no sources yet, so none will come. Add some with follow."
 _STARTERS = (
     ("https://news.ycombinator.com/rss", "Hacker News: the front page"),
     ("https://lobste.rs/rss", "Lobsters: programming"),
@@ -118,6 +120,8 @@ async def schedule(services: Services, request: Request, *, when: str = "") -> R
         notes.append("I do not know your time zone, so this is UTC. Add yours to change it.")
     if request.channel.platform == LOCAL:
         notes.append("Digests of a local channel appear while its terminal chat is open.")
+    if request.origin and not await sources_of(db, channel_id):
+        notes.append(_NO_SOURCES)
     return replace(_described(row, services.clock(), place="reply"), notes=tuple(notes))
 
 
@@ -193,6 +197,8 @@ async def set_up(
     except Problem as problem:
         remedy = f"The rest is set up; set the time with the schedule command. {problem.remedy}"
         scheduled = Result(problem=Problem(problem.code, problem.cause, remedy))
+    # The form's sources are followed next.
+    scheduled = replace(scheduled, notes=tuple(n for n in scheduled.notes if n != _NO_SOURCES))
     posted = await digest(services, request, sources=f"{starters} {sources}".split())
     problems = [problem for problem in (posted.problem, scheduled.problem) if problem]
     posted = replace(posted, messages=(*messages_of(scheduled), *posted.messages))

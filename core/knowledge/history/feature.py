@@ -13,7 +13,7 @@ from core.base.errors import Problem
 from core.base.services import Services
 from core.base.store.database import first, one
 from core.base.text.plain import count
-from core.knowledge.history import commands, passes
+from core.knowledge.history import commands, passes, speakers
 from core.knowledge.history.messages import ERASER, erase
 
 _LOOK_BACK = timedelta(days=365)
@@ -28,7 +28,7 @@ def feature(services: Services) -> Feature:
         },
         jobs={passes.READ: partial(passes.read, services)},
         sweeps=(passes.sweep,),
-        erasers=(ERASER,),
+        erasers=(ERASER, speakers.ERASER),
     )
 
 

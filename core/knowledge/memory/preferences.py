@@ -7,9 +7,11 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
+from datetime import tzinfo
 
 from core.base.chat.channels import Channel, Person
-from core.base.chat.slots import zone_named
+from core.base.chat.request import Conversation
+from core.base.chat.slots import clock_of, zone_named
 from core.base.errors import Problem
 from core.base.store.database import Connection, rows
 from core.base.text.plain import one_line, shorten
@@ -107,6 +109,10 @@ async def style_for(db: Connection, channel: Channel, person: Person) -> str:
 async def zone_of(db: Connection, channel: Channel, person: Person) -> str | None:
     """The one that they stated, or else the one that the platform has."""
     return (await preferences_of(db, channel, person)).zone or person.zone
+
+
+async def clock_for(here: Conversation) -> tzinfo:
+    return clock_of(await zone_of(here.db, here.channel, here.person) or "UTC")
 
 
 async def set_preferences(
