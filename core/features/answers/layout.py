@@ -42,13 +42,18 @@ class Line:
 
 
 def lines_of(parts: Sequence[CheckedPart], references: References) -> list[Line]:
-    """A run of parts from one passage has its mark once: after prose, or at the head of a list."""
+    """A run of parts from one passage has its mark once: after prose, or at the head of a list.
+
+    A part shows all of its marks or none, or one source would seem to say what another does.
+    """
     cites = [references.marks(part.cited) for part in parts]
     kinds: list[Kind] = ["text" if part.kind == "judgement" else part.kind for part in parts]
     lines, step, running = [], 0, set[int]()
     for at, (part, kind, own) in enumerate(zip(parts, kinds, cites, strict=True)):
         goes_on = kinds[at : at + 2] == ["text", "text"]
-        marks = own - running - (cites[at + 1] if goes_on else set())
+        after_prose = at > 0 and kinds[at - 1 : at + 1] == ["text", "text"]
+        shown_nearby = (goes_on and own <= cites[at + 1]) or (own <= running and not after_prose)
+        marks = set() if shown_nearby else own
         if own and kind != "code":
             running = running & own | marks
         # Code, or a list under a step, does not end a procedure. Prose between two may.

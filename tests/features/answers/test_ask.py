@@ -20,6 +20,17 @@ async def test_an_answer_cites_the_exact_sentence_and_its_place(team, model):
     assert citation == {"n": 1, "source": "policy.md", "quote": "We keep logs for 180 days."}
 
 
+async def test_a_sentence_from_two_sources_is_not_credited_to_one(team, model):
+    await team.add("policy.md", POLICY)
+    await team.add("notes.md", "Logs go after 30 days.")
+    both = ("The notes say 30 days, and the policy 180 days.", "30 days", "180 days")
+    model.script(states(both, ("We keep logs for 180 days.", "180 days")))
+
+    result = await team.bot.run(["ask", QUESTION], channel=HERE)
+
+    assert result["answer"] == f"{both[0]} [1][2] We keep logs for 180 days. [2]"
+
+
 async def test_a_mention_is_answered_in_its_thread_with_the_answer_first(team, model):
     await team.add("policy.md", POLICY)
     model.otherwise = ANSWER
