@@ -16,7 +16,7 @@ from tests.standins.model import ModelServer
 from tests.standins.slack.server import Slack
 from tests.standins.web import Site, rss
 
-TARGET_MB = 500
+TARGET_MB = 600
 REST_SECONDS = 20
 FEEDS = 100  # of 50 items each
 
