@@ -112,6 +112,22 @@ async def channel_items(
     return [Item(**{**row, "source": masked(row["source"])}) for row in found]
 
 
+async def parts_of_pages(db: Connection, item_ids: Sequence[int]) -> set[int]:
+    """Those that link to an anchor. One that a feed hangs on many pages only counts its readers."""
+    found = await rows(
+        db,
+        """
+        SELECT id FROM items
+        WHERE id = ANY (%s::bigint[]) AND split_part(url, '#', 2) <> '' AND NOT EXISTS (
+            SELECT FROM items other WHERE other.source_id = items.source_id
+                AND split_part(other.url, '#', 2) = split_part(items.url, '#', 2)
+                AND other.url <> items.url)
+        """,
+        [list(item_ids)],
+    )
+    return {row["id"] for row in found}
+
+
 async def blocks_of(db: Connection, item_ids: Sequence[int]) -> dict[int, list[Block]]:
     """They are not part of an Item, since a digest weighs thousands and looks into a few."""
     query = (

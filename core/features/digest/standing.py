@@ -19,7 +19,7 @@ from core.base.text.sentences import Excerpt, Sentence, sentences_of
 from core.base.text.terms import terms, words
 from core.features.digest.cards import Comparison, Side
 from core.features.digest.holdings import Near, Stock, near_to
-from core.features.digest.items import Item, blocks_of
+from core.features.digest.items import Item, blocks_of, parts_of_pages
 from core.features.digest.similarity import Candidate
 from core.knowledge.documents.sections import passages_of
 from core.knowledge.evidence.comparison import figures
@@ -125,7 +125,7 @@ async def measure(
 ) -> Standings:
     channel_id, items = payer.channel.id, list(shortlist.values())
     articles, notes = dict[int, WebPage](), list[str]()
-    if stock.documents and (teasers := list(filter(_is_teaser, items))):
+    if stock.documents and (teasers := await _teasers_among(db, items)):
         await progress(f"Reading {count(len(teasers), 'article')}")
         articles, notes = await _read_articles(services.browser, channel_id, teasers)
     await progress("Comparing with what the channel knows")
@@ -233,9 +233,15 @@ def _sides(cases: Sequence[Case]) -> tuple[list[Sentence], list[Sentence]]:
 # What an item says: its own text, and the article behind it where the feed gives only a teaser.
 
 
-def _is_teaser(item: Item) -> bool:
-    cut_off = len(item.text) < _TEASER_CHARS or _CUT_OFF.search(item.text[-40:])
-    return bool(item.url and cut_off)
+async def _teasers_among(db: Connection, items: Sequence[Item]) -> list[Item]:
+    """The page around one release of a changelog is no article: it tells of the other releases."""
+    parts = await parts_of_pages(db, [item.id for item in items])
+    return [
+        item
+        for item in items
+        if item.url and item.id not in parts
+        if len(item.text) < _TEASER_CHARS or _CUT_OFF.search(item.text[-40:])
+    ]
 
 
 async def _read_articles(

@@ -96,6 +96,33 @@ async def test_a_teasers_article_is_read_if_the_channel_has_documents_and_the_we
     assert any("For 1 item I compared the teaser" in note for note in result["notes"])
 
 
+@pytest.mark.parametrize("followed", ["/CHANGELOG.md", "/feed"])
+async def test_a_short_release_is_not_blamed_for_the_rest_of_its_page(bot, site, followed):
+    releases = {"2.1.1": "Fixed a typo in the installer.", "2.1.0": THEIRS}
+    sections = "".join(f"## {version}\n\n{text}\n\n" for version, text in releases.items())
+    page = site.serve("/CHANGELOG.md", f"# Changelog\n\n{sections}")
+    site.serve("/feed", rss([news(v, text, f"{page}#{v}") for v, text in releases.items()]))
+    await add(bot, OURS)
+
+    result = await bot.run(f"digest {site.url(followed)}")
+
+    assert {card["title"][-5:]: card["standing"] for card in result["cards"]} == {
+        "2.1.0": "conflicts",
+        "2.1.1": "new",
+    }
+    assert [visit.path for visit in site.visits] == [followed]
+
+
+async def test_a_mark_that_a_feed_hangs_on_every_link_leaves_its_articles_read(bot, site):
+    links = [site.serve(path, f"<p>{THEIRS}</p>") for path in ("/march", "/april")]
+    teasers = [news(link[-5:], "Read on…", f"{link}#from-the-feed") for link in links]
+    await add(bot, OURS)
+
+    await bot.run(f"digest {site.serve('/feed', rss(teasers))}")
+
+    assert {visit.path for visit in site.visits} == {"/feed", "/march", "/april"}
+
+
 async def test_differing_from_an_earlier_card_is_an_update_and_a_preview_is_no_card(bot, site):
     first = news("Kestrel Cloud audit logs", THEIRS.replace("270", "180"))
     await bot.run(f"digest {site.serve('/feed', rss([first]))} --preview")
