@@ -183,9 +183,13 @@ def _footer(edition: Edition, notes: Sequence[str], digest_id: int, page: int) -
 
 
 def _posted_cards(edition: Edition) -> list[Message]:
-    cards = [card_message(each.card, each.item, each.comparison) for each in edition.cards]
-    rests = (rest_message(each.card, each.item, each.comparison) for each in edition.cards)
-    return [*cards, *filter(None, rests)]
+    """A terminal has no threads, so what belongs to a card must come before the next one."""
+    return [
+        message
+        for each in edition.cards
+        for write in (card_message, rest_message)
+        if (message := write(each.card, each.item, each.comparison))
+    ]
 
 
 def _fields(edition: Edition) -> dict[str, object]:

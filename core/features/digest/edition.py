@@ -321,9 +321,10 @@ async def compose(
         if wording and wording.by_model:
             seen = {holding.id for holding in choice.material.held.values()}
             if await draw_on(db, payer.channel, WORDING(card_id), seen):
-                wording = None  # Some of what the model read has been removed since.
+                wording = None
+                notes.append(f"{_QUOTED} where a document changed while the model wrote.")
         cards.append(_card(card_id, choice, ranked, wording or quoted))
-    return cards, notes
+    return cards, list(dict.fromkeys(notes))
 
 
 async def _written(

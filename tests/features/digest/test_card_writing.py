@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from core.features.digest import edition
 from tests.knowledge.documents.looking import tables_holding
 from tests.news import DATABASES, GARDENS, items
 from tests.standins.model import Fault, ModelServer
@@ -153,3 +154,35 @@ async def test_what_a_model_wrote_beside_a_document_goes_with_it(writer, model, 
 
     assert await tables_holding(writer, "Zanzibar") == set()
     assert "Require a key" in str((await writer.run(f"why {card['id']}"))["citations"])
+
+
+async def test_a_card_says_so_if_a_document_changed_under_the_model(
+    writer, model, site, monkeypatch
+):
+    await writer.read(["docs", "add", "--name", "runbook", "--text", "Quill keeps audit logs."])
+    check_all = edition.check_all
+
+    async def check_and_remove(*arguments):
+        checked = await check_all(*arguments)
+        await writer.run("docs remove runbook")
+        return checked
+
+    monkeypatch.setattr(edition, "check_all", check_and_remove)
+    model.script(relating(), draft(summary="It has a date.", why="Quill holds your logs."))
+    feed = site.serve("/one", rss([{"title": "Quill 2.0.0", "description": RELEASE}]))
+    result = await writer.run(f"digest {feed}")
+
+    assert "Require a key" in result["cards"][0]["summary"]
+    assert "a document changed while the model wrote" in str(result["notes"])
+
+
+async def test_a_cards_further_lines_stand_before_the_next_card(bot, site):
+    for name in ("runbook", "policy"):
+        ours = f"Quill keeps audit logs for 30 days.\n\nThis is the {name}."
+        await bot.read(["docs", "add", "--name", name, "--text", ours])
+    stories = [{"title": "Quill 2.0.0", "description": RELEASE}]
+    stories += [{"title": "Tulips", "description": "Plant the bulbs in autumn."}]
+
+    printed = await bot.read(f"digest {site.serve('/two', rss(stories))}")
+
+    assert printed.index("Quill 2.0.0") < printed.index("also touches") < printed.index("Tulips")
