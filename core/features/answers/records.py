@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
-from itertools import pairwise
+from itertools import groupby, pairwise
 from uuid import UUID, uuid4
 
 from psycopg.types.json import Jsonb
@@ -352,18 +352,23 @@ def reference(n: int, sentence: Sentence) -> Text:
 def reference_to(cited: Mapping[int, Sentence]) -> Text:
     """One line for the passages of one source, by their marks."""
     excerpt = next(iter(cited.values())).excerpt
-    places = "; ".join(dict.fromkeys(filter(None, (s.excerpt.where for s in cited.values()))))
-    where = f", {shorten(places, _NAME_CHARS)}" if places else ""
+    places = dict.fromkeys(filter(None, (s.excerpt.where.rstrip(":") for s in cited.values())))
+    listed = "; ".join(places)
+    if len(places) > 1 and len(listed) > _NAME_CHARS:  # Sources names each.
+        listed = count(len(places), "place")
+    where = listed and f", {shorten(listed, _NAME_CHARS)}"
     dated = f" ({excerpt.dated})" if excerpt.dated else ""
     name, folders = excerpt.source, excerpt.source.split("/")
     if len(name) > _PATH_CHARS and len(folders) > 2 and "://" not in name:
         name = "/".join(["…", *folders[-2:]])
-    return text(
-        *(f"[{n}]" for n in cited),
-        " ",
-        link(shorten(name, _NAME_CHARS), excerpt.url),
-        where + dated,
-    )
+    return text(_marks(cited), " ", link(shorten(name, _NAME_CHARS), excerpt.url), where + dated)
+
+
+def _marks(numbers: Iterable[int]) -> str:
+    """A long run is given by its ends, as in [1][3]–[9]."""
+    by_run = groupby(enumerate(numbers), lambda each: each[1] - each[0])
+    runs = ([f"[{n}]" for _, n in run] for _, run in by_run)
+    return "".join(f"{run[0]}–{run[-1]}" if len(run) > 3 else "".join(run) for run in runs)
 
 
 def searched(documents: int) -> str:
