@@ -117,12 +117,13 @@ def _blocks(outcomes: Sequence[Outcome], shared_with: str) -> tuple[Block, ...]:
     tally = Counter(outcome.change or "refused" for outcome in outcomes)
     summary = ", ".join(f"{number:,} {change}" for change, number in tally.items())
     # What needs attention goes first, since a long batch is cut short.
-    order = (None, "removed", "replaced", "restored", "duplicate", "added", "unchanged")
-    shown = sorted(outcomes, key=lambda outcome: order.index(outcome.change))[:_MOST_LINES]
-    more = len(outcomes) - len(shown)
+    order = (None, "removed", "replaced", "restored", "duplicate", "added")
+    news = [outcome for outcome in outcomes if outcome.change != "unchanged"]
+    shown = sorted(news, key=lambda outcome: order.index(outcome.change))[:_MOST_LINES]
+    more = len(news) - len(shown)
     return (
         paragraph(bold(f"{count(len(outcomes), 'file')}:"), f" {summary}."),
-        Bullets(tuple(map(_line, shown))),
+        *((Bullets(tuple(map(_line, shown))),) if shown else ()),
         *((footnote(f"And {more:,} more."),) if more else ()),
         *sharing,
     )

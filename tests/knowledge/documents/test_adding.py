@@ -72,6 +72,17 @@ async def test_a_new_version_replaces_the_old_and_says_so(plain_bot, write):
     assert await tables_holding(plain_bot, "thirt") == set()
 
 
+async def test_adding_files_again_names_only_those_that_changed(plain_bot, write):
+    same = write("same.md", "Nothing is new here.")
+    await plain_bot.run(["docs", "add", same, write("limits.md", "The limit is 30 days.")])
+    again = ["docs", "add", same, write("limits.md", "The limit is 14 days.")]
+
+    reply = await plain_bot.read(again)
+
+    assert "1 unchanged" in reply and "limits.md" in reply and "same.md" not in reply
+    assert "2 unchanged" in await plain_bot.read(again)
+
+
 async def test_a_refused_new_version_leaves_the_old_one(plain_bot, write):
     await plain_bot.run(["docs", "add", write("limits.md", "The limit is 30 days.")])
 
