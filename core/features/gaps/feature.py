@@ -66,7 +66,7 @@ async def _list(services: Services, request: Request) -> Result:
 
 
 async def _line(services: Services, request: Request, gap: Gap) -> Text:
-    line = text(code(str(gap.id)), f" {shorten(gap.question, _QUESTION_CHARS)} · {gap.how_often}")
+    line = text(f"{shorten(gap.question, _QUESTION_CHARS)} · {gap.how_often} · gap {gap.id}")
     for asking in gap.askings[-_LINKS:]:
         if url := await link_to(services, request.channel, asking):
             line += text(" · ", link(f"{asking['created_at']:%b %d}", url))
