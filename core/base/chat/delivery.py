@@ -14,12 +14,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
-from typing import LiteralString
+from typing import Final, LiteralString
 from uuid import UUID, uuid4
 
 import psycopg
 
-from core.base.chat.channels import channel_from
+from core.base.chat.channels import Channel, channel_by_id, channel_from
 from core.base.chat.hold import HOLD, Hold, LeaseLost
 from core.base.chat.message import say, whisper
 from core.base.chat.outbox import MESSAGE, REMAINS, WAKE_SENDERS, Origin, post, revise, with_ids
@@ -72,6 +72,12 @@ _RENEW_SECONDS = 2
 # A holder that cannot renew stops this long after its last renewal. The rest of the lease lets a
 # request that was under way land, before the next holder looks for it.
 _HOLD_SECONDS = 7
+
+# A row that was rewritten meanwhile waits for another turn.
+_DONE: Final = f"""
+    state = CASE version WHEN %(version)s THEN 'sent' ELSE 'waiting' END,
+    message = CASE version WHEN %(version)s THEN {REMAINS} ELSE message END,
+    posted_at = coalesce(posted_at, now()), ticket = NULL, failures = 0, error = NULL"""
 
 
 class Sender:
@@ -213,11 +219,13 @@ class Sender:
                 db,
                 """
                 SELECT outbox.*, platform, workspace, channels.ref AS channel_ref,
-                       channels.name AS channel_name
-                FROM outbox JOIN channels ON channels.id = channel_id
+                       channels.name AS channel_name, outsiders,
+                       checked_at > greatest(now() - %s, written_at, paused_until,
+                           CASE WHEN failures > 0 THEN due_at END) AS audience_known
+                FROM outbox JOIN senders USING (channel_id) JOIN channels ON channels.id = channel_id
                 WHERE outbox.id = (SELECT min(id) FROM outbox_due WHERE channel_id = %s)
                 """,
-                [channel_id],
+                [_AUDIENCE_HOLDS, channel_id],
             )
             if row and not row["under"] and (key := (row["message"] or {}).get("under")):
                 # Posts go out in order, so the one above has its ref by now, if it ever will.
@@ -280,28 +288,24 @@ class Delivery:
             return True
         if row["platform"] != "slack":
             return bool(row["posted_at"]) or await self._repeats_no_hidden_past(people)
-        async with self._database.connection() as db:
-            known = await one(
-                db,
-                """
-                SELECT channels.*, outsiders OR checked_at > greatest(now() - %s, written_at,
-                    paused_until, CASE WHEN failures > 0 THEN due_at END) AS settled
-                FROM outbox JOIN senders USING (channel_id) JOIN channels ON channels.id = channel_id
-                WHERE outbox.id = %s
-                """,
-                [_AUDIENCE_HOLDS, row["id"]],
-            )
-        channel = channel_from(known)
         foreign = row["key"].startswith(FOR_ANOTHER_CHANNEL)
-        if not known["settled"] and (foreign or await people.audience_matters(channel.id)):
+        settled = row["outsiders"] or row["audience_known"]
+        must_ask = not settled and (foreign or await people.audience_matters(row["channel_id"]))
+        if not (must_ask or row["outsiders"]):
+            return True
+        async with self._database.connection() as db:
+            channel = await channel_by_id(db, row["channel_id"])
+        if must_ask:
             try:
                 channel = await people.as_it_is_now(channel)
             except Undeliverable as refusal:
                 # With the bot out of the channel, an edit may still take a document's words off.
                 if not (refusal.channel_closed and row["posted_at"]):
                     raise
-        if not channel.outsiders:
-            return True
+        return not channel.outsiders or await self._suits_outsiders(people, channel)
+
+    async def _suits_outsiders(self, people: People, channel: Channel) -> bool:
+        row = self._row
         async with self._database.transaction() as db:
             early = await rows(
                 db,
@@ -358,14 +362,9 @@ class Delivery:
             await self._settle_doubt(parts)
         await self._edit_posted(parts)
         if len(self._refs) < len(parts):
-            await self._send(parts[len(self._refs)])
-        if len(self._refs) >= len(parts):
-            await self._update(
-                "state = CASE version WHEN %(version)s THEN 'sent' ELSE 'waiting' END,"
-                f" message = CASE version WHEN %(version)s THEN {REMAINS} ELSE message END,"
-                " posted_at = coalesce(posted_at, now()), ticket = NULL, failures = 0, error = NULL",
-                version=self._row["version"],
-            )
+            await self._send(parts[len(self._refs)], last=len(self._refs) + 1 == len(parts))
+        else:
+            await self._update(_DONE)
 
     async def _settle_doubt(self, parts: Sequence[Part]) -> None:
         at = len(self._refs)
@@ -402,7 +401,7 @@ class Delivery:
             del self._refs[-1], self._hashes[-1]
             await self._update()
 
-    async def _send(self, part: Part) -> None:
+    async def _send(self, part: Part, *, last: bool) -> None:
         self._hashes.append(_hash(part))
         await self._update("sending_since = now()")
         try:
@@ -410,7 +409,8 @@ class Delivery:
         except (Throttled, TooLong, Undeliverable, NotSent):
             await self._settled(None)
             raise
-        await self._settled(ref)
+        self._refs.append(ref)
+        await self._update(f"sending_since = NULL, {_DONE}" if last else "sending_since = NULL")
         if not self._row["private"]:
             await self._wait("next_post_at", self._platform.post_interval_seconds)
 
@@ -500,7 +500,7 @@ class Delivery:
                     SELECT FROM senders WHERE channel_id = outbox.channel_id
                     AND holder = %(holder)s AND leased_until > now())
                 """,
-                {"id": self._row["id"], "holder": self._holder}
+                {"id": self._row["id"], "version": self._row["version"], "holder": self._holder}
                 | {"refs": self._refs, "hashes": self._hashes}
                 | values,
             )
