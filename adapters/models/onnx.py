@@ -1,6 +1,7 @@
 """Text models on the ONNX runtime: an encoder for vectors, and a cross-encoder for reranking."""
 
 import zlib
+from functools import lru_cache
 
 import numpy as np
 import onnxruntime
@@ -13,6 +14,7 @@ from core.base.text.plain import clean
 _MOST_TOKENS = 512  # The positions that BERT-like models have.
 _MOST_CHARS_PER_TOKEN = 12  # Spares the tokenizer text that would be cut anyway.
 _PAIR_TOKENS = 320
+_PHRASE_CHARS = 40
 _ONE_LANGUAGE_TOKENS = 60_000  # Vocabularies for many languages start at 100,000.
 
 
@@ -65,9 +67,16 @@ class Encoder(_Model):
     def __init__(self, files: ModelFiles) -> None:
         super().__init__(files, "sentence_embedding")
         self._unknown = self._tokenizer.token_to_id("[UNK]")
+        # Every digest embeds its topics and the yardsticks again, and channels share many.
+        self._of_phrase = lru_cache(maxsize=512)(self._encode)
         self.encode("A model that loads may still be no sentence encoder.", 16)
 
     def encode(self, text: str, max_tokens: int) -> NDArray[np.float32]:
+        if len(text) <= _PHRASE_CHARS:
+            return self._of_phrase(text, max_tokens).copy()
+        return self._encode(text, max_tokens)
+
+    def _encode(self, text: str, max_tokens: int) -> NDArray[np.float32]:
         limit = min(max_tokens, _MOST_TOKENS)
         text = clean(text[: limit * _MOST_CHARS_PER_TOKEN])
         encoding = self._tokenizer.encode(text)

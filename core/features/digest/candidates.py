@@ -133,7 +133,9 @@ async def told_keys(db: Connection, channel_id: int, items: Sequence[Item]) -> d
     """The card under which each of these items' story keys was posted."""
     found = await rows(
         db,
-        "SELECT story_key, card_id FROM told_stories WHERE channel_id = %s AND story_key = ANY(%s)",
+        # With ANY, Postgres takes longer to estimate each of hundreds of keys than to look them up.
+        "SELECT story_key, card_id FROM told_stories"
+        " WHERE channel_id = %s AND story_key IN (SELECT unnest(%b::text[]))",
         [channel_id, [key for item in items for key in item.story_keys]],
     )
     return {row["story_key"]: row["card_id"] for row in found}

@@ -281,6 +281,8 @@ _TAKES_AWAY = {
     re.compile(r"\bis now (?=named\b|called\b|\w+_\w)"): (2, 0),
     re.compile(r"\binstead of\b"): (0, 1),
 }
+# What each of those begins with. Few sentences have any, and this is far quicker to look for.
+_MAY_TAKE_AWAY = re.compile("re(?:mov|nam|plac)|deprecat|drop|no longer|is now|instead of")
 _TOKEN = re.compile(r"(?<![\w-])[\w-]++(?![(/]|\.\w)")  # Of "a.b(c)", it is c that is meant.
 _IDENTIFIER = re.compile(
     r"(?<![\w-])--[a-z][\w-]+"  # a flag
@@ -346,7 +348,9 @@ def _other_figure(own: "_Wording", other: "_Wording") -> Pair | None:
 def _taken_away(held: Sequence["_Wording"], other: "_Wording") -> Iterator[Pair]:
     """A plain word is an identifier where a section of ours writes it as one."""
     text, named = other.line.text, set[str]()
-    for pattern, (back, on) in () if other.is_code else _TAKES_AWAY.items():
+    if not _MAY_TAKE_AWAY.search(text.lower()) or other.is_code:
+        return
+    for pattern, (back, on) in _TAKES_AWAY.items():
         for verb in pattern.finditer(text):
             before, after = text[: verb.start()].split(), text[verb.end() :].split()
             around = " ".join([*before[max(len(before) - back, 0) :], "|", *after[:on]])
