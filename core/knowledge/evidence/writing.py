@@ -9,11 +9,11 @@ import asyncio
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import count as counting
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, create_model
 
 from core.base.errors import Problem
 from core.base.models.budgets import Payer
@@ -81,26 +81,35 @@ _BY_WORDS = "The wording was checked by its words only, not by its meaning."
 _PARTS_A_CALL = 60  # More verdicts would make a reply slow, and a judge careless.
 
 
+# A server that follows the schema keeps a small model from writing -1, or going on for ever.
+_Cites = Annotated[
+    list[int], Field(json_schema_extra={"items": {"type": "integer", "minimum": 1}, "maxItems": 12})
+]
+
+
 class Part(BaseModel):
     kind: Kind = "text"
-    text: str = ""
-    # A server that follows the schema keeps a small model from writing -1, or counting on for ever.
-    cites: list[int] = Field(
-        default=[], json_schema_extra={"items": {"type": "integer", "minimum": 1}, "maxItems": 12}
-    )
+    text: str = Field(default="", json_schema_extra={"maxLength": 1200})
+    cites: _Cites = []
     sums: list[str] = Field(default=[], json_schema_extra={"maxItems": 4})
 
 
 class Verdict(BaseModel):
     part: int
-    fault: str = ""
+    fault: str = Field(default="", json_schema_extra={"maxLength": 300})
     holds: bool
-    cites: list[int] = []
+    cites: _Cites = []
     repair: Part | None = None
 
 
 class Verdicts(BaseModel):
     verdicts: list[Verdict]
+
+
+@cache
+def _verdicts_on(parts: int) -> type[Verdicts]:
+    bounded = Field(json_schema_extra={"maxItems": parts})
+    return create_model("Verdicts", __base__=Verdicts, verdicts=(list[Verdict], bounded))
 
 
 @dataclass(frozen=True, slots=True)
@@ -174,13 +183,13 @@ async def check_all(models: ChatModels, payer: Payer, drafts: Sequence[Draft]) -
 
     async def within(room: int) -> list[Checked]:
         material = _material(drafts)
-        too_many = sum(len(draft.parts) for draft in drafts) > _PARTS_A_CALL
-        if len(drafts) > 1 and (too_many or len(material) > room):
+        parts = sum(len(draft.parts) for draft in drafts)
+        if len(drafts) > 1 and (parts > _PARTS_A_CALL or len(material) > room):
             halves = drafts[: len(drafts) // 2], drafts[len(drafts) // 2 :]
             first, second = await asyncio.gather(*(check_all(models, payer, h) for h in halves))
             return first + second
         reply = await models.ask(
-            Verdicts,
+            _verdicts_on(parts),
             instructions=_INSTRUCTIONS,
             material=material if len(material) <= room else _material(drafts, whole=False),
             tier=Tier.DEFAULT,
