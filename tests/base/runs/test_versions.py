@@ -15,6 +15,7 @@ RELEASED = {
     ("challenge", 1): "plan search weigh publish",
     ("contradictions", 1): "check",
     ("do", 1): "call",
+    ("update", 1): "write",
 }
 
 
