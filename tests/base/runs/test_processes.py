@@ -38,7 +38,7 @@ async def test_another_worker_goes_on_and_pays_nothing_again(
 ):
     first = spawn("serve")
     await eventually(lambda: slack.courier.sockets, seconds=60)
-    root = (await slack.say(ana, "play slow", mention=True)).message
+    root = (await slack.say(ana, "play: slow", mention=True)).message
     await stage.until_marked("linger")
     await slack.wait_for("I have begun", thread=root)
     struck = first if blow == signal.SIGKILL else psutil.Process(first.pid).children()[0]
