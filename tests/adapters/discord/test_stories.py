@@ -79,8 +79,10 @@ async def test_a_mention_while_the_bot_was_away_is_answered_once(discord, bot, o
     async with bot.serving():
         await discord.expect("manager", discord.dm(ana))
         await discord.expect("Following")
+    channel = discord.server.general
+    discord.rest.calls.clear()
     async with bot.serving():
-        await discord.until(lambda: discord.rest.calls[-1].endswith("/messages"))
+        await discord.until(lambda: f"GET /channels/{channel.id}/messages" in discord.rest.calls)
         await discord.say(owner, "unfollow nothing-like-it", mention=True)
         await discord.expect("nothing-like-it")
     assert len([one for one in discord.messages() if one.text != MENTION_HINT]) == 3
