@@ -18,6 +18,7 @@ import tempfile
 import time
 from collections import Counter, defaultdict
 from contextlib import AsyncExitStack
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -30,9 +31,12 @@ from tests.base.delivery.processes import Process
 from tests.base.delivery.reckoning import reckon
 from tests.benchmarks.approval_crashes import SlowMail, Trials
 from tests.benchmarks.many_runs import SCIFACT, UNLIMITED, missed, questions
+from tests.features.watches.world import CLAIM, LONGER
 from tests.machine import isolate_environment, temporary_cluster
 from tests.standins.discord.service import Discord
 from tests.standins.loopback import loopback
+from tests.standins.model import Fault, ModelServer, prompt_of
+from tests.standins.relating import relating
 from tests.standins.slack.server import Slack
 from tests.standins.web import Site
 
@@ -123,6 +127,16 @@ def papers(seed):
     return random.Random(seed).sample(found, len(found))
 
 
+async def reply_to(web, body):
+    """Routing and comparing must be right for their results to be counted. Other text is filler."""
+    if "\nTHEIRS\n" in prompt_of(body):
+        return relating((CLAIM, LONGER))(body)
+    try:
+        return await asyncio.to_thread(web.completion, body)
+    except KeyError:  # It is down, and sent an error in place of choices.
+        return Fault(503)
+
+
 async def account(database, crowd, errands, trials):
     async with database.connection() as db:
         await settled(db)
@@ -147,7 +161,8 @@ async def soak(plan, cluster, web, logs):
         settings = (
             slack.settings() | discord.settings | mail.settings() | web.settings() | UNLIMITED
         )
-        settings["DATABASE_URL"] = cluster.url
+        model = await enter(ModelServer(otherwise=partial(reply_to, web)))
+        settings |= {"DATABASE_URL": cluster.url, "OPENAI_BASE_URL": model.url}
         places = [OnSlack(slack, plan.channels), OnDiscord(discord, plan.channels)]
         processes = {
             name: await enter(Process(name, settings, logs / f"{name}.log"))

@@ -137,6 +137,8 @@ class ModelServer:
             reply = self._script.popleft() if self._script else self.otherwise
         if callable(reply):
             reply = reply(body)
+        if asyncio.iscoroutine(reply):
+            reply = await reply
         if reply is HANG:
             await self._hang()
         if isinstance(reply, Fault):
