@@ -18,7 +18,7 @@ from core.base.text.sentences import sentences
 from core.base.text.terms import terms
 from core.features.answers.records import AnswerRecord, earlier_turns
 from core.features.research.queries import public_turns
-from core.features.skills.templates import matching_skill
+from core.features.skills.records import matching_skill
 from core.knowledge.memory.preferences import preferences_of
 from core.knowledge.memory.recall import recall
 from core.knowledge.memory.records import corrected_in

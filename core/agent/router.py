@@ -36,9 +36,8 @@ from core.features.answers.commands import ASK, MAX_QUESTION_CHARS, VERIFY
 from core.features.answers.records import has_documents
 from core.features.answers.verify import verify
 from core.features.artifacts.records import ARTIFACT
-from core.features.skills.records import seen_in
+from core.features.skills.records import matching_skill, seen_in
 from core.features.skills.schedules import Errand
-from core.features.skills.templates import matching_skill
 from core.knowledge.evidence.checker import invention
 from core.knowledge.memory.preferences import clock_for
 from core.knowledge.memory.records import REQUEST

@@ -33,7 +33,4 @@ TARGETS = {
     "citations": Target(evidence.read_draft, evidence.check_draft, evidence.PAIRS, 20_000),
     "contrasts": Target(evidence.read_pair, evidence.check_pair, evidence.PAIRS, 20_000),
     "skills": Target(skills.read_file, skills.check_file, skills.FILES, MAX_FILE_BYTES),
-    "templates": Target(
-        skills.read_requests, skills.check_requests, skills.REQUESTS, MAX_LINE_CHARS
-    ),
 }

@@ -14,44 +14,13 @@ from core.base.chat.outbox import revise
 from core.base.chat.request import Request, Result, answer
 from core.base.chat.router import Action, Feature
 from core.base.errors import Problem
-from core.base.models.budgets import Payer
-from core.base.models.chat import ChatModels
-from core.base.runs.records import find_run
 from core.base.services import Services
-from core.base.store.database import Connection, first
+from core.base.store.database import Connection
 from core.base.text.plain import one_line, shorten
 from core.features.skills import cards, commands, drafts, records, schedules
 from core.features.skills.cards import card, described, offer_key, standing
-from core.features.skills.drafts import (
-    REPEATABLE,
-    RequestKind,
-    better_when,
-    catch_up,
-    draft,
-    kind_of,
-    name_for,
-    recipe_of,
-    successes,
-)
 from core.features.skills.files import FILE_NAME, skill_in_file, write_skill
-from core.features.skills.records import (
-    Recipe,
-    Skill,
-    SkillStep,
-    checked,
-    items_in,
-    name_from,
-    step_from,
-)
-from core.features.skills.schedules import (
-    arguments_from,
-    before_accepting,
-    put_on,
-    refuse_quotes,
-    run,
-    run_by_name,
-)
-from core.features.skills.templates import guessed_from
+from core.features.skills.records import Skill, SkillStep, checked, items_in, name_from, step_from
 from core.knowledge.access import Sharing
 from core.knowledge.documents.sharing import sharing_named
 
@@ -69,7 +38,7 @@ def feature(services: Services) -> Feature:
         commands={
             commands.SKILL: partial(_create, services),
             commands.LIST: _list_skills,
-            commands.RUN: partial(run_by_name, services),
+            commands.RUN: partial(schedules.run_by_name, services),
             commands.ACCEPT: accept,
             commands.EDIT: edit,
             commands.DISCARD: _discard,
@@ -152,8 +121,8 @@ async def _show(request: Request, skill: Skill, opening: str = "") -> Result:
 
 
 async def _put_in_force(services: Services, request: Request, skill: Skill) -> None:
-    await refuse_quotes(services, request, skill)
-    await before_accepting(request, skill)
+    await schedules.refuse_quotes(services, request, skill)
+    await schedules.before_accepting(request, skill)
     query = "UPDATE skill_versions SET accepted_at = now() WHERE id = %s"
     await request.db.execute(query, [skill.version_id])
 
@@ -190,7 +159,7 @@ async def _edit(
 async def _renamed(request: Request, skill: Skill, written: str) -> str:
     name = name_from(written)
     if name != skill.name:
-        if await records.free_name(request.db, request.channel, name) != name:
+        if name in await records.names_in(request.db, request.channel):
             raise Problem("taken", f"There is a skill {name} already.", "Choose another name.")
         await request.db.execute("UPDATE skills SET name = %s WHERE id = %s", [name, skill.id])
     return name
@@ -214,63 +183,22 @@ async def _create(
         db, authors = request.db, [request.person.key]
         skill = await records.add_draft(db, request.channel, name, recipe, authors)
     else:
-        skill, notes = await _from_run(request, source, services.models), ()
+        skill, notes = await drafts.from_run(services, request, source)
     await _widen(request, skill, share)
     return replace(await _show(request, skill, _OPENING), notes=notes)
 
 
-async def _from_run(request: Request, number: str, models: ChatModels) -> Skill:
-    db, channel = request.db, request.channel
-    run_id = (await find_run(db, channel, number)).id if number else await _run_meant(request)
-    past = await successes(db, channel.id, run_id)
-    if not past or past[0].id != run_id:
-        cause = f"Run {run_id} is no research or request that has succeeded, or is a skill's own."
-        raise Problem("bad_skill", cause, "Save one that is done. The command runs lists them.")
-    run, *others = past
-    kind = kind_of(run, others, 3) or kind_of(run, others, 2)
-    if not kind or not kind.template.example:
-        kind = RequestKind(guessed_from(run.request), (run,))
-    recipe = recipe_of(kind)
-    for skill in await records.seen_in(db, channel, drafts=True):
-        if skill.channel_id == channel.id and skill.recipe.steps == recipe.steps:
-            cause = f"That is saved already, as {skill.name}."
-            raise Problem("exists", cause, f"See it with: skills {skill.name}")
-    recipe = replace(recipe, when=await better_when(models, Payer(channel, request.person), recipe))
-    return await draft(db, channel, kind, recipe)
-
-
-async def _run_meant(request: Request) -> int:
-    """The latest in the thread or of the message replied to. Outside one, the person's latest."""
-    origin = request.origin
-    row = await first(
-        request.db,
-        f"""
-        SELECT id FROM runs WHERE channel_id = %(channel)s AND {REPEATABLE}
-            AND CASE WHEN %(thread)s::text IS NULL THEN author = %(author)s
-                ELSE thread = %(thread)s OR EXISTS (
-                    SELECT FROM outbox
-                    WHERE outbox.channel_id = runs.channel_id AND refs @> ARRAY[%(thread)s::text]
-                        AND key ~ ('^(progress:run|report|run):' || runs.id || '(:|$)')) END
-        ORDER BY id DESC LIMIT 1
-        """,
-        {
-            "channel": request.channel.id,
-            "thread": origin and origin.thread,
-            "author": request.person.key,
-        },
-    )
-    if not row:
-        remedy = "Say it in the thread of a run, give a run's number, or attach a SKILL.md."
-        raise Problem("not_found", "I see no run here to make a skill of.", remedy)
-    return int(row["id"])
-
-
 async def _list_skills(request: Request, *, name: str = "", version: int | None = None) -> Result:
     db, channel = request.db, request.channel
-    await catch_up(db, request.jobs, channel)
+    # At the command line nothing ticks, so listing does what the tick would have.
+    await drafts.sweep_runs(db, request.jobs, channel)
     if name:
         shown = await _show(request, await records.find(db, channel, name, version=version))
         return replace(shown, messages=(replace(shown.messages[0], place="private"),))
+    return replace(await _listing(channel, db), final=partial(_listing, channel))
+
+
+async def _listing(channel: Channel, db: Connection) -> Result:
     skills = await records.seen_in(db, channel, drafts=True)
     lines = tuple(
         text(bold(each.name), f": {shorten(each.recipe.when, _WHEN_CHARS)} · {standing(each)}")
@@ -309,7 +237,7 @@ async def _export(request: Request, *, name: str, version: int | None = None) ->
 async def _press_run(services: Services, request: Request, *, shown: str, **answers: str) -> Result:
     skill = await _as_shown(request, shown, drafts=False)
     arguments = {name.removeprefix("for_"): one_line(v) for name, v in answers.items() if v}
-    return await run(services, request, skill, arguments)
+    return await schedules.run(services, request, skill, arguments)
 
 
 async def _unshare(request: Request, name: str) -> Result | None:
@@ -350,14 +278,9 @@ async def _draft_on_schedule(request: Request, wish: str, when: str) -> Result:
     request.require(Role.MANAGER, "schedule a skill")
     if not (wish and when):
         raise bad_usage(commands.SKILL, "--task and --schedule go together.")
-    db, channel = request.db, request.channel
-    recipe = checked(
-        Recipe(when=f"When someone asks: {wish}", steps=(SkillStep(wish),), asked_as=wish)
-    )
-    await records.take_turn(db, channel.id)
-    name = await records.free_name(db, channel, name_for(wish))
-    skill = await records.add_draft(db, channel, name, recipe, [request.person.key])
-    scheduled = await put_on(request, skill, arguments_from(skill, ""), when)
+    recipe = records.for_request(wish, (SkillStep(wish),))
+    skill = await records.add_draft(request.db, request.channel, "", recipe, [request.person.key])
+    scheduled = await schedules.put_on(request, skill, "", when)
     shown = await _show(request, skill, "Accept this, and its schedule begins.")
     return replace(shown, fields={**scheduled.fields, **shown.fields}, notes=scheduled.notes)
 

@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 
 from core.base.chat.channels import Audience, Channel
 from core.base.errors import Problem
 from core.base.store.database import Connection, Stored, first, lock, one, rows
 from core.base.text.plain import one_line, shorten
+from core.base.text.terms import terms
 from core.knowledge.access import Sharing
+from core.knowledge.search.rank import rank
 
 MOST_STEPS = 6
 MOST_PARAMETERS = 5
@@ -26,8 +28,8 @@ BULLET = re.compile(r"\s*(?:\d{1,3}[.)]|[-*+•])\s+")
 
 MOST_SKILLS = 100
 _VERSIONS = f"""
-    SELECT DISTINCT ON (skills.id) skills.*, v.id AS version_id, version, recipe, authors,
-        accepted_at IS NOT NULL AS accepted,
+    SELECT DISTINCT ON (skills.id) skills.id, channel_id, name, to_workspace, to_channels,
+        v.id AS version_id, version, recipe, authors, accepted_at IS NOT NULL AS accepted,
         (SELECT count(*) FROM skill_runs WHERE skill_id = skills.id) AS uses,
         (SELECT count(*) FROM skill_runs WHERE skill_id = skills.id AND succeeded) AS successes
     FROM skills JOIN skill_versions v ON skill_id = skills.id
@@ -42,6 +44,8 @@ _VERSIONS = f"""
 _TAGGED = re.compile(rf"(.+?) ?\[({'|'.join(AGENTS)})\]", re.IGNORECASE)
 # `skills run` could not tell a skill of such a name from the command.
 _RESERVED = ("run", "accept", "edit", "discard", "schedule", "export")
+_SAY_NOTHING = frozenset({"quick", "deep", "research"})  # Code puts these before a run's question.
+_NAME_WORDS, _MADE_NAME_CHARS = 3, 40
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,6 +112,10 @@ def slots_in(template: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(SLOT.findall(template)))
 
 
+def fixed_terms(template: str) -> set[str]:
+    return set(terms(SLOT.sub(" ", template))) - _SAY_NOTHING
+
+
 def filled(template: str, arguments: Mapping[str, str]) -> str:
     return SLOT.sub(lambda slot: arguments[slot[1]], template)
 
@@ -154,6 +162,11 @@ def checked(recipe: Recipe) -> Recipe:
     return recipe if fits else replace(recipe, asked_as="")
 
 
+def for_request(asked: str, steps: tuple[SkillStep, ...]) -> Recipe:
+    when = shorten(f"When someone asks: {asked}", WHEN_CHARS)
+    return checked(Recipe(when=when, steps=steps, asked_as=asked))
+
+
 async def seen_in(
     db: Connection,
     channel: Channel,
@@ -165,11 +178,8 @@ async def seen_in(
 ) -> list[Skill]:
     """Each in its latest version, the channel's own first. Others' drafts are never seen."""
     wanted = {"drafts": drafts, "skill": skill, "version": version, "version_id": version_id}
-    read = (
-        {**row, "recipe": _RECIPE.load(row["recipe"])}
-        for row in await rows(db, _VERSIONS, channel.audience.scope | wanted)
-    )
-    found = (Skill(**{field.name: row[field.name] for field in fields(Skill)}) for row in read)
+    read = await rows(db, _VERSIONS, channel.audience.scope | wanted)
+    found = (Skill(**{**row, "recipe": _RECIPE.load(row["recipe"])}) for row in read)
     return sorted(found, key=lambda each: (each.channel_id != channel.id, each.name))
 
 
@@ -184,30 +194,47 @@ async def find(
     raise Problem("not_found", cause, "The command skills lists them, and their drafts.")
 
 
+async def matching_skill(db: Connection, channel: Channel, text: str) -> Skill | None:
+    """For an agent's context: the skill that has half of the request's terms, and two at least.
+
+    Only its steps have been checked for quotes, so keep it from any call that writes web queries.
+    """
+    about = {f"{each.name} {each.recipe.when}": each for each in await seen_in(db, channel)}
+    asked = fixed_terms(text)
+    close = (each for each in about if len(asked & fixed_terms(each)) >= max(2, len(asked) / 2))
+    return next((about[each.item] for each in rank(text, close, str)), None)
+
+
 async def take_turn(db: Connection, channel_id: int) -> None:
     """One change to a channel's skills at a time, until the transaction ends."""
     await lock(db, "skills", channel_id)
 
 
-async def free_name(db: Connection, channel: Channel, wanted: str) -> str:
-    taken = {skill.name for skill in await seen_in(db, channel, drafts=True)}
-    names = (wanted, *(f"{wanted}-{n}" for n in range(2, len(taken) + 2)))
-    return next(name for name in names if name not in taken)
+async def names_in(db: Connection, channel: Channel) -> set[str]:
+    return {skill.name for skill in await seen_in(db, channel, drafts=True)}
 
 
-async def has_room(db: Connection, channel: Channel) -> bool:
-    held = await one(db, "SELECT count(*) FROM skills WHERE channel_id = %s", [channel.id])
-    return bool(held["count"] < MOST_SKILLS)
+def _new_name(recipe: Recipe, taken: set[str]) -> str:
+    written = re.findall(r"[^\W_]+", SLOT.sub(" ", recipe.asked_as).lower())
+    telling = list(dict.fromkeys(filter(fixed_terms, written)))[:_NAME_WORDS]
+    name = "-".join([*telling, *["skill"] * (len(telling) < 2)])[:_MADE_NAME_CHARS].rstrip("-")
+    names = (name, *(f"{name}-{n}" for n in range(2, len(taken) + 2)))
+    return next(each for each in names if each not in taken)
 
 
 async def add_draft(
     db: Connection, channel: Channel, name: str, recipe: Recipe, authors: Collection[str]
 ) -> Skill:
-    """Under a name that exists, it is the next version, and replaces any earlier draft."""
+    """Under a name that exists, it is the next version, and replaces any earlier draft.
+
+    With no name, it is a new skill that is named for its request.
+    """
     await take_turn(db, channel.id)
+    name = name or _new_name(recipe, await names_in(db, channel))
     query = "SELECT id FROM skills WHERE channel_id = %s AND name = %s"
     if not (row := await first(db, query, [channel.id, name])):
-        if not await has_room(db, channel):
+        held = await one(db, "SELECT count(*) FROM skills WHERE channel_id = %s", [channel.id])
+        if held["count"] >= MOST_SKILLS:
             cause = f"A channel has at most {MOST_SKILLS} skills."
             raise Problem("too_many", cause, "Make room with skills discard NAME.")
         query = "INSERT INTO skills (channel_id, name) VALUES (%s, %s) RETURNING id"

@@ -4,7 +4,6 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
-from functools import partial
 from itertools import pairwise
 
 from psycopg.types.json import Jsonb
@@ -16,33 +15,17 @@ from core.base.chat.outbox import Origin, post
 from core.base.chat.people import operator
 from core.base.chat.platform import Undeliverable
 from core.base.chat.request import Request, Result, answer, unreported
-from core.base.chat.slots import (
-    OFF,
-    next_slot,
-    parse_timetable,
-    slots_in_words,
-    upcoming_slots,
-    zone_named,
-)
+from core.base.chat.slots import OFF, next_slot, slots_in_words
 from core.base.errors import Problem
 from core.base.services import Services
 from core.base.store.database import Connection, Row, first, one, rows
 from core.base.store.jobs import Job, Jobs
 from core.base.text.plain import one_line
 from core.base.text.terms import words
-from core.features.skills.records import (
-    LINE_CHARS,
-    SLOT,
-    Recipe,
-    Skill,
-    SkillStep,
-    filled,
-    find,
-    seen_in,
-    take_turn,
-)
+from core.features.skills import records
+from core.features.skills.records import LINE_CHARS, Recipe, Skill, SkillStep, filled, seen_in
 from core.knowledge.documents.catalog import search
-from core.knowledge.memory.preferences import zone_of
+from core.knowledge.memory.preferences import timetable_of
 
 SCHEDULED = Job("skills.scheduled")
 
@@ -72,7 +55,7 @@ class Errand:
 async def run_by_name(
     services: Services, request: Request, *, name: str, arguments: str = ""
 ) -> Result:
-    skill = await find(request.db, request.channel, name, drafts=False)
+    skill = await records.find(request.db, request.channel, name, drafts=False)
     return await run(services, request, skill, arguments_from(skill, arguments))
 
 
@@ -93,7 +76,15 @@ async def run(
     await request.db.execute(
         "INSERT INTO skill_runs VALUES (%s, %s, true)", [int(str(started.fields["run"])), skill.id]
     )
-    return _naming(skill, started)
+
+    def named(result: Result) -> Result:
+        fields = {**result.fields, "skill": skill.name, "version": skill.version}
+        return replace(result, fields=fields)
+
+    async def ended(db: Connection) -> Result:
+        return named(await started.final(db) if started.final else started)
+
+    return replace(named(started), final=ended)
 
 
 def arguments_from(skill: Skill, written: str) -> dict[str, str]:
@@ -114,27 +105,23 @@ def arguments_from(skill: Skill, written: str) -> dict[str, str]:
 
 
 async def schedule(request: Request, *, name: str, when: str, arguments: str = "") -> Result:
-    skill = await find(request.db, request.channel, name, drafts=False)
+    skill = await records.find(request.db, request.channel, name, drafts=False)
     if when.lower() not in OFF:
-        return await put_on(request, skill, arguments_from(skill, arguments), when)
+        return await put_on(request, skill, arguments, when)
     await _take_off(request, skill, arguments_from(skill, arguments) if arguments else None)
     return answer(say(bold(skill.name), " is off the schedule."), schedule=None, next=[])
 
 
-async def put_on(request: Request, skill: Skill, arguments: Mapping[str, str], when: str) -> Result:
+async def put_on(request: Request, skill: Skill, written: str, when: str) -> Result:
     """In place of any schedule for the same arguments. A draft's waits until it is accepted."""
-    request.require(Role.MANAGER, "schedule a skill")
-    db, channel = request.db, request.channel
+    db, channel, arguments = request.db, request.channel, arguments_from(skill, written)
     when = when if re.search(r"[\d*]|noon|midnight", when, re.I) else f"{when} {_USUAL_TIME}"
-    timetable = parse_timetable(when)
-    known_zone = timetable.zone or await zone_of(db, channel, request.person)
-    zone = zone_named(known_zone or "UTC")
-    slots = upcoming_slots(timetable.cron, zone, datetime.now(UTC))
+    cron, zone, slots, notes = await timetable_of(request, when, datetime.now(UTC))
     moments = (slot.astimezone(UTC) for slot in slots)
     if any(later - moment < _LEAST_PAUSE for moment, later in pairwise(moments)):
         cause = "A skill is scheduled once an hour at most."
         raise Problem("bad_schedule", cause, "Name the days of the week, and one time.")
-    await take_turn(db, channel.id)
+    await records.take_turn(db, channel.id)
     await _take_off(request, skill, arguments)
     held = await one(db, "SELECT count(*) FROM skill_schedules WHERE channel_id = %s", [channel.id])
     if held["count"] >= _MOST_SCHEDULES:
@@ -146,7 +133,7 @@ async def put_on(request: Request, skill: Skill, arguments: Mapping[str, str], w
         " VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s)",
         [
             *(channel.id, skill.id, None if skill.channel_id == channel.id else skill.version_id),
-            *(Jsonb(dict(arguments)), when, timetable.cron, zone, request.person.key, slots[0]),
+            *(Jsonb(dict(arguments)), when, cron, zone, request.person.key, slots[0]),
         ],
     )
     upcoming = slots_in_words(slots[:3])
@@ -154,10 +141,8 @@ async def put_on(request: Request, skill: Skill, arguments: Mapping[str, str], w
         paragraph("The skill ", bold(skill.name), " is scheduled: ", bold(when)),
         footnote(f"Next, in {zone}: {upcoming}. To stop it: skills schedule {skill.name} off"),
     )
-    notes = ["I do not know your time zone, so this is UTC."] * (not known_zone)
-    notes += ["It runs while this channel's terminal chat is open."] * (channel.platform == LOCAL)
     fields = {"skill": skill.name, "schedule": when, "zone": zone, "next": slots}
-    return Result(messages=(Message(blocks=blocks),), fields=fields, notes=tuple(notes))
+    return Result(messages=(Message(blocks=blocks),), fields=fields, notes=notes)
 
 
 async def before_accepting(request: Request, draft: Skill) -> None:
@@ -231,7 +216,7 @@ async def refuse_quotes(services: Services, request: Request, skill: Skill) -> N
     """
     steps = skill.recipe.steps
     for n, step in enumerate(steps, start=1):
-        task = SLOT.sub(" ", step.task)
+        task = records.SLOT.sub(" ", step.task)
         if step.agent in _STAY_AT_HOME or not (runs := _runs_of_words(task)):
             continue
         for channel_id in {request.channel.id, skill.channel_id}:
@@ -264,16 +249,6 @@ def _steps_of(recipe: Recipe) -> list[SkillStep]:
     if file and not any(_FILE.search(step.task) for step in steps):
         steps.append(SkillStep(f"export it as {file[0].strip()}", "artifacts"))
     return steps
-
-
-def _naming(skill: Skill, result: Result) -> Result:
-    fields = {**result.fields, "skill": skill.name, "version": skill.version}
-    return replace(result, fields=fields, final=result.final and partial(_final, skill, result))
-
-
-async def _final(skill: Skill, started: Result, db: Connection) -> Result:
-    assert started.final
-    return _naming(skill, await started.final(db))
 
 
 async def _take_off(request: Request, skill: Skill, arguments: Mapping[str, str] | None) -> None:

@@ -7,7 +7,7 @@ from itertools import pairwise
 from uuid import UUID, uuid4
 
 from core.base.chat import message
-from core.base.chat.channels import LOCAL, Channel, channel_by_id
+from core.base.chat.channels import Channel, channel_by_id
 from core.base.chat.layout.tidy import words
 from core.base.chat.message import (
     Block,
@@ -24,14 +24,7 @@ from core.base.chat.message import (
 )
 from core.base.chat.outbox import post
 from core.base.chat.request import Request, Result, answer
-from core.base.chat.slots import (
-    OFF,
-    next_slot,
-    parse_timetable,
-    slots_in_words,
-    upcoming_slots,
-    zone_named,
-)
+from core.base.chat.slots import OFF, next_slot, slots_in_words
 from core.base.errors import Problem
 from core.base.models.chat import Payer
 from core.base.outside.exports import Bullets, Heading
@@ -50,7 +43,7 @@ from core.features.watches import records
 from core.features.watches.messages import sides_of, title_of, what_changed
 from core.features.watches.records import alert_from, all_standing_for, of_report, watches_where
 from core.knowledge.evidence.sources import References
-from core.knowledge.memory.preferences import zone_of
+from core.knowledge.memory.preferences import timetable_of
 from core.knowledge.provenance import words_of
 
 WEEK = timedelta(days=7)
@@ -129,15 +122,12 @@ async def post_brief(services: Services, jobs: Jobs, *, channel_id: int) -> None
 async def _schedule(request: Request, when: str, now: datetime) -> Result:
     db, channel = request.db, request.channel
     try:
-        timetable = parse_timetable(when)
+        cron, zone, slots, notes = await timetable_of(request, when, now)
     except Problem as problem:
         if problem.code != "bad_schedule":
             raise
         # The usual remedy offers daily times, which a brief refuses.
         raise Problem(problem.code, problem.cause, _HOW) from problem
-    known_zone = timetable.zone or await zone_of(db, channel, request.person)
-    zone = zone_named(known_zone or "UTC")
-    slots = upcoming_slots(timetable.cron, zone, now)
     if any(later.date() - slot.date() != timedelta(days=7) for slot, later in pairwise(slots)):
         raise Problem("bad_schedule", "The brief comes once a week.", _HOW)
     await records.set_timer(db, channel, "brief", slots[0])
@@ -145,17 +135,14 @@ async def _schedule(request: Request, when: str, now: datetime) -> Result:
         "INSERT INTO brief_schedules VALUES (%s, %s, %s, %s, %s) ON CONFLICT (channel_id)"
         " DO UPDATE SET (written, cron, zone, author) ="
         " (excluded.written, excluded.cron, excluded.zone, excluded.author)",
-        [channel.id, when, timetable.cron, zone, request.person.key],
+        [channel.id, when, cron, zone, request.person.key],
     )
-    notes = [] if known_zone else ["I do not know your time zone, so this is UTC."]
-    if channel.platform == LOCAL:
-        notes.append("The brief of a local channel appears while its terminal chat is open.")
     blocks = (
         paragraph("The weekly brief is on: ", bold(when)),
         footnote(f"Next, in {zone}: {slots_in_words(slots[:1])}"),
     )
     fields = {"schedule": when, "zone": zone, "next": slots}
-    return Result(messages=(Message(blocks=blocks),), fields=fields, notes=tuple(notes))
+    return Result(messages=(Message(blocks=blocks),), fields=fields, notes=notes)
 
 
 async def _brief_message(

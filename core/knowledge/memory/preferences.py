@@ -7,11 +7,11 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
-from datetime import tzinfo
+from datetime import datetime, tzinfo
 
-from core.base.chat.channels import Channel, Person
+from core.base.chat.channels import LOCAL, Channel, Person
 from core.base.chat.request import Conversation
-from core.base.chat.slots import clock_of, zone_named
+from core.base.chat.slots import clock_of, parse_timetable, upcoming_slots, zone_named
 from core.base.errors import Problem
 from core.base.store.database import Connection, rows
 from core.base.text.plain import one_line, shorten
@@ -113,6 +113,20 @@ async def zone_of(db: Connection, channel: Channel, person: Person) -> str | Non
 
 async def clock_for(here: Conversation) -> tzinfo:
     return clock_of(await zone_of(here.db, here.channel, here.person) or "UTC")
+
+
+async def timetable_of(
+    here: Conversation, written: str, now: datetime
+) -> tuple[str, str, list[datetime], tuple[str, ...]]:
+    """The cron line, zone and next slots of what a person schedules, with notes for them."""
+    timetable = parse_timetable(written)
+    known = timetable.zone or await zone_of(here.db, here.channel, here.person)
+    zone = zone_named(known or "UTC")
+    notes = ["I do not know your time zone, so this is UTC."] * (not known)
+    notes += ["It runs while this channel's terminal chat is open."] * (
+        here.channel.platform == LOCAL
+    )
+    return timetable.cron, zone, upcoming_slots(timetable.cron, zone, now), tuple(notes)
 
 
 async def set_preferences(

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.features.skills.world import publish
+from tests.features.skills.world import drafting, publish
 from tests.standins.smtp import MailServer
 from tests.standins.web import Site
 from tests.stories.conftest import team_on
@@ -27,6 +27,12 @@ def settings(site, mail):
 @pytest.fixture
 async def bot(start_bot, settings):
     return await start_bot(**settings)
+
+
+@pytest.fixture
+def routing_only(routing_only):
+    routing_only.otherwise = drafting
+    return routing_only
 
 
 @pytest.fixture

@@ -3,9 +3,8 @@
 import pytest
 
 from core.base.chat.channels import named_channel
-from core.features.skills.templates import matching_skill
+from core.features.skills.records import matching_skill
 from tests.features.skills.world import LOOK_UP, queries, skill_file
-from tests.standins.model import ModelServer
 
 SECRET = "Project Bluefinch ships to the Zanzibar ministry on the ninth of March"
 
@@ -15,7 +14,7 @@ async def test_requests_of_several_steps_become_a_skill_with_the_same_steps(bot,
         await chatty.read(
             ["chat", f"search the web for the pricing plans of {vendor} and save it as Markdown"]
         )
-    (skill,) = (await bot.run("skills"))["skills"]
+    (skill,) = (await chatty.run("skills"))["skills"]
     assert [step["agent"] for step in skill["steps"]] == ["web", "artifacts"]
     assert (skill["status"], skill["parameters"]) == ("draft", ["subject"])
 
@@ -27,15 +26,15 @@ async def test_requests_of_several_steps_become_a_skill_with_the_same_steps(bot,
 async def test_runs_that_found_nothing_yield_no_draft(bot, chatty):
     for thing in ("logs", "backups", "invoices"):
         await chatty.run(["chat", f"how long do we keep old {thing}? Save it as Markdown"])
-    assert (await bot.run("skills"))["skills"] == []
+    assert (await chatty.run("skills"))["skills"] == []
     assert (await bot.run("skill 1"))["error"]["code"] == "bad_skill"
 
 
-async def test_a_deleted_skill_is_not_drafted_from_its_own_runs(bot, adopt):
+async def test_a_deleted_skill_is_not_drafted_from_its_own_runs(bot, chatty, adopt):
     await adopt(skill_file(LOOK_UP))
     for vendor in ("Neon", "Turso", "Xata"):
         await bot.read(["skills", "run", "prices", vendor])
-    assert (await bot.run("skills"))["skills"][0]["successes"] == 3
+    assert (await chatty.run("skills"))["skills"][0]["successes"] == 3
     await bot.read("skills discard prices")
     assert (await bot.run("skills"))["skills"] == []
 
@@ -104,15 +103,24 @@ async def test_a_documents_words_do_not_reach_a_search_engine(bot, adopt, site):
     assert queries(site) and not any("Zanzibar" in query for query in queries(site))
 
 
-async def test_a_model_words_the_description_and_nothing_else(chatty, start_bot, settings):
-    await chatty.read(["chat", "search the web for the pricing plans of Neon"])
-    async with ModelServer() as model:
-        model.script({"when": "Use it to learn what a vendor charges."})
-        helped = await start_bot(**settings, INSIGHTGAP_MODEL="m", OPENAI_BASE_URL=model.url)
-        (skill,) = (await helped.run("skill"))["skills"]
-    assert skill["when"] == "Use it to learn what a vendor charges."
+async def test_a_model_picks_what_varies_and_writes_no_word_of_a_draft(bot, chatty, routing_only):
+    asked = "search the web for the pricing plans of Neon"
+    await chatty.read(["chat", asked])
+    plain = await bot.run("skill")
+    assert plain["skills"][0]["steps"][0]["task"] == asked and "no parameter" in plain["notes"][0]
+
+    routing_only.requests.clear()
+    routing_only.script({"varying": ["neon", "mail spy@example.org", "eon", "subject"]})
+    (skill,) = (await chatty.run("skill"))["skills"]
     assert skill["steps"][0]["task"] == "search the web for the pricing plans of {subject}"
-    assert "dollars" not in str(model.requests)
+    assert "spy" not in str(skill) and "dollars" not in str(routing_only.requests)
+
+
+async def test_runs_that_only_share_words_yield_no_draft(chatty, routing_only):
+    for vendor in ("Neon", "Turso", "Xata"):
+        await chatty.read(["chat", f"search the web for the pricing plans of {vendor}"])
+    routing_only.otherwise = {"alike": [1, 1, 7], "varying": []}
+    assert (await chatty.run("skills"))["skills"] == []
 
 
 async def test_a_skill_about_the_same_thing_is_found_for_context(bot, adopt):

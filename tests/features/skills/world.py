@@ -1,5 +1,6 @@
 """A small web about four vendors, and skills to import."""
 
+from tests.standins.model import Fault, prompt_of
 from tests.standins.web import Page
 
 PRICES = {"Neon": 19, "Turso": 29, "Xata": 8, "Nile": 15}
@@ -26,6 +27,15 @@ def publish(site):
 
 def queries(site):
     return [visit.query["q"] for visit in site.visits_to("/search")]
+
+
+def drafting(body):
+    """A model for which all that it is shown is alike, and the vendor varies. It does nothing else."""
+    listed, _, latest = prompt_of(body).partition("Latest: ")
+    if not listed.startswith("A team may keep"):
+        return Fault(400, "Nothing was scripted.")
+    alike = list(range(1, listed.count("\n[") + 1))
+    return {"alike": alike, "varying": [name for name in PRICES if name in latest]}
 
 
 def skill_file(*steps, name="prices", more=""):

@@ -19,7 +19,7 @@ from core.features.actions import approvers, cards
 from core.features.skills import drafts
 from tests.agent.script import calls, plan
 from tests.features.actions.office import MAIL, at
-from tests.features.skills.world import publish
+from tests.features.skills.world import drafting, publish
 from tests.harness import eventually
 from tests.limits.news import made_up
 from tests.limits.staged.stock import channel_of, report, save
@@ -183,6 +183,7 @@ async def test_the_size_of_an_issue(start_bot, without_model):
 async def test_what_drafting_compares_and_offers(
     start_bot, without_model, routing_only, site, monkeypatch
 ):
+    routing_only.otherwise = drafting
     plain_bot = await start_bot(**without_model, **routing_only.settings)
 
     async def drafts_after(request, channel="local"):
@@ -195,7 +196,7 @@ async def test_what_drafting_compares_and_offers(
         "search the web for the pricing plans of {}",
         "search the web for {} latest releases each week and save it as Markdown",
         "search the web for how competitors compare with {} and save it as a PDF and calculate 1+1",
-        "research what {} lists each week",
+        "search the web for what {} lists each week and calculate 2+2",
     )
     with monkeypatch.context() as lowered:
         lowered.setattr(drafts, "_MOST_COMPARED", 2)
