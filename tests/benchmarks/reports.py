@@ -5,7 +5,7 @@
 One model writes both and is the reader. OPENAI_BASE_URL must be a server on 127.0.0.1, such as
 ../shared/tools/relay-model.py. Reports and the reader's reasons go to FOLDER, where one of the peer's
 that exists already is kept. "trial" is for working on the prompts, and "deep" for the cost of depth.
-Neither counts. The writer was changed after the reports on 1 to 6 were read, and 7 to 9 are held out.
+Neither counts. The prompts were written with 1 to 9. With no NAME, the six held-out questions are asked.
 """
 
 import asyncio
@@ -55,8 +55,32 @@ QUESTIONS = {
         "Should a low-risk adult take aspirin or a statin to prevent heart disease?",
     ),
     "deep": ("scifact", "Does vitamin D supplementation reduce the risk of cancer?"),
+    "10": ("scifact", "Which ways of helping people to stop smoking work best?"),
+    "11": (
+        "scifact",
+        "Should women take hormone therapy after the menopause, and what are its risks?",
+    ),
+    "12": (
+        "scifact",
+        "Is tight control of blood sugar better than standard control in type 2 diabetes?",
+    ),
+    "13": (
+        "drift",
+        "We are moving a service from requests to httpx. What behaves differently,"
+        " and how should we set timeouts and connection limits?",
+    ),
+    "14": (
+        "drift",
+        "Should we replace pip and pip-tools with uv in an existing project, and how do we migrate?",
+    ),
+    "15": (
+        "drift",
+        "We run pgvector 0.5.1 in production. Is it worth upgrading, and what are the risks?",
+    ),
 }
+HELD_OUT = ["10", "11", "12", "13", "14", "15"]
 FIRST_PORT = 18940  # Addresses are part of the prompts, and a relay answers a repeat for free.
+PEER_TRIES = 5
 READER = """Two reports answer this question: {question}
 
 Which would you rather be handed, and why? Reply with one JSON object:
@@ -86,16 +110,19 @@ def drift_corpus(folder):
 
 
 async def peer(server, name, report):
-    if not report.exists():
-        options = ["--url", server.url, "--question", QUESTIONS[name][1]]
+    """Its last call streams, and after two silent minutes it gives up and saves an empty report.
+    A relay keeps a reply that came too late, so the next try has it at once."""
+    options = ["--url", server.url, "--question", QUESTIONS[name][1], "--timeout", "3000"]
+    for _ in range(PEER_TRIES):
+        if report.exists() and report.read_text():
+            return report.read_text()
         with report.with_suffix(".json").open("w") as figures:
             process = await asyncio.create_subprocess_exec(
-                *(sys.executable, SHARED / "tools/peer-research.py", *options),
-                *("--report", report, "--timeout", "3000"),
+                *(sys.executable, SHARED / "tools/peer-research.py", *options, "--report", report),
                 stdout=figures,
             )
             assert await process.wait() == 0
-    return report.read_text()
+    raise TimeoutError(f"The peer wrote no report on question {name}.")
 
 
 async def ours(server, name, database_url, corpus, report):
@@ -157,4 +184,4 @@ if __name__ == "__main__":
     folder.mkdir(exist_ok=True)
     isolate_environment(os.environ)
     with temporary_cluster(durable=False) as cluster:
-        asyncio.run(main(model_url, cluster.url, folder, sys.argv[2:] or list("123456789")))
+        asyncio.run(main(model_url, cluster.url, folder, sys.argv[2:] or HELD_OUT))
