@@ -66,6 +66,13 @@
   line-of(piece.line),
 )))
 
+#let listing(code, origin) = {
+  show raw: set text(font: ("DejaVu Sans Mono", ..content.fonts), 8.5pt)
+  let lines = raw(code.first().spans.first().text, block: true)
+  block(width: 100%, fill: wash, inset: 9pt, radius: 3pt, below: 0.6em, lines)
+  block(above: 0.6em, text(8.5pt, fill: muted, line-of(origin)))
+}
+
 #let parts = (
   title: lines => block(below: 1.1em, {
     block(below: 1.2em, rect(width: 2.2cm, height: 3.5pt, fill: accent))
@@ -100,5 +107,6 @@
 #for piece in content.pieces {
   if piece.kind == "grid" { grid-of(piece) }
   else if piece.kind == "reference" { reference(piece) }
+  else if piece.kind == "code" { listing(..piece.lines) }
   else { parts.at(piece.kind)(piece.lines.map(line-of)) }
 }

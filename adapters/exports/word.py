@@ -31,6 +31,7 @@ _STYLES = {
     "bullets": "List Bullet",
     "numbered": "List Number",
     "quote": "Quote",
+    "code": "Code",
     "source": "Source",
     "origin": "Note",
     "closing": "Note",
@@ -76,7 +77,7 @@ class _Writer:
         paragraphs = [self._file.add_paragraph(style=_STYLES[part.kind]) for _ in part.lines]
         for paragraph, line in zip(paragraphs, part.lines, strict=True):
             _write(paragraph, line)
-        if part.kind == "quote":
+        if part.kind in ("quote", "code"):
             paragraphs[-1].style = "Quote Source"
         if part.kind == "numbered":
             self._count_from_one(paragraphs)
@@ -113,6 +114,7 @@ class _Writer:
         for name, size, before, after in (
             ("Lead", 12.5, 0, 12),
             ("Note", 9, 0, 6),
+            ("Code", 9, 0, 2),
             ("Cell", 9.5, 3, 3),
             ("Quote Source", 9, 0, 10),
             ("Source", 11, 10, 0),
@@ -122,8 +124,9 @@ class _Writer:
             style.base_style, style.font.size = styles["Normal"], Pt(size)
             style.paragraph_format.space_before = Pt(before)
             style.paragraph_format.space_after = Pt(after)
+        styles["Code"].font.name = "Consolas"
         styles["Note"].font.color.rgb = styles["Quote Source"].font.color.rgb = _MUTED
-        for name in ("Quote", "Quote Source", "Reference"):
+        for name in ("Quote", "Code", "Quote Source", "Reference"):
             styles[name].paragraph_format.left_indent = Cm(1)
         styles["Reference"].paragraph_format.first_line_indent = Cm(-1)
         styles["Quote"].paragraph_format.space_after = Pt(2)

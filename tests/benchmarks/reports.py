@@ -20,6 +20,7 @@ from urllib.parse import urlsplit
 
 import httpx
 
+from core.features.research import searches
 from tests.harness import started
 from tests.machine import SHARED, isolate_environment, temporary_cluster
 from tests.standins.loopback import loopback
@@ -183,5 +184,7 @@ if __name__ == "__main__":
     model_url, folder = os.environ["OPENAI_BASE_URL"], Path(sys.argv[1]).resolve()
     folder.mkdir(exist_ok=True)
     isolate_environment(os.environ)
+    # All runs share this process, where a page would be late only for waiting behind the others.
+    searches._PATIENT_SECONDS = searches._LONGEST_SECONDS = 600
     with temporary_cluster(durable=False) as cluster:
         asyncio.run(main(model_url, cluster.url, folder, sys.argv[2:] or HELD_OUT))

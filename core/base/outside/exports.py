@@ -44,7 +44,8 @@ class Heading:
 @dataclass(frozen=True, slots=True)
 class Paragraph:
     prose: Prose
-    look: Literal["plain", "lead", "note"] = "plain"  # lead: the answer. note: small print.
+    # lead: the answer. note: small print. code: lines that were copied from what it cites.
+    look: Literal["plain", "lead", "note", "code"] = "plain"
     kind: Literal["paragraph"] = "paragraph"
 
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from core.base.chat.layout.markdown import inline
+from core.base.chat.layout import markdown
 from core.base.chat.layout.tidy import tidy_text, web_address, words
-from core.base.chat.message import Span, Text, text, with_code
+from core.base.chat.message import CodeBlock, Message, Span, Text, text, with_code
 from core.base.outside.exports import (
     Block,
     Bullets,
@@ -18,9 +18,11 @@ from core.base.outside.exports import (
     Prose,
     Quote,
     Source,
+    Statement,
     Table,
+    statement,
 )
-from core.base.text.plain import one_line
+from core.base.text.plain import clean, one_line
 
 REMOVED = "This source was removed."
 
@@ -48,11 +50,11 @@ Line = tuple[Phrase, ...]
 
 @dataclass(frozen=True, slots=True)
 class TextPart:
-    """It has one line, except a list, and a quote, whose second line names its source."""
+    """It has one line, except a list, and a quote or code, whose second line names its source."""
 
     kind: Literal[
         "title", "subtitle", "heading", "subheading", "plain", "lead", "note", "bullets",
-        "numbered", "quote", "source", "origin", "closing",
+        "numbered", "quote", "code", "source", "origin", "closing",
     ]  # fmt: skip
     lines: tuple[Line, ...]
 
@@ -105,6 +107,8 @@ class _Layout:
                 return TextPart(
                     "heading" if block.level == 1 else "subheading", (_line(block.text),)
                 )
+            case Paragraph(look="code"):
+                return self._code(block.prose[0])
             case Paragraph():
                 return TextPart(block.look, (self._prose(block.prose),))
             case Bullets():
@@ -129,6 +133,12 @@ class _Layout:
         rows += [tuple(map(self._prose, row)) for row in table.rows]
         width = max(map(len, rows))
         return Grid(tuple(row + ((),) * (width - len(row)) for row in rows)) if width else None
+
+    def _code(self, said: Statement) -> TextPart:
+        sources = dict.fromkeys(self._cited[n][0] for n in said.cites if n in self._cited)
+        names = [piece for each in sources for piece in ("— ", _named(each, "plain"), " ")]
+        lines = Phrase((Span(clean(words(said.text))),))
+        return TextPart("code", ((lines,), self._prose((statement(*names, cites=said.cites),))))
 
     def _quote(self, source: Source, cited: Cited) -> TextPart:
         mark = (self._marks[cited.n],)
@@ -169,10 +179,12 @@ def _by_source(document: Document, on_paper: bool) -> Iterator[Piece]:
         named = _line(_named(source, "bold"), *_facts(source, on_paper))
         yield Reference(n, _line(REMOVED) if source.removed else named)
     yield TextPart("heading", (_line(document.quotes_heading),))
+    code = [b for b in document.blocks if isinstance(b, Paragraph) and b.look == "code"]
+    shown = {n for block in code for said in block.prose for n in said.cites}
     for n, source in numbered:
-        if not source.removed:
+        if not source.removed and (quotes := [q for q in source.quotes if q.n not in shown]):
             yield TextPart("note", (_line(Span(f"Source {n}", "bold")),))
-            yield TextPart("bullets", tuple(_line(*with_code(_quoted(q))) for q in source.quotes))
+            yield TextPart("bullets", tuple(_line(*with_code(_quoted(q))) for q in quotes))
 
 
 def _facts(source: Source, on_paper: bool = True) -> list[Span]:
@@ -226,8 +238,14 @@ def _piece(piece: Piece) -> str:
             )
         case TextPart(kind="quote"):
             return "\n>\n".join(f"> {_markdown_line(line)}" for line in piece.lines)
+        case TextPart(kind="code", lines=((code,), origin)):
+            return f"{_fenced(words(code.spans))}\n\n{_markdown_line(origin)}"
         case TextPart():
             return _OPENINGS.get(piece.kind, "") + _markdown_line(piece.lines[0])
+
+
+def _fenced(code: str) -> str:
+    return markdown.to_markdown(Message(blocks=(CodeBlock(code),))).rstrip()
 
 
 def _markdown_line(line: Line) -> str:
@@ -235,7 +253,9 @@ def _markdown_line(line: Line) -> str:
 
 
 def _markdown_phrase(phrase: Phrase) -> str:
-    words = _BARE_ADDRESS.sub(lambda m: "\\" * bool(m["mark"]) + m[0], inline(phrase.spans))
+    words = _BARE_ADDRESS.sub(
+        lambda m: "\\" * bool(m["mark"]) + m[0], markdown.inline(phrase.spans)
+    )
     return f"{words} {''.join(f'[{n}]' for n in phrase.cites)}".strip()
 
 

@@ -3,11 +3,12 @@
 import asyncio
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from core.base.models.chat import Tier
 from core.base.runs.run import Run
 from core.base.services import Services
-from core.base.text.sentences import Excerpt, Sentence, sentences_of
+from core.base.text.sentences import Excerpt, Sentence
 from core.base.text.terms import language_of, words
 from core.features.answers.claims import Claim
 from core.features.answers.verdicts import Finding as Verdict
@@ -23,6 +24,7 @@ from core.features.research.notebook import (
     findings_of,
 )
 from core.features.research.plan import asking, searched_for
+from core.features.research.searches import units_in
 from core.features.research.writeup import HOW_TO_WRITE_UP, Pair, WriteUp, set_out
 from core.knowledge.evidence.relate import Relation, relate, relate_plainly
 from core.knowledge.evidence.sources import Evidence
@@ -32,15 +34,22 @@ from core.knowledge.memory.preferences import preferences_of
 WRITTEN, _CONFLICTS, _VERDICT = "written:report", "written:conflicts", "written:verdict"
 
 _INSTRUCTIONS = f"""
-Write a research report for a colleague who has to act on it. It has about {{words}} words: fewer if
-the sources are thin, and more if the question needs a complete list. Organize it by what they need
-to know, and never source by source. Weigh the evidence: say what kind each piece is, how large, how
-old (if told) and about whom, give its key figures and what they mean, and explain why sources differ.
-Leave out what does not bear on the question. Where things are compared, or many are alike in form, give
-a table after a sentence that says what it shows. End with a section on what to do, if there is any.
+Write a research report for a colleague who has to decide or act on it, and who will read nothing
+else. It has about {{words}} words, and more if the question needs a complete list.
+Settle first what an expert would tell them, and let that give the sections, in the order of the
+question: never let what the sources happen to cover set the outline. The first section is the very
+thing that was asked for: the options side by side, the effect and its size, the list of what changes,
+or the setup itself. Every part of the question gets a full answer, with the reasons: explain how a
+thing works or why results differ wherever that helps to decide.
+Use all that the sources have on the question. For a study, say what kind it is, how large and about
+whom, give its key figures, absolute ones above all, and say what they mean. For software, give the
+exact names, versions, defaults and remedies, and show the code or configuration that is needed.
+Leave out a source that is beside the point, however few that leaves, and do not mention it.
+Where things are compared, or many are alike in form, give a table. End with what to do: for each
+kind of case if the advice differs, or as steps in order, with how to tell that it worked.
 If the question is about the present, go by the newest sources, give their dates, and say that there
-may be something newer. You have only the parts of a page that are listed, and "(…)" marks a cut in
-one. A search marked "(in vain)" brought nothing new that helps.
+may be something newer. Where an older source is outdated, give what holds now.
+You may have only parts of a page. A search marked "(in vain)" brought nothing new that helps.
 {HOW_TO_WRITE_UP}"""
 _SETTING = """
 Here OURS and THEIRS are the same lines, which one report draws on, and neither is newer. Give only
@@ -50,7 +59,7 @@ A later version that changes something, or a study of other people or doses, is 
 _MOST_EARLIER = 2
 _MOST_CONFLICTS = 3
 _CLOSEST = 3
-_COMPARED_CHARS = 10_000  # Of the best findings. Both sides hold them, so they are paid for twice.
+_COMPARED_CHARS = 5000  # Of the best findings. Both sides hold them, so they are paid for twice.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -60,6 +69,7 @@ class Dossier:
     task: Assignment
     findings: Sequence[Finding]  # Best first, and those of earlier runs last.
     pages: Mapping[str, Visited]  # All that were read.
+    passages: Sequence[Excerpt]  # Of those pages, picked or not.
 
     @property
     def closest(self) -> tuple[Sentence, ...]:
@@ -71,18 +81,20 @@ class Dossier:
 
     @property
     def evidence(self) -> Evidence:
-        """The best findings come with the whole of their passages, as far as there is room."""
+        """The findings and, as far as there is room, their whole passages and then their pages."""
         picked = self.picked.within(self.task.effort.writing_chars).sentences
         room = self.task.effort.writing_chars - _length(picked)
         passages: dict[Excerpt, list[Sentence]] = {}
         for unit in picked:
             passages.setdefault(unit.excerpt, []).append(unit)
-        for passage, own in passages.items():
+        sources = list(dict.fromkeys(each.source for each in passages))
+        of_pages = [each for source in sources for each in self.passages if each.source == source]
+        for passage in dict.fromkeys([*passages, *of_pages]):
+            own = passages.get(passage, [])
             # A document's section may run over pages, and only its picked units know theirs.
-            whole = own if passage.origin else sentences_of(passage)
+            whole = own if passage.origin else units_in(passage)
             if (more := _length(whole) - _length(own)) <= room:
                 passages[passage], room = whole, room - more
-        sources = list(dict.fromkeys(each.source for each in passages))
         together = sorted(passages, key=lambda each: (sources.index(each.source), each.part))
         return Evidence(tuple(unit for each in together for unit in passages[each]))
 
@@ -152,6 +164,7 @@ async def dossier_of(run: Run) -> Dossier:
         task=task,
         findings=[*(each for each in own if each.source.source in best), *earlier],
         pages={url: page for each in readings for url, page in each.pages.items()},
+        passages=[p for each in readings for p in chain(*each.passages.values(), each.rest)],
     )
 
 

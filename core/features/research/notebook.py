@@ -39,9 +39,7 @@ class Effort:
     writing_chars: int  # What the writer reads.
     sources: int  # The most that a report cites.
     words: int  # About how long a report is.
-    skimmed_chars: int = (
-        0  # If given, a passage is picked by this much of it, and written from whole.
-    )
+    skimmed_chars: int  # A passage is picked by this much of it, and written from whole.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -126,6 +124,7 @@ class PagesRead:
 
     passages: Mapping[int, Sequence[Excerpt]] = field(default_factory=dict)  # Best first.
     pages: Mapping[str, Visited] = field(default_factory=dict)  # The new ones, by address.
+    rest: Sequence[Excerpt] = ()  # The other passages of short pages, should one be picked.
 
 
 @dataclass(frozen=True, slots=True)
@@ -287,26 +286,28 @@ EFFORTS = {
         writing_chars=6000,
         sources=8,
         words=300,
+        skimmed_chars=1500,
     ),
     "thorough": Effort(
         queries=6,
         aspects=3,
-        pages=30,
+        pages=40,
         rounds=2,
-        reading_chars=40_000,
-        writing_chars=30_000,
-        sources=20,
-        words=900,
+        reading_chars=26_000,
+        writing_chars=60_000,
+        sources=24,
+        words=1200,
+        skimmed_chars=320,
     ),
     "deep": Effort(
         queries=8,
         aspects=5,
         pages=40,
         rounds=3,
-        reading_chars=44_000,
-        writing_chars=32_000,
+        reading_chars=20_000,
+        writing_chars=60_000,
         sources=30,
-        words=1400,
-        skimmed_chars=500,
+        words=1500,
+        skimmed_chars=250,
     ),
 }

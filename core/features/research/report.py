@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import date
 
 from core.base.chat import message
+from core.base.chat.layout.tidy import words
 from core.base.chat.message import Button, Form, Question, bold
 from core.base.outside.exports import Block, Document, Heading, Paragraph, Quote, Source, statement
 from core.base.text.links import host_of
@@ -93,8 +94,8 @@ def _judged(verdict: Verdict, setter: Setter) -> Iterator[Block]:
     yield Paragraph((statement(bold(LABELS[verdict.verdict]), ": ", verdict.claim.text),), "lead")
     documents = [each.excerpt.origin for each in verdict.quoted if each.excerpt.origin]
     for remark in remarks(verdict):
-        words = remark.replace("The documents", "The sources")
-        yield Paragraph((statement(words, drew_on=documents),))
+        said = remark.replace("The documents", "The sources")
+        yield Paragraph((statement(said, drew_on=documents),))
     sides = {"For": verdict.supporting, "Against": verdict.opposing, "": verdict.closest}
     for side, sentences in sides.items():
         if side and verdict.supporting and verdict.opposing:
@@ -121,6 +122,8 @@ def opening(document: Document) -> Iterator[message.Block]:
         match block:
             case Paragraph(look="note"):
                 yield message.footnote(*(span for said in block.prose for span in said.text))
+            case Paragraph(look="code"):
+                yield message.CodeBlock(words(block.prose[0].text))
             case Paragraph():
                 spans: list[str | message.Span] = []
                 for said in block.prose:
@@ -131,10 +134,10 @@ def opening(document: Document) -> Iterator[message.Block]:
             case Quote() if not cited[block.n][0].removed:
                 source, quote = cited[block.n]
                 name = message.link(shorten(source.title or source.name, _NAME_CHARS), source.url)
-                words = shorten(quote.quote, _QUOTE_CHARS_IN_CHAT)
+                quoted = shorten(quote.quote, _QUOTE_CHARS_IN_CHAT)
                 placed = source.document_id and quote.where not in ("", source.title)
                 where = f", {shorten(quote.where, _NAME_CHARS)}" if placed else ""
-                yield message.Quote(words, message.text(f"[{marks[block.n]}] ", name, where))
+                yield message.Quote(quoted, message.text(f"[{marks[block.n]}] ", name, where))
 
 
 def report_buttons(saved: Artifact) -> tuple[Button, ...]:

@@ -17,7 +17,7 @@ from core.base.runs.run import Run
 from core.base.services import Services
 from core.base.text.links import host_of
 from core.base.text.plain import count, shorten
-from core.base.text.sentences import Excerpt, Sentence
+from core.base.text.sentences import Excerpt, Sentence, sentence_spans
 from core.base.text.terms import terms
 from core.features.research.copies import original_of, sketch
 from core.features.research.notebook import (
@@ -39,6 +39,7 @@ _ENGINES_WEIGHT = 2  # Against 1 for the passage and 1 for its whole page.
 _RECENT_WEIGHT = 2  # For a page of today, where the question is about the present.
 _HALVED_AT_DAYS = 180
 MOST_CHARS_OF_A_PAGE = 300_000
+_SHORT_PAGE = 12  # passages
 
 Standing = dict[str, float]  # From 0 to 1 for each address, by its place in the results.
 
@@ -105,9 +106,9 @@ class Round:
             await self._notebook.note(note, partial=False)
         new = await asyncio.to_thread(_visited, read.values(), known)
         originals = [page for url, page in read.items() if not (known | new)[url].copy_of]
-        passages = await asyncio.to_thread(self._passages, originals, standings, earlier)
-        await self._trace(new, passages)
-        return PagesRead(passages=passages, pages=new)
+        reading = await asyncio.to_thread(self._passages, originals, standings, earlier)
+        await self._trace(new, reading.passages)
+        return replace(reading, pages=new)
 
     async def _standings(self) -> dict[int, Standing]:
         queries = [query for some in self._agenda.queries.values() for query in some]
@@ -188,7 +189,7 @@ class Round:
         pages: Sequence[WebPage],
         standings: Mapping[int, Standing],
         earlier: Sequence[PagesRead],
-    ) -> dict[int, list[Excerpt]]:
+    ) -> PagesRead:
         """The aspects take turns at their best, until the round has enough. None is read twice."""
         pool = Pool(pages, self._today if self._agenda.recent else None)
         rankings = {
@@ -203,10 +204,14 @@ class Round:
                 if passage := next(best, None):
                     owners[passage] = aspect
         room = self._task.effort.reading_chars // (1 if self._number == 1 else 2)
-        kept = list(within(owners, room))
+        kept = list(within(owners, room, self._task.effort.skimmed_chars))
         sources = list(dict.fromkeys(each.source for each in kept))
         kept.sort(key=lambda each: (sources.index(each.source), each.part))
-        return {aspect: [each for each in kept if owners[each] == aspect] for aspect in standings}
+        short = (p for p in pool.passages if p.source in sources and p.part[1] <= _SHORT_PAGE)
+        return PagesRead(
+            passages={aspect: [p for p in kept if owners[p] == aspect] for aspect in standings},
+            rest=[each for each in short if each not in kept and each not in seen],
+        )
 
     async def _trace(
         self, pages: Mapping[str, Visited], passages: Mapping[int, Sequence[Excerpt]]
@@ -278,26 +283,26 @@ class Pool:
     def __init__(self, pages: Sequence[WebPage], today: date | None) -> None:
         """Given `today`, recent pages come first."""
         self._recency = {page.url: _recency(page.dated, today) for page in pages}
-        self._passages = [
+        self.passages = [
             replace(passage, part=(nth, len(of_page)))
             for of_page in (list(_passages(page)) for page in pages)
             for nth, passage in enumerate(of_page, start=1)
         ]
         self._urls = [page.url for page in pages]
-        own = [terms(passage.text) for passage in self._passages]
+        own = [terms(passage.text) for passage in self.passages]
         titles = {page.url: terms(page.title) for page in pages}
         whole = {url: list(title) for url, title in titles.items()}
-        for passage, words in zip(self._passages, own, strict=True):
+        for passage, words in zip(self.passages, own, strict=True):
             whole[passage.source] += words
         self._by_page = Texts([whole[url] for url in self._urls])
         self._by_passage = Texts(
-            [titles[each.source] + words for each, words in zip(self._passages, own, strict=True)]
+            [titles[each.source] + words for each, words in zip(self.passages, own, strict=True)]
         )
 
     def best(self, query: str, standing: Mapping[str, float]) -> list[Excerpt]:
         """Those that share a term with the query, of the pages that the engines gave a `standing`."""
         of_page = dict(zip(self._urls, self._by_page.scores(query), strict=True))
-        scored = zip(self._passages, self._by_passage.scores(query), strict=True)
+        scored = zip(self.passages, self._by_passage.scores(query), strict=True)
         match = {p: own + of_page[p.source] for p, own in scored if own and p.source in standing}
         # Only a page's head start wears off with each further passage. How well it matches does
         # not, or one long page on the very subject would lose to many that are beside it.
@@ -309,14 +314,25 @@ class Pool:
         return sorted(match, key=lambda each: -match[each] - left[each])
 
 
-def within(passages: Iterable[Excerpt], room_chars: int) -> Iterator[Excerpt]:
-    """As many as a prompt has room for."""
+def within(passages: Iterable[Excerpt], room_chars: int, each_chars: int) -> Iterator[Excerpt]:
+    """As many as a prompt has room for, if it shows this much of each."""
     for passage in passages:
         # A character of Chinese costs about as many tokens as its three bytes of English would.
-        size = len(passage.text.encode()) + _HEADING_CHARS
+        size = len(passage.text[:each_chars].encode()) + _HEADING_CHARS
         if size <= room_chars:
             room_chars -= size
             yield passage
+
+
+def units_in(passage: Excerpt) -> list[Sentence]:
+    """What a model can point at: each sentence, and each block of code whole."""
+    units, at, length = [], 0, len(passage.text)
+    for start, end in (*passage.code, (length, length)):
+        spans = sentence_spans(passage.text[at:start])
+        units += [Sentence(passage, at + first, at + last) for first, last in spans]
+        units += [Sentence(passage, start, end)] * (start < end)
+        at = end
+    return units
 
 
 def best_sentence(sentences: Iterable[Sentence], query: str) -> Sentence | None:

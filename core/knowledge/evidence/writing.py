@@ -6,6 +6,7 @@ the strict word rules decide.
 """
 
 import asyncio
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
@@ -337,8 +338,11 @@ def _copied(written: str, cited: Sequence[Sentence]) -> str:
     """The cited code. Where a source does not mark its code, the lines that the writer repeated."""
     if blocks := [each.text for each in cited if each.is_code]:
         return "\n".join(blocks)
-    lines = written.strip()
-    return lines if any(lines in each.excerpt.text for each in cited) else ""
+    repeated = re.compile(r"\s+".join(map(re.escape, written.split())))
+    found = next(filter(None, (repeated.search(each.excerpt.text) for each in cited)), None)
+    lines = found[0] if found else ""
+    # Such a source has often lost the indentation too, which the writer may put back.
+    return written.strip() if re.sub(r"\n\s+", "\n", written.strip()) == lines else lines
 
 
 def _spelled(results: Iterable[float | date | None]) -> str:

@@ -15,6 +15,7 @@ from core.base.outside.exports import (
 
 LONG_URL = "https://example.org/benchmarks/" + "a1b2c3d4e5" * 14 + "?run=7&view=all"
 GUIDE = "https://example.org/guide"
+SQL = "CREATE INDEX ON items\n    USING hnsw (embedding vector_l2_ops);"
 
 
 def said(*pieces, cites=()):
@@ -41,6 +42,7 @@ def report(title="Should we move our search to pgvector?"):
             Paragraph(answer, "lead"),
             Heading("Findings"),
             Bullets(findings),
+            Paragraph(said(SQL, cites=[2]), "code"),
             Heading("The options", 2),
             Table(("Option", "Why", "Latency"), options),
             Heading("Disagreements"),
@@ -90,6 +92,7 @@ def everywhere(words):
         subtitle=words,
         blocks=(
             *(Heading(words), Paragraph(prose), Bullets((prose,)), Quote(1)),
+            Paragraph(prose[:1], "code"),
             Table((words, "b"), ((prose, prose),)),
         ),
         sources=(source,),

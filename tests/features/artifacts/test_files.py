@@ -18,7 +18,7 @@ from core.base.chat.message import link
 from core.base.outside.exports import Bullets, Document, Paragraph, Quote, Table
 from core.base.text.plain import one_line
 from core.features.artifacts.layout import to_markdown
-from tests.features.artifacts.samples import GUIDE, LONG_URL, chinese, everywhere, report, said
+from tests.features.artifacts.samples import GUIDE, LONG_URL, SQL, chinese, everywhere, report, said
 
 MARKUP = [
     *('#image("x.png")', '#import "@preview/a:1.0.0"', "#panic()", "$x$", "<source-1>", "@a"),
@@ -53,6 +53,7 @@ def test_a_report_as_markdown_has_its_markers_table_and_sources():
     assert markdown.startswith("# Should we move our search to pgvector?\n")
     assert "| pgvector | Runs in the database that we have. [1] | 12 ms |" in markdown
     assert f"1. Read [the guide]({GUIDE}).\n2. Try it." in markdown
+    assert f"```\n{SQL}\n```" in markdown
     assert "- [2] “Building the index took four hours.” (p. 4)" in markdown
 
 
@@ -63,7 +64,7 @@ def test_a_report_as_pdf_has_an_outline_and_links_and_stays_within_its_margins()
     outline = [(each.level, each.get_title()) for each in pypdfium2.PdfDocument(pdf).get_toc()]
     assert outline[:3] == [(0, "Findings"), (1, "The options"), (0, "Disagreements")]
     assert addresses_in(pdf) == {GUIDE, LONG_URL} and exported.notes == ()
-    assert LONG_URL in "".join(text_of(pdf).split())
+    assert LONG_URL in "".join(text_of(pdf).split()) and "USING hnsw" in text_of(pdf)
     right_edges = [page.get_rect(n)[2] for page in pages_of(pdf) for n in range(page.count_rects())]
     assert max(right_edges) < 530
 
@@ -73,7 +74,7 @@ def test_a_report_as_docx_has_real_headings_tables_lists_and_links():
 
     styled = [(each.style.name, each.text) for each in word.paragraphs]
     assert {("Heading 1", "Findings"), ("Heading 2", "The options")} < set(styled)
-    assert ("List Number", "Try it.") in styled
+    assert {("List Number", "Try it."), ("Code", SQL)} < set(styled)
     assert [cell.text for cell in word.tables[0].rows[0].cells] == ["Option", "Why", "Latency"]
     links = [each for paragraph in word.paragraphs for each in paragraph.hyperlinks]
     assert {each.address for each in links} == {"", GUIDE, LONG_URL}
@@ -116,7 +117,8 @@ def test_outside_text_is_never_markdown(words):
     kinds, shown = structure(markdown)
     assert kinds == structure(to_markdown(everywhere("z")))[0]
     assert shown.count(one_line(words)) >= 14
-    assert not re.search(r"(?<!\\)://|www\.", markdown)  # GitHub would link these.
+    outside_code = re.sub(r"(?ms)^(```+)$.*?^\1$", "", markdown)
+    assert not re.search(r"(?<!\\)://|www\.", outside_code)  # GitHub would link these.
 
 
 @settings(derandomize=True, deadline=None, max_examples=10)

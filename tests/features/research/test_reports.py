@@ -104,22 +104,60 @@ async def test_a_comparison_is_a_table_with_one_mark_for_each_source(bot, model)
 
 
 async def test_general_knowledge_is_marked_and_brings_no_figure_address_or_command(bot, model):
-    known = "Small boards slow down when they get hot."
-    made_up = [
-        *("It throttles at 85 degrees.", "It loses forty percent of its speed."),
-        *("See cooling.example for fans.", "Run `kestrelctl cool` first."),
-    ]
-    leaning = {"kind": "judgement", "text": "From general knowledge, keep it under 85 degrees."}
-    write = model.steps["sections"]
-    model.steps["sections"] = lambda body: {
-        **write(body),
-        "general": [f"{known} [1]", *made_up],
-        "conclusion": [*citing(body, "GB"), leaning],
-    }
+    def general(text, kind="text", **more):
+        return {"kind": kind, "text": text, "general": True, **more}
+
+    def writing(body):
+        made_up = [
+            *("It throttles at 85 degrees.", "It loses forty percent of its speed."),
+            *("See cooling.example for fans.", "Run `kestrelctl cool` first."),
+        ]
+        parts = [
+            *citing(body, "15 watts"),
+            general("Small boards slow down when they get hot."),
+            *map(general, made_up),
+            *(general(row, "row") for row in ("Cooling | Noise", "A fan | Audible")),
+        ]
+        leaning = {"kind": "judgement", "text": "Keep it under 85 degrees."}
+        return {
+            "sections": [{"heading": "Heat", "parts": parts}],
+            "conclusion": [*citing(body, "GB"), leaning],
+        }
+
+    model.steps["sections"] = writing
     report = (await research(bot))["report"]
-    general = section(report, "General knowledge (not from the sources, and not verified)")
-    assert general.strip() == f"- {known}"
-    assert "is not verified" in section(report, "Answer") and "85 degrees" not in report
+    assert section(report, "Heat").strip().splitlines() == [
+        f"{POWER} [2] Small boards slow down when they get hot.†",
+        *("", "| Cooling | Noise |", "| --- | --- |", "| A fan | Audible† |"),
+    ]
+    assert "† Rests on general knowledge" in section(report, "Answer") and "85 deg" not in report
+
+
+CONFIG = "kestrel:\n  memory: 8 GB\n  fan: on"
+
+
+@pytest.mark.parametrize("marked", [True, False])
+async def test_code_is_copied_from_its_page_and_never_from_memory(bot, web, model, marked):
+    lines = "".join(f"<p>{line}</p>" for line in CONFIG.splitlines())
+    code = f"<pre><code>{CONFIG}</code></pre>" if marked else lines
+    web.pages.clear()
+    web.publish("setup", "Setup", "memory")
+    web.site.serve("/setup", f"<html><body><article><p>{REVIEW}</p>{code}</article>")
+
+    def writing(body):
+        (memory,) = citing(body, MEMORY)
+        (first,) = citing(body, "(code)" if marked else "kestrel:")
+        copied = {**first, "kind": "code", "text": "" if marked else CONFIG}
+        recalled = {**memory, "kind": "code", "text": "kestrelctl cool", "general": True}
+        return {
+            "sections": [{"heading": "Setup", "parts": [recalled, copied]}],
+            "conclusion": [memory],
+        }
+
+    model.steps["sections"] = writing
+    report = (await research(bot))["report"]
+    assert section(report, "Setup").strip().startswith(f"```\n{CONFIG}\n```\n\n— [")
+    assert "kestrelctl" not in report and "kestrel:" not in section(report, "Appendix: quotes")
 
 
 async def test_a_list_is_quoted_in_the_words_of_its_page_and_without_its_heading(bot, web, model):
@@ -158,6 +196,14 @@ async def test_a_long_page_on_the_subject_is_read_before_many_beside_it(bot, web
     await research(bot, "--effort", "quick", question="How does Heron tuning work?")
     (writing,) = (prompt_of(body) for body in model.requests if step_of(body) == "sections")
     assert 0 < writing.find("(part 3 of 8)") < writing.find("(part 8 of 8)")
+
+
+async def test_the_writer_reads_the_whole_of_a_page_of_which_one_line_was_picked(bot, web, model):
+    filler = " ".join(f"Then guest {n} went for a walk by the river." for n in range(8))
+    chapters = f"<h2>Power</h2><p>{POWER} {filler}</p><h2>Signing in</h2><p>Use a token. {filler}"
+    web.site.serve("/datasheet", f"<html><body><article>{chapters}</article>")
+    await research(bot)
+    assert "sections" in {step_of(b) for b in model.requests if "Use a token." in prompt_of(b)}
 
 
 async def test_a_question_about_the_present_goes_by_the_newest_page(bot, web, model):

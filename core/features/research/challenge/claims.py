@@ -127,7 +127,7 @@ def _claims(report: Document, blocks: Sequence[Block]) -> Iterator[ReportClaim]:
     said: list[Statement | Quote] = []
     for block in blocks:
         match block:
-            case Paragraph():
+            case Paragraph() if block.look != "code":
                 said += block.prose
             case Bullets():
                 said += [each for item in block.items for each in item]

@@ -193,7 +193,7 @@ def _new(
     """What bears on a claim, each sentence once, without those that the report quotes."""
     matching = (each.item for each in rank(doubt, passages, lambda p: p.text) if each.shares)
     firsts: dict[tuple[str, ...], Sentence] = {}
-    for line in (*at_home, *Evidence.of(*within(matching, _WEB_CHARS)).sentences):
+    for line in (*at_home, *Evidence.of(*within(matching, _WEB_CHARS, _WEB_CHARS)).sentences):
         firsts.setdefault(tuple(words(line.text)), line)
     quoted = {tuple(words(each.quote)) for _, each in case.report.document.cited().values()}
     return [line for wording, line in firsts.items() if wording not in quoted]

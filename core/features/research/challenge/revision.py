@@ -276,7 +276,7 @@ class Reviser:
 
     def _revised(self, block: Block) -> Iterator[Block]:
         match block:
-            case Paragraph():
+            case Paragraph() if block.look != "code":
                 yield replace(block, prose=self._prose(block.prose))
             case Bullets():
                 yield replace(block, items=tuple(map(self._prose, block.items)))
