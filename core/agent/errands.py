@@ -1,20 +1,25 @@
-"""A skill's steps as a plan. It takes no model, so a step that names no agent goes by its opening."""
+"""A skill's steps as a plan. It runs alike each time and with no model, so its steps have a form."""
 
 import re
 from collections.abc import Sequence
 
-from core.agent.agents.calls import OPENING
-from core.agent.plan import COURTESY, Step, points_back, with_theirs
+from core.agent.plan import Step, points_back, with_theirs
 from core.features.skills.records import SkillStep
 
-# Saved skills are written in these forms, which the manual lists.
+_COURTESY = r"(?i)^(?:(?:please|also|then|and|now|first|finally|(?:can|could|would) you),?\s+)*"
+# How a step that names no agent opens. Saved skills are written in these forms.
 _OPENINGS = {
-    "research": r"(?:do (?:some |a )?)?(?:(?:quick|deep)(?:ly)? )?research\b",
-    "web": r"(?:search|look|check)\b[^.?!]*?\b(?:the (?:web|internet)(?: for\b|\W*$)|online for\b)",
+    "research": r"(?:do (?:some |a )?)?(?:(?P<effort>quick|deep)(?:ly)? )?research\b"
+    r"(?: (?:on|about|into)\b)?",
+    "web": r"search (?:(?:on )?the (?:web|internet)|online) for\b"
+    r"|(?=(?:search|look|check)\b[^.?!]*?\b(?:the (?:web|internet)(?: for\b|\W*$)|online for\b))",
     "coding": r"(?:write|run|execute)\b[^,.\n]{0,30}?(?:\b(?:python|script|program)\b|```)",
-    "tools": OPENING,
+    "tools": r"(?:(?:e-?)?mail|send|forward|post(?! mortem)|submit|calculate|compute) "
+    r"|(?:open|create|file) an? (?:github )?issue\b|(?:list|read|delete) (?:the )?files?\b"
+    r"|(?:use|call) (?:the )?(?:tool )?\w+_\w+",
     "artifacts": r"(?:save|export)\b.*\b(?:pdf|docx|word|markdown|artifact)\b",
     "general": r"(?:read|open|fetch|summari[sz]e) https?://",
+    "documents": "",
 }
 _CHECKS = re.compile(r"(?:(?:double|fact|cross)[- ]?)?check\b|verify\b|confirm\b", re.IGNORECASE)
 
@@ -22,13 +27,24 @@ _CHECKS = re.compile(r"(?:(?:double|fact|cross)[- ]?)?check\b|verify\b|confirm\b
 def steps_for(given: Sequence[SkillStep]) -> list[Step]:
     steps: list[Step] = []
     for n, each in enumerate(given, start=1):
-        opening = _opening_of(each.task)
-        agent = each.agent or opening
-        web = not {agent, opening}.isdisjoint(("web", "research"))
-        follows = points_back(each.task) or agent == "artifacts"
-        needs = with_theirs(steps, range(1, n) if follows else ())
-        agent = "general" if agent == "web" else agent
-        steps.append(Step(n=n, agent=agent, task=each.task, needs=needs, web=web))
+        task = re.sub(_COURTESY, "", each.task)
+        form, opening = next(
+            (form, found)
+            for form, pattern in _OPENINGS.items()
+            if (found := re.match(pattern, task, re.IGNORECASE | re.DOTALL))
+        )
+        agent, searches = each.agent or form, form in ("web", "research")
+        follows = points_back(task) or agent == "artifacts"
+        steps.append(
+            Step(
+                n=n,
+                agent="general" if agent == "web" else agent,
+                task=task[opening.end() :].strip(" :") if searches else task,
+                needs=with_theirs(steps, range(1, n) if follows else ()),
+                web=searches or agent in ("web", "research"),
+                effort=(opening.groupdict().get("effort") or "").lower(),
+            )
+        )
     return steps
 
 
@@ -36,10 +52,3 @@ def agent_of(step: Step) -> str:
     """Skills, and plans that were stored earlier, give a check to the documents agent."""
     checks = step.agent == "documents" and step.refers_back is None and _CHECKS.match(step.task)
     return "verify" if checks else step.agent
-
-
-def _opening_of(task: str) -> str:
-    for agent, opening in _OPENINGS.items():
-        if re.match(rf"{COURTESY}(?:{opening})", task, re.IGNORECASE | re.DOTALL):
-            return agent
-    return "documents"

@@ -11,12 +11,12 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.types import Command, Send
 from pydantic import BaseModel
 
+from core.agent.agents import answers, features, tools
 from core.agent.errands import agent_of
 from core.agent.job import MOST_RETRIES, AgentJob, MustWait
 from core.agent.plan import (
     ERASED,
     SUMMARY,
-    Asked,
     Step,
     Work,
     asked_of,
@@ -27,17 +27,30 @@ from core.agent.plan import (
     work_key,
     work_of,
 )
-from core.agent.planner import AGENTS, is_in, make_plan
+from core.agent.planner import is_in, make_plan
 from core.base.chat.message import Bullets, Message, bold, paragraph, say, text
 from core.base.chat.request import Result, messages_of, problem_message
 from core.base.errors import Problem
-from core.base.models.chat import Tier
+from core.base.models.chat import Shape, Tier
 from core.base.runs.nodes import node
 from core.base.runs.records import outbox_key
 from core.base.runs.run import Run
 from core.base.services import Services
 from core.base.text.plain import count, shorten
 from core.features.actions.calls import withdraw_all
+
+# The names are a stored format. The router offers all but the last, which earlier plans may have.
+_AGENTS = {
+    "documents": answers.use_documents,
+    "verify": answers.verify,
+    "general": answers.answer_generally,
+    "vision": answers.look_at_images,
+    "research": features.research,
+    "artifacts": features.make_artifact,
+    "tools": tools.call_tools,
+    "coding": tools.write_code,
+    "learning": features.make_roadmap,
+}
 
 GateVerdict = Literal["continue", "retry", "degrade", "wait"]
 
@@ -83,7 +96,7 @@ class AgentState(TypedDict, total=False):
 
 
 class Reflection(BaseModel):
-    advice: str
+    advice: str = ""
 
 
 class Evaluation(BaseModel):
@@ -184,8 +197,11 @@ async def _gate(services: Services, run: Run, turn: StepAttempt) -> AgentState:
     verdict = await _verdict(run, work, turn["attempt"])
     await run.verdict(verdict)
     if verdict == "retry":
-        advice = await _reflect(services, run, steps[n - 1].task, work) if turn["attempt"] else ""
-        await run.save(_advice_key(n), f"{work.fault}\n{advice}".strip())
+        advice, failure = work.fault, f"Task: {steps[n - 1].task}\nFailure: {work.fault}"
+        if turn["attempt"]:
+            more = await _reflect(services, run, Reflection, _REFLECTION_INSTRUCTIONS, failure)
+            advice += f"\n{shorten(more.advice, _ADVICE_CHARS)}"
+        await run.save(_advice_key(n), advice.strip())
         return {"verdicts": {str(n): verdict}, "retries": {str(n): turn["attempt"] + 1}}
     if len(steps) > 1 or verdict == "wait":
         async with unless_removed(run, work) as (kept,):
@@ -196,9 +212,9 @@ async def _gate(services: Services, run: Run, turn: StepAttempt) -> AgentState:
 
 async def _evaluator(services: Services, run: Run, state: AgentState) -> AgentState:
     """Whether the whole request was met. It can add a note, and never a step."""
-    asked, steps = asked_of(run), await plan_of(run)
+    steps = await plan_of(run)
     status = _status([await work_of(run, step.n) for step in steps])
-    if len(steps) > 1 and (left_out := await _part_left_out(services, run, asked, steps)):
+    if len(steps) > 1 and (left_out := await _part_left_out(services, run, steps)):
         note = f"No step dealt with “{shorten(left_out, _REPEATED_CHARS)}”. Ask for it by itself."
         await run.save("note:left_out", note)
         status = "partial" if status == "done" else status
@@ -268,21 +284,19 @@ def _labelled(job: AgentJob, work: Work) -> Work:
 
 
 async def _attempt(job: AgentJob) -> Work:
-    if lacking := [
-        n for n, each in zip(job.step.needs, job.handed, strict=True) if not each.usable
-    ]:
-        return _skipped(job.step, lacking[0])
+    handed = zip(job.step.needs, job.handed, strict=True)
+    if lacking := [n for n, each in handed if not each.usable]:
+        remark = f"I left out step {job.step.n}, because step {lacking[0]} gave nothing to go on."
+        return Work(status="stopped", message=say(remark), remark=remark)
+    if not (agent := _AGENTS.get(agent_of(job.step))):
+        cause = "A step of a plan no longer keeps or finds memories."
+        return failed(Problem("outdated", cause, "Ask for that again, in a message of its own."))
     try:
-        return await AGENTS[agent_of(job.step)].work(job)
+        return await agent(job)
     except MustWait:
         return Work(status="waiting")
     except Problem as problem:
         return failed(problem)
-
-
-def _skipped(step: Step, lacking: int) -> Work:
-    remark = f"I left out step {step.n}, because step {lacking} gave nothing to go on."
-    return Work(status="stopped", message=say(remark), remark=remark)
 
 
 async def _verdict(run: Run, work: Work, attempt: int) -> GateVerdict:
@@ -293,18 +307,20 @@ async def _verdict(run: Run, work: Work, attempt: int) -> GateVerdict:
     return "continue" if work.status in ("done", "empty") else "degrade"
 
 
-async def _reflect(services: Services, run: Run, task: str, work: Work) -> str:
-    with suppress(Problem):  # The fault itself is advice enough.
-        reflection = await services.models.ask(
-            Reflection,
-            instructions=_REFLECTION_INSTRUCTIONS,
-            material=f"Task: {task}\nFailure: {work.fault}",
+async def _reflect(
+    services: Services, run: Run, shape: type[Shape], instructions: str, material: str
+) -> Shape:
+    """A run does without it if the call fails."""
+    with suppress(Problem):
+        return await services.models.ask(
+            shape,
+            instructions=instructions,
+            material=material,
             tier=Tier.FAST,
             payer=run.payer,
             purpose="reflect",
         )
-        return shorten(reflection.advice, _ADVICE_CHARS)
-    return ""
+    return shape()
 
 
 def _messages_for(work: Work) -> list[Message]:
@@ -319,17 +335,8 @@ def _status(works: Sequence[Work]) -> str:
     return "failed" if all(work.status == "failed" for work in works) else "partial"
 
 
-async def _part_left_out(services: Services, run: Run, asked: Asked, steps: Sequence[Step]) -> str:
-    taken = "\n".join(f"Step {step.n}: {step.task}" for step in steps)
-    try:
-        evaluation = await services.models.ask(
-            Evaluation,
-            instructions=_EVALUATOR_INSTRUCTIONS,
-            material=f"Request: {asked.text}\n{taken}",
-            tier=Tier.FAST,
-            payer=run.payer,
-            purpose="reflect",
-        )
-    except Problem:
-        return ""
+async def _part_left_out(services: Services, run: Run, steps: Sequence[Step]) -> str:
+    asked = asked_of(run)
+    taken = "\n".join([f"Request: {asked.text}", *(f"Step {s.n}: {s.task}" for s in steps)])
+    evaluation = await _reflect(services, run, Evaluation, _EVALUATOR_INSTRUCTIONS, taken)
     return evaluation.left_out if is_in(asked, evaluation.left_out) else ""

@@ -1,28 +1,18 @@
-"""What it takes to write an agent: an `Agent`, whose `work` turns a `Job` into `Work`."""
+"""What an agent is given. An agent is a function from an `AgentJob` to `Work`.
 
-from collections.abc import Awaitable, Callable
+It may raise Problem, and must be safe to repeat.
+"""
+
 from dataclasses import dataclass
 
-from core.agent.context import Context, View, build
-from core.agent.plan import (
-    WORK,
-    Asked,
-    Step,
-    Work,
-    joined,
-    plan_of,
-    points_back,
-    subject_in,
-)
+from core.agent.plan import WORK, Asked, Step, Work, joined, plan_of, points_back
 from core.agent.thread import conversation_of, under_discussion
 from core.base.chat.message import say
 from core.base.models.chat import Shape, Tier
 from core.base.runs.run import Run
 from core.base.services import Services
-from core.knowledge.provenance import (
-    draw_on,
-    memory_ids,
-)
+from core.knowledge.memory.preferences import style_for
+from core.knowledge.provenance import draw_on, memory_ids
 
 MOST_RETRIES = 2
 
@@ -57,12 +47,14 @@ class AgentJob:
     async def title(self) -> str:
         """For what is made of `material`."""
         needs = self.step.needs
-        named = subject_in((await plan_of(self.run))[needs[0] - 1].task) if needs else ""
-        title = named if named and not points_back(named) else subject_in(self.topic) or "Summary"
+        named = (await plan_of(self.run))[needs[0] - 1].task if needs else ""
+        title = named if named and not points_back(named) else self.topic or "Summary"
         return title[0].upper() + title[1:]
 
-    async def context(self, view: View) -> Context:
-        return await build(self.services, self.run, view, self.task)
+    async def style(self) -> str:
+        """The person's preferences, for the instructions."""
+        async with self.run.transaction() as db:
+            return await style_for(db, self.run.channel, self.run.person)
 
     async def material(self) -> Work:
         """What "it" stands for: the earlier steps' results, or else the thread's latest."""
@@ -99,10 +91,3 @@ class AgentJob:
             raise MustWait
         answer = await self.run.ask(f"question:{self.step.n}:{key}", say(question))
         return answer.text if answer else None
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Agent:
-    name: str  # A stored format.
-    does: str  # One line, for the planner.
-    work: Callable[[AgentJob], Awaitable[Work]]  # It may raise Problem, and must be safe to repeat.

@@ -15,6 +15,7 @@ from core.base.runs.engine import blank
 from core.base.runs.records import outbox_key, show_progress, typed
 from core.base.runs.run import Run, abandon
 from core.base.store.database import Connection, first
+from core.base.text.plain import shorten
 from core.features.answers.records import REMOVED
 from core.knowledge.evidence.sources import Citation
 from core.knowledge.provenance import Kind, Loss, draw_on, memory_ids
@@ -22,11 +23,6 @@ from core.knowledge.provenance import Kind, Loss, draw_on, memory_ids
 GRAPH = "agent"
 MOST_STEPS = 6
 GIVEN_PLAN = "skill:plan"  # The key under which a run finds the router's steps, or a skill's.
-# What may stand before an order, and is no part of it.
-COURTESY = r"(?:(?:please|also|then|and|now|first|finally|(?:can|could|would) you),?\s+)*"
-RESEARCH = (
-    r"(?:do (?:some |a )?)?(?:(?:quick|deep)(?:ly)? )?(?:research|investigate|(?:look|dig) into)\b"
-)
 
 WORK = Kind("agent")  # By the run's id, and after a space the key of the message that shows it.
 SUMMARY = "summary"  # The key of the message that lists the steps at the end.
@@ -36,7 +32,7 @@ ERASED = "erased"  # The key under which an open run finds that it was withdrawn
 # stopped: a person said no, or a step that it needs gave nothing.
 Status = Literal["done", "partial", "empty", "stopped", "failed", "waiting"]
 
-_WHAT = re.compile(rf"^{COURTESY}{RESEARCH}(?: (?:on|about|into))?", re.I)
+_EARLIER_CHARS = 600
 _POINTS_BACK = re.compile(
     r"\b(?:it|them|those|these|(?:this|that)(?=\W*$| (?:to|as|against|with|into|in|up|for)\b)"
     r"|(?:the|an?|your) (?:summary|results?|answer|findings|report|output|file|pdf|verdict))\b"
@@ -65,6 +61,11 @@ class Asked:
         """All that may choose an agent, a tool, a recipient, an address or a web query."""
         return "\n".join((*self.earlier, self.text))
 
+    def before(self, request: str) -> str:
+        """For a model, which is to know the earlier requests and not to repeat them."""
+        earlier = (f"Earlier, and done: {shorten(each, _EARLIER_CHARS)}" for each in self.earlier)
+        return "\n".join([*earlier, request])
+
     @property
     def topic(self) -> str:
         """The latest earlier request that names its subject."""
@@ -84,6 +85,7 @@ class Step:
     needs: tuple[int, ...] = ()  # Earlier steps, with all that they need in turn.
     web: bool = False  # The person asked for the web, for this step.
     refers_back: bool | None = None  # To what the thread last showed. A skill's step does not say.
+    effort: str = ""  # For research, where it is not the usual one.
 
 
 @dataclass(frozen=True, slots=True)
@@ -145,11 +147,6 @@ def with_theirs(earlier: Sequence[Step], needs: Iterable[int]) -> tuple[int, ...
     """Only earlier steps count, so no plan has a loop."""
     wanted = set(needs)
     return tuple(sorted({n for s in earlier if s.n in wanted for n in (s.n, *s.needs)}))
-
-
-def subject_in(task: str) -> str:
-    """Without the order to research it."""
-    return _WHAT.sub("", task).strip(" :")
 
 
 def points_back(words: str) -> bool:

@@ -9,7 +9,6 @@ from dataclasses import replace
 
 from pydantic import BaseModel, Field
 
-from core.agent.agents import answers, features, tools
 from core.agent.commands import MAIL
 from core.agent.errands import steps_for
 from core.agent.plan import GIVEN_PLAN, MOST_STEPS, Asked, Step, asked_of, with_theirs
@@ -19,23 +18,23 @@ from core.base.errors import Problem
 from core.base.models.chat import Payer, Tier
 from core.base.runs.run import Run
 from core.base.services import Services
-from core.base.text.plain import one_line, shorten
+from core.base.text.plain import one_line
 from core.features.answers.commands import ASK
 from core.features.skills.records import SkillStep
 from core.knowledge.evidence.checker import unstated_addresses
 
-_OFFERED = (
-    answers.DOCUMENTS_AGENT,
-    answers.VERIFY_AGENT,
-    answers.GENERAL_AGENT,
-    answers.VISION_AGENT,
-    features.RESEARCH_AGENT,
-    features.ARTIFACTS_AGENT,
-    tools.TOOLS_AGENT,
-    tools.CODING_AGENT,
-)
-# Commands do the work of the last two, and plans that were stored earlier may still name them.
-AGENTS = {each.name: each for each in (*_OFFERED, features.ROADMAPS_AGENT, features.MEMORY_AGENT)}
+_OFFERED = {
+    "documents": "answers from the team's documents and memories. For anything about the team, for"
+    " the present or recent events unless the request asks for the web, and when in doubt.",
+    "verify": "checks a claim, or an earlier result, against the team's documents.",
+    "general": "timeless general knowledge, writing, reading a link, or a web search that is asked for.",
+    "vision": "looks at an attached image.",
+    "research": "as the command research, but for one step of several, or for “research this”.",
+    "artifacts": "turns a result into a PDF, Word or Markdown file, or fetches an earlier report.",
+    "tools": "acts: sends mail, posts, opens an issue, submits a form, reads or writes the channel's"
+    " files, calculates, tells the time, or uses a connected service.",
+    "coding": "writes, runs or debugs a Python program, also to work something out.",
+}
 
 _INSTRUCTIONS = f"""
 Route a message to a team's chat bot. It may be in any language. Do not answer it.
@@ -49,10 +48,12 @@ work, or a wish about how to answer, is a documents step. A lasting fact or pref
 to the bot is for remember or profile. To forget something whose id is not given, recall it.
 
 steps: everything else, in at most {MOST_STEPS} steps. agent is one of:
-{chr(10).join(f"{agent.name}: {agent.does}" for agent in _OFFERED)}
+{chr(10).join(f"{agent}: {does}" for agent, does in _OFFERED.items())}
 A summary of the thread, the channel or a document is a documents step.
-task: this step's part, in the message's own words. For research and a web search, only the subject,
-and "" if the message just points at it. For verify, only the claim, if the message states one.
+task: this step's part, in the message's own words. For research, a web search and a report to fetch,
+only the subject, and "" if the message just points at it. For verify, only the claim, if the message
+states one.
+effort: "quick" or "deep" for research that is asked to be so. Else "".
 needs: the earlier steps whose results it uses, counted from 1. 0 is what the thread last showed, when
 the message only points at it, as in "mail that" or "is that so?".
 asks_for_web: the words that tell you to search the web or to research, copied exactly. Else "".
@@ -71,7 +72,6 @@ Commands follow. Sources are addresses, or arxiv:, github:, hn:, pypi: or search
 English, as in "weekdays 9:00", "mon,thu 14:30 Europe/Berlin" or "off". In a card's thread, leave CARD
 out.
 """
-_EARLIER_CHARS = 600
 
 
 class WrittenCommand(BaseModel):
@@ -80,8 +80,9 @@ class WrittenCommand(BaseModel):
 
 
 class WrittenStep(BaseModel):
-    agent: str = Field(json_schema_extra={"enum": [agent.name for agent in _OFFERED]})
+    agent: str = Field(json_schema_extra={"enum": [*_OFFERED]})
     task: str = ""
+    effort: str = ""
     needs: list[int] = []
     asks_for_web: str = ""
 
@@ -99,11 +100,10 @@ async def read_request(
 ) -> Routing:
     offered = (each for each in services.commands if each not in (ASK, MAIL))  # Those are steps.
     table = (_listed(each.as_offered_in_chat()) for each in offered)
-    earlier = (f"Earlier, and done: {shorten(each, _EARLIER_CHARS)}" for each in asked.earlier)
     return await services.models.ask(
         Routing,
         instructions=_INSTRUCTIONS + "\n".join(table),
-        material="\n".join([*facts, *earlier, "Message:", asked.text]),
+        material="\n".join([*facts, asked.before(f"Message:\n{asked.text}")]),
         tier=Tier.FAST,
         payer=payer,
         purpose="plan",
@@ -117,8 +117,7 @@ def steps_in(routing: Routing, asked: Asked) -> list[Step]:
         raise Problem("too_many", cause, "Ask for the rest in another message.")
     for n, written in enumerate(routing.steps, start=1):
         agent, task = written.agent.strip().lower(), one_line(written.task)
-        unknown = agent not in {each.name for each in _OFFERED}
-        if unknown or unstated_addresses(task, asked.words):
+        if agent not in _OFFERED or unstated_addresses(task, asked.words):
             cause = "The model's plan has a step or an address that you did not ask for."
             raise Problem("model_bad_reply", cause, "Try again, or in other words.")
         web = is_in(asked, written.asks_for_web)
@@ -126,7 +125,8 @@ def steps_in(routing: Routing, asked: Asked) -> list[Step]:
         if (searches and not web) or (agent == "vision" and not asked.images):
             agent = "documents"
         needs, back = with_theirs(steps, written.needs), 0 in written.needs or not task
-        steps.append(Step(n=n, agent=agent, task=task, needs=needs, web=web, refers_back=back))
+        step = Step(n=n, agent=agent, task=task, needs=needs, web=web, refers_back=back)
+        steps.append(replace(step, effort=written.effort))
     return steps
 
 

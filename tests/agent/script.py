@@ -1,6 +1,7 @@
 """A model that answers by what it is asked for, since steps run in parallel."""
 
 import json
+import re
 
 from tests.features.research.world import Researcher, stating, step_of
 from tests.standins.model import prompt_of
@@ -31,6 +32,13 @@ def mailing(to=VENDOR, body="{results}", subject="Kestrel"):
     return ("send_email", {"to": to, "subject": subject, "body": body})
 
 
+def calculating(body):
+    """Any other request gets no call, which leaves a mail to the grammar of `mail`."""
+    part = re.split("Request: |part of it: ", body["messages"][1]["content"])[-1]
+    found = re.match(r"(?:what is|calculate) (\d[^?]*)", part)
+    return calls(("calculator", {"expression": found[1]})) if found else calls()
+
+
 def in_turn(*replies):
     """The last one stays."""
     left = list(replies)
@@ -49,7 +57,7 @@ class Assistant(Researcher):
         super().__init__()
         self.steps |= {
             "steps": plainly,
-            "calls": calls(),
+            "calls": calculating,
             "left_out": {"left_out": ""},
             "advice": {"advice": "Take more care."},
             "own words": {"answer": "Frank Herbert wrote it in 1965."},

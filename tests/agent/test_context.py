@@ -2,11 +2,10 @@
 
 from datetime import UTC, datetime
 
-from core.agent.context import BUDGET_TOKENS, Piece, PieceKind, compressed, selected, tokens_in
+from core.agent.context import Piece, written_out
 from core.base.chat.channels import channel_by_id
 from core.base.store.database import one
 from core.knowledge.memory.notes import ExchangeNote, write_note
-from core.knowledge.memory.threads import summarize
 from tests.agent.script import SPECS, VENDOR, calls, mailing, plan
 from tests.features.actions.office import column
 from tests.features.research.world import QUESTION, stating
@@ -17,11 +16,6 @@ from tests.standins.routing import plainly
 
 LAUNCH = "The launch is in Reykjavik, at the Harpa concert hall."
 WHERE = "Where do we deploy?"
-
-
-async def contexts(bot):
-    query = "SELECT details FROM run_events WHERE kind = 'context' ORDER BY id"
-    return await column(bot.database, query)
 
 
 async def test_a_preference_stated_once_shapes_answers_after_a_restart(team, model):
@@ -54,7 +48,6 @@ async def test_a_corrected_fact_wins_even_in_the_thread_of_the_old_one(team, mod
     model.steps["steps"] = plan(("general", WHERE))
     await team.reply("ben", first, WHERE)
     assert "Heroku" not in model.asked_for("own words")[-1]
-    assert "a fact that was corrected" in str((await contexts(team.bot))[-1])
 
 
 async def test_no_call_in_a_channel_is_told_a_fact_from_a_dm(team, model):
@@ -83,19 +76,16 @@ async def test_a_thread_of_1000_messages_fits_and_recalls_its_start(team, model)
             when, who = datetime.now(UTC), bot.wired.operator
             note = ExchangeNote(person=who, at=when, thread=thread, said=said, replied=replied)
             await write_note(db, channel, note)
-    model.steps["summary"] = {"summary": "They spoke of items."}
-    await summarize(bot.wired, None, channel_id=channel.id, thread=thread)
     model.steps["steps"] = plan(("general", "Where is the launch?"))
 
     await team.reply("ben", root, "Where is the launch?")
 
     material = [b for b in model.requests if "Request: Where is" in str(b)][-1]["messages"][-1]
     assert "Reykjavik" in material["content"]
-    assert "item 498" in material["content"] and tokens_in(material["content"]) <= BUDGET_TOKENS
-    traced = (await contexts(bot))[-1]
-    went_in = {p["kind"] for p in traced["pieces"] if p["fate"].startswith("in")}
-    assert went_in >= {"recent message", "older message", "summary"}
-    assert "Reykjavik" not in str(traced)
+    assert "item 498" in material["content"]
+    assert len(material["content"]) < 15_000
+    traced = await column(bot.database, "SELECT details FROM run_events WHERE kind = 'context'")
+    assert "Older messages" in str(traced) and "Reykjavik" not in str(traced)
 
 
 async def test_calls_that_search_or_act_see_no_memory_and_no_document(team, model, web):
@@ -175,17 +165,14 @@ async def test_a_matching_skill_guides_the_answer_and_never_the_plan(team, model
     assert "Zanzibar" not in model.asked_for("steps")[0]
 
 
-def test_a_crowded_context_keeps_some_of_each_kind_and_says_what_it_dropped():
-    long = "東京の天気は晴れです。" * 200 + "The launch is in May."
-    kinds = (PieceKind.MEMORY, PieceKind.RECENT, PieceKind.SEGMENT)
-    pieces = [compressed(Piece(kind=k, name="", text=long), "launch") for k in kinds * 20]
+def test_a_crowded_context_keeps_what_matters_most():
+    pieces = [Piece("Older:", "東京の天気は晴れです。" * 500)] * 20 + [
+        Piece("Told:", "It is in May.")
+    ]
 
-    judged = selected(pieces, BUDGET_TOKENS)
+    written = written_out(pieces, 6000)
 
-    kept = [piece for piece in judged if not piece.dropped]
-    assert sum(piece.tokens for piece in kept) <= BUDGET_TOKENS
-    assert {piece.kind for piece in kept} == set(kinds) and "in May" in kept[0].text
-    assert {piece.dropped for piece in judged} == {"", "over the budget"}
+    assert len(written) <= 6000 and "東京" in written and "in May" in written
 
 
 async def test_an_answer_goes_with_a_fact_that_it_took_one_word_from_uncited(bot, model):

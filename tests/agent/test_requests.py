@@ -7,6 +7,7 @@ import pytest
 from tests.agent.script import SPECS, VENDOR, calls, in_turn, mailing, plan
 from tests.features.actions.office import column
 from tests.features.research.world import MEMORY, PRICE
+from tests.features.skills.world import skill_file
 from tests.standins.mcp_server import Wiki, mcp_settings
 from tests.standins.web import Page
 
@@ -149,7 +150,7 @@ async def test_a_program_is_corrected_from_its_traceback(bot, model):
     if off := (await bot.run("tools run_python"))["tools"][0]["off"]:
         pytest.skip(off)
     model.steps["code"] = in_turn(
-        {"code": "print(sum(rang(11)))"}, {"code": "print(sum(range(11)))"}
+        {"code": "print(sum(rang(11)))"}, {"code": "print(sum(range(11)))"}, {"code": ""}
     )
 
     result = await chat(bot, "Write a Python program that adds the numbers up to 10")
@@ -158,6 +159,17 @@ async def test_a_program_is_corrected_from_its_traceback(bot, model):
 
     assert (result["status"], result["answer"], given["answer"]) == ("done", "55", "42")
     assert "NameError" in model.asked_for("code")[1]
+
+
+async def test_an_imported_skill_reaches_no_python_through_the_tools(bot, model, tmp_path):
+    (tmp_path / "SKILL.md").write_bytes(skill_file("work out 6 * 7 [tools]"))
+    await bot.read(["skill", tmp_path / "SKILL.md"])
+    await bot.read("skills accept prices")
+    model.steps["calls"] = calls(("run_python", {"code": "print(6 * 7)"}))
+
+    refused = await bot.run("skills run prices")
+
+    assert refused["error"]["cause"] == "An imported skill runs no code."
 
 
 async def test_the_whole_story_at_the_command_line(bot, mail, add):

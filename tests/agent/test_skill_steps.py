@@ -1,8 +1,7 @@
 import pytest
 
-from core.agent.agents.calls import missing_from, spelled_out
+from core.agent.agents.calls import missing_from, typed_mail
 from core.agent.errands import agent_of, steps_for
-from core.agent.plan import subject_in
 from core.features.actions.builtin.messages import _SEND_EMAIL as SEND_EMAIL
 from core.features.skills.records import SkillStep
 
@@ -32,41 +31,25 @@ def test_only_a_step_that_points_back_waits_for_the_others():
 
 
 @pytest.mark.parametrize(
-    ("text", "call"),
+    ("text", "body", "attach"),
     [
-        ("post to #ops: back at 5", ("post_to_channel", {"channel": "ops", "text": "back at 5"})),
-        (
-            "email bo@example.org saying ask al@example.org",
-            (
-                "send_email",
-                {"to": ["bo@example.org"], "subject": "ask al@example.org"}
-                | {"body": "ask al@example.org"},
-            ),
-        ),
-        *(
-            (text, ("send_email", {"to": ["bo@example.org"], "subject": "Lunch", "body": "At 12"}))
-            for text in (
-                'email bo@example.org with subject "Lunch" and body "At 12"',
-                "send an email to bo@example.org, subject: Lunch, body: At 12",
-                "mail bo@example.org with the subject Lunch saying At 12",
-            )
-        ),
-        (
-            "post to #ops: the title needs text here",
-            ("post_to_channel", {"channel": "ops", "text": "the title needs text here"}),
-        ),
-        ('use wiki__pages_add with {"title": "A"}', ("wiki__pages_add", {"title": "A"})),
+        ("email bo@example.org saying ask al@example.org", "ask al@example.org", ""),
+        ("mail that to bo@example.org", "{results}", ""),
+        ("mail artifact 3 to bo@example.org", "{results}", "pdf"),
+        ("mail artifact 3 to bo@example.org as Markdown", "{results}", "md"),
     ],
 )
-def test_words_alone_spell_out_a_call(text, call):
-    assert spelled_out(text, "", "", ["wiki__pages_add"]) == call
+def test_mail_needs_no_model(text, body, attach):
+    (call,) = typed_mail(text, "", "Hats")
+    assert call.arguments["to"] == ["bo@example.org"]
+    assert (call.arguments["body"], call.attach) == (body, attach)
 
 
 @pytest.mark.parametrize("courtesy", ["Please, ", "Would you ", "First, ", "And finally "])
-def test_a_courtesy_is_no_part_of_the_order(courtesy):
-    assert subject_in(f"{courtesy}research hats") == "hats"
-    call = spelled_out(f"{courtesy}post to #ops: back at 5", "", "", [])
-    assert call == ("post_to_channel", {"channel": "ops", "text": "back at 5"})
+def test_the_order_is_no_part_of_what_is_searched_for(courtesy):
+    orders = (f"{courtesy}deep research on hats", f"{courtesy}search the web for hats")
+    steps = steps_for(list(map(SkillStep, orders)))
+    assert [(step.task, step.effort) for step in steps] == [("hats", "deep"), ("hats", "")]
 
 
 @pytest.mark.parametrize("to", ["bo@example.org", "jimbo@example.org", "the vendor", "", []])

@@ -19,7 +19,9 @@ _OPENINGS = {
 }
 _ANY = "|".join(_OPENINGS.values())
 _JOINT = re.compile(rf"(?:,|(?<=[.?])| and)(?: and| then)* (?=(?:{_ANY}))", re.IGNORECASE)
-_ORDER = re.compile(r"search the web for |(?:verify|check) that ", re.IGNORECASE)
+_ORDER = re.compile(
+    r"search the web for |(?:verify|check) that |^(?:quick )?research(?: on)?:? ", re.IGNORECASE
+)
 
 
 def command(*lines):
@@ -57,6 +59,7 @@ def _step(n, clause):
     return {
         "agent": next(named, "documents"),
         "task": _ORDER.sub("", clause),
+        "effort": "quick" if re.match("quick research", clause, re.IGNORECASE) else "",
         "needs": [n - 1] if points else [],
         "asks_for_web": web[0] if web else "",
     }

@@ -1,1 +1,1 @@
-"""One module for each agent. `core.agent.roster` lists them."""
+"""The agents that carry out a plan's steps. `core.agent.graph` lists them."""

@@ -1,29 +1,26 @@
 """Choosing tools and their arguments. The model sees the person's words and the tools, only.
 
-With no model, a skill's step must spell a call out. Code checks the arguments, whoever wrote them.
+With no model, only `mail` is understood. Code checks the arguments, whoever wrote them.
 """
 
 import json
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field
 
-from core.agent.context import Context, View
+from core.agent.agents.features import NUMBER, format_in
 from core.agent.job import AgentJob
-from core.agent.plan import COURTESY, Work
+from core.agent.plan import Work
 from core.base.errors import Problem
-from core.base.text.plain import shorten
+from core.base.text.plain import map_strings, shorten
 from core.base.tools.catalog import squeezed
 from core.base.tools.schemas import check_arguments, read_arguments
 from core.base.tools.tool import Json, ToolSpec, normalised
 from core.features.research.queries import LINK
 from core.knowledge.search.rank import rank
-
-Spelled = tuple[str, dict[str, Any]]
 
 _RESULTS = "{results}"  # Stands for what earlier steps found, which the chooser never sees.
 _MAIL_ADDRESS = re.compile(r"\w[\w.+'-]*@[\w-]+(?:\.[\w-]+)+")
@@ -35,42 +32,9 @@ _DESTINATIONS = {
     "channel": "channel",
 }
 
-_SUM = (
-    r"(?:what(?:'s|’s| is) |calculate |compute )?"
-    r"(?P<sum>[(\d][\d\s.()]*[-+*/^%×÷][-+*/^%×÷\d\s.()]*[\d)])[\s=?.]*$"
-)
-_TIME = (
-    r"what(?: time|(?:'s|’s| is) the (?:time|date)| day)(?: is it)?(?: now| today)?"
-    r"(?: in (?P<zone>\w+/\w+|UTC))?\W*$"
-)
-_MAIL = r"(?:(?:e-?)?mail|send|forward) (?=(?:it|that|this|them|the|an?)\b|\S*@|to |.*? to \S*[@#])"
-_POST = r"post (?!mortem).*?\b(?:to|in) "
-_ISSUE = r"(?:open|create|file) an? (?:github )?issue\b"
-_FILES = r"(?:list|show) (?:the |our |my )?files\W*$"
-_FILE = r"(?P<verb>read|delete) (?:the )?file (?P<path>\S*\w)"
-_BY_NAME = r"(?:use|call) (?:the )?(?:tool )?(?P<tool>\w+_\w+)"
-OPENING = "|".join(
-    [
-        _SUM,
-        _TIME,
-        _MAIL,
-        _POST,
-        _ISSUE,
-        _FILES,
-        _FILE,
-        _BY_NAME,
-        r"calculate [^?]*\d",
-        r"submit\b.*\b(?:form|webhook|https?)\b",
-    ]
-)
-
+# The grammar of the command `mail`: what it sends, if that is given in words, and what it attaches.
+_MAIL = re.compile(r"(?:e-?)?mail |send (?=.*@)", re.IGNORECASE)
 _DICTATED = re.compile(r"(?:\bsaying(?: that)?:?|:)\s+(.+)|[\"“](.+)[\"”]", re.I | re.DOTALL)
-_SUBJECT_AND_BODY = re.compile(
-    r"\b(?:subject|title):? [\"“]?(.+?)[\"”]?,? "
-    r"(?:and )?(?:the )?(?:body|text|saying):? [\"“]?(.+?)[\"”]?$",
-    re.IGNORECASE | re.DOTALL,
-)
-_REPOSITORY = re.compile(r"(?<![\w/.:])[\w-]+/[\w.-]*\w")
 _SUBJECT_CHARS = 70
 
 _INSTRUCTIONS = f"""
@@ -78,6 +42,7 @@ Choose the tool calls that the request asks for, and no others. Usually that is 
 tool: a name from the list. arguments: a JSON object, written as a string.
 Copy addresses and names exactly from the request. If one is not there, write "" for it.
 Where a summary, answer or result belongs, write {_RESULTS}. It is filled in later.
+attach: pdf, docx or md if a mail is to carry the report or artifact as a file, by default pdf. Else "".
 If no tool fits, give no calls.
 
 Example, for "mail the summary on hats to bo@shop.test":
@@ -97,6 +62,7 @@ class WrittenCall(BaseModel):
     tool: str
     # A string, since servers that enforce a schema allow no object with free keys.
     arguments: Annotated[str, BeforeValidator(_as_string)] = "{}"
+    attach: Literal["", "pdf", "docx", "md"] = ""
 
 
 class WrittenCalls(BaseModel):
@@ -107,6 +73,7 @@ class WrittenCalls(BaseModel):
 class ToolChoice:
     tool: str  # One that the channel has.
     arguments: Json
+    attach: str = ""  # The format in which the artifact at hand goes with a mail.
 
 
 class Unusable(Problem):
@@ -119,18 +86,16 @@ class Unusable(Problem):
 async def choose(
     job: AgentJob, tools: Mapping[str, ToolSpec], answers: Sequence[str]
 ) -> list[ToolChoice]:
-    spelled = spelled_out(job.task, " ".join(answers[-1:]), await job.title(), tools)
-    by_keywords = [ToolChoice(*spelled)] if spelled else []
-    material = _material(job, await job.context(View.ACTING), tools, answers)
+    typed = typed_mail(job.step.task or job.task, " ".join(answers[-1:]), await job.title())
     words = "\n".join([job.asked.words, *answers])
     try:
-        reply = await job.ask_model(WrittenCalls, _INSTRUCTIONS, material)
+        reply = await job.ask_model(WrittenCalls, _INSTRUCTIONS, _material(job, tools, answers))
         choices = [_checked(each, tools, words) for each in reply.calls]
-    except Problem as problem:
-        if by_keywords:
-            return by_keywords
-        raise Unusable("") if problem.code == "no_model" else problem from None
-    if not (choices := choices or by_keywords):
+    except Problem:
+        if typed:
+            return typed
+        raise
+    if not (choices := choices or typed):
         raise Unusable("")
     return [each for at, each in enumerate(choices) if each not in choices[:at]]
 
@@ -172,47 +137,31 @@ def filled(spec: ToolSpec, arguments: Json, material: Work) -> dict[str, Any]:
         cause = "I do not know what to send or write, so I did nothing."
         raise Problem("no_content", cause, "Write it after “saying”, or reply to an answer.")
     results = _as_text(material)
-    return {
-        name: value if name == "path" else _fill(value, results)
-        for name, value in arguments.items()
+    whole = map_strings(lambda each: each.replace(_RESULTS, results), dict(arguments))
+    return {name: arguments[name] if name == "path" else value for name, value in whole.items()}
+
+
+def typed_mail(task: str, answer: str, topic: str) -> list[ToolChoice]:
+    """`answer` is the person's to the bot's question, and `topic` is what a result is about."""
+    if not _MAIL.match(task):
+        return []
+    dictated = _DICTATED.search(task)
+    body = (dictated[1] or dictated[2]) if dictated else _RESULTS
+    order = task.replace(dictated[0], " ") if dictated else task
+    arguments = {
+        "to": _MAIL_ADDRESS.findall(answer) or _MAIL_ADDRESS.findall(order),
+        "subject": shorten(body if dictated else topic, _SUBJECT_CHARS),
+        "body": body,
     }
+    what = _MAIL_ADDRESS.sub("", order)
+    named = NUMBER.search(what) or re.search(r"\bthe report\b|\battach", what, re.IGNORECASE)
+    return [ToolChoice("send_email", arguments, format_in(what) or ("pdf" if named else ""))]
 
 
-def spelled_out(task: str, answers: str, topic: str, tools: Collection[str]) -> Spelled | None:
-    """`answers` are the person's to the bot's questions, and `topic` is what a result is about."""
-    task = re.sub(f"^{COURTESY}", "", task, flags=re.IGNORECASE)
-
-    def begins(pattern: str) -> re.Match[str] | None:
-        return re.match(pattern, task, re.IGNORECASE | re.DOTALL)
-
-    if found := begins(_SUM):
-        return "calculator", {"expression": found["sum"]}
-    if found := begins("calculate (.+?)[?.]?$"):
-        return "calculator", {"expression": found[1]}
-    if found := begins(_TIME):
-        return "time", {"zone": found["zone"]} if found["zone"] else {}
-    if begins(_FILES):
-        return "list_files", {}
-    if found := begins(_FILE):
-        return f"{found['verb'].lower()}_file", {"path": found["path"]}
-    if (found := begins(_BY_NAME)) and found["tool"] in tools:
-        return found["tool"], _object_in(task)
-    if begins("submit "):
-        return "submit_form", {"url": _first(LINK, answers, task), "data": _object_in(task)}
-    return _sending(task, answers, topic)
-
-
-def _material(
-    job: AgentJob, context: Context, tools: Mapping[str, ToolSpec], answers: Sequence[str]
-) -> str:
+def _material(job: AgentJob, tools: Mapping[str, ToolSpec], answers: Sequence[str]) -> str:
     ranked = rank(job.task, tools.values(), lambda spec: f"{spec.name} {spec.description}")
-    listed = [each.item for each in ranked[:_MOST_LISTED]]
-    lines = [
-        "Tools:",
-        *map(_described, listed),
-        "",
-        f"{context.background}Request: {job.asked.text}",
-    ]
+    listed = (_described(each.item) for each in ranked[:_MOST_LISTED])
+    lines = ["Tools:", *listed, "", job.asked.before(f"Request: {job.asked.text}")]
     if job.step.task != job.asked.text:
         lines.append(f"Do only this part of it: {job.step.task}")
     return "\n".join([*lines, *(f"The person added: {answer}" for answer in answers)])
@@ -244,7 +193,7 @@ def _checked(chosen: WrittenCall, tools: Mapping[str, ToolSpec], words: str) -> 
             check_arguments(named[0], arguments)
     except Problem as problem:
         raise Unusable(problem.cause) from problem
-    return ToolChoice(named[0].name, arguments)
+    return ToolChoice(named[0].name, arguments, chosen.attach)
 
 
 def _strings(value: object) -> Iterator[str]:
@@ -275,44 +224,3 @@ def _as_text(material: Work) -> str:
         for source in material.sources
     ]
     return "\n".join([material.text, *["", "Sources:"] * bool(sources), *sources])
-
-
-def _fill(value: Any, results: str) -> Any:
-    match value:
-        case str():
-            return value.replace(_RESULTS, results)
-        case list():
-            return [_fill(each, results) for each in value]
-        case dict():
-            return {name: _fill(each, results) for name, each in value.items()}
-    return value
-
-
-def _object_in(task: str) -> dict[str, Any]:
-    with suppress(ValueError):
-        return dict(json.JSONDecoder().raw_decode(task, task.index("{"))[0])
-    return {}
-
-
-def _first(pattern: re.Pattern[str], *texts: str) -> str:
-    return next((found[0] for text in texts if (found := pattern.search(text))), "")
-
-
-def _sending(task: str, answers: str, topic: str) -> Spelled | None:
-    dictated = _DICTATED.search(task)
-    body = (dictated[1] or dictated[2]) if dictated else _RESULTS
-    subject = shorten(body if dictated else topic, _SUBJECT_CHARS)
-    both = _SUBJECT_AND_BODY.search(task)
-    if both and not (dictated and dictated.start() < both.start()):
-        dictated, subject, body = both, both[1], both[2]
-    order = task.replace(dictated[0], " ") if dictated else task
-    channel = _first(re.compile(r"(?<=#)[\w-]+"), answers, order)
-    to = _MAIL_ADDRESS.findall(answers) or _MAIL_ADDRESS.findall(order)
-    if re.match(_ISSUE, order, re.I):
-        repository = _first(_REPOSITORY, answers, order)
-        return "create_github_issue", {"repository": repository, "title": subject, "body": body}
-    if re.match(_POST, order, re.I) or (re.match(_MAIL, order, re.I) and channel and not to):
-        return "post_to_channel", {"channel": channel, "text": body}
-    if re.match(_MAIL, order, re.I):
-        return "send_email", {"to": to, "subject": subject, "body": body}
-    return None

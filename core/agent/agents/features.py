@@ -6,16 +6,15 @@ Research and a roadmap are runs of their own, below the request's.
 import re
 from dataclasses import replace
 
-from core.agent.context import PieceKind, View
-from core.agent.job import Agent, AgentJob
-from core.agent.plan import Work, failed, subject_in
-from core.agent.thread import gist_of
+from core.agent.job import AgentJob
+from core.agent.plan import Work, failed
+from core.agent.thread import conversation_of, gist_of
 from core.base.chat.message import Message, bold, paragraph, say
 from core.base.errors import Problem
 from core.base.outside.exports import Document, Paragraph, documents_in
 from core.base.runs.records import plain
 from core.base.text.plain import shorten
-from core.base.text.terms import STOP_WORDS
+from core.base.text.terms import terms
 from core.features.artifacts import records
 from core.features.artifacts.artifacts import (
     Format,
@@ -25,36 +24,26 @@ from core.features.artifacts.artifacts import (
     title_of,
 )
 from core.features.research.feature import research_as_child
-from core.features.research.queries import LINK
+from core.features.research.queries import LINK, public_turns
 from core.features.research.report import opening
 from core.features.roadmaps.feature import graph_of, wanted_for
 from core.features.roadmaps.records import find
 from core.knowledge.provenance import memory_ids
 
 _FORMATS: dict[Format, str] = {"docx": r"docx|word", "md": r"markdown|md", "pdf": r"pdf"}
-_ANY_FORMAT = "|".join(_FORMATS.values())
 NUMBER = re.compile(r"\bartifact #?(\d{1,12})\b", re.IGNORECASE)
-_FILLER = re.compile(
-    rf"{_ANY_FORMAT}|please|find|get|show|give|send|export|latest|last|artifacts?|file|document"
-)
 _TITLE_CHARS = 120
 
 
-_NO_QUESTION = re.compile(
-    r"(?:this|that|it)?(?: (?:further|more|quickly|deeply|in depth))?\W*", re.I
-)
-_EFFORTS = {"quick": r"\bquick(?:ly)?\b", "deep": r"\b(?:deep research|deeply|in depth)\b"}
-
-
-async def _research(job: AgentJob) -> Work:
-    question = await _research_question(job)
-    thread = (await job.context(View.SEARCHING)).texts(PieceKind.PUBLIC_TURN)
-    effort = next((e for e, cue in _EFFORTS.items() if re.search(cue, job.task, re.I)), "thorough")
+async def research(job: AgentJob) -> Work:
+    question, key = await _research_question(job), f"step:{job.step.n}"
+    async with conversation_of(job.run) as here:
+        thread = await public_turns(here)
     links = tuple(
         link for link in LINK.findall(job.asked.words) if link in f"{question} {job.task}"
     )
     found = await research_as_child(
-        job.services, job.run, f"step:{job.step.n}", question, effort, thread=thread, links=links
+        job.services, job.run, key, question, job.step.effort, thread=thread, links=links
     )
     if found.failure:
         return failed(found.failure)
@@ -77,17 +66,12 @@ async def _research(job: AgentJob) -> Work:
     )
 
 
-async def _use_memory(job: AgentJob) -> Work:
-    cause = "A step of a plan no longer keeps or finds memories."
-    raise Problem("outdated", cause, "Ask for that again, in a message of its own.")
-
-
-async def _make_artifact(job: AgentJob) -> Work:
+async def make_artifact(job: AgentJob) -> Work:
     """Keep a result as a file, or fetch one that was kept. No model writes any of it."""
     artifact = await _kept(job, await job.material())
     message = say(bold(title_of(artifact)), f" · {artifact.kind}, artifact {artifact.id}")
     async with job.run.transaction() as db:
-        output = Output(format_in(job.task))
+        output = Output(format_in(job.task) or "pdf")
         presented = await present_artifact(job.services, db, artifact, message, output)
     return Work(
         message=presented.message,
@@ -98,22 +82,21 @@ async def _make_artifact(job: AgentJob) -> Work:
     )
 
 
-def format_in(words: str) -> Format:
+def format_in(words: str) -> Format | None:
     named = (each for each, cue in _FORMATS.items() if re.search(rf"\b(?:{cue})\b", words, re.I))
-    return next(named, "pdf")
+    return next(named, None)
 
 
 async def _research_question(job: AgentJob) -> str:
     """Never from an earlier step's result, since it goes to search engines."""
-    question = subject_in(job.step.task)
-    if named := job.topic if _NO_QUESTION.fullmatch(question) else question:
+    if named := job.step.task if terms(job.step.task) else job.topic:
         return named
     if answer := await job.ask_person("subject", "What should I research?"):
         return answer
     raise Problem("no_question", "I do not know what to research.", "Name the subject.")
 
 
-async def _make_roadmap(job: AgentJob) -> Work:
+async def make_roadmap(job: AgentJob) -> Work:
     asked = await job.run.was_answered(f"question:{job.step.n}:topic")
     topic = await job.ask_person("topic", "What do you want to learn?") if asked else None
     wanted = wanted_for(topic or job.step.task, web=job.step.web)
@@ -148,9 +131,7 @@ async def _kept(job: AgentJob, material: Work) -> records.Artifact:
         if document:
             author, run = job.run.person.key, str(job.run.id)
             return await save_artifact(db, channel, document, kind="note", author=author, run=run)
-        words = re.findall(r"\w+", job.task.lower())
-        query = " ".join(w for w in words if w not in STOP_WORDS and not _FILLER.fullmatch(w))
-        if found := await records.search(db, channel.id, query, 1):
+        if found := await records.search(db, channel.id, job.step.task, 1):
             return found[0]
     cause = "I have no result to keep, and this channel has no artifact with those words."
     raise Problem("not_found", cause, "Ask a question first, or list them with `artifacts`.")
@@ -169,20 +150,3 @@ async def _document(job: AgentJob, material: Work) -> Document:
         blocks=tuple(Paragraph((each,)) for each in prose),
         sources=tuple(sources),
     )
-
-
-ARTIFACTS_AGENT = Agent(
-    name="artifacts",
-    does="turns a result into a PDF, Word or Markdown file, or fetches an earlier report.",
-    work=_make_artifact,
-)
-
-
-ROADMAPS_AGENT = Agent(name="learning", does="plans a roadmap.", work=_make_roadmap)
-MEMORY_AGENT = Agent(name="memory", does="says that commands do this.", work=_use_memory)
-
-RESEARCH_AGENT = Agent(
-    name="research",
-    does="as the command research, but for one step of several, or for “research this”.",
-    work=_research,
-)

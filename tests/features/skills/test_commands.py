@@ -1,7 +1,5 @@
 """Skills at the command line."""
 
-import pytest
-
 from core.base.chat.channels import named_channel
 from core.features.skills.records import matching_skill
 from tests.features.skills.world import LOOK_UP, queries, skill_file
@@ -69,11 +67,8 @@ async def test_a_skill_stays_in_its_channel_unless_it_is_shared(bot, adopt):
     assert (await bot.run("skills run prices Neon", channel="b"))["error"]["code"] == "not_found"
 
 
-@pytest.mark.parametrize(
-    "step", ["run this Python: ```print(6 * 7)```", 'use run_python {"code": "print(42)"}']
-)
-async def test_an_imported_skill_runs_no_code_even_after_an_edit(bot, adopt, step):
-    await adopt(skill_file(step))
+async def test_an_imported_skill_runs_no_code_even_after_an_edit(bot, adopt):
+    await adopt(skill_file("run this Python: ```print(6 * 7)```"))
     await bot.read("skills edit prices --when Always")
     assert (await bot.run("skills run prices"))["error"][
         "cause"
