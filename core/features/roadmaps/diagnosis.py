@@ -1,43 +1,23 @@
 """“How am I doing?” Code gives the counts and the next step, and a model may add to them."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
 
 from pydantic import BaseModel
 
-from core.base.chat.channels import Channel, Person
-from core.base.chat.message import Block, Field, File, Message, Span, Title, text, whisper
+from core.base.chat.message import Block, Field, File, Span, Title, text, whisper
 from core.base.chat.request import Request, Result
 from core.base.errors import Problem
-from core.base.models.budgets import Payer
-from core.base.models.chat import ChatModels, Tier
+from core.base.models.chat import ChatModels, Payer, Tier
 from core.base.services import Services
-from core.base.store.database import Connection
 from core.base.text.plain import count, shorten
-from core.base.text.sentences import Excerpt, Sentence, whole
-from core.features.roadmaps.records import (
-    PURPOSE,
-    SEVERAL,
-    SHOW,
-    Roadmap,
-    RoadmapStep,
-    bar,
-    button,
-    described,
-    followed_by,
-    private,
-)
+from core.base.text.sentences import Excerpt, whole
+from core.features.roadmaps import records
+from core.features.roadmaps.records import Roadmap, RoadmapStep
 from core.knowledge.evidence.sources import Evidence, Picked
 from core.knowledge.evidence.writing import Part, check
-from core.knowledge.memory.preferences import PersonProfile, profile_of
-from core.knowledge.memory.records import Memory
-
-PointKind = Literal["progress", "strength", "weak_spot", "next"]
-
-_MOST_ROADMAPS = 8
-_MEMORY_CHARS = 200
+from core.knowledge.memory.preferences import profile_of
 
 _INSTRUCTIONS = """
 These numbered lines are all that is known of one learner. Speak to them as "you". Name up to 3
@@ -45,10 +25,10 @@ strengths, up to 3 weak spots and up to 2 things to do next, each in one sentenc
 subject, with the numbers of the lines that it rests on. Coming back to one question again and
 again may be a weak spot. Use no figure that those lines lack. Give none where they show none.
 """
+_MOST_ROADMAPS = 8
 _MOST_OF_A_KIND = 3
-_POINT_CHARS = 300
-
-_LABELS: dict[PointKind, str] = {
+_MEMORY_CHARS, _POINT_CHARS = 200, 300
+_LABELS = {
     "progress": "Progress",
     "strength": "Strengths",
     "weak_spot": "Weak spots",
@@ -63,39 +43,11 @@ class Ground:
     text: str
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Learner:
-    """All that a diagnosis may rest on: one person's record, in one channel."""
-
-    roadmaps: Sequence[Roadmap]
-    profile: PersonProfile
-
-    @property
-    def acts(self) -> dict[str, int]:
-        return dict(Counter(event.act or event.kind for event in self.profile.events).most_common())
-
-    @property
-    def activity(self) -> Ground:
-        acts = ", ".join(f"{act} {times}" for act, times in self.acts.items())
-        events = count(len(self.profile.events), "event")
-        return Ground("events", f"Your latest {events} here: {acts}.")
-
-    @property
-    def grounds(self) -> list[Ground]:
-        stated = self.profile.preferences.stated
-        return [
-            *(ground for roadmap in self.roadmaps for ground in _with_steps(roadmap)),
-            *(Ground("profile", f"Your {name} is {value}.") for name, value in stated.items()),
-            *[self.activity] * bool(self.profile.events),
-            *map(_of_memory, (*self.profile.facts, *self.profile.events)),
-        ]
-
-
 @dataclass(frozen=True, slots=True)
 class Point:
-    kind: PointKind
+    kind: str  # One of `_LABELS`.
     text: str
-    rests_on: tuple[Ground, ...]
+    rests_on: Sequence[Ground]
 
 
 class Remark(BaseModel):
@@ -109,57 +61,44 @@ class Appraisal(BaseModel):
     next: list[Remark] = []
 
 
-@dataclass(frozen=True, slots=True)
-class Diagnosis:
-    learner: Learner
-    points: Sequence[Point]
-    chart: tuple[File, ...]
-    notes: tuple[str, ...]
-
-    @property
-    def fields(self) -> dict[str, object]:
-        roadmaps = list(map(described, self.learner.roadmaps))
-        return {"points": self.points, "roadmaps": roadmaps, "events": self.learner.acts}
-
-    def message(self, name: str = "") -> Message:
-        """One with a `name` is posted once, however often it is made."""
-        if not self.points:
-            return whisper(_NOTHING_YET)
-        blocks: list[Block] = [Title("How you are doing")]
-        for kind, label in _LABELS.items():
-            points = (each for each in self.points if each.kind == kind)
-            if pieces := [piece for each in points for piece in _written(each)]:
-                blocks.append(Field(label, text(*pieces[:-1])))
-        buttons = (button(r, f"Open {shorten(r.topic, 30)}", SHOW) for r in self.learner.roadmaps)
-        return replace(private(SEVERAL, blocks, buttons, name), files=self.chart)
-
-
 async def diagnose(services: Services, request: Request) -> Result:
-    learner = await learner_of(request.db, request.channel, request.person)
-    diagnosis = await diagnosis_of(services, Payer(request.channel, request.person), learner)
-    return Result(messages=(diagnosis.message(),), fields=diagnosis.fields, notes=diagnosis.notes)
-
-
-async def learner_of(db: Connection, channel: Channel, person: Person) -> Learner:
-    return Learner(
-        roadmaps=await followed_by(db, [channel.id], person.key, _MOST_ROADMAPS),
-        profile=await profile_of(db, channel, person),
-    )
-
-
-async def diagnosis_of(services: Services, payer: Payer, learner: Learner) -> Diagnosis:
-    counted = _counted(learner)
-    judged, notes = await _appraised(services.models, payer, learner) if counted else ([], ())
-    chart, undrawn = await chart_of(services, learner.roadmaps)
-    return Diagnosis(learner, [*counted, *judged], chart, notes + undrawn)
+    """From one person's record, in one channel."""
+    db, channel, person = request.db, request.channel, request.person
+    roadmaps = await records.followed_by(db, [channel.id], person.key, _MOST_ROADMAPS)
+    preferences, facts, events = await profile_of(db, channel, person)
+    acts = dict(Counter(event.act or event.kind for event in events).most_common())
+    fields = {"roadmaps": list(map(records.described, roadmaps)), "events": acts}
+    if not (roadmaps or events):
+        return Result(messages=(whisper(_NOTHING_YET),), fields={"points": [], **fields})
+    listed = ", ".join(f"{act} {times}" for act, times in acts.items())
+    activity = [Ground("events", f"Your latest {count(len(events), 'event')} here: {listed}.")]
+    activity *= bool(events)
+    grounds = [
+        *(_ground(roadmap, step) for roadmap in roadmaps for step in (None, *roadmap.steps)),
+        *(Ground("profile", f"Your {name} is {v}.") for name, v in preferences.stated.items()),
+        *activity,
+        *(
+            Ground(each.source, f"{each.said_at.date()}: {shorten(each.text, _MEMORY_CHARS)}")
+            for each in (*facts, *events)
+        ),
+    ]
+    payer, style = Payer(channel, person), preferences.instructions
+    judged, notes = await _appraised(services.models, payer, grounds, style)
+    points = [*_counted(roadmaps, activity), *judged]
+    blocks: list[Block] = [Title("How you are doing")]
+    for kind, label in _LABELS.items():
+        if pieces := [piece for each in points if each.kind == kind for piece in _written(each)]:
+            blocks.append(Field(label, text(*pieces[:-1])))
+    buttons = (records.button(r, f"Open {shorten(r.topic, 30)}", records.SHOW) for r in roadmaps)
+    chart, undrawn = await chart_of(services, roadmaps) if roadmaps else ((), ())
+    message = replace(records.private(records.SEVERAL, blocks, buttons), files=chart)
+    return Result(messages=(message,), fields={"points": points, **fields}, notes=notes + undrawn)
 
 
 async def chart_of(
     services: Services, roadmaps: Sequence[Roadmap]
 ) -> tuple[tuple[File, ...], tuple[str, ...]]:
     """The chart of a person's progress, or a note on why it could not be drawn."""
-    if not roadmaps:
-        return (), ()
     try:
         chart = await services.exporter.progress(list(map(_charted, roadmaps)))
     except Problem as problem:
@@ -167,60 +106,47 @@ async def chart_of(
     return (File("progress.png", chart),), ()
 
 
-def _counted(learner: Learner) -> list[Point]:
-    points = [
-        Point("progress", f"{each.topic}: {bar(each)}", (_of_roadmap(each),))
-        for each in learner.roadmaps
-    ]
-    if learner.profile.events:
-        points.append(Point("progress", learner.activity.text, (learner.activity,)))
-    for roadmap in learner.roadmaps:
+def _counted(roadmaps: Sequence[Roadmap], activity: Sequence[Ground]) -> list[Point]:
+    points = [Point("progress", f"{r.topic}: {records.bar(r)}", [_ground(r)]) for r in roadmaps]
+    points += [Point("progress", each.text, [each]) for each in activity]
+    for roadmap in roadmaps:
         if step := roadmap.next_step:
             advice = f"Go on with {roadmap.topic}. {step.lesson.goal}"
-            return [*points, Point("next", advice, (_of_step(roadmap, step),))]
+            return [*points, Point("next", advice, [_ground(roadmap, step)])]
     advice = "You have no open roadmap here. Start one with roadmap TOPIC."
-    rests_on = tuple(ground for point in points for ground in point.rests_on)
-    return [*points, Point("next", advice, rests_on)] if points else []
+    return [*points, Point("next", advice, [*map(_ground, roadmaps), *activity])]
 
 
-def _of_roadmap(roadmap: Roadmap) -> Ground:
-    done = f"{len(roadmap.done)} of {len(roadmap.steps)} steps done"
-    return Ground(f"roadmap {roadmap.id}", f"{roadmap.topic}: {done}.")
-
-
-def _of_step(roadmap: Roadmap, step: RoadmapStep) -> Ground:
+def _ground(roadmap: Roadmap, step: RoadmapStep | None = None) -> Ground:
+    if not step:
+        done = f"{len(roadmap.done)} of {len(roadmap.steps)} steps done"
+        return Ground(f"roadmap {roadmap.id}", f"{roadmap.topic}: {done}.")
     state = f"done on {step.done_at.date()}" if step.done_at else "not done"
     return Ground(f"roadmap {roadmap.id}, step {step.n}", f"{step.lesson.title}: {state}.")
 
 
 async def _appraised(
-    models: ChatModels, payer: Payer, learner: Learner
+    models: ChatModels, payer: Payer, grounds: Sequence[Ground], style: str
 ) -> tuple[list[Point], tuple[str, ...]]:
     """A model's strengths, weak spots and advice, and notes. A point that rests on nothing is cut."""
-    grounds = learner.grounds
-    lines = (f"[{n}] ({each.source}) {each.text}" for n, each in enumerate(grounds, 1))
     try:
         reply = await models.ask(
             Appraisal,
-            instructions=_INSTRUCTIONS + learner.profile.preferences.instructions,
-            material="\n".join(lines),
+            instructions=_INSTRUCTIONS + style,
+            material="\n".join(f"[{n}] ({g.source}) {g.text}" for n, g in enumerate(grounds, 1)),
             tier=Tier.DEFAULT,
             payer=payer,
-            purpose=PURPOSE,
+            purpose=records.PURPOSE,
         )
     except Problem as problem:
         return [], (f"{problem.cause} So these are only the counts and the next step.",)
-    remarks: dict[PointKind, list[Remark]] = {
-        "strength": reply.strengths,
-        "weak_spot": reply.weak_spots,
-        "next": reply.next,
-    }
+    remarks = {"strength": reply.strengths, "weak_spot": reply.weak_spots, "next": reply.next}
     said = [(kind, each) for kind, some in remarks.items() for each in some[:_MOST_OF_A_KIND]]
     parts = [Part(kind="judgement", text=each.text, cites=each.rests_on) for _, each in said]
-    record = tuple(whole(Excerpt(source=each.source, text=each.text)) for each in grounds)
-    checked = await check(models, payer, parts, Evidence(record))
+    record = {whole(Excerpt(source=each.source, text=each.text)): each for each in grounds}
+    checked = await check(models, payer, parts, Evidence(tuple(record)))
     points = [
-        Point(kind, shorten(part.text, _POINT_CHARS), tuple(map(_of_cited, part.cited)))
+        Point(kind, shorten(part.text, _POINT_CHARS), [record[each] for each in part.cited])
         for (kind, _), part in zip(said, checked.each, strict=True)
         if part.text and part.cited
     ]
@@ -240,19 +166,6 @@ def _charted(roadmap: Roadmap) -> dict[str, object]:
         for step in roadmap.steps
     ]
     return {"topic": shorten(roadmap.topic, 80), "steps": steps}
-
-
-def _with_steps(roadmap: Roadmap) -> Iterator[Ground]:
-    yield _of_roadmap(roadmap)
-    yield from (_of_step(roadmap, step) for step in roadmap.steps)
-
-
-def _of_cited(line: Sentence) -> Ground:
-    return Ground(line.excerpt.source, line.text)
-
-
-def _of_memory(memory: Memory) -> Ground:
-    return Ground(memory.source, f"{memory.said_at.date()}: {shorten(memory.text, _MEMORY_CHARS)}")
 
 
 def _written(point: Point) -> tuple[str | Span, ...]:

@@ -1,6 +1,5 @@
 """What people do with roadmaps: ask for one, list, tick, re-plan and delete."""
 
-import re
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -22,7 +21,6 @@ from core.features.roadmaps.diagnosis import chart_of, diagnose
 from core.features.roadmaps.records import MOST_STEPS, Roadmap, Wanted, bar, button, described
 
 _MOST_CHARS = 200
-_LEAD_IN = re.compile(r"^(?:(?:for|on|about|to)\s+(?:learn(?:ing)?\s+)?|:\s*)", re.IGNORECASE)
 _MOST_IN_CHAT, _MOST_AT_COMMAND_LINE = 20, 1000
 
 
@@ -56,7 +54,7 @@ def feature(services: Services) -> Feature:
 
 
 def wanted_for(topic: str, *, web: bool) -> Wanted:
-    topic = _LEAD_IN.sub("", topic.strip()).rstrip(" .!?")
+    topic = topic.strip(" .:!?")
     if not terms(topic):
         raise Problem("bad_usage", "That names no topic.", "Try: roadmap Postgres replication")
     return Wanted(topic=_short(topic, "topic"), web=web)
@@ -89,7 +87,7 @@ async def _replan(
     if len(roadmap.kept) >= MOST_STEPS:
         cause = f"All {MOST_STEPS} steps have been done, and a roadmap has no room for more."
         raise Problem("nothing_to_plan", cause, "Ask for a new roadmap.")
-    web = web or roadmap.reads_the_web
+    web = web or any(not r.document_id for step in roadmap.steps for r in step.lesson.readings)
     wanted = Wanted(topic=roadmap.topic, wish=_short(wish, "wish"), roadmap_id=roadmap.id, web=web)
     title = f"New plan: {roadmap.topic}"
     return await start(

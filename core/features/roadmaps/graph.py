@@ -3,15 +3,13 @@
 A model writes the steps and names their readings by number, and code checks every step.
 """
 
-import re
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypedDict
 
 from langgraph.graph import START, StateGraph
-from pydantic import BaseModel, ValidationError, field_validator
+from pydantic import BaseModel
 
 from core.base.browser import sends
 from core.base.chat.message import Bullets, Button, Message, code, paragraph, text
@@ -24,23 +22,9 @@ from core.base.runs.run import Run
 from core.base.services import Services
 from core.base.store.database import Connection, first, one
 from core.base.text.plain import count, one_line, shorten
-from core.base.text.terms import fold
 from core.features.roadmaps import material, records
 from core.features.roadmaps.material import Material, distinct, from_hit, in_turns
-from core.features.roadmaps.records import (
-    FEWEST_STEPS,
-    MOST_STEPS,
-    PURPOSE,
-    ROADMAP,
-    WITH_THE_WEB,
-    Lesson,
-    Roadmap,
-    Wanted,
-    described,
-    reading_line,
-    roadmap_message,
-    update_copies,
-)
+from core.features.roadmaps.records import FEWEST_STEPS, MOST_STEPS, Lesson, Roadmap, Wanted
 from core.knowledge.documents.catalog import search
 from core.knowledge.evidence.checker import invention
 from core.knowledge.evidence.sources import Picked
@@ -48,16 +32,13 @@ from core.knowledge.provenance import draw_on
 
 _INSTRUCTIONS = """
 Plan a learning roadmap from the numbered readings, from the foundations to advanced practice, in
-the topic's language. Give each step a short title, a goal that says what the learner can do
-afterwards, the numbers of one or two readings that no earlier step has, and one check question
+the topic's language. Give each step a short title with no number, a goal that says what the learner
+can do afterwards, the numbers of one or two readings that no earlier step has, and one check question
 that those readings answer. Use no figure, address or quotation that they do not have. Skip
 readings that are off the topic, and what is done already. Write fewer steps rather than pad.
 """
-_MOST_READINGS_A_STEP = 2
-
-
 _PLAN = "plan"
-
+_MOST_READINGS_A_STEP = 2
 _MOST_READINGS = 20
 _PLAIN_STEPS = 8
 _PLAIN = "each step is one reading, in the order in which they were found."
@@ -73,12 +54,6 @@ class WrittenLesson(BaseModel):
 class WrittenLessons(BaseModel):
     steps: list[WrittenLesson]
 
-    @field_validator("steps", mode="before")
-    @classmethod
-    def _one_by_one(cls, steps: object) -> object:
-        """A malformed step becomes an empty one, and does not take the others with it."""
-        return list(map(_or_empty, steps)) if isinstance(steps, list) else steps
-
 
 @dataclass(frozen=True, slots=True)
 class LessonPlan:
@@ -92,7 +67,7 @@ class RoadmapState(TypedDict):
 
 def roadmap_graph(services: Services) -> StateGraph[Any, Any, Any, Any]:
     steps = {"search": material.search, "plan": _plan, "publish": _publish}
-    graph: StateGraph[Any, Any, Any, Any] = StateGraph(RoadmapState)
+    graph = StateGraph[Any, Any, Any, Any](RoadmapState)
     graph.add_sequence([(name, node(partial(step, services))) for name, step in steps.items()])
     return graph.add_edge(START, "search")
 
@@ -108,7 +83,7 @@ async def _plan(services: Services, run: Run, state: object) -> None:
     sections = [found for hit in searched.hits for found in from_hit(hit, wanted)]
     pages = await run.load(material.PAGES, list[Material]) or []
     found = distinct(in_turns(sections, pages), (r for lesson in done for r in lesson.readings))
-    found = sorted(found, key=lambda each: not each.wished)[:_MOST_READINGS]
+    found = found[:_MOST_READINGS]
     notes = [*(await run.load(material.NOTES, list[str]) or ()), *searched.notes]
     lessons = await _lessons(services, run, found, done, notes)
     await run.save(_PLAN, LessonPlan(tuple(lessons), tuple(dict.fromkeys(notes))))
@@ -124,26 +99,24 @@ async def _lessons(
 ) -> list[Lesson]:
     wanted = typed(Wanted, run.input)
     fewest, most = max(1, FEWEST_STEPS - len(done)), MOST_STEPS - len(done)
-    plain_steps = min(most, max(_PLAIN_STEPS - len(done), 3))
-    plain = list(map(_plain_lesson, found[:plain_steps]))
+    plain = list(map(_plain_lesson, found[: min(most, max(_PLAIN_STEPS - len(done), 3))]))
     if len(found) < fewest:
         return plain
-    if not services.models.available:
-        notes.append(f"No chat model is set up, so {_PLAIN}")
-        return plain
+    lines = [f"[{n}] {each.text}" for n, each in enumerate(found, 1)]
+    lines += ["", wanted.worded, *(f"Done already: {lesson.title}" for lesson in done)]
     try:
         reply = await services.models.ask(
             WrittenLessons,
             instructions=f"{_INSTRUCTIONS}Write {fewest} to {most} steps.",
-            material=_listing(wanted, found, done),
+            material="\n".join(lines),
             tier=Tier.DEFAULT,
             payer=run.payer,
-            purpose=PURPOSE,
+            purpose=records.PURPOSE,
         )
     except Problem as problem:
         notes.append(f"{problem.cause} So {_PLAIN}")
         return plain
-    lessons = _validated(reply.steps, wanted, found, done)
+    lessons = list(_checked(reply.steps, wanted, found))
     if dropped := len(reply.steps) - len(lessons):
         notes.append(f"Dropped {count(dropped, 'step')} of the model's that failed the checks.")
         if len(lessons) < fewest:
@@ -161,52 +134,22 @@ def _plain_lesson(material: Material) -> Lesson:
     )
 
 
-def _listing(wanted: Wanted, found: Sequence[Material], done: Sequence[Lesson]) -> str:
-    lines = [f"[{n}] {one_line(each.text)}" for n, each in enumerate(found, 1)]
-    lines += ["", wanted.worded, *(f"Done already: {lesson.title}" for lesson in done)]
-    return "\n".join(lines)
-
-
-def _validated(
-    drafts: Sequence[WrittenLesson],
-    wanted: Wanted,
-    found: Sequence[Material],
-    done: Sequence[Lesson],
-) -> list[Lesson]:
+def _checked(
+    drafts: Sequence[WrittenLesson], wanted: Wanted, found: Sequence[Material]
+) -> Iterator[Lesson]:
+    """Those that have readings of their own, and no figure, address or quote that these lack."""
     unused = dict(enumerate(found, 1))
-    titles = {fold(lesson.title) for lesson in done}
-    lessons = []
     for draft in drafts:
         numbers = [n for n in dict.fromkeys(draft.readings) if n in unused][:_MOST_READINGS_A_STEP]
-        lesson = _checked_lesson(draft, wanted, [unused[n] for n in numbers])
-        if lesson and fold(lesson.title) not in titles:
-            titles.add(fold(lesson.title))
-            unused = {n: each for n, each in unused.items() if n not in numbers}
-            lessons.append(lesson)
-    return lessons
-
-
-def _checked_lesson(
-    draft: WrittenLesson, wanted: Wanted, read: Sequence[Material]
-) -> Lesson | None:
-    parts = list(map(one_line, (draft.title, draft.goal, draft.question)))
-    known = " ".join(each.text for each in read)
-    if not (read and all(parts)):
-        return None
-    title, goal, question = parts
-    lesson = Lesson(
-        title=shorten(_unnumbered(title), 100),
-        goal=shorten(goal, 240),
-        readings=tuple(each.reading for each in read),
-        question=shorten(question, 300),
-    )
-    said = (lesson.title, goal, question)
-    return None if any(invention(each, f"{known}\n{wanted.worded}") for each in said) else lesson
-
-
-def _unnumbered(title: str) -> str:
-    """Code numbers the steps."""
-    return re.sub(r"^(?:step \d+ ?[.:)–-]?|\d+[.:)]) +", "", title, flags=re.IGNORECASE)
+        known = "\n".join([*(unused[n].text for n in numbers), wanted.worded])
+        said = map(one_line, (draft.title, draft.goal, draft.question))
+        if numbers and all(each and not invention(each, known) for each in said):
+            yield Lesson(
+                title=shorten(draft.title, 100),
+                goal=shorten(draft.goal, 240),
+                readings=tuple(unused.pop(n).reading for n in numbers),
+                question=shorten(draft.question, 300),
+            )
 
 
 async def _publish(services: Services, run: Run, state: object) -> None:
@@ -214,30 +157,34 @@ async def _publish(services: Services, run: Run, state: object) -> None:
     plan = await run.load(_PLAN, LessonPlan)
     assert plan
     async with run.transaction() as db:
-        roadmap = await _stored_earlier(db, run) or await _store(db, run, wanted, plan.lessons)
-    message = roadmap_message(roadmap, run.id) if roadmap else _too_little(wanted, plan.lessons)
+        roadmap = await _store(db, run, wanted, plan.lessons)
+    message = (
+        records.roadmap_message(roadmap, run.id) if roadmap else _too_little(wanted, plan.lessons)
+    )
     may_offer = run.can_ask and not (roadmap or wanted.web or wanted.roadmap_id)
     if may_offer and (await services.browser.rules(run.channel.id)).on:
-        message = _offering_the_web(message, wanted.topic)
+        which = {"topic": wanted.topic}
+        button = Button(label="Plan from the web", action=records.WITH_THE_WEB, arguments=which)
+        shown = sends(button.label, wanted.topic, ", and queries for the parts of that topic")
+        message = replace(message, blocks=(*message.blocks, shown), buttons=(button,))
     fields = {
         "status": "done" if roadmap else "too_little",
-        "roadmap": roadmap and described(roadmap),
+        "roadmap": roadmap and records.described(roadmap),
     }
     await run.set_result(Result(messages=(message,), fields=fields, notes=plan.notes))
-
-
-async def _stored_earlier(db: Connection, run: Run) -> Roadmap | None:
-    query = "SELECT id FROM roadmaps WHERE channel_id = %s AND %s = ANY (runs)"
-    row = await first(db, query, [run.channel.id, run.id])
-    return await records.find(db, run.channel.id, row["id"], run.person.key) if row else None
 
 
 async def _store(
     db: Connection, run: Run, wanted: Wanted, lessons: Sequence[Lesson]
 ) -> Roadmap | None:
-    roadmap_id = wanted.roadmap_id or await _create(db, run, wanted.topic)
+    query = "SELECT id FROM roadmaps WHERE channel_id = %s AND %s = ANY (runs)"
+    if stored := await first(db, query, [run.channel.id, run.id]):  # A node may run twice.
+        return await records.find(db, run.channel.id, stored["id"], run.person.key)
+    if not (roadmap_id := wanted.roadmap_id):
+        query = "INSERT INTO roadmaps (channel_id, author, topic) VALUES (%s, %s, %s) RETURNING id"
+        roadmap_id = (await one(db, query, [run.channel.id, run.person.key, wanted.topic]))["id"]
     documents = {each for lesson in lessons for each in lesson.document_ids}
-    gone = await draw_on(db, run.channel, ROADMAP(roadmap_id), documents)
+    gone = await draw_on(db, run.channel, records.ROADMAP(roadmap_id), documents)
     # Read only now, since people go on ticking while a plan is made.
     kept = len((await records.find(db, run.channel.id, roadmap_id, lock=True)).kept)
     new = [each for each in lessons if gone.isdisjoint(each.document_ids)][: MOST_STEPS - kept]
@@ -246,13 +193,8 @@ async def _store(
         return None
     await records.replace_open_steps(db, roadmap_id, new, run.id)
     roadmap = await records.find(db, run.channel.id, roadmap_id, run.person.key)
-    await update_copies(db, roadmap)
+    await records.update_copies(db, roadmap)
     return roadmap
-
-
-async def _create(db: Connection, run: Run, topic: str) -> int:
-    query = "INSERT INTO roadmaps (channel_id, author, topic) VALUES (%s, %s, %s) RETURNING id"
-    return int((await one(db, query, [run.channel.id, run.person.key, topic]))["id"])
 
 
 def _too_little(wanted: Wanted, lessons: Sequence[Lesson]) -> Message:
@@ -267,19 +209,7 @@ def _too_little(wanted: Wanted, lessons: Sequence[Lesson]) -> Message:
     return Message(
         blocks=(
             paragraph(f"On “{wanted.topic}” I have {enough}. {outcome}"),
-            *[Bullets(tuple(text(*reading_line(each)) for each in pages))] * bool(pages),
+            *[Bullets(tuple(text(*records.reading_line(each)) for each in pages))] * bool(pages),
             paragraph("Try a broader topic, or add material with ", code("docs add"), "."),
         )
     )
-
-
-def _offering_the_web(message: Message, topic: str) -> Message:
-    button = Button(label="Plan from the web", action=WITH_THE_WEB, arguments={"topic": topic})
-    shown = sends(button.label, topic, ", and queries for the parts of that topic")
-    return replace(message, blocks=(*message.blocks, shown), buttons=(button,))
-
-
-def _or_empty(written: object) -> WrittenLesson:
-    with suppress(ValidationError):
-        return WrittenLesson.model_validate(written)
-    return WrittenLesson()

@@ -2,7 +2,7 @@
 
 import re
 import secrets
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import LiteralString
@@ -26,7 +26,7 @@ from core.base.chat.message import (
 )
 from core.base.chat.outbox import revise
 from core.base.errors import Problem
-from core.base.store.database import Connection, Row, Stored, rows
+from core.base.store.database import Connection, Stored, rows
 from core.base.text.plain import shorten
 from core.knowledge.provenance import DOCUMENT, Kind, Loss
 
@@ -42,16 +42,10 @@ SEVERAL = "several"  # In place of an id, for a message about more than one road
 
 ROADMAP = Kind("roadmap")
 
-_WISH = Form(
-    title="Re-plan",
-    questions=(
-        Question(
-            name="wish",
-            label="What should be different?",
-            hint="Steps that anyone has done stay. If it reads the web, this is searched for.",
-        ),
-    ),
-    submit="Re-plan",
+_WISH = Question(
+    name="wish",
+    label="What should be different?",
+    hint="Steps that anyone has done stay. If it reads the web, this is searched for.",
 )
 
 
@@ -63,12 +57,8 @@ class Reading:
     title: str
     where: str = ""
     url: str | None = None
-    quote: str
+    quote: str = ""
     document_id: int | None = None
-
-    @property
-    def place(self) -> tuple[str, str]:
-        return self.source, self.where
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -109,10 +99,6 @@ class Roadmap:
         return [step for step in self.steps if step.done_at]
 
     @property
-    def reads_the_web(self) -> bool:
-        return any(not each.document_id for step in self.steps for each in step.lesson.readings)
-
-    @property
     def kept(self) -> list[RoadmapStep]:
         """What a new plan leaves alone."""
         return [step for step in self.steps if step.done_by_anyone]
@@ -121,12 +107,19 @@ class Roadmap:
     def next_step(self) -> RoadmapStep | None:
         return next((step for step in self.steps if not step.done_at), None)
 
-    @property
-    def last_active(self) -> datetime:
-        return max((step.done_at for step in self.steps if step.done_at), default=self.created_at)
 
-
-_LESSON = Stored(Lesson)
+_LESSON, _ROADMAP = Stored(Lesson), Stored(Roadmap)
+_WITH_STEPS = """
+    SELECT *, ARRAY(SELECT to_jsonb(step) FROM (
+        SELECT id, lesson, row_number() OVER (ORDER BY id) AS n,
+            EXISTS (SELECT FROM roadmap_ticks WHERE step_id = id) AS done_by_anyone,
+            (SELECT ticked_at FROM roadmap_ticks WHERE step_id = id AND author = %(person)s) AS done_at
+        FROM roadmap_steps WHERE roadmap_id = roadmaps.id ORDER BY id) step) AS steps
+    FROM roadmaps
+"""
+_LAST_TICK = """(
+    SELECT max(ticked_at) FROM roadmap_ticks JOIN roadmap_steps step ON step.id = step_id
+    WHERE roadmap_id = roadmaps.id AND roadmap_ticks.author = %(person)s)"""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -143,22 +136,24 @@ class Wanted:
         return f"Topic: {self.topic}" + (f"\nThe learner's wish: {self.wish}" if self.wish else "")
 
 
+async def _where(db: Connection, condition: LiteralString, **values: object) -> list[Roadmap]:
+    return list(map(_ROADMAP.load, await rows(db, f"{_WITH_STEPS} WHERE {condition}", values)))
+
+
 async def in_channel(db: Connection, channel_id: int, person: str, limit: int) -> list[Roadmap]:
-    return await _where(db, person, "channel_id = %s ORDER BY id DESC LIMIT %s", channel_id, limit)
+    condition = "channel_id = %(channel)s ORDER BY id DESC LIMIT %(limit)s"
+    return await _where(db, condition, channel=channel_id, person=person, limit=limit)
 
 
 async def followed_by(
-    db: Connection, channel_ids: Collection[int], person: str, limit: int
+    db: Connection, channel_ids: Sequence[int], person: str, limit: int
 ) -> list[Roadmap]:
     """Those that the person asked for or has ticked a step of, the latest to be worked on first."""
-    condition = """
-        channel_id = ANY (%s::bigint[]) AND (author = %s OR id IN (
-            SELECT roadmap_id FROM roadmap_ticks JOIN roadmap_steps ON roadmap_steps.id = step_id
-            WHERE roadmap_ticks.author = %s))
-        ORDER BY id DESC LIMIT %s
+    condition = f"""
+        channel_id = ANY (%(channels)s::bigint[]) AND (author = %(person)s OR {_LAST_TICK} IS NOT NULL)
+        ORDER BY coalesce({_LAST_TICK}, created_at) DESC LIMIT %(limit)s
     """
-    found = await _where(db, person, condition, list(channel_ids), person, person, limit)
-    return sorted(found, key=lambda each: each.last_active, reverse=True)
+    return await _where(db, condition, channels=channel_ids, person=person, limit=limit)
 
 
 async def find(
@@ -166,9 +161,12 @@ async def find(
 ) -> Roadmap:
     """Lock it for a change, so that a tick and a new plan take turns."""
     if number := re.fullmatch(r"#?([0-9]{1,18})", str(written)):
-        condition = "id = %s AND channel_id = %s" + (" FOR UPDATE" if lock else "")
-        if found := await _where(db, person, condition, int(number[1]), channel_id):
-            return found[0]
+        this = "id = %(id)s AND channel_id = %(channel)s"
+        which = {"id": int(number[1]), "channel": channel_id}
+        if lock:  # By itself, so that the steps are read after the wait.
+            await db.execute(f"SELECT FROM roadmaps WHERE {this} FOR UPDATE", which)
+        for roadmap in await _where(db, this, person=person, **which):
+            return roadmap
     cause = f"This channel has no roadmap {shorten(str(written), 40)}."
     raise Problem("not_found", cause, "The command roadmaps lists them.")
 
@@ -189,15 +187,8 @@ async def replace_open_steps(
     await db.execute(query, [run_id, roadmap_id])
 
 
-def channel_key(roadmap: Roadmap, run_id: int) -> str:
-    """Of the message that a run posted for everyone."""
-    return f"{_key_prefix(roadmap.id)}{run_id}"
-
-
-def private(
-    about: int | str, blocks: Iterable[Block], buttons: Iterable[Button], name: str = ""
-) -> Message:
-    key = _key_prefix(about) + (name or secrets.token_hex(8))
+def private(about: int | str, blocks: Iterable[Block], buttons: Iterable[Button]) -> Message:
+    key = _key(about, secrets.token_hex(8))
     return Message(blocks=tuple(blocks), buttons=tuple(buttons), place="private", key=key)
 
 
@@ -206,8 +197,8 @@ def roadmap_message(roadmap: Roadmap, run_id: int) -> Message:
     hint = "Press a step's button once you can answer its check. Only you see your progress."
     return Message(
         blocks=(
-            _title(roadmap),
-            *(_step_field(step, ticked=False) for step in roadmap.steps),
+            Title(f"Roadmap: {roadmap.topic}"),
+            *(_step_field(step) for step in roadmap.steps),
             footnote(f"Roadmap {roadmap.id} · {hint}"),
         ),
         buttons=(
@@ -215,15 +206,15 @@ def roadmap_message(roadmap: Roadmap, run_id: int) -> Message:
             button(roadmap, "My progress", SHOW),
             *_managing(roadmap),
         ),
-        key=channel_key(roadmap, run_id),
+        key=_key(roadmap.id, run_id),
     )
 
 
 def own_roadmap(roadmap: Roadmap) -> Message:
+    head: list[Block] = [Title(f"Roadmap: {roadmap.topic}"), paragraph(bar(roadmap))]
     steps = (_step_field(step, ticked=bool(step.done_at)) for step in roadmap.steps)
     ticks = (tick_button(roadmap, step, undo=bool(step.done_at)) for step in roadmap.steps)
-    blocks: tuple[Block, ...] = (_title(roadmap), paragraph(bar(roadmap)), *steps)
-    return private(roadmap.id, blocks, (*ticks, *_managing(roadmap)))
+    return private(roadmap.id, (*head, *steps), (*ticks, *_managing(roadmap)))
 
 
 def after_tick(roadmap: Roadmap, step: RoadmapStep) -> Message:
@@ -231,7 +222,7 @@ def after_tick(roadmap: Roadmap, step: RoadmapStep) -> Message:
     blocks: list[Block] = [paragraph(bold(roadmap.topic), f": {said}\n{bar(roadmap)}")]
     buttons = [tick_button(roadmap, step, undo=True)] if step.done_at else []
     if coming := roadmap.next_step:
-        blocks += [paragraph("Next:"), _step_field(coming, ticked=False)]
+        blocks += [paragraph("Next:"), _step_field(coming)]
         buttons.insert(0, tick_button(roadmap, coming))
     else:
         blocks.append(paragraph("You have finished this roadmap."))
@@ -255,11 +246,25 @@ def reading_line(reading: Reading) -> tuple[str | Span, ...]:
 
 
 def described(roadmap: Roadmap) -> dict[str, object]:
+    steps = [
+        {
+            "n": step.n,
+            "title": step.lesson.title,
+            "goal": step.lesson.goal,
+            "reading": [
+                {"source": each.source, "where": each.where, "quote": each.quote}
+                for each in step.lesson.readings
+            ],
+            "question": step.lesson.question,
+            "done": bool(step.done_at),
+        }
+        for step in roadmap.steps
+    ]
     return {
         "id": str(roadmap.id),
         "topic": roadmap.topic,
         "done": len(roadmap.done),
-        "steps": list(map(_described_step, roadmap.steps)),
+        "steps": steps,
     }
 
 
@@ -272,14 +277,13 @@ def tick_button(roadmap: Roadmap, step: RoadmapStep, *, undo: bool = False) -> B
 async def update_copies(db: Connection, roadmap: Roadmap) -> None:
     for run_id in roadmap.runs:
         message = roadmap_message(roadmap, run_id)
-        await revise(db, roadmap.channel_id, channel_key(roadmap, run_id), message)
+        await revise(db, roadmap.channel_id, _key(roadmap.id, run_id), message)
 
 
 async def erase(db: Connection, roadmap: Roadmap) -> None:
     for run_id in roadmap.runs:
-        key = channel_key(roadmap, run_id)
         await revise(
-            db, roadmap.channel_id, key, replace(say("This roadmap was deleted."), key=key)
+            db, roadmap.channel_id, _key(roadmap.id, run_id), say("This roadmap was deleted.")
         )
     await _erase_stored_copies(db, roadmap)
     await db.execute("DELETE FROM roadmaps WHERE id = %s", [roadmap.id])
@@ -299,44 +303,12 @@ async def withdraw(db: Connection, loss: Loss) -> bool:
     return False
 
 
-async def _where(
-    db: Connection, person: str, condition: LiteralString, *values: object
-) -> list[Roadmap]:
-    found = await rows(db, f"SELECT * FROM roadmaps WHERE {condition}", values)
-    steps = await rows(
-        db,
-        """
-        SELECT *, EXISTS (SELECT FROM roadmap_ticks WHERE step_id = id) AS done_by_anyone,
-            (SELECT ticked_at FROM roadmap_ticks WHERE step_id = id AND author = %s) AS done_at,
-            row_number() OVER (PARTITION BY roadmap_id ORDER BY id) AS n
-        FROM roadmap_steps WHERE roadmap_id = ANY (%s::bigint[]) ORDER BY id
-        """,
-        [person, [row["id"] for row in found]],
-    )
-    return [
-        Roadmap(
-            **{**row, "runs": tuple(row["runs"])},
-            steps=tuple(_step_from(step) for step in steps if step["roadmap_id"] == row["id"]),
-        )
-        for row in found
-    ]
+def _key(roadmap_id: int | str, name: int | str = "") -> str:
+    """Of a message that shows the roadmap's words. One for everyone is named by its run."""
+    return f"roadmap:{roadmap_id}:{name}"
 
 
-def _step_from(row: Row) -> RoadmapStep:
-    known = {name: row[name] for name in ("id", "n", "done_at", "done_by_anyone")}
-    return RoadmapStep(lesson=_LESSON.load(row["lesson"]), **known)
-
-
-def _key_prefix(roadmap_id: int | str) -> str:
-    """Of every message that shows the roadmap's words."""
-    return f"roadmap:{roadmap_id}:"
-
-
-def _title(roadmap: Roadmap) -> Title:
-    return Title(f"Roadmap: {roadmap.topic}")
-
-
-def _step_field(step: RoadmapStep, *, ticked: bool) -> Field:
+def _step_field(step: RoadmapStep, *, ticked: bool = False) -> Field:
     lesson = step.lesson
     reading = [piece for each in lesson.readings for piece in ("\nRead: ", *reading_line(each))]
     said = text(lesson.goal, *reading, f"\nCheck: {lesson.question}")
@@ -344,23 +316,10 @@ def _step_field(step: RoadmapStep, *, ticked: bool) -> Field:
 
 
 def _managing(roadmap: Roadmap) -> tuple[Button, ...]:
-    replan = Button(label="Re-plan", action=REPLAN, arguments={"id": str(roadmap.id)}, form=_WISH)
-    return replan, button(roadmap, "Delete", ASK_TO_DELETE)
-
-
-def _described_step(step: RoadmapStep) -> dict[str, object]:
-    lesson = step.lesson
-    return {
-        "n": step.n,
-        "title": lesson.title,
-        "goal": lesson.goal,
-        "reading": [
-            {"source": each.source, "where": each.where, "quote": each.quote}
-            for each in lesson.readings
-        ],
-        "question": lesson.question,
-        "done": bool(step.done_at),
-    }
+    form = Form(title="Re-plan", questions=(_WISH,), submit="Re-plan")
+    return replace(button(roadmap, "Re-plan", REPLAN), form=form), button(
+        roadmap, "Delete", ASK_TO_DELETE
+    )
 
 
 async def _erase_stored_copies(db: Connection, roadmap: Roadmap) -> None:
@@ -373,7 +332,7 @@ async def _erase_stored_copies(db: Connection, roadmap: Roadmap) -> None:
     await db.execute(
         "UPDATE outbox SET message = NULL WHERE channel_id = %s AND private"
         " AND (starts_with(key, %s) OR starts_with(key, %s))",
-        [roadmap.channel_id, _key_prefix(roadmap.id), _key_prefix(SEVERAL)],
+        [roadmap.channel_id, _key(roadmap.id), _key(SEVERAL)],
     )
 
 

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from datetime import datetime, tzinfo
+from typing import NamedTuple
 
 from core.base.chat.channels import LOCAL, Channel, Person
 from core.base.chat.request import Conversation
@@ -89,8 +90,7 @@ class Preferences:
         return " ".join(filter(None, lines))
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class PersonProfile:
+class PersonProfile(NamedTuple):
     preferences: Preferences
     facts: tuple[Memory, ...]  # What they told the bot here and nobody corrected, latest first.
     events: tuple[Memory, ...]  # What they asked, decided, saved and concluded here, likewise.
