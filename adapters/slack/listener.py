@@ -151,6 +151,8 @@ class SlackListener:
         bot, event = await self._bot(), envelope["event"]
         deleted: list[str] = []
         match event["type"]:
+            case "message" if event.get("user") == bot.user and "thread_ts" not in event:
+                pass  # The echo of a post. In a thread it tells a history that there is one.
             case "message" | "app_mention":
                 await self._hand_in(events.said(envelope, bot))
                 deleted = events.deleted_files(event)

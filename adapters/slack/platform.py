@@ -28,6 +28,7 @@ from adapters.slack.transcript import Names, SlackTranscript
 from core.base.chat.events import Attachment, Profile, Room
 from core.base.chat.message import Button, Message, footnote
 from core.base.chat.platform import (
+    FILE_POST,
     Destination,
     Group,
     NotSent,
@@ -47,7 +48,6 @@ HOME = "home"
 _MOST_BLOCKS = 100
 _CUT = Message(blocks=(footnote("There is more than fits here."),))
 
-FILE = "file:"
 EPHEMERAL = "ephemeral:"
 NO_PREVIEWS = {"unfurl_links": False, "unfurl_media": False}
 
@@ -103,7 +103,7 @@ class SlackPlatform:
         if _is_home(part):
             await self.send(to, part, key)
             return
-        if ref.startswith((FILE, EPHEMERAL)) or part.files:
+        if ref.startswith((FILE_POST, EPHEMERAL)) or part.files:
             raise Undeliverable(
                 "Slack cannot change a file, or a message that only one person sees.",
                 "Ask again for a new one.",
@@ -117,8 +117,8 @@ class SlackPlatform:
         if ref.startswith((EPHEMERAL, HOME)):
             return  # Slack offers no way, and drops it by itself when the reader reloads.
         with ignoring("message_not_found", "file_not_found", "file_deleted"):
-            if ref.startswith(FILE):
-                await self.api.call(self.api.web.files_delete(file=ref.removeprefix(FILE)))
+            if ref.startswith(FILE_POST):
+                await self.api.call(self.api.web.files_delete(file=ref.removeprefix(FILE_POST)))
             else:
                 channel, ts = _locate(to, ref)
                 await self.api.call(self.api.web.chat_delete(channel=channel, ts=ts))
@@ -160,7 +160,7 @@ class SlackPlatform:
     async def _post(self, to: Destination, part: Part, key: str) -> str:
         thread = to.thread or to.under
         if part.files:
-            return FILE + await files.upload(self.api, part.files[0], to.channel, thread, key)
+            return FILE_POST + await files.upload(self.api, part.files[0], to.channel, thread, key)
         content = _marked({**part.payload, **NO_PREVIEWS}, key)
         posted = await self.api.call(
             self.api.web.chat_postMessage(channel=to.channel, thread_ts=thread, **content)
@@ -207,7 +207,7 @@ class SlackPlatform:
     async def _scan(self, to: Destination, part: Part, key: str, since: datetime) -> str | None:
         async for post in _own_posts(self.api, to.channel, to.thread or to.under, since):
             if _carries(post, key) or any(files.shares(post, file) for file in part.files):
-                return str(FILE + post["files"][0]["id"] if post.get("files") else post["ts"])
+                return str(FILE_POST + post["files"][0]["id"] if post.get("files") else post["ts"])
         return None
 
 
@@ -216,7 +216,7 @@ def _may_be_whispered(to: Destination, part: Part) -> bool:
 
 
 def _ref_elsewhere(to: Destination, ref: str) -> str:
-    return ref if ref.startswith(FILE) else f"{to.channel}/{ref}"
+    return ref if ref.startswith(FILE_POST) else f"{to.channel}/{ref}"
 
 
 def _locate(to: Destination, ref: str) -> tuple[str, str]:

@@ -226,9 +226,13 @@ async def withdraw_documents(
     await _follow(services, db, edges)
 
 
-async def withdraw_unseen(services: Services, db: Connection, channel: Channel) -> None:
+async def withdraw_unseen(
+    services: Services, db: Connection, channel: Channel, also: Collection[int] = ()
+) -> None:
     """All in the channel that quotes what it no longer sees, as when it gains outsiders."""
-    await _follow(services, db, await _cut_unseen(db, channel, None))
+    query = "DELETE FROM provenance WHERE channel_id = %s AND entry_id = ANY (%s::bigint[])"
+    edges = await rows(db, f"{query} RETURNING *", [channel.id, list(also)])
+    await _follow(services, db, edges + await _cut_unseen(db, channel, None))
 
 
 async def withdraw_person(

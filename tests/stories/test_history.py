@@ -6,10 +6,12 @@ import pytest
 
 from core.base.chat.channels import named_channel
 from core.knowledge.history.search import talks_about
+from tests.agent.script import VENDOR, Assistant, calls, mailing
 from tests.harness import eventually
 from tests.knowledge.documents.looking import sql, tables_holding
 from tests.standins.discord import world
 from tests.standins.model import ModelServer
+from tests.standins.smtp import MailServer
 from tests.stories.conftest import team_on
 
 
@@ -217,3 +219,32 @@ async def test_on_discord_who_may_read_the_past_is_asked_again_at_posting(databa
         held = await team.command("ana", "ask when do we ship?")
 
     assert "May" not in held.text and "I held back my answer" in held.text
+
+
+async def test_on_discord_no_other_post_repeats_a_hidden_past_either(database_url, tmp_path):
+    async with (
+        MailServer() as mail,
+        ModelServer(otherwise=Assistant(), router=None) as model,
+        team_on(
+            *("discord", database_url, tmp_path),
+            **{"OPENAI_BASE_URL": model.url, "INSIGHTGAP_MODEL": "test", **mail.settings()},
+        ) as team,
+    ):
+        model.otherwise.steps["calls"] = calls(mailing())
+        await team.let_read()
+        await team.write("ana", "We ship in May.")
+        await team.command("ana", "history on")
+        await read_through(team)
+        answer = (await team.mention("ana", "ask: when do we ship?")).one("May")
+
+        team.channel.past_hidden_from.add(team.people["ana"])
+        card = await team.reply("ana", answer, f"mail that to {VENDOR}")
+        sources = await team.press("ana", answer, "Sources")
+        model.otherwise.steps["calls"] = calls(mailing(body="Hi"))
+        unrelated = await team.mention("ana", f"mail {VENDOR} saying Hi")
+
+        for held in (card, sources):
+            assert "May" not in held.text and "I held back my answer" in held.text
+        assert "held back" not in unrelated.text and unrelated.offering("Approve")
+        team.channel.past_hidden_from.clear()
+        assert "May" in (await team.press("ana", answer, "Sources")).text  # Nothing was erased.

@@ -1,20 +1,38 @@
-"""How long a sender may still speak in its channel, for the adapters to ask at the last instant."""
+"""How long a sender may still speak in its channel."""
 
+import asyncio
 import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
 
 
 class LeaseLost(Exception):
     """Another process has taken over the channel, or may have."""
 
 
-@dataclass(slots=True)
 class Hold:
-    until: float  # By the wall clock, which goes on while a machine sleeps.
+    """Times are by the wall clock, which goes on while a machine sleeps."""
+
+    def __init__(self, timer: asyncio.Timeout, until: float) -> None:
+        self._timer = timer
+        self.renew(until)
+
+    def renew(self, until: float) -> None:
+        if not self._timer.expired():
+            self.until = until
+            self._timer.reschedule(asyncio.get_running_loop().time() + until - time.time())
 
 
-HOLD: ContextVar[Hold | None] = ContextVar("hold", default=None)
+_HOLD = ContextVar[Hold | None]("hold", default=None)
+
+
+@asynccontextmanager
+async def holding(until: float) -> AsyncIterator[Hold]:
+    """For the rest of a task. When the hold runs out, the block ends with a TimeoutError."""
+    async with asyncio.timeout(None) as timer:
+        _HOLD.set(hold := Hold(timer, until))
+        yield hold
 
 
 async def require_hold(*_: object) -> None:
@@ -23,5 +41,5 @@ async def require_hold(*_: object) -> None:
     A frozen process wakes up in the middle of what it was doing, before any timer can stop it. By
     then another may have looked for its post, found none, and sent it.
     """
-    if (hold := HOLD.get()) and time.time() > hold.until:
+    if (hold := _HOLD.get()) and time.time() > hold.until:
         raise LeaseLost

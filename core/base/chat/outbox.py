@@ -10,12 +10,12 @@ from psycopg.types.json import Jsonb
 
 from core.base.chat.events import Event, Pressed, Said
 from core.base.chat.message import Button, Form, Message, Subject
-from core.base.store.database import Connection, Row, Stored, first, storable
+from core.base.store.database import Connection, Stored, first, storable
 
 _FORM = Stored(Form)
 
 MESSAGE = Stored(Message)
-WAKE_SENDERS = "insightgap_outbox"
+WAKE_SENDERS: Final = "insightgap_outbox"
 QUOTING: Final = "quoting:"  # How the key begins of a message that is only ever withdrawn.
 # What a row keeps of its message once that is sent or given up. A message with no key of its own
 # cannot be found again, so words of a document in it would outlive the document.
@@ -23,6 +23,11 @@ REMAINS: Final = f"""CASE WHEN key = token OR starts_with(key, '{QUOTING}')
     THEN jsonb_build_object('blocks', '[]'::jsonb, 'subject', message -> 'subject')
     ELSE message - 'files' END"""
 _SUBJECT = Stored(Subject)
+_WAKE: Final = f"pg_notify('{WAKE_SENDERS}', '')"
+_REGISTER: Final = """
+    INSERT INTO buttons (id, channel_id, outbox_id, action, arguments, form)
+    SELECT button.id, post.channel_id, post.id, action, arguments, form
+    FROM post, jsonb_populate_recordset(NULL::buttons, %s) button ON CONFLICT DO NOTHING"""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -42,23 +47,24 @@ async def post(
     """If the channel has a message with the same key already, that one is edited instead."""
     origin = origin or Origin()
     token = secrets.token_hex(7)
-    row = await first(
+    new = await first(
         db,
-        """
-        INSERT INTO outbox (channel_id, key, token, message, asker, thread, under, private, ticket)
-        VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s)
-        ON CONFLICT (channel_id, key) DO NOTHING RETURNING id, channel_id, token
+        f"""
+        WITH post AS (
+            INSERT INTO outbox (channel_id, key, token, message, asker, thread, under, private, ticket)
+            VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s)
+            ON CONFLICT (channel_id, key) DO NOTHING RETURNING id, channel_id),
+        registered AS ({_REGISTER})
+        SELECT {_WAKE} FROM post
         """,
         [
             *(channel_id, message.key or token, token, MESSAGE.dump(message), origin.asker),
             None if message.place == "channel" else origin.thread,
             origin.message if message.place == "thread" and not origin.thread else None,
-            *(message.place in ("private", "home"), origin.ticket),
+            *(message.place in ("private", "home"), origin.ticket, _buttons(message, token)),
         ],
     )
-    if row:
-        await _queued(db, row, message)
-    else:
+    if not new:
         await revise(db, channel_id, message.key or token, message)
 
 
@@ -66,22 +72,19 @@ async def revise(db: Connection, channel_id: int, key: str, message: Message | N
     """Edit the message with this key, if there is one. None withdraws it."""
     row = await first(
         db,
-        """
+        f"""
         UPDATE outbox SET message = %(message)s, version = version + 1, written_at = now(),
-            state = CASE WHEN state = 'sent' OR refs <> '{}' THEN 'waiting' ELSE state END
+            state = CASE WHEN state = 'sent' OR refs <> '{{}}' THEN 'waiting' ELSE state END
         WHERE channel_id = %(channel)s AND key = %(key)s AND message IS DISTINCT FROM %(message)s
-        RETURNING id, channel_id, token
+        RETURNING id, token, {_WAKE}
         """,
         {"channel": channel_id, "key": key, "message": message and MESSAGE.dump(message)},
     )
-    if row:
-        await _queued(db, row, message)
-
-
-async def _queued(db: Connection, row: Row, message: Message | None) -> None:
-    if message and message.buttons:
-        await _register(db, row, message)
-    await db.execute("SELECT pg_notify(%s, '')", [WAKE_SENDERS])
+    if row and message and message.buttons:
+        await db.execute(
+            f"WITH post AS (SELECT id, channel_id FROM outbox WHERE id = %s) {_REGISTER}",
+            [row["id"], _buttons(message, row["token"])],
+        )
 
 
 async def subject_of(db: Connection, channel_id: int, event: Event) -> Subject | None:
@@ -120,21 +123,17 @@ def _id(button: Button, token: str) -> str:
     return hashlib.sha256(meaning.encode()).hexdigest()[:24]
 
 
-async def _register(db: Connection, post: Row, message: Message) -> None:
-    buttons = [
-        {
-            "id": button.id,
-            "action": button.action,
-            "arguments": storable(dict(button.arguments)),
-            "form": button.form and _FORM.dump(button.form).obj,
-        }
-        for button in with_ids(message, post["token"]).buttons
-    ]
-    await db.execute(
-        "INSERT INTO buttons (id, channel_id, outbox_id, action, arguments, form)"
-        " SELECT id, %s, %s, action, arguments, form FROM jsonb_populate_recordset(NULL::buttons, %s)"
-        " ON CONFLICT DO NOTHING",
-        [post["channel_id"], post["id"], Jsonb(buttons)],
+def _buttons(message: Message, token: str) -> Jsonb:
+    return Jsonb(
+        [
+            {
+                "id": _id(button, token),
+                "action": button.action,
+                "arguments": storable(dict(button.arguments)),
+                "form": button.form and _FORM.dump(button.form).obj,
+            }
+            for button in reversed(message.buttons)  # Of twins, the last is shown.
+        ]
     )
 
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 from functools import wraps
+from typing import Final, Protocol
 
 from psycopg.types.json import Jsonb
 
@@ -18,8 +19,8 @@ from core.base.chat.channels import (
     record_room,
 )
 from core.base.chat.events import Event, Profile, Role, Room
-from core.base.chat.platform import Group, Platform, Roster
-from core.base.chat.transcript import Transcript
+from core.base.chat.platform import Group, Platform, Roster, Undeliverable
+from core.base.chat.transcript import HIDDEN_PAST, MISSING_INTENT, Transcript
 from core.base.errors import Problem, Throttled
 from core.base.store.database import Connection, Database, Row, first, one, rows
 from core.base.store.jobs import JobHandlers, Jobs
@@ -28,17 +29,30 @@ from core.base.text.plain import one_line, shorten
 # How long a platform's word on a person or channel is trusted. Granted roles apply at once.
 _TRUSTED_FOR = timedelta(seconds=60)
 
-# Takes from a channel all that it made of what it no longer sees.
-Withdraw = Callable[[Connection, Channel], Awaitable[None]]
-
-# Only Slack has outsiders. It limits how often it may be asked, so it is asked where that matters.
-_AT_STAKE = """
-    SELECT EXISTS (
-        SELECT FROM channels reader JOIN channels owner USING (workspace)
-        WHERE reader.id = %s AND reader.platform = 'slack' AND owner.id <> reader.id AND owner.id IN (
-            SELECT channel_id FROM shelves WHERE to_workspace
-            UNION ALL SELECT channel_id FROM skills WHERE to_workspace))
+# Only Slack has outsiders. It limits how often it may be asked, so it is asked where that matters:
+# for a row of `channels` that would see more with no outsiders than with them.
+AT_STAKE: Final = """(channels.platform = 'slack' AND EXISTS (
+    SELECT FROM channels owner
+    WHERE owner.workspace = channels.workspace AND owner.id <> channels.id AND owner.id = ANY (ARRAY(
+        SELECT channel_id FROM shelves WHERE to_workspace
+        UNION ALL SELECT channel_id FROM skills WHERE to_workspace))))"""
+# The channels whose messages this one has drawn on, be they from their history or read live.
+_OVERHEARD = """
+    SELECT channels.*, array_agg(DISTINCT entry_id) AS entry_ids
+    FROM provenance edge JOIN entries ON entries.id = entry_id
+    JOIN shelves ON shelves.id = shelf_id AND shelves.kind IN ('conversation', 'speaker')
+    JOIN channels ON channels.id = shelves.channel_id
+    WHERE edge.channel_id = %s AND source_kind = 'memory' GROUP BY channels.id
 """
+
+
+class Withdraw(Protocol):
+    async def __call__(self, db: Connection, channel: Channel, also: Collection[int] = ()) -> None:
+        """Take from a channel all that it made of what it no longer sees, and of these entries."""
+
+
+class HeldBack(Problem):
+    """A post repeats messages that not all of its readers may see."""
 
 
 class People:
@@ -93,15 +107,40 @@ class People:
         return await self._record(channel, room)
 
     async def audience_matters(self, channel_id: int) -> bool:
-        """Whether the channel would see more with no outsiders than with them."""
+        query = f"SELECT 1 FROM channels WHERE id = %s AND {AT_STAKE}"
         async with self._database.connection() as db:
-            return bool((await one(db, _AT_STAKE, [channel_id]))["exists"])
+            return bool(await first(db, query, [channel_id]))
+
+    async def require_no_hidden_past(self, channel_id: int, key: str) -> None:
+        """Raises HeldBack. Some may have lost the right to earlier messages since it was written."""
+        async with self._database.connection() as db:
+            overheard = await rows(db, _OVERHEARD, [channel_id])
+        for source in overheard:
+            try:
+                if transcript := self.transcript(channel_from(source)):
+                    await transcript.check()
+            except Problem as why:
+                if why.code == HIDDEN_PAST or isinstance(why, Undeliverable):
+                    if await self._repeats(channel_id, key, source["entry_ids"]):
+                        cause = f"I held back my answer. {why.cause}"
+                        raise HeldBack(HIDDEN_PAST, cause, why.remedy) from why
+                elif why.code != MISSING_INTENT:
+                    raise
+
+    async def _repeats(self, channel_id: int, key: str, entry_ids: Collection[int]) -> bool:
+        """Only its feature knows what a post was made from, and shows that by withdrawing it. So
+        the withdrawal is tried, and undone: the right to read may well come back."""
+        query = "SELECT version FROM outbox WHERE channel_id = %s AND key = %s"
+        async with self._database.connection() as db, db.transaction(force_rollback=True):
+            before = await one(db, query, [channel_id, key])
+            await self.withdraw(db, await channel_by_id(db, channel_id), entry_ids)
+            return await one(db, query, [channel_id, key]) != before
 
     async def channel_of(self, event: Event, channel_id: int) -> Channel:
         async with self._database.connection() as db:
             row = await one(
                 db,
-                "SELECT *, closed IS NULL AND checked_at > now() - %s AS fresh"
+                f"SELECT *, closed IS NULL AND checked_at > now() - %s AS fresh, {AT_STAKE} AS at_stake"
                 " FROM channels WHERE id = %s",
                 [_TRUSTED_FOR, channel_id],
             )
@@ -110,32 +149,26 @@ class People:
             return await self._record(channel, event.room)
         if not row["fresh"]:
             return await self.as_it_is_now(channel)
-        if await self.audience_matters(channel_id):
+        if row["at_stake"]:
             with suppress(Throttled):  # A public answer still waits for the platform's word.
                 return await self.as_it_is_now(channel)
         return channel
 
-    async def _refresh_audience(self, channel_id: int) -> None:
-        """Before work that writes for the channel.
+    def with_fresh_audience(self, handlers: JobHandlers) -> JobHandlers:
+        """The same jobs, which first learn who reads their channel. Short ones quote nothing.
 
         The work goes on if the platform does not say: what it writes is not posted until it does.
         """
-        if await self.audience_matters(channel_id):
-            async with self._database.connection() as db:
-                channel = await channel_by_id(db, channel_id)
-            with suppress(Problem):
-                await self.as_it_is_now(channel)
-
-    def with_fresh_audience(self, handlers: JobHandlers) -> JobHandlers:
-        """The same jobs, which first learn who reads their channel. Short ones quote nothing."""
+        query = f"SELECT * FROM channels WHERE id = (SELECT channel_of_job(%s)) AND {AT_STAKE}"
 
         def asking(handler: Callable[..., Awaitable[None]]) -> Callable[..., Awaitable[None]]:
             @wraps(handler)
             async def run(jobs: Jobs, **ids: int | str) -> None:
                 async with self._database.connection() as db:
-                    row = await one(db, "SELECT channel_of_job(%s) AS id", [Jsonb(ids)])
-                if row["id"]:
-                    await self._refresh_audience(row["id"])
+                    row = await first(db, query, [Jsonb(ids)])
+                if row:
+                    with suppress(Problem):
+                        await self.as_it_is_now(channel_from(row))
                 await handler(jobs, **ids)
 
             return run

@@ -14,6 +14,7 @@ from core.base.errors import Problem, Throttled
 
 T = TypeVar("T")
 
+FILE_POST = "file:"  # How the ref of a post begins that is a file alone, with no words to edit.
 PATIENCE_SECONDS = 1.0  # A longer wait for a rate limit is left to the caller.
 _PAUSES_SECONDS = (0.1, 0.3)  # before the second and the third try
 

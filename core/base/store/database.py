@@ -1,6 +1,7 @@
 """Connections to Postgres. Rows are dictionaries, and every table is in the schema `insightgap`."""
 
 import asyncio
+import json
 import os
 import re
 import secrets
@@ -52,6 +53,7 @@ _HELD = ContextVar[Sequence[Connection]]("held", default=())
 T = TypeVar("T")
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_UNSTORABLE_IN_JSON = re.compile(r"\\u(?:0000|d[89a-f])")
 _BYTES_AS_BASE64 = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
 
 
@@ -236,8 +238,10 @@ class Stored(Generic[T]):
         return TypeAdapter(list[self._kind], config=_BYTES_AS_BASE64)  # type: ignore[name-defined]
 
     def dump(self, value: T) -> Jsonb:
-        plain = self._adapter.dump_python([value], mode="json")
-        return Jsonb(storable(plain[0]))
+        (plain,) = self._adapter.dump_python([value], mode="json")
+        # Searching the whole is several times as quick as cleaning each string.
+        suspect = _UNSTORABLE_IN_JSON.search(json.dumps(plain))
+        return Jsonb(storable(plain) if suspect else plain)
 
     def load(self, stored: object) -> T:
         return self._adapter.validate_python([stored])[0]

@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import accumulate, islice
 
 import regex
@@ -89,11 +90,12 @@ def lay_out(message: Message, measure: Measure) -> tuple[list[Page], list[File]]
 
 
 def _pack(blocks: Sequence[Block], measure: Measure) -> Iterator[Page]:
-    splitter = Splitter(measure.size, min(measure.block_limit, measure.page_limit))
+    size_of = lru_cache(1)(measure.size)  # A block that fits was measured a moment ago.
+    splitter = Splitter(size_of, min(measure.block_limit, measure.page_limit))
     page: list[Piece] = []
     room = measure.page_limit
     for piece in (piece for block in blocks for piece in splitter.split(block)):
-        size = measure.size(piece)
+        size = size_of(piece)
         if page and (size > room or len(page) == measure.blocks_per_page):
             # A heading goes over with what it heads.
             heading = page[-1] if len(page) > 1 and isinstance(page[-1], Title) else None

@@ -3,8 +3,9 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from dataclasses import fields, replace
 from itertools import groupby
+from operator import attrgetter
 from urllib.parse import quote, unquote, urlsplit
 
 from core.base.chat.message import (
@@ -33,6 +34,7 @@ _ADDRESS = re.compile(
 )
 # "Node.js" and "budget.pdf" are names that nobody takes for a site.
 _FILE_ENDINGS = re.compile(r"c?js|ts|py|rs|md|cpp|txt|pdf|csv|jsonl?|html?|(?:doc|ppt|xls)x?|ya?ml")
+_look = attrgetter(*(field.name for field in fields(Span)[1:]))  # All but its text.
 
 
 def tidy(blocks: Iterable[Block]) -> list[Block]:
@@ -203,8 +205,7 @@ def tidy_text(text: Text) -> Text:
     spans = (piece for span in text for piece in _tidy_span(span) if piece.text)
     # Joined, so that markup spread over neighbouring spans is seen by whatever escapes it.
     return trimmed(
-        replace(look, text="".join(span.text for span in run))
-        for look, run in groupby(spans, lambda span: replace(span, text=""))
+        Span("".join(span.text for span in run), *look) for look, run in groupby(spans, _look)
     )
 
 
