@@ -12,6 +12,7 @@ import threading
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from operator import attrgetter
 from typing import Any
 
 from adapters.files import refusals
@@ -19,6 +20,8 @@ from adapters.files.formats.detect import read
 from adapters.files.formats.outline import File
 from core.base.errors import Problem
 from core.base.outside.documents import Block
+
+_FIELDS = attrgetter("text", "where", "headings", "kind", "parents", "marker", "links")
 
 
 def main(parent: int, memory_bytes: int, page_blocks: int) -> None:
@@ -38,8 +41,7 @@ def main(parent: int, memory_bytes: int, page_blocks: int) -> None:
         print(json.dumps(reply | {"blocks": len(blocks)}), file=replies)
         for start in range(0, len(blocks), page_blocks):
             page = blocks[start : start + page_blocks]
-            fields = [(b.text, b.where, b.headings, b.kind, b.parents, b.marker) for b in page]
-            print(json.dumps(fields), file=replies)
+            print(json.dumps(list(map(_FIELDS, page))), file=replies)
         replies.flush()
 
 

@@ -173,7 +173,8 @@ class _PackedBlocks(Sequence[Block]):
 
     def __iter__(self) -> Iterator[Block]:
         for page in self._pages:
-            for text, where, headings, kind, parents, marker in json.loads(zlib.decompress(page)):
+            blocks = json.loads(zlib.decompress(page))
+            for text, where, headings, kind, parents, marker, links in blocks:
                 yield Block(
                     text=text,
                     where=where,
@@ -181,6 +182,7 @@ class _PackedBlocks(Sequence[Block]):
                     kind=kind,
                     parents=tuple(parents),
                     marker=marker,
+                    links=tuple(map(tuple, links)),
                 )
 
     def __getitem__(self, index: Any) -> Any:

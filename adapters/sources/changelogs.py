@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 from urllib.parse import quote, urlsplit
 
 from adapters.files.formats.detect import read
+from adapters.files.formats.html import fragment_line
 from adapters.files.formats.outline import File
 from adapters.sources.entries import MAX_ENTRIES, entry, source_name
 from adapters.web.replies import moment
@@ -37,6 +38,11 @@ _DATES = [
 ]
 _SIGNATURE = re.compile(r"@[\w.-]+> \w{3}, .{10,40}$")  # Debian dates a release at its end.
 _HEADING_ID = re.compile(r"""<h\d\s[^<>]*?\bid=["']([^"'<>]+)[^<>]*>(.{1,400}?)</h\d""", re.S)
+
+_TITLE = re.compile(r"<title[^<>]*>([^<]{1,300})</title|\A\s*#? ?([^<\n]{1,120})\n", re.I)
+_TITLE_PARTS = re.compile(r"\s[-–—|·•»/]\s|: ")
+_AFTER_A_NAME = re.compile(r"(?:^|\s)(?:\[?v?\d+\.\d|documentation\b|docs\b).*", re.I)
+_NAME_WORDS = 3
 
 
 @dataclass(slots=True)
@@ -86,6 +92,23 @@ def read_changelog(
         entries=tuple(_entry(each, name, url, anchors) for each in news),
         cursor={"history": cursor["history"], "since": cursor["since"]},
     )
+
+
+def product_in(text: str) -> str:
+    """What its title names: Rocket, for "Changelog — Rocket 1.5 documentation". It may be empty."""
+    if not (found := _TITLE.search(text[:_MOST_CHARACTERS])):
+        return ""
+    title = fragment_line(found[1] or found[2])
+    pieces = [_AFTER_A_NAME.sub("", piece).strip() for piece in _TITLE_PARTS.split(title)]
+    own = [piece for piece in pieces if CHANGELOG_NAME.search(piece)]
+    site = [piece for piece in pieces if piece not in own and not _dated(piece)[0]]
+    # What follows the word, as in "Changes in this release", is no name.
+    before = CHANGELOG_NAME.split(own[0])[0].split() if own else []
+    names = [
+        name for name in (site[-1].split() if site else [], before) if len(name) <= _NAME_WORDS
+    ]
+    is_a_name = own or found[1]  # Any other first heading may be a release's.
+    return " ".join(dict.fromkeys(word for name in names for word in name)) if is_a_name else ""
 
 
 def _sections_in(text: str, address: str, named: bool) -> list[_Section]:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NoReturn, Protocol
 from urllib.parse import urlsplit
 
-from adapters.sources.changelogs import read_changelog
+from adapters.sources.changelogs import product_in, read_changelog
 from adapters.sources.entries import Feed, path_of, source_name, web_address
 from adapters.sources.formats import MAX_FEED_BYTES, OtherText, parse
 from adapters.web.fetcher import MAX_BYTES, TIMEOUT_SECONDS, Fetcher
@@ -141,7 +141,7 @@ async def read_file(address: str, cursor: Cursor) -> Reading:
         return Unchanged()
     content = await parse(body)
     if isinstance(content, OtherText):
-        name = path.parent.name
+        name = product_in(content.text) or path.parent.name
         if log := await asyncio.to_thread(
             read_changelog, content.text, address, cursor, url=None, name=name
         ):
@@ -180,7 +180,7 @@ async def _find_feed(web: Getter, page: OtherText, asked: str, reply: Fetched) -
 async def _web_changelog(
     page: OtherText, address: str, reply: Fetched, cursor: Cursor
 ) -> Listing | None:
-    name = host_of(address)
+    name = product_in(page.text) or host_of(address)
     log = await asyncio.to_thread(
         read_changelog, page.text, address, cursor, url=address, name=name
     )

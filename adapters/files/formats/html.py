@@ -19,6 +19,7 @@ from adapters.files import refusals
 from adapters.files.formats.outline import File, Outline, in_font, lowered, raised, tidy
 from adapters.files.formats.tables import Row, add_table
 from adapters.web.decoding import unescape
+from adapters.web.replies import web_link
 from core.base.errors import Problem
 from core.base.outside.documents import Block
 from core.base.text.plain import clean
@@ -64,7 +65,20 @@ def read_html(file: File, text: str, outline: Outline) -> None:
             "Export it, or print it to PDF, and add the file.",
         )
     mains = root.xpath("//main | //*[@role='main']")
-    _Walk(outline).read(mains[0] if len(mains) == 1 and text_in(mains[0]).strip() else root)
+    content = mains[0] if len(mains) == 1 and text_in(mains[0]).strip() else root
+    for base in root.xpath("head/base/@href")[:1]:
+        outline.base = web_link(base, outline.base) or ""
+    _Walk(outline).read(_with_links(content, outline))
+
+
+def _with_links(root: HtmlElement, outline: Outline) -> HtmlElement:
+    """Each link's mark goes right after its last word, which may be in a block inside it."""
+    for link in root.iterfind(".//a[@href]"):
+        for last in [text for text in link.xpath(".//text()") if text.strip()][-1:]:
+            marked = last.rstrip() + outline.link(link.get("href")) + last[len(last.rstrip()) :]
+            with suppress(ValueError):  # lxml reads control codes, and refuses to write them.
+                setattr(last.getparent(), "tail" if last.is_tail else "text", marked)
+    return root
 
 
 def _depth_at_end(element: HtmlElement) -> int:
@@ -86,7 +100,7 @@ def _asks_to_sign_in(root: HtmlElement, title: str, *, asks_who: bool) -> bool:
 
 def add_fragment(markup: str, outline: Outline) -> None:
     """For HTML mixed with text, as in Markdown and feeds."""
-    _Walk(outline, typed=True).read(_fragment(markup, outline.note))
+    _Walk(outline, typed=True).read(_with_links(_fragment(markup, outline.note), outline))
 
 
 def fragment_blocks(markup: str) -> tuple[Block, ...]:

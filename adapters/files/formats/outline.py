@@ -2,10 +2,12 @@
 
 import re
 import unicodedata
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from functools import cache
+from itertools import islice
 from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import urlsplit
@@ -14,8 +16,10 @@ from zipfile import ZipFile
 from lxml import etree
 
 from adapters.files import refusals
+from adapters.web.replies import web_link
 from core.base.outside.documents import Block, BlockKind, Parsed
 from core.base.text.plain import clean, one_line, shorten
+from core.base.text.sentences import Link
 from core.knowledge.evidence.figures import find_labels
 
 MAX_CHARACTERS = 20_000_000
@@ -23,6 +27,9 @@ MAX_ROW_CHARACTERS = 300_000_000  # On top of those. Each row repeats its table'
 _LONGEST_HEADING = 200
 _LONGEST_PARENT = 600
 _OPENING_BLOCKS = 8
+_MOST_LINKS = 30  # In one block.
+_MARK = re.compile("\x98[0-9]+\x9c")  # Between control codes, which no stored text holds.
+_MAIL_ADDRESS = re.compile(r"[\w.+-]{1,64}@[\w.-]{1,200}")
 _BLANK_START = re.compile(r"\A\s*\n")
 _DATE_LINE = re.compile(
     r"(?:date|(?:last )?(?:updated|revised|edited)|effective)(?: date| on| from)?:? (.{8,30})", re.I
@@ -57,6 +64,8 @@ LIST_MARKER = re.compile(r"(?:[•◦▪■●○‣·➢❖\uf0a7\uf0b7]|[-–*
 class Outline:
     def __init__(self, name: str) -> None:
         self.name = name
+        self.base = name  # What a relative link starts from, if it is a web address.
+        self._addresses: dict[str, str] = {}  # By their marks.
         self.title = ""
         self.dated: date | None = None
         self.notes: list[str] = []
@@ -68,9 +77,9 @@ class Outline:
         self._characters = self._row_characters = 0
 
     def heading(self, text: str, level: int, where: str = "") -> None:
-        if text := tidy(text):
+        if words := tidy(unmarked(text)):
             self.close(level)
-            self._open.append((level, shorten(text, _LONGEST_HEADING)))
+            self._open.append((level, shorten(words, _LONGEST_HEADING)))
             self.add(text, where, "heading")
 
     def close(self, level: int = 0) -> None:
@@ -87,7 +96,23 @@ class Outline:
         """Without `where`, the place is the nearest heading. `depth` counts the items around it."""
         self._add(text, where, kind, depth, "")
 
+    def link(self, written: str) -> str:
+        """A mark to put after a link's words. The block that it ends up in gets the address."""
+        if not (address := _address(written.strip(), self.base)):
+            return ""
+        mark = f"\x98{len(self._addresses)}\x9c"
+        self._addresses[mark] = address
+        return mark
+
+    def _links(self, text: str) -> Iterator[Link]:
+        for mark in islice(_MARK.finditer(text), _MOST_LINKS):
+            before = tidy(unmarked(text[: mark.start()]))
+            if before and (address := self._addresses.get(mark[0])):
+                yield from [(len(before), address)] * (not before.endswith(address))
+
     def _add(self, text: str, where: str, kind: BlockKind, depth: int, marker: str) -> None:
+        links = tuple(self._links(text)) if self._addresses and kind != "code" else ()
+        text = unmarked(text)
         text = _BLANK_START.sub("", clean(text)).rstrip("\n") if kind == "code" else tidy(text)
         if not text.strip():
             return
@@ -103,6 +128,7 @@ class Outline:
                 kind=kind,
                 parents=self._parents(text, kind, depth),
                 marker=marker,
+                links=links,
             )
         )
 
@@ -158,6 +184,23 @@ class Outline:
             dated=_stated_date(self._blocks[:_OPENING_BLOCKS]) or self.dated,
             notes=tuple(map(one_line, self.notes)),
         )
+
+
+def unmarked(text: str) -> str:
+    """Without the marks of `Outline.link`."""
+    return _MARK.sub("", text) if "\x98" in text else text
+
+
+def _address(written: str, base: str) -> str | None:
+    """None unless it is sure where the link leads from anywhere else."""
+    if written.startswith("mailto:"):
+        return found[0] if (found := _MAIL_ADDRESS.match(written, len("mailto:"))) else None
+    # A member of an archive has no address, and /docs may have been a redirect to /docs/.
+    folder_is_known = "#" not in base and re.search(r"://.*/([^/]*\.\w+)?$", base.partition("?")[0])
+    from_root = written.startswith("/") and "#" not in base and not base.endswith(".md")
+    sure = from_root or (folder_is_known and not written.startswith(("/", "#")))
+    address = web_link(written, base if sure else "")
+    return address if address and "@" not in urlsplit(address).netloc else None
 
 
 def _stated_date(opening: list[Block]) -> date | None:

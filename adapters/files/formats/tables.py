@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from itertools import chain, groupby, islice, pairwise, zip_longest
 from operator import itemgetter
 
-from adapters.files.formats.outline import MAX_CHARACTERS, File, Outline
+from adapters.files.formats.outline import MAX_CHARACTERS, File, Outline, unmarked
 
 _FIGURE = re.compile(
     r"[-−+(~<>≤≥]?(?:[A-Z]{3} |[$€£¥] ?)?-?\d[\d.,'\s]*(?:[eE][-+]?\d+)?(?:[-%$€£¥)]|[A-Z]{3})?"
@@ -30,6 +30,7 @@ class Row:
     where: str = ""
     header: bool = False  # The file marks it as one.
     bold: bool = False  # As headers are, but titles and totals too.
+    marked: Sequence[str] = ()  # The cells with their links' marks, which no layout is judged by.
 
     @property
     def values(self) -> list[str]:
@@ -55,9 +56,7 @@ def _shape(cell: str) -> str:
 
 def add_table(outline: Outline, rows: Iterable[Row], *, sheet: bool = False) -> None:
     """A sheet may hold titles and several tables."""
-    rows = (
-        Row([cell.strip() for cell in row.cells], row.where, row.header, row.bold) for row in rows
-    )
+    rows = (_bare(row, linked=not sheet) for row in rows)
     numbered = _by_table(rows, outline) if sheet else ((0, row) for row in rows if any(row.cells))
     for _, group in groupby(numbered, key=itemgetter(0)):
         table = (row for _, row in group)
@@ -65,6 +64,13 @@ def add_table(outline: Outline, rows: Iterable[Row], *, sheet: bool = False) -> 
         for side in _side_by_side(opening) if sheet else [opening]:
             _add(outline, side, table, sheet)
             outline.close(_CAPTION_LEVEL)
+
+
+def _bare(row: Row, *, linked: bool) -> Row:
+    cells = [cell.strip() for cell in row.cells]
+    if not linked:
+        return Row(cells, row.where, row.header, row.bold)
+    return replace(row, cells=[unmarked(cell).strip() for cell in cells], marked=cells)
 
 
 def _by_table(rows: Iterable[Row], outline: Outline) -> Iterator[tuple[int, Row]]:
@@ -258,14 +264,15 @@ def _spread(upper: list[str], lower: list[str]) -> None:
 
 
 def _written(row: Row, labels: list[str]) -> str:
-    values = row.values
+    cells = row.marked or row.cells
+    values = list(filter(None, cells))
     if row.is_banner:
         if len(values) > 2 or len(values[0]) > 80:
             return values[0]
     elif not labels and len(values) == 2:
         return f"{values[0].rstrip(':')}: {values[1]}"
     # A cell that is merged under a header that is merged is written once.
-    pairs = groupby(pair for pair in zip_longest(labels, row.cells, fillvalue="") if pair[1])
+    pairs = groupby(pair for pair in zip_longest(labels, cells, fillvalue="") if pair[1])
     return "; ".join(
         [
             f"{label}: {cell}" if label else "; ".join([c for _, c in same])

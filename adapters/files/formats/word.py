@@ -25,6 +25,7 @@ from adapters.files.formats.outline import (
     raised,
     read_date,
     tick,
+    unmarked,
 )
 from adapters.files.formats.tables import Row, add_table
 
@@ -38,6 +39,7 @@ _UNREAD = {
     "altChunk": "embedded documents",
 }
 _CODE_STYLE = re.compile(r"\b(code|preformatted|verbatim)\b")
+_LINK_FIELD = re.compile(r'\s*HYPERLINK\s+"([^"]+)"(?:\s+\\l\s+"([^"]+)")?')
 _OFF = ("0", "false", "off")
 _BULLET = "•"
 _TICKS = tuple("☐☑☒✓✗")
@@ -49,7 +51,7 @@ def read(file: File, outline: Outline) -> None:
     package = ZipFile(BytesIO(file.content))
     names = package.namelist()
     read_date(package, outline)
-    body = part(package, min(name for name in names if name.startswith("word/document")))
+    body = _linked_part(package, min(name for name in names if name.startswith("word/document")))
     document = _Document(package, body, outline)
     document.blocks(body)
     for found in _find(body, *_UNREAD):
@@ -62,6 +64,23 @@ def read(file: File, outline: Outline) -> None:
                 outline.add(text, f"page {place}")
 
 
+def _linked_part(package: ZipFile, name: str) -> Element:
+    """Word has three ways to write a link. The element that each ends with gets an `address`."""
+    root, related = part(package, name), part(package, name.replace("/", "/_rels/") + ".rels")
+    targets = {each.get("Id"): each.get("Target", "") for each in related}
+    instruction = ""
+    for each in root.iter("hyperlink", "fldSimple", "instrText", "fldChar"):
+        instruction += each.get("instr") or (each.text or "") * (each.tag == "instrText")
+        if target := targets.get(each.get("id")):
+            each.set("address", "#".join(filter(None, (target, each.get("anchor")))))
+        elif each.tag == "fldSimple" or each.get("fldCharType") == "end":
+            if field := _LINK_FIELD.match(instruction):
+                ending = each if each.tag == "fldSimple" else each.getparent()
+                ending.set("address", "#".join(filter(None, field.groups())))
+            instruction = ""
+    return root
+
+
 class _Document:
     def __init__(self, package: ZipFile, body: Element, outline: Outline) -> None:
         self._outline = outline
@@ -70,7 +89,7 @@ class _Document:
         self._notes = {
             (f"{kind}Reference", note.get("id")): note
             for kind in ("footnote", "endnote")
-            for note in part(package, f"word/{kind}s.xml")
+            for note in _linked_part(package, f"word/{kind}s.xml")
         }
         self._marks: dict[str, dict[str, str]] = defaultdict(dict)
         # Where most of it is set as by a typewriter, that font is no sign of code.
@@ -124,7 +143,7 @@ class _Document:
         level = _heading_level(name, styles)
         if not text.strip() or re.match(r"toc \d", name):
             pass
-        elif level or (label != _BULLET and _looks_like_heading(paragraph, text)):
+        elif level or (label != _BULLET and _looks_like_heading(paragraph, unmarked(text))):
             self._outline.heading(f"{number} {text}", level or 11)
         elif label:
             # The styles "List Bullet 2" and on are lists of their own, which only look nested.
@@ -188,7 +207,7 @@ class _Document:
 
     def _pieces(self, parent: Element, styles: list[Element]) -> Iterator[tuple[str, str]]:
         """Each piece of text that is shown, after how it stands to the line."""
-        for piece in _find(parent, "r", "oMath", "sdt"):
+        for piece in _find(parent, "r", "oMath", "sdt", "hyperlink", "fldSimple"):
             if piece.tag == "r":
                 yield self._run(piece, styles)
             elif piece.tag == "oMath":
@@ -197,6 +216,8 @@ class _Document:
                 yield "", tick(_on(piece, "sdtPr/checkbox/checked"))
             else:
                 yield from self._pieces(piece, styles)
+            if address := piece.get("address"):
+                yield "", self._outline.link(address)
 
     def _run(self, run: Element, styles: list[Element]) -> tuple[str, str]:
         chain = self._styled(run, "rPr/rStyle") + styles

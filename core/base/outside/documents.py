@@ -7,6 +7,7 @@ from typing import Literal, Protocol
 
 from core.base.chat.events import MAX_ATTACHMENT_BYTES
 from core.base.errors import Problem
+from core.base.text.sentences import Link
 
 # A ZIP on this machine may be larger, since it is never held whole.
 MAX_FILE_BYTES = MAX_ATTACHMENT_BYTES
@@ -30,6 +31,7 @@ class Block:
     # Each is the text of an earlier block, shortened if that is very long.
     parents: tuple[str, ...] = ()
     marker: str = ""  # What stands before an item: "- ", or "  3. " one level down.
+    links: tuple[Link, ...] = ()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -12,6 +12,7 @@ from core.base.text.terms import STOP_WORDS
 MAX_SENTENCE_CHARS = 600
 
 Span = tuple[int, int]
+Link = tuple[int, str]  # Where its words end in a text, and its address.
 
 _LINE = re.compile(r"[^\n]+")
 _STARTS_ITEM = re.compile(r"\s*(?:[-*+•▪◦]\s|\d{1,3}[.)]\s|#{1,6}\s|\||```)")
@@ -113,6 +114,7 @@ class Excerpt:
     headings: tuple[str, ...] = ()  # Those that it stands under, outermost first.
     author: str = ""  # The key of the person who said it, so that `forget me` follows it.
     part: tuple[int, ...] = ()  # (2, 5) for the second of a page's five passages.
+    links: tuple[Link, ...] = ()  # Only for a model that may be asked for an address.
 
     @property
     def heading(self) -> str:

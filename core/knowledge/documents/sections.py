@@ -107,8 +107,10 @@ def _passage(pieces: Sequence[_Piece]) -> Passage:
             if (found := position(parent)) is None:
                 found = add(parent, PassageBlock(0, 0, block.where, parent=above))
             above = found
-        words = block.text[own[0].start : own[-1].end]
-        add(words, PassageBlock(0, 0, block.where, block.kind, above), block.marker)
+        start, end = own[0].start, own[-1].end
+        links = tuple((at - start, address) for at, address in block.links if start < at <= end)
+        like = PassageBlock(0, 0, block.where, block.kind, above, links)
+        add(block.text[start:end], like, block.marker)
     # Short sections that were joined on at the front hold their own headings as text.
     return Passage(text=text, blocks=tuple(blocks), headings=pieces[-1].block.headings)
 

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from core.base.outside.documents import BlockKind
 from core.base.store.database import Connection, Row, rows
-from core.base.text.sentences import MAX_SENTENCE_CHARS, Span, sentence_spans
+from core.base.text.sentences import MAX_SENTENCE_CHARS, Link, Span, sentence_spans
 
 T = TypeVar("T")
 
@@ -28,6 +28,7 @@ class PassageBlock:
     where: str = ""
     kind: BlockKind = "paragraph"
     parent: int | None = None  # The position of its lead-in, or of the item that it stands in.
+    links: tuple[Link, ...] = ()  # Counted from its own start.
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,13 +68,17 @@ class Passage:
         return [(run[0].start, run[-1].end) for run in runs]
 
     @property
+    def links(self) -> tuple[Link, ...]:
+        return tuple((b.start + at, address) for b in self.blocks for at, address in b.links)
+
+    @property
     def layout(self) -> list[tuple[object, ...]]:
         """The blocks as the column `sentences` holds them. A place is given where it changes."""
-        before = (None, *(block.where for block in self.blocks))
-        return [
-            (b.start, b.end, None if b.where == where else b.where, _KINDS.index(b.kind), b.parent)
-            for b, where in zip(self.blocks, before, strict=False)
-        ]
+        stored, before = list[tuple[object, ...]](), None
+        for b in self.blocks:
+            place, before = None if b.where == before else b.where, b.where
+            stored.append((b.start, b.end, place, _KINDS.index(b.kind), b.parent, *b.links))
+        return stored
 
 
 def spans_of(text: str, kind: BlockKind) -> list[Span]:
@@ -163,9 +168,9 @@ def _passage(row: Row) -> Passage:
 
 def _blocks(layout: Sequence[Any]) -> Iterator[PassageBlock]:
     where = ""
-    for start, end, place, kind, parent in layout:
+    for start, end, place, kind, parent, *links in layout:
         where = where if place is None else place
-        yield PassageBlock(start, end, where, _KINDS[kind], parent)
+        yield PassageBlock(start, end, where, _KINDS[kind], parent, tuple(map(tuple, links)))
 
 
 def _lines_as_blocks(

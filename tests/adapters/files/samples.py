@@ -74,11 +74,12 @@ def zip_of(members):
     return stream.getvalue()
 
 
-def docx_of(body, **parts):
+def docx_of(body, links="", **parts):
     """`body` and the parts, such as footnotes, are WordprocessingML."""
     space = 'xmlns="http://schemas.openxmlformats.org/wordprocessingml/2006/main"'
     parts["document"] = f"<body>{body}</body>"
     members = {f"word/{name}.xml": f"<{name} {space}>{xml}</{name}>" for name, xml in parts.items()}
+    members["word/_rels/document.xml.rels"] = f"<Relationships>{links}</Relationships>"
     return zip_of({"[Content_Types].xml": "<Types/>", **members})
 
 

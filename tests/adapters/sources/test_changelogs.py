@@ -43,6 +43,26 @@ async def test_a_vendors_changelog_is_found_from_its_site_and_goes_before_its_bl
         )
 
 
+@pytest.mark.parametrize(
+    ("opening", "name"),
+    [
+        ("<html><title>Changelog &#8212; Rocket 1.5 documentation</title>", "Rocket"),
+        ("<html><title>Rocket release notes | Rocket Docs</title>", "Rocket"),
+        ("<html><title>Queue Changelog - Acme</title>", "Acme Queue"),
+        ("# Rocket changelog\n\n", "Rocket"),
+        ("<html><title>Changelog</title>", "127.0.0.1"),
+        ("# Changes in each release\n\n", "127.0.0.1"),
+        ("", "127.0.0.1"),
+    ],
+)
+async def test_items_are_named_after_the_product_that_the_title_names(read, site, opening, name):
+    style = "below.html" if opening.startswith("<") else "CHANGELOG.md"
+
+    listing = await read(site.serve("/changelog", opening + written(style)))
+
+    assert (listing.name, listing.entries[0].title) == (f"{name} changelog", f"{name} 1.5.0")
+
+
 async def test_a_manual_with_numbered_sections_is_no_changelog(refusal, site):
     manual = "".join(f"## 1.{n} Step\n\nDo what the screen says next.\n\n" for n in range(1, 5))
 
