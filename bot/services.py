@@ -19,7 +19,7 @@ from bot.command_line import COMMANDS, FEATURES, SECTIONS
 from bot.output import report_progress
 from bot.postgres import open_database
 from bot.settings import Settings
-from core.base.browser import Browser
+from core.base.browser import Browser, PageReader
 from core.base.chat.commands import Command
 from core.base.chat.dispatch import Dispatcher
 from core.base.chat.help import Sections
@@ -54,7 +54,7 @@ if TYPE_CHECKING:
     from core.base.outside.connectors import Connectors
     from core.base.outside.documents import DocumentReader
     from core.base.outside.exports import Exporter
-    from core.base.outside.web import ArticleReader, Pacer
+    from core.base.outside.web import Pacer
     from core.base.tools.toolbox import Toolbox
 
 
@@ -296,14 +296,12 @@ class Bot:
 
     @cached_property
     def browser(self) -> Browser:
-        from adapters.files.pages import WebPages
         from adapters.web.search.search import AllProviders, Catalog
 
         arxiv, github = self.sources.arxiv, self.sources.github
         catalogs = [Catalog("arXiv", arxiv.best), Catalog("GitHub", github.best)]
         search = AllProviders(self.outside.search, catalogs)
-        pages = WebPages(self.outside.fetcher, lambda name, pdf: self.documents.parse(name, pdf))
-        return Browser(self.database, search, pages)
+        return Browser(self.database, search, self.articles)
 
     @cached_property
     def sources(self) -> Sources:
@@ -313,10 +311,10 @@ class Bot:
         return Sources(outside.fetcher, outside.search, self._pacer, self.settings.github_token)
 
     @cached_property
-    def articles(self) -> ArticleReader:
-        from adapters.files.pages import WebArticles
+    def articles(self) -> PageReader:
+        from adapters.files.pages import WebPages
 
-        return WebArticles(self.outside.fetcher)
+        return WebPages(self.outside.fetcher, lambda name, pdf: self.documents.parse(name, pdf))
 
     @cached_property
     def documents(self) -> DocumentReader:

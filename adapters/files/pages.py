@@ -8,9 +8,7 @@ from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
 from dataclasses import replace
-from functools import cache
 from importlib import import_module
-from itertools import groupby
 from urllib.parse import unquote, urlsplit
 from weakref import WeakValueDictionary
 
@@ -26,10 +24,10 @@ from adapters.files.formats.markup import markdown_blocks
 from adapters.web.decoding import decode
 from adapters.web.fetcher import Fetcher
 from adapters.web.replies import Fetched, moment
-from core.base.browser import host_in
+from adapters.web.transport import explained
+from core.base.browser import WebPage, host_in
 from core.base.errors import Problem, Throttled
 from core.base.outside.documents import Parsed
-from core.base.outside.web import Article, Download
 from core.base.text.links import masked
 from core.base.text.plain import one_line, shorten
 
@@ -45,8 +43,6 @@ _ACCEPT_PAGE = {"Accept": "text/html,application/xhtml+xml,application/pdf;q=0.9
 _SIGNED = re.compile(r"[?&][\w-]*(?:sig|signature|password|credential|session)=", re.IGNORECASE)
 _NOT_FOR_ALL = re.compile(r"\b(?:private|no-store)\b", re.IGNORECASE)
 
-PdfParser = Callable[[str, bytes], Awaitable[Parsed]]
-
 _OPENING_LETTERS = 40
 _DESCRIPTIONS = '//meta[@name="description" or @property="og:description"]/@content'
 # A short article makes trafilatura take whatever else the page has, so menus and consent
@@ -58,7 +54,6 @@ _FURNITURE = (
 _PICTURE_CREDIT = re.compile(
     r"\(?(?:photo|(?:photo|image|picture) credits?|(?<=\()credit): [^.]{1,80}\.?\)?", re.IGNORECASE
 )
-_ACCEPT_ARTICLE = {"Accept": "text/html,application/xhtml+xml,text/plain;q=0.8,*/*;q=0.5"}
 # trafilatura shares one lxml parser between calls, and more threads would only fight for the GIL.
 _EXTRACTING = ThreadPoolExecutor(1, thread_name_prefix="articles")
 
@@ -66,34 +61,91 @@ _EXTRACTING = ThreadPoolExecutor(1, thread_name_prefix="articles")
 warnings.filterwarnings("ignore", message="SOCKS support in urllib3")
 
 
-class WebArticles:
-    def __init__(self, fetcher: Fetcher) -> None:
+class WebPages:
+    def __init__(
+        self, fetcher: Fetcher, parse_pdf: Callable[[str, bytes], Awaitable[Parsed]]
+    ) -> None:
         self._fetcher = fetcher
+        self._parse_pdf = parse_pdf
+        self._turns: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
+        self._paused_until: dict[str, float] = {}
 
-    async def article(self, url: str) -> Article:
-        reply = await self._fetcher.get(url, headers=_ACCEPT_ARTICLE, max_bytes=MAX_PAGE_BYTES)
-        reply.require_page(url)
-        return await _article_in(reply)
+    def prepare(self) -> None:
+        _EXTRACTING.submit(import_module, "trafilatura")
+
+    async def article(self, url: str, admit: Callable[[str], None] = lambda _: None) -> WebPage:
+        reply = await self._fetch(url, admit)
+        if b"%PDF-" in reply.body[:1_024] and b"<" not in reply.body.partition(b"%PDF-")[0]:
+            page = await self._pdf(reply)
+        else:
+            page = await asyncio.get_running_loop().run_in_executor(_EXTRACTING, _read, reply)
+            page = replace(page, blocks=tuple(replace(each, where="") for each in page.blocks))
+        if not (kept := first_blocks(page.blocks, MAX_CHARACTERS)):
+            remedy = "It may need JavaScript or a sign-in. Paste its text instead."
+            raise Problem("no_text", f"The page at {reply.host} has no readable text.", remedy)
+        cut = (f"Only the first {MAX_CHARACTERS:,} characters from {reply.host} were read.",)
+        notes = page.notes if kept == page.blocks else page.notes + cut
+        secret = any(masked(each) != each or _SIGNED.search(each) for each in (url, reply.url))
+        public = not secret and not _NOT_FOR_ALL.search(reply.headers.get("cache-control", ""))
+        return replace(page, blocks=kept, notes=notes, public=public)
+
+    async def _fetch(self, url: str, admit: Callable[[str], None]) -> Fetched:
+        host = host_in(url)
+        turn = self._turns.setdefault(host, asyncio.Semaphore(REQUESTS_PER_HOST))
+
+        def admit_politely(address: str) -> None:
+            admit(address)
+            if (seconds := self._paused_until.get(host_in(address), 0) - time.monotonic()) > 0:
+                raise Throttled(f"{host_in(address)} asks for fewer requests.", seconds)
+            self._paused_until.pop(host_in(address), None)
+
+        async with explained(host, FETCH_SECONDS), turn:
+            reply = await self._fetcher.get(
+                url, headers=_ACCEPT_PAGE, max_bytes=MAX_PDF_BYTES, admit=admit_politely
+            )
+        try:
+            reply.require_success()
+        except Throttled as asked:
+            self._paused_until[host_in(reply.url)] = time.monotonic() + asked.retry_after_seconds
+            raise
+        if reply.led_to_sign_in(url):  # Its form has text enough to pass for an article.
+            cause = f"The page at {host} needs a sign-in."
+            raise Problem("access_denied", cause, "Paste its text instead.")
+        return reply
+
+    async def _pdf(self, reply: Fetched) -> WebPage:
+        name = shorten(unquote(urlsplit(reply.url).path.rstrip("/").rpartition("/")[2]), 100)
+        name = f"{(name or reply.host).removesuffix('.pdf')}.pdf"
+        try:
+            async with asyncio.timeout(PDF_SECONDS):
+                parsed = await self._parse_pdf(name, reply.body)
+        except TimeoutError:
+            cause = f"The PDF at {reply.host} takes over {PDF_SECONDS:g} seconds to read."
+            remedy = "Add it with `docs add`, which waits longer."
+            raise Problem("too_large", cause, remedy) from None
+        title, blocks, dated = parsed.title or name, tuple(parsed.blocks), str(parsed.dated or "")
+        return WebPage(url=reply.url, title=title, blocks=blocks, dated=dated, notes=parsed.notes)
 
 
-async def _article_in(reply: Fetched) -> Article:
-    article = await asyncio.get_running_loop().run_in_executor(_EXTRACTING, _read, reply)
-    if not article.blocks:
-        raise Problem(
-            "no_text",
-            f"The page at {reply.host} has no readable text.",
-            "It may need JavaScript or a sign-in. Paste its text instead.",
-        )
-    return article
+def _read(reply: Fetched) -> WebPage:
+    if len(reply.body) > MAX_PAGE_BYTES:
+        limit = f"the limit of {MAX_PAGE_BYTES // 2**20} MB"
+        cause = f"The page at {reply.host} is larger than {limit}."
+        raise Problem("too_large", cause, "Use a smaller page.")
+    if "html" in reply.media_type or re.search(rb"(?i)<(!doctype )?html", reply.body[:1_024]):
+        return extract_article(reply.body, url=reply.url, charset=reply.charset)
+    if reply.media_type not in ("text/plain", "text/markdown"):
+        cause = f"That address at {reply.host} holds a file, not a web page."
+        remedy = "Give the page that describes it, or add the file with `docs add`."
+        raise Problem("not_a_page", cause, remedy)
+    text = decode(reply.body, reply.charset)[: 2 * MAX_CHARACTERS]
+    is_markdown = reply.media_type == "text/markdown" or reply.url.endswith(".md")
+    blocks = markdown_blocks(text) if is_markdown else text_blocks(text)
+    title = shorten(blocks[0].text.lstrip("# "), MAX_TITLE_CHARACTERS) if blocks else ""
+    return WebPage(url=reply.url, title=title, blocks=blocks)
 
 
-@cache
-def _load_extractor() -> None:
-    """Start its slow import in the background, and return at once."""
-    _EXTRACTING.submit(import_module, "trafilatura")
-
-
-def extract_article(page: bytes, *, url: str = "", charset: str | None = None) -> Article:
+def extract_article(page: bytes, *, url: str = "", charset: str | None = None) -> WebPage:
     """An HTML page's title and main text; either may be empty. It blocks, and fetches nothing."""
     import trafilatura
 
@@ -112,9 +164,8 @@ def extract_article(page: bytes, *, url: str = "", charset: str | None = None) -
         # Some pages hold their article only as data for their scripts.
         blocks = text_blocks(article.replace("\n", "\n\n"))
     title = shorten(about.title or "", MAX_TITLE_CHARACTERS)
-    return Article(
-        url=url, title=title, blocks=blocks, published=moment(about.date), notes=tuple(notes)
-    )
+    dated = str(published.date()) if (published := moment(about.date)) else ""
+    return WebPage(url=url, title=title, blocks=blocks, dated=dated, notes=tuple(notes))
 
 
 class _Choice:
@@ -159,122 +210,3 @@ def _opening(text: str) -> str:
 
 def _letters(text: str) -> str:
     return "".join(filter(str.isalnum, text))
-
-
-def _read(reply: Fetched) -> Article:
-    if reply.media_type in ("text/plain", "text/markdown") and not _looks_like_html(reply.body):
-        text = decode(reply.body, reply.charset)[: 2 * MAX_CHARACTERS]
-        is_markdown = reply.media_type == "text/markdown" or reply.url.endswith(".md")
-        blocks = markdown_blocks(text) if is_markdown else text_blocks(text)
-        title = shorten(blocks[0].text.lstrip("# "), MAX_TITLE_CHARACTERS) if blocks else ""
-        return Article(url=reply.url, title=title, blocks=blocks)
-    if reply.body.startswith(b"%PDF") or not (
-        "html" in reply.media_type or _looks_like_html(reply.body)
-    ):
-        raise Problem(
-            "not_a_page",
-            f"That address at {reply.host} holds a file, not a web page.",
-            "Give the page that describes it, or add the file with `docs add`.",
-        )
-    return extract_article(reply.body, url=reply.url, charset=reply.charset)
-
-
-def _looks_like_html(body: bytes) -> bool:
-    start = body[:1_024].lower()
-    return b"<html" in start or b"<!doctype html" in start
-
-
-class WebPages:
-    def __init__(
-        self, fetcher: Fetcher, parse_pdf: PdfParser, *, fetch_seconds: float = FETCH_SECONDS
-    ) -> None:
-        self._fetcher = fetcher
-        self._parse_pdf = parse_pdf
-        self._fetch_seconds = fetch_seconds
-        self._turns: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
-        self._paused_until: dict[str, float] = {}
-
-    def prepare(self) -> None:
-        _load_extractor()
-
-    async def download(self, url: str, admit: Callable[[str], None]) -> Download:
-        reply = await self._fetch(url, admit)
-        if b"%PDF-" in reply.body[:1_024] and b"<" not in reply.body.partition(b"%PDF-")[0]:
-            parsed = await self._pdf(reply)
-            title, dated, notes = parsed.title or _file_name(reply), parsed.dated, parsed.notes
-            blocks = tuple(parsed.blocks)
-        else:
-            article = await _article_in(_within_limit(reply))
-            title, dated = article.title, article.published and article.published.date()
-            blocks, notes = tuple(replace(each, where="") for each in article.blocks), article.notes
-        kept = first_blocks(blocks, MAX_CHARACTERS)
-        cut = (f"Only the first {MAX_CHARACTERS:,} characters from {reply.host} were read.",)
-        return Download(
-            url=reply.url,
-            title=title,
-            parts=tuple(
-                (where, "\n\n".join(block.text for block in there))
-                for where, there in groupby(kept, lambda block: block.where)
-            ),
-            blocks=kept,
-            dated=dated.isoformat() if dated else "",
-            notes=notes if kept == blocks else notes + cut,
-            public=_is_public(url, reply),
-        )
-
-    async def _fetch(self, url: str, admit: Callable[[str], None]) -> Fetched:
-        host = host_in(url)
-        turn = self._turns.setdefault(host, asyncio.Semaphore(REQUESTS_PER_HOST))
-
-        def admit_politely(address: str) -> None:
-            admit(address)
-            self._respect_pause(host_in(address))
-
-        try:
-            async with asyncio.timeout(self._fetch_seconds), turn:
-                reply = await self._fetcher.get(
-                    url, headers=_ACCEPT_PAGE, max_bytes=MAX_PDF_BYTES, admit=admit_politely
-                )
-        except TimeoutError:
-            cause = f"{host} did not answer within {self._fetch_seconds:g} seconds."
-            raise Problem("timeout", cause, "Try again later.") from None
-        try:
-            reply.require_page(url)
-        except Throttled as asked:
-            self._paused_until[host_in(reply.url)] = time.monotonic() + asked.retry_after_seconds
-            raise
-        return reply
-
-    def _respect_pause(self, host: str) -> None:
-        if (seconds := self._paused_until.get(host, 0) - time.monotonic()) > 0:
-            raise Throttled(f"{host} asks for fewer requests.", seconds)
-        self._paused_until.pop(host, None)
-
-    async def _pdf(self, reply: Fetched) -> Parsed:
-        try:
-            async with asyncio.timeout(PDF_SECONDS):
-                return await self._parse_pdf(_file_name(reply), reply.body)
-        except TimeoutError:
-            cause = f"The PDF at {reply.host} takes over {PDF_SECONDS:g} seconds to read."
-            raise Problem(
-                "too_large", cause, "Add it with `docs add`, which waits longer."
-            ) from None
-
-
-def _within_limit(reply: Fetched) -> Fetched:
-    if len(reply.body) > MAX_PAGE_BYTES:
-        cause = (
-            f"The page at {reply.host} is larger than the limit of {MAX_PAGE_BYTES // 2**20} MB."
-        )
-        raise Problem("too_large", cause, "Use a smaller page.")
-    return reply
-
-
-def _file_name(reply: Fetched) -> str:
-    name = shorten(unquote(urlsplit(reply.url).path.rstrip("/").rpartition("/")[2]), 100)
-    return f"{(name or reply.host).removesuffix('.pdf')}.pdf"
-
-
-def _is_public(url: str, reply: Fetched) -> bool:
-    secret = any(masked(each) != each or _SIGNED.search(each) for each in (url, reply.url))
-    return not secret and not _NOT_FOR_ALL.search(reply.headers.get("cache-control", ""))

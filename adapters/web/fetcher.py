@@ -1,17 +1,15 @@
 """The one way to fetch a URL that came from a person, a feed, a page or a model."""
 
-import asyncio
 from base64 import b64encode
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING
+from contextlib import aclosing
 
-from adapters.web.guard import Guard, Resolver, literal_address, system_resolver
+from yarl import URL
+
+from adapters.web.guard import Guard, Resolver, system_resolver
 from adapters.web.replies import Fetched, refuse_challenge
+from adapters.web.transport import Client, exact_url, explained, redirected, web_url
 from core.base.errors import Problem, Uncertain
-
-if TYPE_CHECKING:
-    from aiohttp import ClientSession
-    from yarl import URL
 
 MAX_BYTES = 10 * 2**20
 TIMEOUT_SECONDS = 20.0
@@ -28,13 +26,13 @@ class Fetcher:
     def __init__(
         self,
         allow_hosts: Sequence[str] = (),
-        resolver: Resolver | None = None,
+        resolver: Resolver = system_resolver,
         *,
         contact: str | None = None,
     ) -> None:
         self._contact = contact
-        self._guard = Guard(allow_hosts, resolver or system_resolver)
-        self._sessions: dict[bool, ClientSession] = {}
+        self._guard = Guard(allow_hosts, resolver)
+        self._client = Client(self._guard, contact)
 
     async def get(
         self,
@@ -50,14 +48,12 @@ class Fetcher:
         A challenge to bots is a Problem too, so that no caller can take it for content.
         `admit` hears of each address before it is asked for, redirects too, and may raise.
         """
-        from adapters.web.transport import exact_url, explained, redirected
-
         target = exact_url(url)
         sent = {**_sign_in(target), **(headers or {})}
         async with explained(target.host or "", timeout_seconds):
             for _ in range(MAX_REDIRECTS + 1):
                 admit(str(target.with_user(None)))
-                reply = await self._get_once(target.with_user(None), sent, max_bytes)
+                reply = await self._client.send("GET", target.with_user(None), sent, max_bytes)
                 refuse_challenge(reply)
                 if reply.status not in _REDIRECTS or "location" not in reply.headers:
                     return reply
@@ -69,74 +65,27 @@ class Fetcher:
 
     async def post(self, url: str, body: bytes, *, headers: Mapping[str, str]) -> Fetched:
         """One attempt, and no redirect. Raises Uncertain if it may have arrived, else Problem."""
-        from adapters.web.transport import (
-            GuardedResolver,
-            exchange,
-            explained,
-            open_session,
-            web_url,
-        )
-
-        target, connected = web_url(url), asyncio.Event()
+        target = web_url(url)
+        # A connection of its own: a kept one may be dead, and leave the outcome open.
+        client, sent = Client(self._guard, self._contact), {**_sign_in(target), **headers}
         try:
-            async with explained(target.host or "", TIMEOUT_SECONDS):
-                proxy = await self._route(target)
-                # A connection of its own: a kept one may be dead, and leave the outcome open.
-                resolver = None if proxy else GuardedResolver(self._guard)
-                async with open_session(resolver, connected.set, contact=self._contact) as session:
-                    return await exchange(
-                        session,
-                        target.with_user(None),
-                        headers={**_sign_in(target), **headers},
-                        proxy=proxy,
-                        max_bytes=MAX_BYTES,
-                        data=body,
-                    )
+            async with explained(target.host or "", TIMEOUT_SECONDS), aclosing(client):
+                return await client.send("POST", target.with_user(None), sent, MAX_BYTES, data=body)
         except Problem as problem:
-            if not connected.is_set():
+            if not client.has_connected:
                 raise
             cause = f"{problem.cause} The request may or may not have been acted on."
             raise Uncertain("unconfirmed", cause, "Look there before you send it again.") from None
 
     async def close(self) -> None:
-        while self._sessions:
-            await self._sessions.popitem()[1].close()
-
-    async def _get_once(self, url: "URL", headers: Mapping[str, str], max_bytes: int) -> Fetched:
-        from adapters.web.transport import exchange
-
-        proxy = await self._route(url)
-        session = self._session(proxied=bool(proxy))
-        return await exchange(session, url, headers=headers, proxy=proxy, max_bytes=max_bytes)
-
-    async def _route(self, url: "URL") -> str | None:
-        """The proxy to go through, if any. It refuses what the session's resolver would not see."""
-        from adapters.web.transport import proxy_for
-
-        _, host, port = _origin(url)
-        proxy = proxy_for(url)
-        if proxy:
-            await self._guard.check_for_proxy(host, port)
-        elif literal_address(host):
-            # aiohttp asks its resolver, and so the guard, only about names.
-            await self._guard.addresses(host, port)
-        return proxy
-
-    def _session(self, *, proxied: bool) -> "ClientSession":
-        from adapters.web.transport import GuardedResolver, open_session
-
-        if proxied not in self._sessions:
-            # The proxy is the operator's own, and usually has a private address.
-            resolver = None if proxied else GuardedResolver(self._guard)
-            self._sessions[proxied] = open_session(resolver, contact=self._contact)
-        return self._sessions[proxied]
+        await self._client.aclose()
 
 
-def _origin(url: "URL") -> tuple[str, str, int]:
+def _origin(url: URL) -> tuple[str, str, int]:
     return url.scheme, url.raw_host or "", url.port or 0
 
 
-def _sign_in(url: "URL") -> dict[str, str]:
+def _sign_in(url: URL) -> dict[str, str]:
     if url.user is None and url.password is None:
         return {}
     pair = f"{url.user or ''}:{url.password or ''}"
@@ -159,17 +108,7 @@ async def call_service(
     timeout_seconds: float = TIMEOUT_SECONDS,
 ) -> Fetched:
     """GET, or POST a body. No redirect is followed, so a key goes nowhere else. Raises Problem."""
-    from adapters.web.transport import exchange, explained, open_session, proxy_for, web_url
-
     target = web_url(url).update_query(query or {})
-    async with explained(name, timeout_seconds), open_session() as session:
-        return await exchange(
-            session,
-            target,
-            headers=headers or {},
-            json=json,
-            data=data,
-            method=method,
-            proxy=proxy_for(target),
-            max_bytes=max_bytes,
-        )
+    method = method or ("GET" if json is None and data is None else "POST")
+    async with explained(name, timeout_seconds), aclosing(Client()) as client:
+        return await client.send(method, target, headers or {}, max_bytes, json=json, data=data)

@@ -76,6 +76,15 @@ class Guard:
             return stand_ins
         raise _refusal(host)
 
+    async def resolve(self, host: str, port: int, family: int = 0) -> list[dict[str, object]]:
+        """As aiohttp's resolver, so that a name cannot change between its check and its use."""
+        flags = socket.AI_NUMERICHOST | socket.AI_NUMERICSERV
+        common = {"hostname": host, "port": port, "proto": 0, "flags": flags}
+        return [
+            {**common, "host": each, "family": socket.AF_INET6 if ":" in each else socket.AF_INET}
+            for each in await self.addresses(host, port)
+        ]
+
     async def check_for_proxy(self, host: str, port: int) -> None:
         """Behind a proxy, outside names often do not resolve here: those go by their looks."""
         try:

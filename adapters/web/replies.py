@@ -5,16 +5,17 @@ import math
 import re
 import time
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from email.utils import parsedate_to_datetime
 from functools import cache
-from html.parser import HTMLParser
 from typing import Any
 from urllib.parse import urljoin, urlsplit
 from zoneinfo import ZoneInfo, available_timezones
+
+from lxml import etree
 
 from adapters.web.decoding import charset_in
 from core.base.errors import Problem, Throttled
@@ -55,20 +56,24 @@ class Fetched:
 
     def require_success(self, name: str = "") -> None:
         """Raise the Problem that a status other than 2xx stands for."""
-        if not 200 <= self.status < 300:
-            raise self._problem(name or self.host)
+        name, status, pause = name or self.host, self.status, self.retry_after_seconds
+        if status == 429 or (status == 503 and pause):
+            cause = f"{name} asks for fewer requests (HTTP {status})."
+            raise Throttled(cause, pause or DEFAULT_PAUSE_SECONDS)
+        if status in (401, 403):
+            cause = f"{name} refused the request (HTTP {status})."
+            raise Problem("access_denied", cause, "It may need a sign-in, or keep bots out.")
+        if status in (404, 410):
+            cause = f"{name} has nothing at that address (HTTP {status})."
+            raise Problem("not_found", cause, "Check the address in a browser.")
+        if not 200 <= status < 300:
+            remedy = "Try again later." if status >= 500 else "Check the address in a browser."
+            raise Problem("http_error", f"{name} answered with HTTP {status}.", remedy)
 
     def led_to_sign_in(self, asked: str) -> bool:
         return bool(
             _SIGN_IN_PATH.search(urlsplit(self.url).path) and not _SIGN_IN_PATH.search(asked)
         )
-
-    def require_page(self, asked: str) -> None:
-        """A sign-in form comes with status 200, and has text enough to pass for an article."""
-        self.require_success()
-        if self.led_to_sign_in(asked):
-            cause = f"The page at {urlsplit(asked).hostname} needs a sign-in."
-            raise Problem("access_denied", cause, "Paste its text instead.")
 
     def json(self) -> Any:
         """The body as JSON, or None if it is something else."""
@@ -76,20 +81,6 @@ class Fetched:
             return json.loads(self.body)
         except (ValueError, RecursionError):
             return None
-
-    def _problem(self, name: str) -> Problem:
-        pause = self.retry_after_seconds
-        if self.status == 429 or (self.status == 503 and pause):
-            cause = f"{name} asks for fewer requests (HTTP {self.status})."
-            return Throttled(cause, pause or DEFAULT_PAUSE_SECONDS)
-        if self.status in (401, 403):
-            cause = f"{name} refused the request (HTTP {self.status})."
-            return Problem("access_denied", cause, "It may need a sign-in, or keep bots out.")
-        if self.status in (404, 410):
-            cause = f"{name} has nothing at that address (HTTP {self.status})."
-            return Problem("not_found", cause, "Check the address in a browser.")
-        remedy = "Try again later." if self.status >= 500 else "Check the address in a browser."
-        return Problem("http_error", f"{name} answered with HTTP {self.status}.", remedy)
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:
@@ -232,11 +223,8 @@ def github_pause(reply: Fetched) -> float | None:
         return reply.retry_after_seconds
     if reply.headers.get("x-ratelimit-remaining") == "0":
         reset = reply.headers.get("x-ratelimit-reset", "")
-        return (
-            _bounded_pause(float(reset) - time.time())
-            if reset.isdecimal()
-            else DEFAULT_PAUSE_SECONDS
-        )
+        seconds = float(reset) - time.time() if reset.isdecimal() else DEFAULT_PAUSE_SECONDS
+        return _bounded_pause(seconds)
     # The secondary limit, on bursts, may be named only in the message.
     limited = reply.status == 429 or (reply.status == 403 and b"rate limit" in reply.body.lower())
     return DEFAULT_PAUSE_SECONDS if limited else None
@@ -266,24 +254,24 @@ _HEADERS = (
     ("Vercel", "x-vercel-mitigated", {"challenge"}),
     ("SiteGround", "sg-captcha", {"challenge"}),
 )
-# The guard, an element, one of its attributes, and what stands in that.
+# The guard, an element's attribute, and what stands in that.
 _ELEMENTS = (
-    ("Anubis", "script", "id", r"anubis_(?:challenge|version)"),
-    ("Anubis", "script", "src", r"/\.within\.website/x/cmd/anubis/"),
-    ("Akamai", "meta", "content", r"[?&]bm-verify="),
-    ("DataDome", "script", "src", r"//ct\.captcha-delivery\.com/"),
-    ("DDoS-Guard", "script", "src", r"/\.well-known/ddos-guard/js-challenge/"),
-    ("Fastly", "img", "src", r"/_fs-ch-\w+/assets/errorIcon\.svg"),
-    ("Fastly", "script", "src", r"/_fs-ch-\w+/script\.js"),
-    ("Imperva", "iframe", "src", r"/_Incapsula_Resource\?"),
-    ("SiteGround", "meta", "content", r"/\.well-known/sgcaptcha/"),
+    ("Anubis", "//script/@id", r"anubis_(?:challenge|version)"),
+    ("Anubis", "//script/@src", r"/\.within\.website/x/cmd/anubis/"),
+    ("Akamai", "//meta/@content", r"[?&]bm-verify="),
+    ("DataDome", "//script/@src", r"//ct\.captcha-delivery\.com/"),
+    ("DDoS-Guard", "//script/@src", r"/\.well-known/ddos-guard/js-challenge/"),
+    ("Fastly", "//img/@src", r"/_fs-ch-\w+/assets/errorIcon\.svg"),
+    ("Fastly", "//script/@src", r"/_fs-ch-\w+/script\.js"),
+    ("Imperva", "//iframe/@src", r"/_Incapsula_Resource\?"),
+    ("SiteGround", "//meta/@content", r"/\.well-known/sgcaptcha/"),
 )
-_ANY_MARK = re.compile("|".join(mark for *_, mark in _ELEMENTS))
 _START_BYTES = 100_000
 
 
 def refuse_challenge(reply: Fetched) -> None:
-    if guard := _by_header(reply) or _by_element(reply):
+    by_header = (guard for guard, name, values in _HEADERS if reply.headers.get(name) in values)
+    if guard := next(by_header, None) or next(_by_element(reply), None):
         raise Problem(
             "access_denied",
             f"{reply.host} keeps bots out: it sent a challenge from {guard} in place of the content.",
@@ -291,25 +279,8 @@ def refuse_challenge(reply: Fetched) -> None:
         )
 
 
-def _by_header(reply: Fetched) -> str | None:
-    found = (guard for guard, name, values in _HEADERS if reply.headers.get(name) in values)
-    return next(found, None)
-
-
-def _by_element(reply: Fetched) -> str | None:
-    start = reply.body[:_START_BYTES].decode("latin-1")  # The marks are ASCII.
-    if "html" not in reply.media_type or not _ANY_MARK.search(start):
-        return None
-    page = _Page()
-    with suppress(AssertionError):  # How the parser gives up on a broken declaration.
-        page.feed(start)
-    return page.guard
-
-
-class _Page(HTMLParser):
-    guard: str | None = None
-
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        for guard, element, attribute, mark in _ELEMENTS:
-            if tag == element and re.search(mark, dict(attrs).get(attribute) or ""):
-                self.guard = guard
+def _by_element(reply: Fetched) -> Iterator[str]:
+    start = reply.body[:_START_BYTES]
+    for guard, path, mark in _ELEMENTS if "html" in reply.media_type else ():
+        if re.search(mark.encode(), start) and (page := etree.HTML(start)) is not None:
+            yield from (guard for value in page.xpath(path) if re.search(mark, value))

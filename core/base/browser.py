@@ -2,17 +2,20 @@
 
 import asyncio
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from functools import cached_property
 from hashlib import sha256
+from itertools import groupby
+from typing import Protocol
 from urllib.parse import urlsplit
 
 from core.base.chat.channels import Channel
 from core.base.chat.message import Button, Footnote, Message, bold, footnote
 from core.base.errors import Problem
 from core.base.outside.documents import Block
-from core.base.outside.web import Consent, Download, PageReader, Searched, WideSearch
+from core.base.outside.web import Consent, Searched, WideSearch
 from core.base.store.database import Connection, Database, Stored, first, one
 from core.base.store.jobs import Jobs
 from core.base.text.plain import count, shorten
@@ -23,8 +26,6 @@ WEB_OFF = "web_off"
 DOMAIN_BLOCKED = "domain_blocked"
 
 _KEPT_FOR = timedelta(days=1)  # Public pages, for all channels.
-
-_DOWNLOAD = Stored(Download)
 
 ROUNDS_AT_ONCE = 4
 _SPARE_HITS = 10  # Asked for on top of the limit where rules may drop some.
@@ -85,20 +86,40 @@ async def rules_of(db: Connection, channel_id: int) -> Rules:
     return Rules(row["is_on"], row["domains"] or {})
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class WebPage:
+    """The text of a page or a PDF. The cache holds it as JSON."""
+
     url: str  # After redirects. It is the `source` of each excerpt.
     title: str
-    dated: str  # The ISO date that the page states, or "".
-    excerpts: tuple[Excerpt, ...]  # The whole article, or each page of a PDF. At least one.
-    blocks: tuple[Block, ...] = ()  # The same text.
+    blocks: tuple[Block, ...]  # Without menus and banners. Only those of a PDF have a place.
+    dated: str = ""  # The ISO date that it states.
     notes: tuple[str, ...] = ()  # What was not read.
+    public: bool = False  # Anyone would have been sent the same, and the site lets it be kept.
+
+    @property
+    def text(self) -> str:
+        return "\n\n".join(block.text for block in self.blocks)
+
+    @cached_property
+    def excerpts(self) -> tuple[Excerpt, ...]:
+        """The whole article, or each page of a PDF. At least one."""
+        own = Excerpt(source=self.url, text="", title=self.title, url=self.url, dated=self.dated)
+        return tuple(
+            replace(own, text="\n\n".join(block.text for block in there), where=where)
+            for where, there in groupby(self.blocks, lambda block: block.where)
+        )
 
 
-@dataclass(frozen=True, slots=True)
-class _Visit:
-    download: Download
-    hosts: tuple[str, ...]  # All that were asked on the way: another channel may block one.
+_PAGE = Stored(WebPage)
+
+
+class PageReader(Protocol):
+    def prepare(self) -> None:
+        """Start loading what reading needs, and return at once."""
+
+    async def article(self, url: str, admit: Callable[[str], None] = ...) -> WebPage:
+        """`admit` hears of each address before it is asked for, redirects too, and may raise."""
 
 
 class Browser:
@@ -144,52 +165,31 @@ class Browser:
         async with self._turn, self._database.connection() as db:
             rules = await rules_of(db, channel_id)
             rules.require(url)
-            visit = await _cached(db, url, max_age)
-        if visit:
-            for host in visit.hosts:
-                rules.require(f"//[{host}]" if ":" in host else f"//{host}")
-        else:
-            visit = await self._visit(url, rules)
-        return _page(visit.download)
+            query = "SELECT download, hosts FROM pages WHERE key = %s AND fetched_at > now() - %s"
+            kept = await first(db, query, [_key(url), max_age])
+        if not kept:
+            return await self._visit(url, rules)
+        for host in kept["hosts"]:
+            rules.require(f"//[{host}]" if ":" in host else f"//{host}")
+        return _PAGE.load(kept["download"])
 
-    async def _visit(self, url: str, rules: Rules) -> _Visit:
-        hosts: list[str] = []
+    async def _visit(self, url: str, rules: Rules) -> WebPage:
+        hosts: list[str] = []  # All that are asked on the way: another channel may block one.
 
         def admit(address: str) -> None:
             rules.require(address)
             hosts.append(host_in(address))
 
-        visit = _Visit(await self._pages.download(url, admit), tuple(hosts))
-        if visit.download.public:
+        page = await self._pages.article(url, admit)
+        if page.public:
             async with self._turn, self._database.connection() as db:
-                await _keep(db, url, visit)
-        return visit
-
-
-def _page(download: Download) -> WebPage:
-    url, title, dated = download.url, download.title, download.dated
-    excerpts = tuple(
-        Excerpt(source=url, text=text, where=where, title=title, url=url, dated=dated)
-        for where, text in download.parts
-    )
-    blocks = download.blocks or tuple(Block(text=e.text, where=e.where) for e in excerpts)
-    return WebPage(
-        url=url, title=title, dated=dated, excerpts=excerpts, blocks=blocks, notes=download.notes
-    )
-
-
-async def _cached(db: Connection, url: str, max_age: timedelta) -> _Visit | None:
-    query = "SELECT download, hosts FROM pages WHERE key = %s AND fetched_at > now() - %s"
-    row = await first(db, query, [_key(url), max_age])
-    return _Visit(_DOWNLOAD.load(row["download"]), tuple(row["hosts"])) if row else None
-
-
-async def _keep(db: Connection, url: str, visit: _Visit) -> None:
-    await db.execute(
-        "INSERT INTO pages (key, download, hosts) VALUES (%s, %s, %s) ON CONFLICT (key)"
-        " DO UPDATE SET download = excluded.download, hosts = excluded.hosts, fetched_at = now()",
-        [_key(url), _DOWNLOAD.dump(visit.download), list(visit.hosts)],
-    )
+                await db.execute(
+                    "INSERT INTO pages (key, download, hosts) VALUES (%s, %s, %s) ON CONFLICT (key)"
+                    " DO UPDATE SET download = excluded.download, hosts = excluded.hosts,"
+                    " fetched_at = now()",
+                    [_key(url), _PAGE.dump(page), hosts],
+                )
+        return page
 
 
 async def expire_pages(db: Connection, jobs: Jobs, only: Channel | None) -> None:

@@ -8,7 +8,7 @@ if TYPE_CHECKING:  # So that naming a service does not load it.
     from collections.abc import Callable, Sequence
     from datetime import datetime
 
-    from core.base.browser import Browser
+    from core.base.browser import Browser, PageReader
     from core.base.chat.commands import Command
     from core.base.chat.help import Sections
     from core.base.chat.people import People
@@ -19,7 +19,6 @@ if TYPE_CHECKING:  # So that naming a service does not load it.
     from core.base.outside.documents import DocumentReader
     from core.base.outside.exports import Exporter
     from core.base.outside.sources import SourceReader
-    from core.base.outside.web import ArticleReader
     from core.base.runs.engine import Engine
     from core.base.store.database import Database
     from core.base.tools.toolbox import Toolbox
@@ -56,7 +55,7 @@ class Services(Protocol):
     @property
     def sources(self) -> SourceReader: ...
     @property
-    def articles(self) -> ArticleReader: ...
+    def articles(self) -> PageReader: ...
     @property
     def documents(self) -> DocumentReader: ...
     @property

@@ -1,11 +1,8 @@
 """What features may ask of the web. Every method raises Problem when it fails."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Protocol
-
-from core.base.outside.documents import Block
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,23 +14,6 @@ class Consent:
 
     channel_id: int
     given: bool
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Article:
-    url: str  # after redirects
-    title: str
-    blocks: tuple[Block, ...]  # without boilerplate
-    published: datetime | None = None
-    notes: tuple[str, ...] = ()
-
-    @property
-    def text(self) -> str:
-        return "\n\n".join(block.text for block in self.blocks)
-
-
-class ArticleReader(Protocol):
-    async def article(self, url: str) -> Article: ...
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -58,27 +38,6 @@ class Searched:
 class WideSearch(Protocol):
     async def search_all(self, query: str, limit: int) -> Searched:
         """Ask all providers at once. It fails only when every one of them does."""
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Download:
-    """The text of a page or a PDF. The page cache holds it as JSON."""
-
-    url: str  # after redirects
-    title: str
-    parts: tuple[tuple[str, str], ...]  # (where, text): a PDF's pages, or ("", the whole article)
-    blocks: tuple[Block, ...] = ()  # The same text. A page that 0.2.0 cached has none.
-    dated: str = ""  # The ISO date that it states.
-    notes: tuple[str, ...] = ()  # What was not read.
-    public: bool = False  # Anyone would have been sent the same, and the site lets it be kept.
-
-
-class PageReader(Protocol):
-    def prepare(self) -> None:
-        """Start loading what reading needs, and return at once."""
-
-    async def download(self, url: str, admit: Callable[[str], None]) -> Download:
-        """`admit` hears of each address before it is asked for, redirects too, and may raise."""
 
 
 class Pacer(Protocol):

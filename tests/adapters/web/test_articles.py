@@ -1,9 +1,8 @@
 import json
-from datetime import date
 
 import pytest
 
-from adapters.files.pages import WebArticles
+from adapters.files.pages import WebPages
 from core.base.errors import Problem
 from core.base.text.plain import one_line
 
@@ -22,11 +21,11 @@ PAGE = f"""<!doctype html><html><head><title>Coffee prices</title>
 async def test_a_page_gives_its_article_and_nothing_around_it(site, fetcher, encoding):
     url = site.serve("/post", PAGE.encode(encoding), headers={"Content-Type": "text/html"})
 
-    article = await WebArticles(fetcher).article(url)
+    article = await WebPages(fetcher, None).article(url)
 
     assert (article.url, article.title) == (url, "Coffee prices")
     assert article.text.split("\n\n") == [LEAD, FIRST.strip(), SECOND.strip()]
-    assert article.published.date() == date(2024, 3, 5)
+    assert article.dated == "2024-03-05"
 
 
 async def test_a_short_article_comes_without_the_banner_and_the_picture_credit(site, fetcher):
@@ -35,13 +34,13 @@ async def test_a_short_article_comes_without_the_banner_and_the_picture_credit(s
     <article><p class="cookie-recipe">Bake the cookies for ten minutes.</p>
     <p>(Credit: Ana Lima / Agency)</p><p>Credit: 40 dollars</p></article></body></html>"""
 
-    article = await WebArticles(fetcher).article(site.serve("/", page))
+    article = await WebPages(fetcher, None).article(site.serve("/", page))
 
     assert article.text == "Bake the cookies for ten minutes.\n\nCredit: 40 dollars"
 
 
 async def test_plain_text_is_its_own_article(site, fetcher):
-    article = await WebArticles(fetcher).article(site.serve("/", "Notes\n\nOne line,\nwrapped."))
+    article = await WebPages(fetcher, None).article(site.serve("/", "Notes\n\nOne line,\nwrapped."))
 
     assert (article.title, article.text) == ("Notes", "Notes\n\nOne line, wrapped.")
 
@@ -51,17 +50,23 @@ async def test_plain_text_is_its_own_article(site, fetcher):
     [
         ("<html><body><script>app()</script></body></html>", 200, "no_text"),
         (b"", 200, "no_text"),
-        (b"%PDF-1.7", 200, "not_a_page"),
         (PAGE, 404, "not_found"),
     ],
-    ids=["script", "empty", "pdf", "missing"],
+    ids=["script", "empty", "missing"],
 )
 async def test_what_has_no_article_says_why(site, fetcher, body, status, code):
     url = site.serve("/", body, status=status, headers={"Content-Type": "text/html"})
 
     with pytest.raises(Problem) as raised:
-        await WebArticles(fetcher).article(url)
+        await WebPages(fetcher, None).article(url)
     assert raised.value.code == code
+
+
+async def test_a_file_that_is_no_page_says_so(site, fetcher):
+    url = site.serve("/", b"\x89PNG", headers={"Content-Type": "image/png"})
+
+    with pytest.raises(Problem, match="holds a file"):
+        await WebPages(fetcher, None).article(url)
 
 
 async def test_every_real_page_gives_its_article(site, fetcher, shared):
@@ -69,7 +74,7 @@ async def test_every_real_page_gives_its_article(site, fetcher, shared):
     wrong = []
     for row in map(json.loads, (folder / "manifest.jsonl").read_text("utf-8").splitlines()):
         body = (folder / row["file"]).read_bytes()
-        article = await WebArticles(fetcher).article(
+        article = await WebPages(fetcher, None).article(
             site.serve("/", body, headers={"Content-Type": "text/html"})
         )
         text = one_line(article.text)

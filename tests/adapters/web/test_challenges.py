@@ -1,7 +1,7 @@
 import pytest
 
 from adapters.connectors.web import WebPage
-from adapters.files.pages import WebArticles, WebPages
+from adapters.files.pages import WebPages
 from adapters.sources.feeds import read_url
 from core.base.errors import Problem
 from tests.standins.web import Page, rss
@@ -24,8 +24,7 @@ CHALLENGES = {
 }
 READERS = {
     "feed": lambda fetcher, url: read_url(fetcher, url, {}),
-    "article": lambda fetcher, url: WebArticles(fetcher).article(url),
-    "research": lambda fetcher, url: WebPages(fetcher, None).download(url, lambda _: None),
+    "article": lambda fetcher, url: WebPages(fetcher, None).article(url),
     "document": lambda fetcher, url: WebPage(fetcher, url).read(url),
 }
 
@@ -62,10 +61,10 @@ async def test_an_article_about_challenges_on_a_guarded_site_is_an_article(site,
     )
     url = site.serve("/post", page(watching, about), headers={"Set-Cookie": "__cf_bm=1"})
 
-    assert "puts its task" in (await WebArticles(fetcher).article(url)).text
+    assert "puts its task" in (await WebPages(fetcher, None).article(url)).text
 
 
-@pytest.mark.parametrize("reader", ["article", "research", "document"])
+@pytest.mark.parametrize("reader", ["article", "document"])
 async def test_a_sign_in_form_is_not_the_page_but_a_post_about_one_is(site, fetcher, reader):
     def leading_to(path):
         return site.serve("/post", status=302, headers={"Location": site.serve(path, page())})

@@ -190,11 +190,12 @@ async def test_a_host_gets_a_few_requests_at_a_time_and_none_once_it_asks_for_a_
     assert site.visits_to("/x") == []
 
 
-async def test_pages_that_wait_for_a_slow_host_give_up_with_those_before_them(site):
-    pages = WebPages(fetcher := Fetcher(["127.0.0.1"]), None, fetch_seconds=0.3)
+async def test_pages_that_wait_for_a_slow_host_give_up_with_those_before_them(site, monkeypatch):
+    monkeypatch.setattr("adapters.files.pages.FETCH_SECONDS", 0.3)
+    pages = WebPages(fetcher := Fetcher(["127.0.0.1"]), None)
     url = site.serve("/slow", PAGE, delay_seconds=60)
 
-    codes = await asyncio.gather(*(refusal(pages.download(url, len)) for _ in range(60)))
+    codes = await asyncio.gather(*(refusal(pages.article(url)) for _ in range(60)))
 
     await fetcher.close()
     assert set(codes) == {"timeout"} and len(site.visits) < 60
