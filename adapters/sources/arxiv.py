@@ -7,17 +7,9 @@ from dataclasses import replace
 from datetime import timedelta
 from urllib.parse import urlencode
 
-from adapters.sources.entries import Feed, bad_source, source_name
-from adapters.sources.feeds import (
-    PAUSE_SECONDS,
-    Cursor,
-    PacedService,
-    Page,
-    Reading,
-    catch_up,
-    read_url,
-)
-from adapters.sources.formats import MAX_FEED_BYTES, parse
+from adapters.sources import feeds
+from adapters.sources.feeds import PAUSE_SECONDS, Cursor, PacedService, Page, Reading
+from adapters.sources.formats import parse
 from adapters.web.fetcher import Fetcher
 from adapters.web.replies import Fetched
 from core.base.errors import Problem, Throttled
@@ -37,67 +29,50 @@ _CATEGORY = re.compile(
 _PAPER = re.compile(r"(?:\d{4}\.\d{4,5}|[a-z-]+(?:\.[A-Z]{2})?/\d{7})(?:v\d+)?")
 _TOKEN = re.compile(r'(?:\w+:)?(?:"[^"]*"|\[[^\]]*\])|[()]|[^\s()"]+')
 _FIELD = re.compile(r"(?:ti|au|abs|co|jr|cat|rn|id|all|submittedDate|lastUpdatedDate):")
+_TOTAL = re.compile(rb"totalResults[^<>]*>\s*(\d{1,12})")
 _OPERATORS = ("AND", "OR", "ANDNOT")
 
 
 class Arxiv:
     def __init__(self, fetcher: Fetcher, pacer: Pacer, *, api_url: str, rss_url: str) -> None:
         self._service = PacedService(
-            "arXiv",
-            fetcher,
-            pacer,
-            interval_seconds=3,
-            pause_after=_pause,
-            timeout_seconds=_TIMEOUT_SECONDS,
+            "arXiv", fetcher, pacer, 3, pause_after=_pause, timeout_seconds=_TIMEOUT_SECONDS
         )
         self._one_connection = asyncio.Lock()
         self._api_url = api_url
         self._rss_url = rss_url
 
-    def spell(self, query: str) -> str:
-        if not _TOKEN.search(query):
-            raise bad_source("arxiv: needs a category or words to search for.")
-        return _categories(query) or query
-
-    def rest_seconds(self, query: str) -> float:
-        return 3_600  # Announcements come once a day.
-
     async def read(self, query: str, cursor: Cursor) -> Reading:
-        listing = Listing(address=f"arxiv:{query}", name=source_name(f"arXiv: {query}"), entries=())
+        listing = Listing(address=f"arxiv:{query}", name=f"arXiv: {query}")
         if _categories(query):
             return await self._announcements(listing, query, cursor)
-        return await catch_up(
-            listing,
-            await self._page(query, 0),
-            lambda _, start: self._page(query, start),
-            cursor,
-            overlap=_ANNOUNCED_WITHIN,
+        first = await self._page(query, 0)
+        return await feeds.catch_up(
+            listing, first, lambda _, at: self._page(query, at), cursor, overlap=_ANNOUNCED_WITHIN
         )
 
     async def best(self, query: str, limit: int) -> Sequence[FeedEntry]:
         """The papers that fit best, of any age."""
-        return (await self._page(query, 0, size=min(limit, PAGE_SIZE), by="relevance")).entries
+        return (await self._page(query, 0, size=min(limit, PAGE_SIZE), by="relevance"))[0]
 
-    async def get(
-        self, url: str, *, headers: Mapping[str, str] | None = None, max_bytes: int = MAX_FEED_BYTES
-    ) -> Fetched:
+    async def get(self, url: str, headers: Mapping[str, str] | None = None) -> Fetched:
         async with self._one_connection:
-            reply = await self._service.get(url, headers=headers, max_bytes=max_bytes)
+            reply = await self._service.get(url, headers)
         if seconds := _pause(reply):  # With HTTP 200.
             raise Throttled("arXiv asks for fewer requests.", seconds)
         return reply
 
     async def _announcements(self, listing: Listing, categories: str, cursor: Cursor) -> Reading:
-        found = await read_url(self, f"{self._rss_url}/{categories}", cursor, discover=False)
+        found = await feeds.read_url(
+            self.get, f"{self._rss_url}/{categories}", cursor, discover=False
+        )
         if not isinstance(found, Listing):
             return found
         if found.name.startswith("Feed error"):
             remedy = "Pick one from https://arxiv.org/category_taxonomy."
             raise Problem("bad_query", f"arXiv has no category {categories}.", remedy)
-        quiet = (
-            f"arXiv has announced nothing in {categories} today, as at weekends and holidays.",
-        )
-        notes = found.notes if found.entries else quiet
+        quiet = f"arXiv has announced nothing in {categories} today, as at weekends and holidays."
+        notes = found.notes if found.entries else (quiet,)
         return replace(found, address=listing.address, name=listing.name, notes=notes)
 
     async def _page(
@@ -109,10 +84,10 @@ class Arxiv:
         url = f"{self._api_url}?{urlencode({**asked, **order, **window})}"
         # The API now and then sends an empty page in the middle of its results.
         for _ in range(_ATTEMPTS):
-            feed = await _results(await self.get(url))
-            total = feed.total_results or 0
-            if feed.entries or not (start or total):
-                return Page(feed.entries, has_more=start + len(feed.entries) < total)
+            papers = await _papers(reply := await self.get(url))
+            total = int(found[1]) if (found := _TOTAL.search(reply.body)) else 0
+            if papers or not (start or total):
+                return papers, start + len(papers) < total
         raise Problem("bad_reply", "arXiv keeps sending an empty page.", "Try again later.")
 
 
@@ -123,18 +98,21 @@ def _pause(reply: Fetched) -> float | None:
     return None
 
 
-async def _results(reply: Fetched) -> Feed:
+async def _papers(reply: Fetched) -> Sequence[FeedEntry]:
     if reply.status != 400 or b"<feed" not in reply.body:
         reply.require_success("arXiv")
     feed = await parse(reply.body, url=reply.url)
-    if not isinstance(feed, Feed):
+    if not isinstance(feed, Listing):
         raise Problem("bad_reply", "arXiv sent no list of papers.", "Try again later.")
     if feed.entries and "/api/errors" in (feed.entries[0].guid or ""):
-        cause = (
-            f"arXiv does not accept the query: {shorten(feed.entries[0].text, 200).rstrip('.')}."
-        )
+        said = shorten(feed.entries[0].text, 200).rstrip(".")
+        cause = f"arXiv does not accept the query: {said}."
         raise Problem("bad_query", cause, 'Write it like arxiv:ti:"speculative decoding".')
-    return feed
+    return feed.entries
+
+
+def spell(query: str) -> str:
+    return _categories(query) or query * bool(_TOKEN.search(query))
 
 
 def _categories(query: str) -> str | None:

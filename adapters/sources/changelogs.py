@@ -12,7 +12,7 @@ from urllib.parse import quote, urlsplit
 from adapters.files.formats.detect import read
 from adapters.files.formats.html import fragment_line
 from adapters.files.formats.outline import File
-from adapters.sources.entries import MAX_ENTRIES, entry, source_name
+from adapters.sources.entries import MAX_ENTRIES, entry
 from adapters.web.replies import moment
 from core.base.errors import Problem
 from core.base.outside.documents import Block
@@ -88,7 +88,7 @@ def read_changelog(
     }
     return Listing(
         address=address,
-        name=source_name(f"{name} changelog"),
+        name=f"{name} changelog",
         entries=tuple(_entry(each, name, url, anchors) for each in news),
         cursor={"history": cursor["history"], "since": cursor["since"]},
     )

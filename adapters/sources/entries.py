@@ -1,8 +1,8 @@
 """What every kind of source is read into, and the limits that its entries keep to."""
 
+import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from urllib.parse import urlsplit, urlunsplit
@@ -24,14 +24,6 @@ MAX_MARKUP_CHARACTERS = 10 * MAX_TEXT_CHARACTERS
 TOO_MANY_ENTRIES = f"Only the first {MAX_ENTRIES:,} items were read."
 
 
-@dataclass(frozen=True, slots=True)
-class Feed:
-    title: str
-    entries: tuple[FeedEntry, ...]
-    notes: tuple[str, ...] = ()
-    total_results: int | None = None  # Where the feed is one page of a search.
-
-
 def entry(
     *,
     title: str,
@@ -49,13 +41,6 @@ def entry(
         guid=one_line(guid) or None,
         published=published,
     )
-
-
-def link_base(url: str, *, site: object, own: object) -> str:
-    """What relative links start from: the feed's address, unless another host serves its site."""
-    url = url or web_link(own) or ""
-    home = web_link(site, url)
-    return home if home and urlsplit(home).netloc != urlsplit(url).netloc else url
 
 
 def source_name(name: str) -> str:
@@ -89,7 +74,7 @@ def feed_address(written: str, *, local_files: bool) -> str:
     """An http(s) or file: URL. The disk is consulted only for someone who may name files."""
     if len(written) > MAX_URL_CHARACTERS:
         raise bad_source(f"A source's address has at most {MAX_URL_CHARACTERS:,} characters.")
-    if local_files and _is_file(written):
+    if local_files and os.path.isfile(written):  # noqa: PTH113 (Path's own raises on a long name)
         return Path(written).resolve().as_uri()
     if address := web_address(written):
         return address
@@ -98,11 +83,8 @@ def feed_address(written: str, *, local_files: bool) -> str:
     if not (is_file_url or is_file_name or _PATH.match(written)):
         raise bad_source("That is not a source that the bot can follow.")
     if not local_files:
-        raise Problem(
-            "local_file",
-            "Files on the bot's machine can be followed only from its command line.",
-            "Give the feed's web address instead.",
-        )
+        cause = "Files on the bot's machine can be followed only from its command line."
+        raise Problem("local_file", cause, "Give the feed's web address instead.")
     try:
         return (path_of(written) if is_file_url else Path(written)).expanduser().resolve().as_uri()
     except (OSError, RuntimeError, ValueError) as error:
@@ -120,10 +102,3 @@ def bad_source(cause: str) -> Problem:
         "Give the address of a feed or a site, or arxiv:cs.AI, github:owner/repo, "
         "hn:WORDS or search:WORDS.",
     )
-
-
-def _is_file(written: str) -> bool:
-    try:
-        return Path(written).is_file()
-    except OSError:  # A long URL is too long a file name.
-        return False

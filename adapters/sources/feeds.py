@@ -7,101 +7,29 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from html.parser import HTMLParser
 from pathlib import Path
-from typing import NoReturn, Protocol
+from typing import NoReturn
 from urllib.parse import urlsplit
 
+from adapters.files.formats import html
 from adapters.sources.changelogs import product_in, read_changelog
-from adapters.sources.entries import Feed, path_of, source_name, web_address
-from adapters.sources.formats import MAX_FEED_BYTES, OtherText, parse
-from adapters.web.fetcher import MAX_BYTES, TIMEOUT_SECONDS, Fetcher
+from adapters.sources.entries import path_of, web_address
+from adapters.sources.formats import MAX_FEED_BYTES, Content, parse
+from adapters.web.fetcher import TIMEOUT_SECONDS, Fetcher
 from adapters.web.replies import Fetched, moment, web_link
 from core.base.errors import Problem, Throttled
 from core.base.outside.sources import FeedEntry, Listing, Subscriptions, Unchanged
 from core.base.outside.web import Pacer
 from core.base.text.links import CHANGELOG_NAME, host_of
-
-_MOST_ADVERTISED = 3
-_LONGEST_PAGE = 2_000_000
-_FEED_TYPE = re.compile(r"(?:rss|atom|rdf)\+xml|feed\+json")
-_FEED_PATH = re.compile(r"(?:[/.](?:feed|rss|atom)(?:\.xml|\.json|/)?|/index\.xml)$")
-_COMMON_PATHS = ("feed", "feed.xml", "rss", "rss.xml", "atom.xml", "index.xml", "feed.json")
-# A site's main feed stands for these sections, but not for `/@someone` or for one article.
-_MAIN_SECTIONS = ("/blog", "/news", "/posts", "/articles", "/index.html", "/index.php")
-
-
-class _Links(HTMLParser):
-    def __init__(self, url: str) -> None:
-        super().__init__()
-        self.advertised: list[str] = []
-        self.linked: list[str] = []
-        self.changelogs: list[str] = []
-        self._base = url
-
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        said = {name: (value or "").lower() for name, value in attrs}
-        written = dict(attrs).get("href") or ""
-        link = web_link(re.sub(r"^feed://", "http://", written), self._base)
-        if not link:
-            return
-        if tag == "base":
-            self._base = link
-        elif tag == "link" and _advertises(said.get("rel", ""), said.get("type", ""), link):
-            self.advertised.append(link)
-        elif tag == "a" and _FEED_PATH.search(urlsplit(link).path):
-            self.linked.append(link)
-        elif tag == "a" and CHANGELOG_NAME.match(link.rstrip("/").rpartition("/")[2]):
-            self.changelogs.append(link)
-
-
-def _feed_candidates(page: str, url: str) -> tuple[list[str], list[str], list[str]]:
-    """The feeds that the page advertises, guesses, and the site's changelogs, each best first."""
-    links = _Links(url)
-    try:
-        links.feed(page[:_LONGEST_PAGE])
-    except AssertionError:  # How html.parser reports a broken `<![`. Go by what came before.
-        links.reset()
-    advertised = sorted(links.advertised, key=lambda link: "comments" in link.lower())
-    # Links to other hosts are a blogroll's.
-    own = [link for link in links.linked if urlsplit(link).netloc == urlsplit(url).netloc]
-    logs = [link for link in links.changelogs if f".{host_of(link)}".endswith(f".{host_of(url)}")]
-    guesses = _addresses(own[:2] + _common_places(url))
-    return _addresses(advertised)[:_MOST_ADVERTISED], guesses, _addresses(logs)[:2]
-
-
-def _advertises(relation: str, media_type: str, link: str) -> bool:
-    if not {"alternate", "feed"} & set(relation.split()):
-        return False
-    # WordPress advertises its API as application/json too.
-    by_path = media_type.endswith(("/json", "/xml")) and _FEED_PATH.search(urlsplit(link).path)
-    return bool(_FEED_TYPE.search(media_type) or by_path)
-
-
-def _common_places(url: str) -> list[str]:
-    parts = urlsplit(url)
-    path = parts.path.rstrip("/")
-    folders = [] if path.endswith((".html", ".htm", ".php")) else [path]
-    if path in _MAIN_SECTIONS:
-        folders.append("")
-    origin = f"{parts.scheme}://{parts.netloc}"
-    return [f"{origin}{folder}/{name}" for folder in folders for name in _COMMON_PATHS]
-
-
-def _addresses(links: list[str]) -> list[str]:
-    return list(dict.fromkeys(filter(None, map(web_address, links))))
-
+from core.base.text.plain import one_line
 
 Cursor = Mapping[str, str]
 Reading = Listing | Unchanged | Subscriptions
+Getter = Callable[[str, Mapping[str, str]], Awaitable[Fetched]]  # Takes an address and headers.
 
-_ACCEPT = "application/atom+xml,application/rss+xml,application/feed+json,*/*;q=0.8"
+_ACCEPT = {"Accept": "application/atom+xml,application/rss+xml,application/feed+json,*/*;q=0.8"}
 _VALIDATORS = {"etag": "If-None-Match", "last-modified": "If-Modified-Since"}
 _STOP_GUESSING = ("timeout", "rate_limited")
-
-
-class Getter(Protocol):
-    async def get(self, url: str, *, headers: Mapping[str, str], max_bytes: int) -> Fetched: ...
 
 
 def conditions(cursor: Cursor) -> dict[str, str]:
@@ -114,78 +42,49 @@ def validators(reply: Fetched) -> dict[str, str]:
     return {name: v for name, v in found.items() if v and v.isascii() and v.isprintable()}
 
 
-async def read_url(web: Getter, address: str, cursor: Cursor, *, discover: bool = True) -> Reading:
-    reply = await _get(web, address, cursor)
-    if cursor and (reply.status == 304 or _fingerprint(reply.body) == cursor.get("content")):
+async def read_url(get: Getter, address: str, cursor: Cursor, *, discover: bool = True) -> Reading:
+    reply = await get(address, _ACCEPT | conditions(cursor))
+    if cursor and (reply.status == 304 or _is_as_before(reply, cursor)):
         return Unchanged()
-    reply.require_success()
-    content = await parse(reply.body, url=reply.url, charset=reply.charset)
-    if isinstance(content, Subscriptions):
+    if not isinstance(content := await _content(reply, address, reply.host), str):
         return content
-    if isinstance(content, Feed):
-        return _web_listing(content, address, reply)
     if "history" in cursor:
-        return await _web_changelog(content, address, reply, cursor) or no_changelog(reply.host)
+        return await _changelog(content, address, reply, cursor) or no_changelog(reply.host)
     if cursor or not discover:
         # An error or parking page must not move a known feed's followers to some other feed.
         cause = f"{reply.host} now sends something other than a feed at that address."
         raise Problem("not_a_feed", cause, "If that lasts, follow the site's address again.")
-    return await _find_feed(web, content, address, reply)
+    return await _find_feed(get, content, address, reply)
 
 
 async def read_file(address: str, cursor: Cursor) -> Reading:
     path = path_of(address)
-    body = await asyncio.to_thread(_file_bytes, path)
-    fingerprint = _fingerprint(body)
-    if fingerprint == cursor.get("content"):
+    file = Fetched("", 200, {}, await asyncio.to_thread(_file_bytes, path))
+    if _is_as_before(file, cursor):
         return Unchanged()
-    content = await parse(body)
-    if isinstance(content, OtherText):
-        name = product_in(content.text) or path.parent.name
-        if log := await asyncio.to_thread(
-            read_changelog, content.text, address, cursor, url=None, name=name
-        ):
-            return replace(log, cursor={**log.cursor, "content": fingerprint})
-        cause = f"{path.name} is not a feed or a changelog."
-        raise Problem("not_a_feed", cause, "Give an RSS, Atom, JSON Feed, OPML or changelog file.")
-    if isinstance(content, Subscriptions):
+    if not isinstance(content := await _content(file, address, path.name), str):
         return content
-    return _listing(content, address, unnamed=path.name, cursor={"content": fingerprint})
+    if log := await _changelog(content, address, file, cursor):
+        return log
+    cause = f"{path.name} is not a feed or a changelog."
+    raise Problem("not_a_feed", cause, "Give an RSS, Atom, JSON Feed, OPML or changelog file.")
 
 
-async def _find_feed(web: Getter, page: OtherText, asked: str, reply: Fetched) -> Listing:
-    advertised, guesses, logs = await asyncio.to_thread(_feed_candidates, page.text, reply.url)
-    changelog = await _web_changelog(page, asked, reply, {})
-    if changelog and CHANGELOG_NAME.search(urlsplit(asked).path):
-        # Every page of a site advertises its blog, which is not what was asked for.
-        advertised, guesses = [link for link in advertised if CHANGELOG_NAME.search(link)], []
-    failure = _no_feed(reply.host)
-    for address in dict.fromkeys([*advertised, *guesses]):
-        try:
-            return await _read_candidate(web, address)
-        except Problem as problem:
-            if address in advertised[:1]:
-                cause = f"The page names a feed that cannot be read. {problem.cause}"
-                failure = Problem(problem.code, cause, problem.remedy)
-            if problem.code in _STOP_GUESSING:
-                raise
-    if changelog:
-        return changelog
-    for address in logs:
-        with suppress(Problem):
-            return await _read_candidate(web, address, changelog=True)
-    raise failure
-
-
-async def _web_changelog(
-    page: OtherText, address: str, reply: Fetched, cursor: Cursor
-) -> Listing | None:
-    name = product_in(page.text) or host_of(address)
-    log = await asyncio.to_thread(
-        read_changelog, page.text, address, cursor, url=address, name=name
+async def _content(reply: Fetched, address: str, unnamed: str) -> Content:
+    reply.require_success()
+    found = await parse(reply.body, url=reply.url, charset=reply.charset)
+    if not isinstance(found, Listing):
+        return found
+    return replace(
+        found, address=address, name=one_line(found.name) or unnamed, cursor=_mark(reply)
     )
-    fresh = {**validators(reply), "content": _fingerprint(reply.body)}
-    return log and replace(log, cursor={**log.cursor, **fresh})
+
+
+async def _changelog(text: str, address: str, reply: Fetched, cursor: Cursor) -> Listing | None:
+    url = address if reply.url else None
+    name = product_in(text) or host_of(url) or path_of(address).parent.name
+    log = await asyncio.to_thread(read_changelog, text, address, cursor, url=url, name=name)
+    return log and replace(log, cursor={**log.cursor, **_mark(reply)})
 
 
 def no_changelog(place: str) -> NoReturn:
@@ -193,37 +92,13 @@ def no_changelog(place: str) -> NoReturn:
     raise Problem("not_a_feed", cause, "Check in a browser that the changelog is at that address.")
 
 
-async def _read_candidate(web: Getter, address: str, *, changelog: bool = False) -> Listing:
-    reply = await _get(web, address, {})
-    reply.require_success()
-    content = await parse(reply.body, url=reply.url, charset=reply.charset)
-    if changelog and isinstance(content, OtherText):
-        return await _web_changelog(content, address, reply, {}) or no_changelog(reply.host)
-    if not isinstance(content, Feed):
-        raise Problem("not_a_feed", "It is no feed.", "Tell the site's publisher.")
-    return _web_listing(content, address, reply)
+def _mark(reply: Fetched) -> Cursor:
+    """The hash saves parsing again what a server without validators sends again."""
+    return {**validators(reply), "content": hashlib.sha256(reply.body).hexdigest()}
 
 
-async def _get(web: Getter, address: str, cursor: Cursor) -> Fetched:
-    headers = {"Accept": _ACCEPT, **conditions(cursor)}
-    return await web.get(address, headers=headers, max_bytes=MAX_FEED_BYTES)
-
-
-def _web_listing(feed: Feed, address: str, reply: Fetched) -> Listing:
-    cursor = {**validators(reply), "content": _fingerprint(reply.body)}
-    return _listing(feed, address, unnamed=reply.host, cursor=cursor)
-
-
-def _listing(feed: Feed, address: str, *, unnamed: str, cursor: Cursor) -> Listing:
-    name = source_name(feed.title) or source_name(unnamed)
-    return Listing(
-        address=address, name=name, entries=feed.entries, cursor=cursor, notes=feed.notes
-    )
-
-
-def _fingerprint(body: bytes) -> str:
-    """Saves parsing again what a server without validators sends again."""
-    return hashlib.sha256(body).hexdigest()
+def _is_as_before(reply: Fetched, cursor: Cursor) -> bool:
+    return _mark(reply)["content"] == cursor.get("content")
 
 
 def _file_bytes(path: Path) -> bytes:
@@ -241,16 +116,101 @@ def _file_bytes(path: Path) -> bytes:
         raise Problem("unreadable", cause, "Check the path and the file's permissions.") from error
 
 
-def _no_feed(host: str) -> Problem:
-    return Problem(
+# Finding the feed of a site.
+
+_MOST_ADVERTISED = 3
+_LONGEST_PAGE = 2_000_000
+_FEED_TYPE = re.compile(r"(?:rss|atom|rdf)\+xml|feed\+json")
+_FEED_PATH = re.compile(r"(?:[/.](?:feed|rss|atom)(?:\.xml|\.json|/)?|/index\.xml)$")
+_COMMON_PATHS = ("feed", "feed.xml", "rss", "rss.xml", "atom.xml", "index.xml", "feed.json")
+# A site's main feed stands for these sections, but not for `/@someone` or for one article.
+_MAIN_SECTIONS = ("/blog", "/news", "/posts", "/articles", "/index.html", "/index.php")
+
+
+async def _find_feed(get: Getter, page: str, asked: str, reply: Fetched) -> Listing:
+    advertised, guesses, logs = await asyncio.to_thread(_candidates, page, reply.url)
+    changelog = await _changelog(page, asked, reply, {})
+    if changelog and CHANGELOG_NAME.search(urlsplit(asked).path):
+        # Every page of a site advertises its blog, which is not what was asked for.
+        advertised, guesses = [link for link in advertised if CHANGELOG_NAME.search(link)], []
+    failure = Problem(
         "not_a_feed",
-        f"That page at {host} is not a feed, and no feed was found for it."
+        f"That page at {reply.host} is not a feed, and no feed was found for it."
         " Nor is it a changelog, with sections that are headed by a version or a date.",
         "Give the feed's or the changelog's own address, or use `seed` for a single page.",
     )
+    for address in dict.fromkeys([*advertised, *guesses]):
+        try:
+            return await _read_candidate(get, address)
+        except Problem as problem:
+            if address in advertised[:1]:
+                cause = f"The page names a feed that cannot be read. {problem.cause}"
+                failure = Problem(problem.code, cause, problem.remedy)
+            if problem.code in _STOP_GUESSING:
+                raise
+    if changelog:
+        return changelog
+    for address in logs:
+        with suppress(Problem):
+            return await _read_candidate(get, address, changelog=True)
+    raise failure
 
+
+async def _read_candidate(get: Getter, address: str, *, changelog: bool = False) -> Listing:
+    reply = await get(address, _ACCEPT)
+    content = await _content(reply, address, reply.host)
+    if changelog and isinstance(content, str):
+        return await _changelog(content, address, reply, {}) or no_changelog(reply.host)
+    if not isinstance(content, Listing):
+        raise Problem("not_a_feed", "It is no feed.", "Tell the site's publisher.")
+    return content
+
+
+def _candidates(page: str, url: str) -> tuple[list[str], list[str], list[str]]:
+    """The feeds that the page advertises, guesses, and the site's changelogs, each best first."""
+    root = html.parse(page[:_LONGEST_PAGE])
+    base = web_link(root.xpath("string(//base/@href)"), url) or url
+    advertised, linked, logs = [], [], []
+    for each in root.xpath("//link[@href] | //a[@href]"):
+        link = web_address(web_link(re.sub("^feed://", "http://", each.get("href")), base) or "")
+        if not link:
+            continue
+        if each.tag == "link":
+            advertised += [link] * _advertises(each.get("rel", ""), each.get("type", ""), link)
+        elif _FEED_PATH.search(urlsplit(link).path):
+            linked += [link] * (host_of(link) == host_of(url))  # Others are a blogroll's.
+        elif CHANGELOG_NAME.match(link.rstrip("/").rpartition("/")[2]):
+            logs += [link] * f".{host_of(link)}".endswith(f".{host_of(url)}")
+    advertised = sorted(dict.fromkeys(advertised), key=lambda link: "comments" in link.lower())
+    guesses = linked[:2] + _common_places(url)
+    return advertised[:_MOST_ADVERTISED], guesses, [*dict.fromkeys(logs)][:2]
+
+
+def _advertises(relation: str, media_type: str, link: str) -> bool:
+    if not {"alternate", "feed"} & set(relation.lower().split()):
+        return False
+    media_type = media_type.lower()
+    # WordPress advertises its API as application/json too.
+    by_path = media_type.endswith(("/json", "/xml")) and _FEED_PATH.search(urlsplit(link).path)
+    return bool(_FEED_TYPE.search(media_type) or by_path)
+
+
+def _common_places(url: str) -> list[str]:
+    parts = urlsplit(url)
+    path = parts.path.rstrip("/")
+    folders = [] if path.endswith((".html", ".htm", ".php")) else [path]
+    if path in _MAIN_SECTIONS:
+        folders.append("")
+    origin = f"{parts.scheme}://{parts.netloc}"
+    return [f"{origin}{folder}/{name}" for folder in folders for name in _COMMON_PATHS]
+
+
+# Services that have rate rules, and give their entries page by page.
 
 PAUSE_SECONDS = 600.0  # When a service does not say how long.
+MAX_PAGES = 5
+
+Page = tuple[Sequence[FeedEntry], bool]  # With whether more follow.
 
 
 def asked_pause(reply: Fetched) -> float | None:
@@ -259,51 +219,29 @@ def asked_pause(reply: Fetched) -> float | None:
     return reply.retry_after_seconds if reply.status == 503 else None
 
 
-class PacedService:
-    """Fetching from a service that has rate rules."""
-
-    def __init__(
-        self,
-        name: str,
-        fetcher: Fetcher,
-        pacer: Pacer,
-        *,
-        interval_seconds: float,
-        pause_after: Callable[[Fetched], float | None] = asked_pause,
-        advice: str = "",
-        timeout_seconds: float = TIMEOUT_SECONDS,
-    ) -> None:
-        self._name = name
-        self._fetcher = fetcher
-        self._pacer = pacer
-        self._interval_seconds = interval_seconds
-        self._pause_after = pause_after
-        self._advice = advice
-        self._timeout_seconds = timeout_seconds
-
-    async def get(
-        self, url: str, *, headers: Mapping[str, str] | None = None, max_bytes: int = MAX_BYTES
-    ) -> Fetched:
-        """A pause that the service asks for holds back all of its sources, in every process."""
-        await self._pacer.wait_turn(self._name, self._interval_seconds)
-        reply = await self._fetcher.get(
-            url, headers=headers, max_bytes=max_bytes, timeout_seconds=self._timeout_seconds
-        )
-        if seconds := self._pause_after(reply):
-            await self._pacer.hold(self._name, seconds)
-            if reply.status >= 400:
-                cause = f"{self._name} asks for fewer requests. {self._advice}"
-                raise Throttled(cause.strip(), seconds)
-        return reply
-
-
-MAX_PAGES = 5
-
-
 @dataclass(frozen=True, slots=True)
-class Page:
-    entries: Sequence[FeedEntry]
-    has_more: bool
+class PacedService:
+    name: str
+    fetcher: Fetcher
+    pacer: Pacer
+    interval_seconds: float
+    pause_after: Callable[[Fetched], float | None] = asked_pause
+    advice: str = ""
+    timeout_seconds: float = TIMEOUT_SECONDS
+
+    async def get(self, url: str, headers: Mapping[str, str] | None = None) -> Fetched:
+        """A pause that the service asks for holds back all of its sources, in every process."""
+        await self.pacer.wait_turn(self.name, self.interval_seconds)
+        reply = await self.fetcher.get(
+            url, headers=headers, max_bytes=MAX_FEED_BYTES, timeout_seconds=self.timeout_seconds
+        )
+        if seconds := self.pause_after(reply):
+            await self.pacer.hold(self.name, seconds)
+            if reply.status >= 400:
+                raise Throttled(
+                    f"{self.name} asks for fewer requests. {self.advice}".strip(), seconds
+                )
+        return reply
 
 
 async def catch_up(
@@ -319,21 +257,22 @@ async def catch_up(
     `next_page` takes the number of pages and of entries so far. `overlap` is how late after its
     date an entry may appear.
     """
-    entries, pages, notes = list(page.entries), 1, listing.notes
+    latest, has_more = page
+    entries, pages, notes = list(latest), 1, listing.notes
     last_read = moment(cursor.get("newest"))
-    while last_read and page.has_more:
-        if any(item.published and item.published <= last_read - overlap for item in page.entries):
+    while last_read and has_more:
+        if any(item.published and item.published <= last_read - overlap for item in latest):
             break
         if pages == MAX_PAGES:
             notes += (f"Only the newest {len(entries):,} items were read.",)
             break
         try:
-            page = await next_page(pages, len(entries))
+            latest, has_more = await next_page(pages, len(entries))
         except Problem as problem:
             # The old cursor makes the next read go back as far again.
             notes += (f"Older items are still to be read. {problem.cause}",)
             return replace(listing, entries=tuple(entries), cursor=cursor, notes=notes)
-        entries += page.entries
+        entries += latest
         pages += 1
     newest = max((item.published for item in entries if item.published), default=last_read)
     reached = {**listing.cursor, **({"newest": newest.isoformat()} if newest else {})}

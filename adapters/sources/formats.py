@@ -6,8 +6,7 @@ import io
 import json
 import re
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
-from html import escape
+from dataclasses import replace
 from html.entities import html5
 from itertools import islice
 from urllib.parse import urlsplit
@@ -17,9 +16,7 @@ from adapters.sources.entries import (
     MAX_ENTRIES,
     MAX_MARKUP_CHARACTERS,
     TOO_MANY_ENTRIES,
-    Feed,
     entry,
-    link_base,
     source_name,
     web_address,
 )
@@ -35,20 +32,89 @@ from adapters.web.replies import (
 )
 from core.base.errors import Problem
 from core.base.outside.documents import Block
-from core.base.outside.sources import FeedEntry, Subscriptions
+from core.base.outside.sources import FeedEntry, Listing, Subscriptions
 from core.base.text.plain import count
 
+MAX_FEED_BYTES = 16 * 2**20
+MAX_TAGS = 1_000_000  # Parsing time follows the number of tags, not of bytes.
 
-def _is_json_feed(document: Record) -> bool:
-    named = "jsonfeed.org" in text_of(document, "version")
-    return named or ("title" in document and isinstance(document.get("items"), list))
+_ENTRY_END = re.compile(r"</(?:item|entry)\s*>|xmlUrl=")
+# Parsing holds the GIL: more threads would finish no sooner, and would starve the event loop.
+_PARSING = ThreadPoolExecutor(1, thread_name_prefix="feeds")
+
+Content = Listing | Subscriptions | str  # Text is no feed. If it is a page, it may point to one.
 
 
-def _read_json_feed(document: Record, url: str) -> Feed:
-    base = link_base(url, site=document.get("home_page_url"), own=document.get("feed_url"))
-    items = records_of(document.get("items"))
-    return Feed(
-        title=unescape(text_of(document, "title")),
+async def parse(body: bytes, *, url: str = "", charset: str | None = None) -> Content:
+    """Raises Problem for a feed or list that is empty, cut off or damaged."""
+    return await asyncio.get_running_loop().run_in_executor(_PARSING, _parse, body, url, charset)
+
+
+def _parse(body: bytes, url: str, charset: str | None) -> Content:
+    doubts: list[str] = []
+    content = _content(decode(body, charset, doubts.append).lstrip("\ufeff \t\r\n"), url)
+    if isinstance(content, str):
+        return content
+    return replace(content, notes=(*content.notes, *(f"In it, {doubt}" for doubt in doubts)))
+
+
+def _content(text: str, url: str) -> Content:
+    if not text:
+        raise Problem("bad_feed", f"The {'reply' if url else 'file'} is empty.", _remedy(url))
+    if text.startswith("{"):
+        return _read_json(text, url)
+    # The outermost element, past whatever a server printed before it.
+    roots = ((m["name"], m.start()) for m in _ROOT.finditer(text, 0, _LONGEST_PROLOG) if m["name"])
+    root, start = next(roots, ("html", 0))
+    kind = root.rpartition(":")[2].lower()
+    if kind in ("html", "body") or (kind == "rdf" and "channel" not in text):
+        return text
+    if text.count("<") > MAX_TAGS:
+        raise Problem("too_large", f"It has more than {MAX_TAGS:,} tags.", "Use a smaller feed.")
+    xml = _mend(_whole_element(text[start:], root, url))
+    try:
+        return _read_opml(xml) if kind == "opml" else _read_xml_feed(xml, url)
+    except (ValueError, LookupError, AttributeError, TypeError, AssertionError) as error:
+        # Both parsers promise to take anything, and both trip over some misplaced elements.
+        raise Problem("bad_feed", "Its XML is too damaged to read.", _remedy(url)) from error
+
+
+def _whole_element(xml: str, root: str, url: str) -> str:
+    """Without what caches and servers print after the end."""
+    ends = list(re.finditer(rf"</{root}\s*>|\A<{root}[^<>]*/>", xml, re.IGNORECASE))
+    if ends:
+        return xml[: ends[-1].end()]
+    whole = len(_ENTRY_END.findall(xml))
+    where = f"after {count(whole, 'item')}" if whole else "before its first item"
+    what = "OPML file" if root.lower() == "opml" else "feed"
+    raise Problem("truncated_feed", f"The {what} is cut off {where}.", _remedy(url))
+
+
+def _remedy(url: str) -> str:
+    return "Try again later, or tell its publisher." if url else "Download or export it again."
+
+
+def _link_base(url: str, *, site: object, own: object) -> str:
+    """What relative links start from: the feed's address, unless another host serves its site."""
+    url = url or web_link(own) or ""
+    home = web_link(site, url)
+    return home if home and urlsplit(home).netloc != urlsplit(url).netloc else url
+
+
+def _read_json(text: str, url: str) -> Content:
+    try:
+        feed = record_of(json.JSONDecoder(strict=False).raw_decode(text)[0])
+    except (ValueError, RecursionError) as error:
+        line = f" at line {error.lineno:,}" if isinstance(error, json.JSONDecodeError) else ""
+        raise Problem("bad_feed", f"Its JSON is cut off or damaged{line}.", _remedy(url)) from error
+    looks_like_one = "title" in feed and isinstance(feed.get("items"), list)
+    if not (looks_like_one or "jsonfeed.org" in text_of(feed, "version")):
+        return text
+    base = _link_base(url, site=feed.get("home_page_url"), own=feed.get("feed_url"))
+    items = records_of(feed.get("items"))
+    return Listing(
+        address=url,
+        name=unescape(text_of(feed, "title")),
         entries=tuple(_json_entry(item, base) for item in items[:MAX_ENTRIES]),
         notes=(TOO_MANY_ENTRIES,) if len(items) > MAX_ENTRIES else (),
     )
@@ -84,14 +150,6 @@ _FAULT = re.compile(
 )
 
 
-def _find_root(text: str) -> tuple[str, int] | None:
-    """The outermost element's name and place, past whatever a server printed before it."""
-    for found in _ROOT.finditer(text, 0, _LONGEST_PROLOG):
-        if found["name"]:
-            return found["name"], found.start()
-    return None
-
-
 def _mend(xml: str) -> str:
     """Escape stray `&` and `<`, and spell out HTML's entities.
 
@@ -110,8 +168,8 @@ def _mended(fault: re.Match[str]) -> str:
         return f"{fault['unread']}unread"
     entity = fault["entity"]
     if entity and (entity.startswith("#") or entity in html5):
-        return escape(_FORBIDDEN.sub("", html.unescape(fault[0])))
-    return escape(fault[0])
+        return html.escape(_FORBIDDEN.sub("", html.unescape(fault[0])))
+    return html.escape(fault[0])
 
 
 MAX_SUBSCRIPTIONS = 2_000
@@ -163,7 +221,7 @@ _BOILERPLATE = re.compile(
 _LIST_MARKS = re.compile(r"(?:(?:(?<=\.)n)?C_LI|O_LI)+")
 
 
-def _read_xml_feed(xml: str, url: str) -> Feed:
+def _read_xml_feed(xml: str, url: str) -> Listing:
     """`xml` is mended, and starts at its root. `url` is where it was fetched, or empty."""
     import feedparser
 
@@ -175,26 +233,21 @@ def _read_xml_feed(xml: str, url: str) -> Feed:
         sanitize_html=False,
         resolve_relative_uris=False,
     )
-    base = link_base(url, site=parsed.feed.get("link"), own=_link(parsed.feed, "self"))
-    # feedparser names OpenSearch's element by whatever prefix the feed gave it.
-    total = text_of(parsed.feed, *(name for name in parsed.feed if name.endswith("totalresults")))
-    return Feed(
-        title=_title(parsed.feed),
+    base = _link_base(url, site=parsed.feed.get("link"), own=_link(parsed.feed, "self"))
+    zones = {unknown_zone(date) for item in parsed.entries for date in _dates(item)[:1]} - {""}
+    unclear = [
+        f"Times in {each} were read as UTC: that zone is not clear." for each in sorted(zones)
+    ]
+    return Listing(
+        address=url,
+        name=_title(parsed.feed),
         entries=tuple(_xml_entry(item, base) for item in parsed.entries),
-        notes=(*([TOO_MANY_ENTRIES] if surplus else []), *_unknown_zones(parsed.entries)),
-        total_results=int(total) if re.fullmatch(r"\d{1,12}", total) else None,
+        notes=(*[TOO_MANY_ENTRIES] * bool(surplus), *unclear[:3]),
     )
 
 
 def _dates(item: Record) -> list[str]:
     return [item[name] for name in ("published", "created", "updated") if name in item]
-
-
-def _unknown_zones(items: list[Record]) -> list[str]:
-    zones = {unknown_zone(date) for item in items for date in _dates(item)[:1]} - {""}
-    return [
-        f"Times in {zone} were read as UTC: that zone is not clear." for zone in sorted(zones)[:3]
-    ]
 
 
 def _xml_entry(item: Record, base: str) -> FeedEntry:
@@ -248,83 +301,6 @@ def _url(item: Record, base: str) -> str | None:
 
 
 def _link(item: Record, relation: str) -> str | None:
-    links = [
-        link
-        for link in records_of(item.get("links"))
-        if link.get("rel") == relation and link.get("href")
-    ]
-    return text_of(max(links, key=_is_html), "href") if links else None
-
-
-MAX_FEED_BYTES = 16 * 2**20
-MAX_TAGS = 1_000_000  # Parsing time follows the number of tags, not of bytes.
-
-_ENTRY_END = re.compile(r"</(?:item|entry)\s*>|xmlUrl=")
-# Parsing holds the GIL: more threads would finish no sooner, and would starve the event loop.
-_PARSING = ThreadPoolExecutor(1, thread_name_prefix="feeds")
-
-
-@dataclass(frozen=True, slots=True)
-class OtherText:
-    """No feed. If it is a web page, it may point to one."""
-
-    text: str
-
-
-Content = Feed | Subscriptions | OtherText
-
-
-async def parse(body: bytes, *, url: str = "", charset: str | None = None) -> Content:
-    """Raises Problem for a feed or list that is empty, cut off or damaged."""
-    return await asyncio.get_running_loop().run_in_executor(_PARSING, _parse, body, url, charset)
-
-
-def _parse(body: bytes, url: str, charset: str | None) -> Content:
-    doubts: list[str] = []
-    content = _content(decode(body, charset, doubts.append).lstrip("\ufeff \t\r\n"), url)
-    if isinstance(content, OtherText):
-        return content
-    return replace(content, notes=(*content.notes, *(f"In it, {doubt}" for doubt in doubts)))
-
-
-def _content(text: str, url: str) -> Content:
-    if not text:
-        raise Problem("bad_feed", f"The {'reply' if url else 'file'} is empty.", _remedy(url))
-    if text.startswith("{"):
-        return _parse_json(text, url)
-    root, start = _find_root(text) or ("html", 0)
-    kind = root.rpartition(":")[2].lower()
-    if kind in ("html", "body") or (kind == "rdf" and "channel" not in text):
-        return OtherText(text)
-    if text.count("<") > MAX_TAGS:
-        raise Problem("too_large", f"It has more than {MAX_TAGS:,} tags.", "Use a smaller feed.")
-    xml = _mend(_whole_element(text[start:], root, url))
-    try:
-        return _read_opml(xml) if kind == "opml" else _read_xml_feed(xml, url)
-    except (ValueError, LookupError, AttributeError, TypeError, AssertionError) as error:
-        # Both parsers promise to take anything, and both trip over some misplaced elements.
-        raise Problem("bad_feed", "Its XML is too damaged to read.", _remedy(url)) from error
-
-
-def _whole_element(xml: str, root: str, url: str) -> str:
-    """Without what caches and servers print after the end."""
-    ends = list(re.finditer(rf"</{root}\s*>|\A<{root}[^<>]*/>", xml, re.IGNORECASE))
-    if ends:
-        return xml[: ends[-1].end()]
-    whole = len(_ENTRY_END.findall(xml))
-    where = f"after {count(whole, 'item')}" if whole else "before its first item"
-    what = "OPML file" if root.lower() == "opml" else "feed"
-    raise Problem("truncated_feed", f"The {what} is cut off {where}.", _remedy(url))
-
-
-def _parse_json(text: str, url: str) -> Content:
-    try:
-        document = record_of(json.JSONDecoder(strict=False).raw_decode(text)[0])
-    except (ValueError, RecursionError) as error:
-        line = f" at line {error.lineno:,}" if isinstance(error, json.JSONDecodeError) else ""
-        raise Problem("bad_feed", f"Its JSON is cut off or damaged{line}.", _remedy(url)) from error
-    return _read_json_feed(document, url) if _is_json_feed(document) else OtherText(text)
-
-
-def _remedy(url: str) -> str:
-    return "Try again later, or tell its publisher." if url else "Download or export it again."
+    links = [each for each in records_of(item.get("links")) if each.get("rel") == relation]
+    best = max((each for each in links if each.get("href")), key=_is_html, default=None)
+    return text_of(best, "href") if best else None

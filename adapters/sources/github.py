@@ -2,28 +2,18 @@
 
 import asyncio
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from functools import partial
 from urllib.parse import quote, urlencode
 
 from adapters.connectors.github import GitHubPath
 from adapters.files.formats.html import text_blocks
 from adapters.files.formats.markup import markdown_blocks
+from adapters.sources import feeds
 from adapters.sources.changelogs import read_changelog
-from adapters.sources.entries import MAX_MARKUP_CHARACTERS, bad_source, entry, source_name
-from adapters.sources.feeds import (
-    Cursor,
-    PacedService,
-    Page,
-    Reading,
-    catch_up,
-    conditions,
-    no_changelog,
-    validators,
-)
-from adapters.sources.formats import MAX_FEED_BYTES
+from adapters.sources.entries import MAX_MARKUP_CHARACTERS, entry
+from adapters.sources.feeds import Cursor, PacedService, Page, Reading
 from adapters.web.decoding import decode
 from adapters.web.fetcher import Fetcher
 from adapters.web.replies import (
@@ -53,31 +43,19 @@ _SIMPLER_QUERY = "Use at most 256 characters and five of AND, OR and NOT, and ch
 
 class GitHub:
     def __init__(self, fetcher: Fetcher, pacer: Pacer, *, url: str, token: str | None) -> None:
-        service = partial(
-            PacedService,
-            fetcher=fetcher,
-            pacer=pacer,
-            pause_after=github_pause,
-            advice="" if token else TOKEN_ADVICE,
-        )
-        self._core = service("GitHub", interval_seconds=0.1)
-        self._search = service("GitHub search", interval_seconds=2 if token else 6)
+        advice, between_searches = ("", 2) if token else (TOKEN_ADVICE, 6)
+        self._core = PacedService("GitHub", fetcher, pacer, 0.1, github_pause, advice)
+        self._search = replace(self._core, name="GitHub search", interval_seconds=between_searches)
         self._url = url
-        self._token = token
-
-    def spell(self, query: str) -> str:
-        if not query:
-            raise bad_source("github: needs owner/repo or words to search for.")
-        return _repository(query) or query
-
-    def rest_seconds(self, query: str) -> float:
-        # Without a token there are 60 requests an hour, and a "not modified" costs one too.
-        return 60 if self._token and _repository(query) else 1_800
+        self.token = token
 
     async def read(self, query: str, cursor: Cursor) -> Reading:
         if _repository(query):
             return await self._releases(query, cursor)
-        return await self._repositories(query)
+        asked = {"q": f"{query} is:public" if self.token else query, "per_page": str(REPOSITORIES)}
+        if not re.search(r"\b(?:created|pushed):", query):
+            asked["q"] += f" pushed:>={(datetime.now(UTC) - ACTIVE_WITHIN).date()}"
+        return await self._found(query, asked if "sort:" in query else {**asked, "sort": "stars"})
 
     async def best(self, query: str, limit: int) -> Sequence[FeedEntry]:
         """The public repositories that fit best, of any age."""
@@ -87,9 +65,7 @@ class GitHub:
     async def changelog(self, file: GitHubPath, cursor: Cursor) -> Listing:
         path = f"/repos/{file.repository}/contents/{quote(file.path)}"
         path += "" if file.ref == "HEAD" else f"?{urlencode({'ref': file.ref})}"
-        headers = {**github_headers(self._token), "Accept": "application/vnd.github.raw+json"}
-        reply = await self._core.get(self._url + path, headers=headers, max_bytes=MAX_FEED_BYTES)
-        require_good_token(reply)
+        reply = await self._get(path, {"Accept": "application/vnd.github.raw+json"})
         if reply.status == 404:
             cause = f"GitHub has no file {file.path} in {file.repository}."
             raise Problem("not_found", cause, "Check the address in a browser.")
@@ -98,22 +74,21 @@ class GitHub:
         log = await asyncio.to_thread(
             read_changelog, decode(reply.body), url, cursor, url=url, name=name
         )
-        return replace(
-            log or no_changelog("GitHub"), private=await self._is_private(file.repository)
-        )
+        log = log or feeds.no_changelog("GitHub")
+        return replace(log, private=await self._is_private(file.repository))
 
     async def _releases(self, repository: str, cursor: Cursor) -> Reading:
         path = f"/repos/{repository}/releases?per_page={RELEASES_PER_PAGE}"
 
         async def next_page(pages: int, _: int) -> Page:
-            reply = await self._get(self._core, f"{path}&page={pages + 1}", {})
+            reply = await self._get(f"{path}&page={pages + 1}")
             return await asyncio.to_thread(_release_page, reply, repository)
 
-        reply = await self._get(self._core, path, cursor)
+        reply = await self._get(path, feeds.conditions(cursor))
         if reply.status == 304:
             return Unchanged()
-        page = await asyncio.to_thread(_release_page, reply, repository)
-        if not page.entries:  # Many projects only tag their releases, and tell of them in a file.
+        releases, _ = page = await asyncio.to_thread(_release_page, reply, repository)
+        if not releases:  # Many projects only tag their releases, and tell of them in a file.
             try:
                 log = await self.changelog(GitHubPath(repository, "HEAD", "CHANGELOG.md"), cursor)
                 return replace(log, address=f"github:{repository}")
@@ -123,31 +98,22 @@ class GitHub:
         private = await self._is_private(repository)
         listing = Listing(
             address=f"github:{repository}",
-            name=source_name(f"{repository} releases"),
-            entries=(),
-            cursor={} if private else validators(reply),  # to notice when it is made public
+            name=f"{repository} releases",
+            cursor={} if private else feeds.validators(reply),  # to notice when it is made public
             private=private,
-            notes=() if page.entries else (f"{repository} has published no releases.",),
+            notes=() if releases else (f"{repository} has published no releases.",),
         )
-        return await catch_up(listing, page, next_page, cursor)
+        return await feeds.catch_up(listing, page, next_page, cursor)
 
     async def _is_private(self, repository: str) -> bool:
-        if not self._token:
+        if not self.token:
             return False
-        reply = await self._get(self._core, f"/repos/{repository}", {})
+        reply = await self._get(f"/repos/{repository}")
         reply.require_success("GitHub")
         return record_of(reply.json()).get("private") is not False
 
-    async def _repositories(self, query: str) -> Listing:
-        asked = {"q": f"{query} is:public" if self._token else query, "per_page": str(REPOSITORIES)}
-        if not re.search(r"\b(?:created|pushed):", query):
-            asked["q"] += f" pushed:>={(datetime.now(UTC) - ACTIVE_WITHIN).date()}"
-        if "sort:" not in query:
-            asked["sort"] = "stars"
-        return await self._found(query, asked)
-
     async def _found(self, query: str, asked: dict[str, str]) -> Listing:
-        reply = await self._get(self._search, f"/search/repositories?{urlencode(asked)}", {})
+        reply = await self._get(f"/search/repositories?{urlencode(asked)}")
         if reply.status == 422:
             raise Problem("bad_query", "GitHub does not accept that search.", _SIMPLER_QUERY)
         reply.require_success("GitHub")
@@ -159,16 +125,22 @@ class GitHub:
         public = [each for each in records_of(found["items"]) if not each.get("private")]
         return Listing(
             address=f"github:{query}",
-            name=source_name(f"GitHub: {query}"),
+            name=f"GitHub: {query}",
             entries=tuple(map(_repository_entry, public)),
             notes=("GitHub's search ran out of time, so some are missing.",) if timed_out else (),
         )
 
-    async def _get(self, service: PacedService, path: str, cursor: Cursor) -> Fetched:
-        headers = {**github_headers(self._token), **conditions(cursor)}
-        reply = await service.get(self._url + path, headers=headers, max_bytes=MAX_FEED_BYTES)
+    async def _get(self, path: str, headers: Mapping[str, str] | None = None) -> Fetched:
+        service = self._search if path.startswith("/search/") else self._core
+        reply = await service.get(
+            self._url + path, {**github_headers(self.token), **(headers or {})}
+        )
         require_good_token(reply)
         return reply
+
+
+def spell(query: str) -> str:
+    return _repository(query) or query
 
 
 def _repository(query: str) -> str | None:
@@ -183,14 +155,9 @@ def _release_page(reply: Fetched, repository: str) -> Page:
     releases = reply.json()
     if not isinstance(releases, list):
         raise Problem("bad_reply", "GitHub sent no list of releases.", "Try again later.")
-    return Page(
-        [
-            _release_entry(item, repository)
-            for item in records_of(releases)
-            if not item.get("draft")
-        ],
-        has_more='rel="next"' in reply.headers.get("link", ""),
-    )
+    published = (each for each in records_of(releases) if not each.get("draft"))
+    entries = [_release_entry(each, repository) for each in published]
+    return entries, 'rel="next"' in reply.headers.get("link", "")
 
 
 def _release_entry(release: Record, repository: str) -> FeedEntry:

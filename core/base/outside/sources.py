@@ -25,7 +25,7 @@ class Listing:
 
     address: str  # Where to read it next time: for a site's address, that of its feed.
     name: str
-    entries: tuple[FeedEntry, ...]
+    entries: tuple[FeedEntry, ...] = ()
     cursor: Mapping[str, str] = field(default_factory=dict)  # Handed back on the next read.
     notes: tuple[str, ...] = ()  # What was left out or is incomplete.
     private: bool = False  # It took the operator's credentials, so only an admin may follow it.

@@ -22,8 +22,14 @@ CHALLENGES = {
     "Fastly": Page(page(body='<img src="/_fs-ch-1T1w/assets/errorIcon.svg">' + WORDS)),
     "Imperva": Page(page(body='<iframe src="/_Incapsula_Resource?CWUDNSAI=9"></iframe>' + WORDS)),
 }
+
+
+def getter(fetcher):
+    return lambda url, headers: fetcher.get(url, headers=headers)
+
+
 READERS = {
-    "feed": lambda fetcher, url: read_url(fetcher, url, {}),
+    "feed": lambda fetcher, url: read_url(getter(fetcher), url, {}),
     "article": lambda fetcher, url: WebPages(fetcher, None).article(url),
     "document": lambda fetcher, url: WebPage(fetcher, url).read(url),
 }
@@ -43,7 +49,7 @@ async def test_anubis_lets_the_bot_pass_since_it_does_not_pose_as_a_browser(site
         browser = any(word in visit.headers["User-Agent"] for word in ("Mozilla", "Opera"))
         return CHALLENGES["Anubis"] if browser else Page(rss([{"title": "Hello"}]))
 
-    listing = await read_url(fetcher, site.route("/feed", anubis), {})
+    listing = await read_url(getter(fetcher), site.route("/feed", anubis), {})
 
     assert [entry.title for entry in listing.entries] == ["Hello"]
 
