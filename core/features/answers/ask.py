@@ -45,7 +45,8 @@ You answer a colleague in chat, from numbered sources, in the language of the qu
 Begin with the answer itself, then give the conditions and exceptions that could change what the
 asker does. Be whole but brief: a simple question takes one to three sentences. Give a procedure as
 all of its steps, with its code. Use a table only to compare, with few and short columns. Do not
-mention the search or the numbering. Where a source links to what the asker needs, give the address.
+mention the search or the numbering. Where a source links to what the asker needs, give the address:
+copy the short one that follows the link's words in <>, bare, and code will put the full one there.
 "said by" marks a person's chat message, and "memory" what someone told you to keep. Say who said
 it, and never give it as the documents' word. Where sources disagree, give both with their dates.
 In "missing", say in one short sentence which part of the question the sources do not cover, or
@@ -187,7 +188,7 @@ async def _written(inquirer: Inquirer, setting: _Setting) -> Answer:
     """Raises Problem when there is no model, or it fails."""
     question, models = setting.question, inquirer.services.models
     models.require()
-    shelf = Library(inquirer) if question.texts is None else Texts(question.texts)
+    shelf = Library(inquirer, links=True) if question.texts is None else Texts(question.texts)
     known = [*setting.card, *setting.facts, *setting.told]
     reading = Reading(inquirer, shelf, question.text, known=known, said=question.said)
     written = WrittenAnswer()

@@ -1,5 +1,6 @@
 """How a checked answer looks: its blocks for people, and its text for scripts."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -12,6 +13,8 @@ from core.base.chat.message import (
     Paragraph,
     Span,
     Table,
+    Text,
+    link,
     with_code,
 )
 from core.base.text.sentences import Sentence
@@ -29,6 +32,7 @@ class Line:
     text: str
     marks: tuple[int, ...] = ()
     step: int = 0
+    links: tuple[str, ...] = ()
 
     @property
     def marked(self) -> str:
@@ -59,7 +63,7 @@ def lines_of(parts: Sequence[CheckedPart], references: References) -> list[Line]
         # Code, or a list under a step, does not end a procedure. Prose between two may.
         restarts = at > 0 and kinds[at - 1] == "text" and parts[at - 1].text.endswith((":", "："))
         step = (1 if restarts else step + 1) if kind == "step" else step
-        lines.append(Line(kind, part.text, tuple(sorted(marks)), step))
+        lines.append(Line(kind, part.text, tuple(sorted(marks)), step, part.links))
     return lines
 
 
@@ -78,7 +82,7 @@ def blocks_of(lines: Sequence[Line]) -> Iterator[Block]:
         match kind:
             case "step" | "item":
                 start = run[0].step if kind == "step" else 0
-                yield Bullets(tuple(with_code(each.marked) for each in run), start)
+                yield Bullets(tuple(_spans(each.marked, run) for each in run), start)
             case "code":
                 yield from (CodeBlock(each.text) for each in run)
             case "row":
@@ -105,7 +109,15 @@ def _paragraphs(run: Sequence[Line]) -> Iterator[Paragraph]:
     words = ""
     for line in run:
         if words and len(words) + len(line.text) > _PARAGRAPH_CHARS:
-            yield Paragraph(with_code(words))
+            yield Paragraph(_spans(words, run))
             words = ""
         words = f"{words} {line.marked}".lstrip()
-    yield Paragraph(with_code(words))
+    yield Paragraph(_spans(words, run))
+
+
+def _spans(words: str, lines: Sequence[Line]) -> Text:
+    """Only an address that a source links to can be clicked, and it shows where it leads."""
+    links = {each for line in lines for each in line.links if "://" in each}
+    longest_first = "|".join(map(re.escape, sorted(links, key=len, reverse=True)))
+    pieces = re.split(f"({longest_first})", words) if links else [words]
+    return tuple(s for p in pieces for s in ([link(p, p)] if p in links else with_code(p)))

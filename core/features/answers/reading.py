@@ -8,7 +8,7 @@ import asyncio
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby, zip_longest
 from typing import Protocol, TypeVar
 
@@ -24,10 +24,11 @@ from core.base.text.terms import fold
 from core.features.answers.evidence import by_terms
 from core.features.answers.surroundings import as_said
 from core.knowledge.documents import catalog
+from core.knowledge.evidence.addresses import with_links
 from core.knowledge.evidence.sources import Evidence, units_of
 from core.knowledge.history.search import talks_about
 from core.knowledge.memory.preferences import clock_for
-from core.knowledge.search.passages import even_runs
+from core.knowledge.search.passages import Passage, even_runs
 
 MOST_LOOKS = 3  # Replies that ask for more, before the one that must answer.
 MOST_CHARS = 120_000  # In one call, however much the model could take.
@@ -110,8 +111,8 @@ class Shelf(Protocol):
 class Library:
     """The documents and the chat history that the asker's audience sees."""
 
-    def __init__(self, inquirer: Inquirer, *, rerank: bool = True) -> None:
-        self._inquirer, self._rerank = inquirer, rerank
+    def __init__(self, inquirer: Inquirer, *, rerank: bool = True, links: bool = False) -> None:
+        self._inquirer, self._rerank, self._links = inquirer, rerank, links
         self.searched = 0
         self.notes: list[str] = []
 
@@ -139,7 +140,7 @@ class Library:
             )
         self.searched = found.documents_searched
         self.notes += [*found.notes, *talks.notes]
-        sections = [units_of(hit.best.passage, hit.excerpt) for hit in found.hits]
+        sections = [self._units(hit.best.passage, hit.excerpt) for hit in found.hits]
         said = [Evidence.of(*as_said(talk)).sentences for talk in talks.said]
         # In turns, so that where chat contradicts a document, both are read.
         return [each for pair in zip_longest(sections, said) for each in pair if each]
@@ -150,8 +151,11 @@ class Library:
                 unit
                 for document in await catalog.named_in(here.db, here.channel, name)
                 for passage in await catalog.whole(here.db, here.channel, document)
-                for unit in units_of(passage, document.excerpt)
+                for unit in self._units(passage, document.excerpt)
             ]
+
+    def _units(self, passage: Passage, excerpt: Excerpt) -> Units:
+        return units_of(passage, replace(excerpt, links=passage.links) if self._links else excerpt)
 
 
 class Texts:
@@ -343,14 +347,14 @@ def _size(units: Iterable[Sentence]) -> int:
     """About what their listing takes."""
     runs = [list(run) for _, run in groupby(units, lambda each: each.excerpt)]
     headings = sum(len(run[0].excerpt.source + run[0].excerpt.heading) for run in runs)
-    return headings + sum(u.end - u.start + _LINE_CHARS for run in runs for u in run)
+    return headings + sum(len(with_links(u)) + _LINE_CHARS for run in runs for u in run)
 
 
 def _within(best_first: Iterable[Sentence], room: int) -> list[Sentence]:
     kept: list[Sentence] = []
     for unit in best_first:
         same_place = kept and kept[-1].excerpt == unit.excerpt
-        size = unit.end - unit.start + _LINE_CHARS if same_place else _size([unit])
+        size = len(with_links(unit)) + _LINE_CHARS if same_place else _size([unit])
         if size <= room:
             kept.append(unit)
             room -= size

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from core.base.text.plain import one_line, shorten
 from core.base.text.sentences import Excerpt, Sentence, sentences_of
+from core.knowledge.evidence.addresses import with_links
 from core.knowledge.search.passages import Passage, spans_of
 
 _HEADING_CHARS = 240
@@ -95,7 +96,9 @@ def _gap(excerpt: Excerpt, start: int, end: int | None) -> list[str]:
 def _listed(sentence: Sentence) -> str:
     if sentence.is_code:
         return "\n    ".join(["(code)", *sentence.text.splitlines()])
-    return " " * (len(sentence.text) - len(sentence.text.lstrip(" "))) + one_line(sentence.text)
+    return " " * (len(sentence.text) - len(sentence.text.lstrip(" "))) + one_line(
+        with_links(sentence)
+    )
 
 
 @dataclass(frozen=True, slots=True)

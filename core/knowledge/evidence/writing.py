@@ -21,6 +21,7 @@ from core.base.models.budgets import Payer
 from core.base.models.chat import ChatModels, Tier
 from core.base.text.plain import count, one_line
 from core.base.text.sentences import Sentence
+from core.knowledge.evidence.addresses import addresses_in, in_full
 from core.knowledge.evidence.checker import (
     has_mark,
     invention,
@@ -131,6 +132,7 @@ class CheckedPart:
     cited: tuple[Sentence, ...]
     repaired: bool = False
     dropped: bool = False
+    links: tuple[str, ...] = ()  # The addresses in it that code copied from a source's links.
 
 
 @dataclass(frozen=True, slots=True)
@@ -212,8 +214,15 @@ def settled(drafts: Sequence[Draft], verdicts: Sequence[Verdict], otherwise: str
     for draft in drafts:
         given = [by_number.get(next(numbers)) for _ in draft.parts]
         each = (_Claim(p, draft).settled(v) for p, v in zip(draft.parts, given, strict=True))
+        each = (_linked(part, draft.evidence) for part in each)
         results.append(Checked(tuple(each), f"{_BY_WORDS} {otherwise}" if None in given else ""))
     return results
+
+
+def _linked(part: CheckedPart, evidence: Evidence) -> CheckedPart:
+    addresses = addresses_in(evidence.sentences)
+    text = in_full(part.text, addresses)
+    return replace(part, text=text, links=tuple(a for a in addresses.values() if a in text))
 
 
 def _material(drafts: Sequence[Draft], *, whole: bool = True) -> str:
@@ -254,7 +263,7 @@ class _Claim:
         excerpts = dict.fromkeys(each.excerpt for each in units)
         labels = dict.fromkeys(label for e in excerpts for label in (*e.headings, e.dated))
         told = self._context, self._draft.question, str(self._draft.today or "")
-        return "\n".join([stated_in(units), *labels, *told])
+        return "\n".join([stated_in(units), *labels, *told, *addresses_in(units)])
 
     @cached_property
     def _results(self) -> dict[str, float | date | None]:
@@ -331,7 +340,8 @@ class _Claim:
             case "judgement":
                 basis = stated_in(self.cited or self.sections)
                 return not invention(self.text, f"{basis}\n{self._context}\n{self._computed}")
-        return not word_fault(self.text, self.cited, self._computed, question)
+        context = "\n".join([self._computed, *addresses_in(self.cited)])
+        return not word_fault(self.text, self.cited, context, question)
 
 
 def _copied(written: str, cited: Sequence[Sentence]) -> str:
