@@ -76,9 +76,7 @@ async def verify(
         return await _check_claims(services, request, "the text", claims, speakers=speakers)
     # A message is no evidence for itself.
     others = [each for each in said if fold(claim).strip(".") not in fold(each.text)]
-    inquiry = Inquiry(Inquirer.of(services, request), as_said(others))
-    findings = await inquiry.check(claims)
-    reply = verdict_on(claim, findings, inquiry.documents_searched, inquiry.notes)
+    reply = await judged(services, request, claim, claims, as_said(others))
     # A watch sees only its own channel, and another's words go to no search engine.
     unfit = {WATCH: bool(request.channel.across), _ON_WEB: bool(speakers)}
     buttons = tuple(each for each in reply.buttons if not unfit[each.action])
@@ -102,15 +100,24 @@ async def verify_subject(services: Services, request: Request) -> Result:
     # Sentences with figures are the ones that code can hold a model to.
     chosen = sorted(claims, key=lambda claim: not claim.has_figure)
     checked = [claim for claim in claims if claim in chosen[:_MOST_OF_A_CARD]]
-    inquiry = Inquiry(Inquirer.of(services, request))
-    findings = await inquiry.check(checked)
-    notes = list(inquiry.notes)
-    if len(checked) < len(claims):
-        notes.append(
-            f"This verdict covers {len(checked)} of the card's {len(claims)} statements."
-            " Reply with “verify:” and another to check that one."
-        )
-    return await send(request, verdict_on(card.title, findings, inquiry.documents_searched, notes))
+    reply = await judged(services, request, card.title, checked)
+    rest = (
+        f"This verdict covers {len(checked)} of the card's {len(claims)} statements."
+        " Reply with “verify:” and another to check that one."
+    )
+    return await send(request, replace(reply, notes=[*reply.notes, *[rest] * (checked != claims)]))
+
+
+async def judged(
+    services: Services,
+    request: Request,
+    title: str,
+    claims: Sequence[Claim],
+    said: Sequence[Excerpt] = (),
+) -> AnswerReply:
+    inquiry = Inquiry(Inquirer.of(services, request), said)
+    findings = await inquiry.check(claims)
+    return verdict_on(title, findings, inquiry.documents_searched, inquiry.notes)
 
 
 def verdict_on(

@@ -211,7 +211,7 @@ async def _watches(db: Connection, viewer: Viewer) -> list[HomeEntry]:
         "author = %(person)s AND channel_id = ANY (%(channels)s) ORDER BY paused,"
         " (SELECT max(id) FROM alerts WHERE watch_id = watches.id) DESC NULLS LAST, id DESC"
         " LIMIT %(most)s",
-        viewer.scope,
+        **viewer.scope,
     )
     return [
         HomeEntry(

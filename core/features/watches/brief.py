@@ -6,11 +6,11 @@ from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from uuid import UUID, uuid4
 
-from core.base.chat import message
 from core.base.chat.channels import Channel, channel_by_id
 from core.base.chat.layout.tidy import words
 from core.base.chat.message import (
     Block,
+    Bullets,
     Message,
     Title,
     bold,
@@ -27,7 +27,7 @@ from core.base.chat.request import Request, Result, answer
 from core.base.chat.slots import OFF, next_slot, slots_in_words
 from core.base.errors import Problem
 from core.base.models.chat import Payer
-from core.base.outside.exports import Bullets, Heading
+from core.base.outside import exports
 from core.base.services import Services
 from core.base.store.database import Connection, first, rows
 from core.base.store.jobs import Jobs
@@ -41,7 +41,7 @@ from core.features.research.challenge.revision import disputes_in
 from core.features.research.writeup import MISSING_HEADINGS
 from core.features.watches import records
 from core.features.watches.messages import sides_of, title_of, what_changed
-from core.features.watches.records import alert_from, all_standing_for, of_report, watches_where
+from core.features.watches.records import all_standing_for, of_report, watches_where
 from core.knowledge.evidence.sources import References
 from core.knowledge.memory.preferences import timetable_of
 from core.knowledge.provenance import words_of
@@ -166,15 +166,12 @@ async def _brief_message(
     if today is None or not await store(db, channel, "", record, answer_id=uuid4(), key=key):
         cause = "A document was removed while I was writing the brief."
         raise Problem("source_changed", cause, "Ask again.")
-    blocks = [block for name, lines in sections.items() if lines for block in _section(name, lines)]
-    return Message(blocks=(Title("What we learned this week"), *blocks), place="channel", key=key)
-
-
-def _section(name: str, lines: Sequence[BriefLine]) -> list[Block]:
-    items = [text(link(line.text, line.url)) for line in lines[:_LINES_SHOWN]]
-    if (more := len(lines) - _LINES_SHOWN) > 0:
-        items.append(text(f"and {more:,} more"))
-    return [paragraph(bold(_HEADINGS[name])), message.Bullets(tuple(items))]
+    blocks: list[Block] = [Title("What we learned this week")]
+    for name, lines in sections.items():
+        items = [text(link(line.text, line.url)) for line in lines[:_LINES_SHOWN]]
+        items += [text(f"and {len(lines) - _LINES_SHOWN:,} more")] * (len(lines) > _LINES_SHOWN)
+        blocks += [paragraph(bold(_HEADINGS[name])), Bullets(tuple(items))] if lines else []
+    return Message(blocks=tuple(blocks), place="channel", key=key)
 
 
 # What a channel learned in the last week, section by section.
@@ -282,26 +279,24 @@ def _from_report(report: Artifact, said: str, documents: Sequence[int]) -> Brief
 
 
 def _gaps(report: Artifact) -> list[str]:
-    headings = [Heading(each) for each in MISSING_HEADINGS]
+    headings = [exports.Heading(each) for each in MISSING_HEADINGS]
     return [
         " ".join(words(each.text) for each in item)
         for block, following in pairwise(report.document.blocks)
-        if block in headings and isinstance(following, Bullets)
+        if block in headings and isinstance(following, exports.Bullets)
         for item in following.items
     ]
 
 
 async def _changed(db: Connection, channel: Channel) -> list[BriefLine]:
-    found = await rows(
-        db,
-        """
-        SELECT DISTINCT ON (watch_id) alerts.* FROM alerts JOIN watches ON watches.id = watch_id
-        WHERE channel_id = %s AND alerts.created_at > now() - %s ORDER BY watch_id, alerts.id DESC
-        """,
-        [channel.id, WEEK],
+    """Each watch's latest alert."""
+    alerted = "id IN (SELECT watch_id FROM alerts WHERE created_at > now() - %(week)s)"
+    watches = await watches_where(
+        db, f"channel_id = %(id)s AND {alerted}", id=channel.id, week=WEEK
     )
-    latest = {row["watch_id"]: alert_from(row) for row in found}
-    watches = await watches_where(db, "id = ANY (%(ids)s::bigint[])", {"ids": list(latest)})
+    latest = [
+        (watch, alert) for watch in watches for alert in (await records.alerts_of(db, watch))[-1:]
+    ]
     return [
         BriefLine(
             text=f"{title_of(watch).rstrip('.')}: {what_changed(alert.changes[0])}",
@@ -309,8 +304,7 @@ async def _changed(db: Connection, channel: Channel) -> list[BriefLine]:
             answers=[alert.answer_id],
             documents=[side.origin for side in sides_of(alert.changes) if side.origin],
         )
-        for watch in sorted(watches, key=lambda watch: -latest[watch.id].id)
-        for alert in [latest[watch.id]]
+        for watch, alert in sorted(latest, key=lambda pair: -pair[1].id)
     ]
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import zlib
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from uuid import uuid4
@@ -10,7 +10,8 @@ from uuid import uuid4
 from psycopg import Rollback
 
 from core.base.chat.channels import Channel
-from core.base.chat.message import Button, Message, Subject
+from core.base.chat.layout.tidy import plain
+from core.base.chat.message import Subject
 from core.base.chat.outbox import Origin, post
 from core.base.errors import Problem
 from core.base.models.budgets import Payer
@@ -19,25 +20,9 @@ from core.base.store.database import Connection, first, lock, one
 from core.base.text.sentences import Excerpt, Sentence, whole
 from core.base.text.terms import terms, words
 from core.features.answers.records import AnswerRecord, ThreadTurn, store
-from core.features.watches.messages import (
-    RESEARCH_AGAIN,
-    alert_blocks,
-    alert_in_words,
-    cited_by,
-    controls,
-    sides_of,
-)
-from core.features.watches.records import (
-    CHANGES,
-    Alert,
-    Change,
-    Conclusion,
-    Watch,
-    alert_from,
-    alerts_of,
-    all_standing_for,
-    alone,
-)
+from core.features.watches import records
+from core.features.watches.messages import alert_blocks, alert_message, cited_by, sides_of
+from core.features.watches.records import Alert, Change, Conclusion, Watch, alone
 from core.knowledge.evidence.checker import NEGATION, shared_terms
 from core.knowledge.evidence.comparison import figures, mismatches, unstated_figures
 from core.knowledge.evidence.edits import Version, quoted_lines
@@ -45,12 +30,11 @@ from core.knowledge.evidence.relate import Pair, Relation, relate, relate_plainl
 from core.knowledge.provenance import ANSWER, behind
 from core.knowledge.search.rank import rarity
 
-_SAME_POINT = 0.5  # The share of terms by which two sentences are about one thing.
-
 MOST_MODEL_CALLS = 20
 
-_SENTENCES_JUDGED = 100
-_SENTENCES_REMEMBERED = 300
+_SAME_POINT = 0.5  # The share of terms by which two sentences are about one thing.
+_LEAST_SHARE = 0.4  # Of the weight of our sentence's terms.
+_SENTENCES_JUDGED, _SENTENCES_REMEMBERED = 100, 300
 _WITHDRAWN = "This alert was withdrawn, because a source that it quoted was removed."
 
 _SETTING = """
@@ -59,33 +43,42 @@ from news. Give "known" for each line that bears ours out. A line that agrees wi
 no conflict. In a page or a feed, "we" is not the team.
 """
 
-_LEAST_SHARE = 0.4  # Of the weight of our sentence's terms.
-
 Terms = frozenset[str]
 
 
 class WatchCheck:
     def __init__(self, services: Services, payer: Payer, *, posts: bool = True) -> None:
         """The command line prints a local channel's alerts, so for it nothing `posts`."""
-        self.services = services
-        self.payer = payer
-        self.channel = payer.channel
+        self.services, self.payer, self.channel = services, payer, payer.channel
+        self.connection = services.database.connection
+        # Not yet weighed, by watch: sentences on its subject, and changes in its own sources.
+        self.near = defaultdict[int, list[Sentence]](list)
+        self._found = defaultdict[int, list[Change]](list)
         self.alerts: list[tuple[Watch, Alert]] = []
         self.notes: list[str] = []
-        self._posts = posts
-        self._calls_left = MOST_MODEL_CALLS
-        self._model_failed = False
+        self._posts, self._calls_left, self._model_failed = posts, MOST_MODEL_CALLS, False
 
     def note(self, *notes: str) -> None:
         self.notes += [note for note in notes if note not in self.notes]
 
-    async def weigh(
-        self, watch: Watch, near: Sequence[Sentence], found: Sequence[Change] = ()
+    async def reread(
+        self, key: int, quotes: Sequence[Excerpt], now: Sequence[Sentence], *, in_full: bool = True
     ) -> None:
-        """`near` is on the watch's subject, and `found` is what its own sources were seen to change."""
+        """Only a source that was read `in_full` can be said to have dropped a sentence."""
+        changes, reworded = await asyncio.to_thread(_changes_in_source, quotes, now)
+        self._found[key] += [change for change in changes if change.theirs.text or in_full]
+        self.near[key] += reworded
+
+    async def weigh(self, watches: Sequence[Watch]) -> None:
+        for watch in watches:
+            near, found = self.near.pop(watch.id, []), self._found.pop(watch.id, [])
+            if near or found:
+                await self._weigh(watch, near, found)
+
+    async def _weigh(self, watch: Watch, near: Sequence[Sentence], found: Sequence[Change]) -> None:
         told = list(found)
         if watch.alerts:  # This only saves work. Telling looks again, under a lock.
-            async with self.services.database.connection() as db:
+            async with self.connection() as db:
                 told += await _told(db, watch)
         changes, doubtful = await asyncio.to_thread(_plainly, watch.conclusion, near, told)
         read: list[Sentence] = []
@@ -104,7 +97,7 @@ class WatchCheck:
         self, watch: Watch, changes: Sequence[Change], doubtful: Sequence[Sentence]
     ) -> tuple[list[Change], list[Sentence]]:
         """Its word stands for what it reads, and read before. Also gives what it read now."""
-        async with self.services.database.connection() as db:
+        async with self.connection() as db:
             row = await first(db, "SELECT weighed FROM watches WHERE id = %s", [watch.id])
         weighed = set(row["weighed"] if row else ())
         changes = [each for each in changes if _mark(whole(each.theirs)) not in weighed]
@@ -144,17 +137,6 @@ class WatchCheck:
                 await post(db, watch.channel_id, replace(message, key=key, subject=subject), origin)
 
 
-def alert_message(watch: Watch, alert: Alert) -> Message:
-    again = Button(
-        label="Research again",
-        action=RESEARCH_AGAIN,
-        arguments={"id": str(watch.id), "alert": str(alert.id)},
-        style="primary",
-    )
-    buttons = (again, *controls(watch))
-    return Message(blocks=alert_blocks(watch, alert.changes), buttons=buttons, place="thread")
-
-
 class Matcher:
     """Finds the few new sentences on each watch's subject, without comparing every pair.
 
@@ -188,8 +170,7 @@ class Matcher:
 
 
 async def _told(db: Connection, watch: Watch) -> list[Change]:
-    alerts = (await alerts_of(db, [watch.id]))[watch.id]
-    return [change for alert in alerts for change in alert.changes]
+    return [change for alert in await records.alerts_of(db, watch) for change in alert.changes]
 
 
 def _plainly(
@@ -219,32 +200,31 @@ async def _thread_of(db: Connection, watch: Watch) -> Origin:
 async def _store(
     db: Connection, channel: Channel, watch: Watch, changes: Sequence[Change], key: str, thread: str
 ) -> Alert | None:
-    """None if a source was taken away meanwhile, or the watch was paused or ended."""
+    """None if a source was taken away meanwhile, or the watch was paused or ended. Then roll back."""
     sides = sides_of(changes)
     drawn_on = {*await behind(db, ANSWER(watch.answer_id)), *watch.conclusion.documents}
-    today = await all_standing_for(db, channel, drawn_on | {s.origin for s in sides if s.origin})
-    if today is None:
+    drawn_on.update(each.origin for each in sides if each.origin)
+    if (today := await records.all_standing_for(db, channel, drawn_on)) is None:
         return None
     # A version that was replaced can no longer be removed, so its successor answers for it.
     cited = [replace(s, origin=today[s.origin]) if s.origin else s for s in sides]
     record = AnswerRecord(
-        turn=ThreadTurn("What has changed?", alert_in_words(watch, changes)),
+        # What the agent passes on when someone says "mail that".
+        turn=ThreadTurn("What has changed?", "\n".join(map(plain, alert_blocks(watch, changes)))),
         references=cited_by(cited),
         entries=today.values(),
         rests_on=watch.conclusion.reports,
         if_withdrawn=_WITHDRAWN,
     )
-    answer_id = uuid4()
-    if not await store(
+    answer_id, active = uuid4(), "SELECT 1 FROM watches WHERE id = %s AND NOT paused FOR KEY SHARE"
+    stored = await store(
         db, channel, watch.asker, record, answer_id=answer_id, key=key, thread=thread
-    ):
-        return None
-    query = "SELECT 1 FROM watches WHERE id = %s AND NOT paused FOR KEY SHARE"
-    if not await first(db, query, [watch.id]):
-        await db.execute("DELETE FROM answers WHERE id = %s", [answer_id])
+    )
+    if not (stored and await first(db, active, [watch.id])):
         return None
     query = "INSERT INTO alerts (watch_id, answer_id, changes) VALUES (%s, %s, %s) RETURNING *"
-    return alert_from(await one(db, query, [watch.id, answer_id, CHANGES.dump(tuple(changes))]))
+    values = [watch.id, answer_id, records.CHANGES.dump(tuple(changes))]
+    return records.ALERT.load(await one(db, query, values))
 
 
 def _wording(text: str) -> Terms:
@@ -255,7 +235,7 @@ def _wording(text: str) -> Terms:
 # Telling a change from agreement, and from a change that was told already.
 
 
-def changes_in_source(
+def _changes_in_source(
     quotes: Sequence[Excerpt], now: Sequence[Sentence]
 ) -> tuple[list[Change], list[Sentence]]:
     """What became of the quotes, in the page or the document that they were taken from.

@@ -1,7 +1,6 @@
 """What watches add to the bot, and `watches`: listing, showing, checking and pausing them."""
 
 from dataclasses import replace
-from datetime import timedelta
 from functools import partial
 
 from core.base.chat.channels import LOCAL, Channel
@@ -29,35 +28,16 @@ from core.base.services import Services
 from core.base.store.database import Connection, lock, rows
 from core.base.text.plain import count, shorten
 from core.features.answers.claims import Claim
-from core.features.answers.reading import Inquirer
 from core.features.answers.records import WATCH, send
-from core.features.answers.verdicts import Inquiry
-from core.features.answers.verify import verdict_on
+from core.features.answers.verify import judged
 from core.features.digest.candidates import latest_items
 from core.features.digest.polls import poll_all
 from core.features.research.feature import research
-from core.features.watches import commands, messages, records, watches
+from core.features.watches import commands, messages, news, records, watches
 from core.features.watches.brief import brief, post_brief
-from core.features.watches.checks import WatchCheck, alert_message
+from core.features.watches.checks import WatchCheck
 from core.features.watches.messages import controls, standing, title_of, watch_fields
-from core.features.watches.news import (
-    WATCHES_AT_ONCE,
-    WebVisit,
-    read_news,
-    read_news_job,
-    visit_web_job,
-)
-from core.features.watches.records import (
-    ERASER,
-    OWN_MESSAGE,
-    QUOTES,
-    Watch,
-    active_in,
-    alerts_of,
-    all_standing_for,
-    find,
-    watches_where,
-)
+from core.features.watches.records import Watch, alerts_of, find, watches_where
 
 _PAGE = "watches.page"
 
@@ -90,14 +70,14 @@ def feature(services: Services) -> Feature:
             messages.RESEARCH_AGAIN: Action(handler=partial(_research_again, services), slow=True),
         },
         jobs={
-            records.READ_NEWS: partial(read_news_job, services),
-            records.VISIT_WEB: partial(visit_web_job, services),
+            records.READ_NEWS: partial(news.read_news_job, services),
+            records.VISIT_WEB: partial(news.visit_web_job, services),
             records.POST_BRIEF: partial(post_brief, services),
         },
         sweeps=(partial(records.sweep, services),),
         suggesters={commands.WATCHES: _suggest},
-        withdrawers={QUOTES: watches.withdraw},
-        erasers=(ERASER,),
+        withdrawers={records.QUOTES: watches.withdraw},
+        erasers=(records.ERASER,),
     )
 
 
@@ -123,7 +103,7 @@ async def _own(request: Request, written: str, to_do: str) -> Watch:
 
 async def _announce(request: Request, watch: Watch, done: str) -> None:
     """Others in the thread would go on trusting a message that says "Watching"."""
-    if watch.message_key.startswith(OWN_MESSAGE):
+    if watch.message_key.startswith(records.OWN_MESSAGE):
         by = "the operator" if request.person.operator else request.person.name
         notice = messages.notice(watch, f"was {done} by {by}.", ended=done == "ended")
         await revise(request.db, watch.channel_id, watch.message_key, notice)
@@ -132,8 +112,8 @@ async def _announce(request: Request, watch: Watch, done: str) -> None:
 async def _list_watches(request: Request, *, id: str = "", page: int | str = 1) -> Result:
     if id:
         return await _show(request, id=id)
-    which = {"channel": request.channel.id}
-    watches = await watches_where(request.db, "channel_id = %(channel)s ORDER BY id DESC", which)
+    newest = "channel_id = %(channel)s ORDER BY id DESC"
+    watches = await watches_where(request.db, newest, channel=request.channel.id)
     fields = list(map(watch_fields, watches))
     if not watches:
         how = ("Nothing is watched here. Press Watch on a verdict or a report, or use ",)
@@ -154,11 +134,11 @@ async def _list_watches(request: Request, *, id: str = "", page: int | str = 1) 
 async def _show(request: Request, *, id: str) -> Result:
     db, channel = request.db, request.channel
     watch = await find(db, channel, id)
-    alerts, conclusion = (await alerts_of(db, [watch.id]))[watch.id], watch.conclusion
+    alerts, conclusion = await alerts_of(db, watch), watch.conclusion
     sides = messages.sides_of([change for alert in alerts for change in alert.changes])
     documents = {*conclusion.documents, *(side.origin for side in sides if side.origin)}
     # A channel that gains outside members loses sight of documents without anyone removing them.
-    if await all_standing_for(db, channel, documents) is None:
+    if await records.all_standing_for(db, channel, documents) is None:
         hidden = whisper(f"Watch {watch.id} rests on a document that this channel no longer sees.")
         return answer(replace(hidden, buttons=controls(watch)), **watch_fields(watch))
     blocks: list[Block] = [
@@ -189,22 +169,23 @@ async def _check_now(services: Services, request: Request, *, id: str = "") -> R
         request.require(Role.MANAGER, "check all of a channel's watches")
     elif chosen[0].paused:
         raise Problem("paused", f"Watch {chosen[0].id} is paused.", "Resume it first.")
-    if not (active := len(await active_in(request.db, request.channel))):
+    if not (active := len(await records.active_in(request.db, request.channel))):
         return answer(whisper("This channel has no watch to check."), alerts=[])
     printed = request.origin is None and request.channel.platform == LOCAL
     check = WatchCheck(services, Payer(request.channel, request.person), posts=not printed)
     await _read_sources(check, request)
-    await read_news(check)
-    visit, now = WebVisit(check, max_age=timedelta()), services.clock()
-    if await visit.is_allowed():
+    await news.read_news(check)
+    if (await services.browser.rules(request.channel.id)).on:
         await request.progress("Reading the cited pages and searching…")
-        watches = chosen or await visit.waiting()
-        await visit.read_pages(watches, now)
-        await visit.search(watches, now)
-        if not chosen and active > WATCHES_AT_ONCE:
-            check.note(f"The web was used for the {WATCHES_AT_ONCE} watches that waited longest.")
+        await news.visit_web_now(check, chosen)
+        if not chosen and active > (most := news.WATCHES_AT_ONCE):
+            check.note(f"The web was used for the {most} watches that waited longest.")
+    else:
+        check.note("The web is off in this channel, so no page was read or searched for.")
     found = f"{count(len(check.alerts), 'alert')}." if check.alerts else "I found no change."
-    shown = [alert_message(*each) for each in check.alerts] if request.origin is None else []
+    shown = (
+        [messages.alert_message(*each) for each in check.alerts] if request.origin is None else []
+    )
     summary = whisper(f"Checked {count(active, 'watch', 'watches')}. {found}")
     return Result(
         messages=(*(replace(each, place="private") for each in shown), summary),
@@ -232,7 +213,7 @@ async def _end(request: Request, *, id: str) -> Result:
 async def _research_again(services: Services, request: Request, *, id: str, alert: str) -> Result:
     """The new source is read as a card's link is. A private claim still goes to no search engine."""
     watch = await find(request.db, request.channel, id)
-    alerts = (await alerts_of(request.db, [watch.id]))[watch.id]
+    alerts = await alerts_of(request.db, watch)
     sources = [c.theirs for each in alerts if str(each.id) == alert for c in each.changes]
     question = watch.conclusion.title if watch.searchable or watch.conclusion.report else ""
     if public := next((each for each in sources if each.url and not each.origin), None):
@@ -241,12 +222,8 @@ async def _research_again(services: Services, request: Request, *, id: str, aler
         request, question = replace(request, subject=card), question or title
     if question:
         return await research(services, request, question=question)
-    inquiry = Inquiry(Inquirer.of(services, request))
-    findings = await inquiry.check(list(map(Claim, watch.conclusion.claims)))
-    searched = inquiry.documents_searched
-    return await send(
-        request, verdict_on(watch.conclusion.title, findings, searched, inquiry.notes)
-    )
+    claims = list(map(Claim, watch.conclusion.claims))
+    return await send(request, await judged(services, request, watch.conclusion.title, claims))
 
 
 async def _suggest(db: Connection, channel: Channel, typed: str) -> list[tuple[str, str]]:

@@ -5,21 +5,19 @@ agent finds an alert as the latest answer of its thread.
 """
 
 import re
-from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from typing import Literal, LiteralString
+from typing import Literal
 from uuid import UUID
 
 from core.base.chat.channels import LOCAL, Channel
 from core.base.chat.erasure import Eraser, Erasure
 from core.base.chat.layout.tidy import words
 from core.base.errors import Problem
-from core.base.outside.exports import Document, Paragraph, Quote, Statement, documents_in
-from core.base.outside.web import Consent
+from core.base.outside.exports import Document, Paragraph, Quote, documents_in
 from core.base.services import Services
-from core.base.store.database import Connection, Row, Stored, first, rows
+from core.base.store.database import Connection, Stored, first, rows
 from core.base.store.jobs import Job, Jobs
 from core.base.text.plain import one_line, shorten
 from core.base.text.sentences import Excerpt, Sentence, whole
@@ -30,16 +28,12 @@ from core.knowledge.evidence.checker import shared_terms
 from core.knowledge.provenance import Kind, Thing, standing_for
 
 MOST_QUOTES = 20
+QUOTES = Kind("watch")  # What a watch quotes and can do without, by the id of its answer.
+OWN_MESSAGE = "watch:"  # How the key begins, unless the watch was announced under its verdict.
 
 _SAID_CHARS = 500
 _CLOSE = 0.4  # Of a claim's terms.
 _UNJUDGED = f"{LABELS['unjudged']}: "
-
-QUOTES = Kind("watch")  # What a watch quotes and can do without, by the id of its answer.
-
-OWN_MESSAGE = "watch:"  # How the key begins, unless the watch was announced under its verdict.
-
-_NUMBER = re.compile(r"#?([0-9]{1,18})")
 
 READ_NEWS = Job("watches.read_news")
 VISIT_WEB = Job("watches.visit_web")
@@ -78,12 +72,9 @@ class Conclusion:
         return [ARTIFACT(self.report)] if self.report else []
 
     @property
-    def from_the_web(self) -> bool:
-        """The question of a report that cites a page was put to the web by whoever asked it."""
-        return bool(self.report) and any(each.url and not each.origin for each in self.quotes)
-
-
-CONCLUSION = Stored(Conclusion)
+    def of_pages(self) -> list[Excerpt]:
+        """A document with an address is not among these: its link is read again anyway."""
+        return [each for each in self.quotes if each.url and not each.origin]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -96,9 +87,6 @@ class Change:
     their_figure: str = ""
     certain: bool = False  # A model judged it, or the very source that was cited has changed.
     supports: bool = False  # It is the first evidence for a claim that had none.
-
-
-CHANGES = Stored(tuple[Change, ...])
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -115,23 +103,20 @@ class Watch:
     created_at: datetime
     alerts: int
 
-    @property
-    def consent(self) -> Consent:
-        return Consent(self.channel_id, self.searchable)
-
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Alert:
     id: int
-    watch_id: int
     answer_id: UUID
     changes: tuple[Change, ...]
     created_at: datetime
 
 
-async def watches_where(
-    db: Connection, condition: LiteralString, parameters: Mapping[str, object]
-) -> list[Watch]:
+CONCLUSION, CHANGES = Stored(Conclusion), Stored(tuple[Change, ...])
+_WATCH, ALERT = Stored(Watch), Stored(Alert)
+
+
+async def watches_where(db: Connection, condition: str, **parameters: object) -> list[Watch]:
     found = await rows(
         db,
         "SELECT id, channel_id, author, asker, answer_id, message_key, conclusion, searchable,"
@@ -139,19 +124,19 @@ async def watches_where(
         f" FROM watches WHERE {condition}",
         parameters,
     )
-    return [Watch(**{**row, "conclusion": CONCLUSION.load(row["conclusion"])}) for row in found]
+    return list(map(_WATCH.load, found))
 
 
 async def active_in(db: Connection, channel: Channel) -> list[Watch]:
     return await watches_where(
-        db, "channel_id = %(channel)s AND NOT paused ORDER BY id", {"channel": channel.id}
+        db, "channel_id = %(channel)s AND NOT paused ORDER BY id", channel=channel.id
     )
 
 
 async def find(db: Connection, channel: Channel, written: str) -> Watch:
-    if number := _NUMBER.fullmatch(written):
-        which = {"channel": channel.id, "id": int(number[1])}
-        for watch in await watches_where(db, "channel_id = %(channel)s AND id = %(id)s", which):
+    if number := re.fullmatch(r"#?([0-9]{1,18})", written):
+        this = "channel_id = %(channel)s AND id = %(id)s"
+        for watch in await watches_where(db, this, channel=channel.id, id=int(number[1])):
             return watch
     cause = f"This channel has no watch {shorten(written, 40)}. It may have ended."
     raise Problem("not_found", cause, "List them with `watches`.")
@@ -180,17 +165,9 @@ async def resume(db: Connection, channel: Channel, watch: Watch) -> None:
     await start_daily_visits(db, channel)
 
 
-async def alerts_of(db: Connection, watch_ids: Collection[int]) -> dict[int, list[Alert]]:
-    """Each watch's, oldest first."""
-    query = "SELECT * FROM alerts WHERE watch_id = ANY (%s::bigint[]) ORDER BY id"
-    found = defaultdict(list)
-    for row in await rows(db, query, [list(watch_ids)]):
-        found[row["watch_id"]].append(alert_from(row))
-    return found
-
-
-def alert_from(row: Row) -> Alert:
-    return Alert(**{**row, "changes": CHANGES.load(row["changes"])})
+async def alerts_of(db: Connection, watch: Watch) -> list[Alert]:
+    query = "SELECT * FROM alerts WHERE watch_id = %s ORDER BY id"
+    return list(map(ALERT.load, await rows(db, query, [watch.id])))
 
 
 async def all_standing_for(
@@ -232,7 +209,8 @@ def of_report(report: Artifact) -> Conclusion:
         for _, (source, cited) in sorted(document.cited().items())
         if not source.removed
     ]
-    lead = [one_line(words(each.text)) for each in _lead(document)]
+    leads = (b for b in document.opening() if isinstance(b, Paragraph) and b.look == "lead")
+    lead = [one_line(words(each.text)) for block in leads for each in block.prose]
     label, _, claim = " ".join(lead).partition(": ")
     is_verdict = label in LABELS.values()
     said = " ".join(lead) or _opening_quotes(document) or document.title
@@ -249,11 +227,6 @@ def of_report(report: Artifact) -> Conclusion:
 
 def alone(sentence: Sentence) -> Excerpt:
     return replace(sentence.excerpt, text=sentence.text)
-
-
-def _lead(document: Document) -> list[Statement]:
-    paragraphs = (block for block in document.opening() if isinstance(block, Paragraph))
-    return [each for block in paragraphs if block.look == "lead" for each in block.prose]
 
 
 def _opening_quotes(document: Document) -> str:

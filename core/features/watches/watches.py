@@ -18,36 +18,13 @@ from core.base.store.database import Connection, lock, one
 from core.base.text.plain import count
 from core.base.text.terms import words
 from core.features.answers.claims import claims_in, factual
-from core.features.answers.reading import Inquirer
 from core.features.answers.records import WATCH, AnswerRecord, send, store
-from core.features.answers.verdicts import Inquiry
-from core.features.answers.verify import verdict_on
+from core.features.answers.verify import judged
 from core.features.artifacts.records import find as find_artifact
 from core.features.research.queries import Repeated, repeated_by
-from core.features.watches import commands
-from core.features.watches.messages import (
-    cited_by,
-    controls,
-    notice,
-    search_offer,
-    standing,
-    title_of,
-    watch_fields,
-)
-from core.features.watches.records import (
-    CONCLUSION,
-    MOST_QUOTES,
-    OWN_MESSAGE,
-    QUOTES,
-    Conclusion,
-    Watch,
-    all_standing_for,
-    find,
-    of_report,
-    of_verdict,
-    start_daily_visits,
-    watches_where,
-)
+from core.features.watches import commands, messages, records
+from core.features.watches.messages import controls, watch_fields
+from core.features.watches.records import CONCLUSION, QUOTES, Conclusion, Watch, watches_where
 from core.knowledge.evidence.sources import References
 from core.knowledge.provenance import DOCUMENT, MEMORY, Loss, draw_on, standing_for
 
@@ -71,24 +48,21 @@ async def watch(
         cause = f"A watch is on one to {_MOST_CLAIMS} sentences that each state a fact."
         remedy = "Write it like “Kestrel keeps logs for 180 days”. For a question, use research."
         raise Problem("no_claim", cause, f"{remedy} Its report has a Watch button.")
-    if known := await _watch_of(request, _claim_key(claim)):
-        return await _already(request, known, web=web)
-    await _require_room(request)  # Before a model is paid.
-    inquiry = Inquiry(Inquirer.of(services, request))
-    findings = await inquiry.check(claims)
-    reply = verdict_on(claim, findings, inquiry.documents_searched, inquiry.notes)
+    if known := await _admit(request, _claim_key(claim), web=web):  # Before a model is paid.
+        return known
+    reply = await judged(services, request, claim, claims)
     others = tuple(button for button in reply.buttons if button.action != WATCH)
     verdict = await send(request, replace(reply, buttons=others))
     if verdict.problem:
         return verdict
     (shown,) = verdict.messages
-    conclusion, asker = await of_verdict(request.db, request.channel.id, reply.id)
+    conclusion, asker = await records.of_verdict(request.db, request.channel.id, reply.id)
     started = await _start(services, request, conclusion, asker, shown, web=web)
     return replace(started, fields={**verdict.fields, **started.fields}, notes=verdict.notes)
 
 
 async def watch_verdict(services: Services, request: Request, *, answer: str) -> Result:
-    conclusion, asker = await of_verdict(request.db, request.channel.id, UUID(answer))
+    conclusion, asker = await records.of_verdict(request.db, request.channel.id, UUID(answer))
     return await _start(services, request, conclusion, asker)
 
 
@@ -96,7 +70,7 @@ async def watch_report(
     services: Services, request: Request, *, artifact: str, web: bool = False
 ) -> Result:
     report = await find_artifact(request.db, request.channel.id, int(artifact))
-    conclusion = of_report(report)
+    conclusion = records.of_report(report)
     if not conclusion.held:
         cause = f"This {report.kind} cites nothing, so it has no evidence that could change."
         raise Problem("no_evidence", cause, "Watch a claim instead, with `watch CLAIM`.")
@@ -104,7 +78,7 @@ async def watch_report(
 
 
 async def search_daily(request: Request, *, id: str) -> Result:
-    watch = await find(request.db, request.channel, id)
+    watch = await records.find(request.db, request.channel, id)
     if request.person.key not in (watch.author, watch.asker):
         request.require(Role.MANAGER, "have someone else's watch searched for")
     await request.db.execute("UPDATE watches SET searchable = true WHERE id = %s", [watch.id])
@@ -112,32 +86,27 @@ async def search_daily(request: Request, *, id: str) -> Result:
     return answer(replace(told, place="thread"), **_fields(replace(watch, searchable=True)))
 
 
-async def _watch_of(request: Request, key: str) -> Watch | None:
-    which = {"channel": request.channel.id, "key": key}
-    found = await watches_where(request.db, "channel_id = %(channel)s AND key = %(key)s", which)
-    return found[0] if found else None
-
-
 def _claim_key(claim: str) -> str:
     return "claim:" + hashlib.sha256(" ".join(words(claim)).encode()).hexdigest()
 
 
-async def _already(request: Request, watch: Watch, *, web: bool) -> Result:
-    if web and not watch.searchable:
-        return await search_daily(request, id=str(watch.id))
-    blocks = (
-        paragraph(f"This is watched already, as watch {watch.id}."),
-        footnote(standing(watch)),
-    )
-    message = Message(blocks=blocks, buttons=controls(watch), place="private")
-    return answer(message, **_fields(watch))
-
-
 def _fields(watch: Watch) -> dict[str, object]:
-    return {**watch_fields(watch), "citations": cited_by(watch.conclusion.quotes).citations}
+    return {
+        **watch_fields(watch),
+        "citations": messages.cited_by(watch.conclusion.quotes).citations,
+    }
 
 
-async def _require_room(request: Request) -> None:
+async def _admit(request: Request, key: str, *, web: bool) -> Result | None:
+    """The reply, if that is watched already. Raises Problem if there is no room for it."""
+    same = "channel_id = %(channel)s AND key = %(key)s"
+    for watch in await watches_where(request.db, same, channel=request.channel.id, key=key):
+        if web and not watch.searchable:
+            return await search_daily(request, id=str(watch.id))
+        told = paragraph(f"This is watched already, as watch {watch.id}.")
+        blocks = (told, footnote(messages.standing(watch)))
+        message = Message(blocks=blocks, buttons=controls(watch), place="private")
+        return answer(message, **_fields(watch))
     held = await one(
         request.db,
         "SELECT count(*) AS all, count(*) FILTER (WHERE author = %s) AS own FROM watches"
@@ -150,6 +119,7 @@ async def _require_room(request: Request) -> None:
     if held["own"] >= MOST_OF_A_MEMBER and request.person.role < Role.MANAGER:
         cause = f"A member has at most {MOST_OF_A_MEMBER} watches in a channel."
         raise Problem("too_many", cause, remedy)
+    return None
 
 
 async def _start(
@@ -164,19 +134,17 @@ async def _start(
     db, channel, author = request.db, request.channel, request.person.key
     key = f"report:{conclusion.report}" if conclusion.report else _claim_key(conclusion.title)
     await lock(db, "watches", channel.id)
-    if known := await _watch_of(request, key):
-        return await _already(request, known, web=web)
-    await _require_room(request)
-    message = shown or Message(blocks=(), place="thread", key=f"{OWN_MESSAGE}{uuid4()}")
+    if known := await _admit(request, key, web=web):
+        return known
+    message = shown or Message(blocks=(), place="thread", key=f"{records.OWN_MESSAGE}{uuid4()}")
     answer_id = await _ground(services, db, channel, author, str(message.key), conclusion)
+    # The question of a report that cites a page was put to the web by whoever asked it.
+    web = web or bool(conclusion.report and conclusion.of_pages)
     row = await one(
         db,
         "INSERT INTO watches (channel_id, key, author, asker, answer_id, message_key, conclusion,"
         " searchable) VALUES (%s, %s, %s, %s, %s, %s, %s, %s) RETURNING id",
-        [
-            *(channel.id, key, author, asker, answer_id, message.key),
-            *(CONCLUSION.dump(conclusion), web or conclusion.from_the_web),
-        ],
+        [channel.id, key, author, asker, answer_id, message.key, CONCLUSION.dump(conclusion), web],
     )
     await db.execute(
         "UPDATE watch_chores SET before_watch = %s WHERE id = ANY (ARRAY("
@@ -184,30 +152,32 @@ async def _start(
         " AND before_watch IS NULL FOR UPDATE SKIP LOCKED))",
         [row["id"], channel.id],
     )
-    await start_daily_visits(db, channel)
-    started = await find(db, channel, str(row["id"]))
+    await records.start_daily_visits(db, channel)
+    started = await records.find(db, channel, str(row["id"]))
     blocks = (*message.blocks, *await _promise(request, started, named=not shown))
     message = replace(message, blocks=blocks, buttons=(*message.buttons, *controls(started)))
     if request.origin and not conclusion.quotes:
-        message = await search_offer(db, message, started)
+        message = await messages.search_offer(db, message, started)
     return answer(message, **_fields(started))
 
 
 async def _promise(request: Request, watch: Watch, *, named: bool) -> list[Block]:
-    quotes = watch.conclusion.quotes
-    pages = len({each.url for each in quotes if each.url and not each.origin})
-    against = ["new items", "documents"]
-    remark = ""
+    pages = len({each.url for each in watch.conclusion.of_pages})
+    against, remark = ["new items", "documents"], ""
     if not (await rules_of(request.db, request.channel.id)).on:
         remark = " The web is off in this channel."
     else:
         against += [count(pages, "cited page")] * bool(pages) + ["a web search"] * watch.searchable
         if not watch.searchable:
             remark = " Nothing is sent to a search engine unless you ask for that."
-    if len(quotes) == MOST_QUOTES:
-        remark += f" Only the first {MOST_QUOTES} quotes are watched."
+    if len(watch.conclusion.quotes) == records.MOST_QUOTES:
+        remark += f" Only the first {records.MOST_QUOTES} quotes are watched."
     listed = f"{', '.join(against[:-1])} and {against[-1]}"
-    subject = [": ", title_of(watch)] if named else [". I will say here if the evidence changes."]
+    subject = (
+        [": ", messages.title_of(watch)]
+        if named
+        else [". I will say here if the evidence changes."]
+    )
     told = " I will say here if the evidence changes." * named
     blocks: list[Block] = [
         paragraph(bold("Watching"), *subject),
@@ -243,7 +213,7 @@ async def _ground(
         rests_on=[QUOTES(answer_id), *conclusion.reports],
         if_withdrawn=_ENDED,
     )
-    today = await all_standing_for(db, channel, conclusion.documents)
+    today = await records.all_standing_for(db, channel, conclusion.documents)
     if (
         today is None
         or not await store(db, channel, author, record, answer_id=answer_id, key=key)
@@ -260,7 +230,7 @@ async def follow_new_versions(services: Services, channel: Channel) -> None:
             db,
             "channel_id = %(channel)s AND (conclusion ->> 'version')::integer <"
             " (SELECT latest FROM artifacts WHERE id = (conclusion ->> 'report')::bigint)",
-            {"channel": channel.id},
+            channel=channel.id,
         ):
             async with db.transaction():
                 await _renew(services, db, channel, behind)
@@ -269,20 +239,22 @@ async def follow_new_versions(services: Services, channel: Channel) -> None:
 async def withdraw(db: Connection, loss: Loss) -> bool:
     """The watch goes on with what is left, if anything is."""
     which = "answer_id = %(answer)s::uuid FOR NO KEY UPDATE"
-    for watch in await watches_where(db, which, {"answer": loss.key}):
+    for watch in await watches_where(db, which, answer=loss.key):
         left = await _without(db, watch, loss.ids(DOCUMENT, MEMORY))
         if not left.held:
             return True
         query = "UPDATE watches SET conclusion = %s WHERE id = %s"
         await db.execute(query, [CONCLUSION.dump(left), watch.id])
         news = "goes on without a source that was removed."
-        await revise(db, loss.channel_id, watch.message_key, notice(watch, news))
+        await revise(db, loss.channel_id, watch.message_key, messages.notice(watch, news))
     return False
 
 
 async def _renew(services: Services, db: Connection, channel: Channel, watch: Watch) -> None:
     try:
-        conclusion = of_report(await find_artifact(db, channel.id, watch.conclusion.report or 0))
+        conclusion = records.of_report(
+            await find_artifact(db, channel.id, watch.conclusion.report or 0)
+        )
         answer_id = await _ground(
             services, db, channel, watch.author, watch.message_key, conclusion
         )
@@ -302,6 +274,6 @@ async def _without(db: Connection, watch: Watch, lost: set[int]) -> Conclusion:
     if conclusion.report:
         with suppress(Problem):  # It was deleted. If not, it has lost the documents by now.
             report = await find_artifact(db, channel.id, conclusion.report, conclusion.version)
-            said = of_report(report).said
+            said = records.of_report(report).said
     quotes = tuple(each for each in conclusion.quotes if not each.origin or each.origin in kept)
     return replace(conclusion, said=said, quotes=quotes, documents=kept)
