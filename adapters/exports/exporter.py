@@ -6,9 +6,12 @@ import logging
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import TypeVar, cast
 
 from core.base.errors import Problem
 from core.base.outside.exports import Document, Exported
+
+T = TypeVar("T")
 
 log = logging.getLogger(__name__)
 
@@ -24,50 +27,37 @@ class Files:
         self._system_fonts = system_fonts
 
     async def pdf(self, document: Document) -> Exported:
-        return await _exported("PDF", self._pdf, document)
+        def typeset() -> Exported:
+            from adapters.exports.pdf import to_pdf
+
+            return to_pdf(document, system_fonts=self._system_fonts)
+
+        return await _made(typeset, "The PDF file", "Get it as DOCX or Markdown instead.")
 
     async def docx(self, document: Document) -> Exported:
-        return await _exported("DOCX", self._docx, document)
+        def written() -> Exported:
+            from adapters.exports.word import to_docx
+
+            return Exported(to_docx(document))
+
+        return await _made(written, "The DOCX file", "Get it as PDF or Markdown instead.")
 
     async def progress(self, roadmaps: Sequence[Mapping[str, object]]) -> bytes:
-        content = json.dumps(roadmaps)
-        return await asyncio.get_running_loop().run_in_executor(_EXPORTING, _drawn, content)
+        def drawn() -> bytes:
+            import typst
 
-    def _pdf(self, document: Document) -> Exported:
-        from adapters.exports.pdf import to_pdf
+            compiler = typst.Compiler(_TEMPLATE, sys_inputs={"roadmaps": json.dumps(roadmaps)})
+            return cast(bytes, compiler.compile(format="png", ppi=160))
 
-        return to_pdf(document, system_fonts=self._system_fonts)
-
-    def _docx(self, document: Document) -> Exported:
-        from adapters.exports.word import to_docx
-
-        return Exported(to_docx(document))
+        return await _made(drawn, "The chart", "Try again.")
 
 
-async def _exported(
-    name: str, export: Callable[[Document], Exported], document: Document
-) -> Exported:
-    def guarded() -> Exported:
+async def _made(make: Callable[[], T], name: str, remedy: str) -> T:
+    def guarded() -> T:
         try:
-            return export(document)
-        except Problem:
-            raise
+            return make()
         except BaseException as error:  # A panic in typst's Rust is no Exception.
-            log.exception("A %s file could not be made.", name)
-            cause = f"The {name} file could not be made."
-            raise Problem("export_failed", cause, "Get it in another format.") from error
+            log.exception("%s could not be made.", name)
+            raise Problem("export_failed", f"{name} could not be made.", remedy) from error
 
     return await asyncio.get_running_loop().run_in_executor(_EXPORTING, guarded)
-
-
-def _drawn(content: str) -> bytes:
-    import typst
-
-    try:
-        compiler = typst.Compiler(_TEMPLATE, sys_inputs={"roadmaps": content})
-        png = compiler.compile(format="png", ppi=160)
-    except BaseException as error:  # A panic in typst's Rust is no Exception.
-        log.exception("A chart could not be drawn.")
-        raise Problem("export_failed", "The chart could not be drawn.", "Try again.") from error
-    assert isinstance(png, bytes)
-    return png

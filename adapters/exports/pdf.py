@@ -1,20 +1,17 @@
 """A Document as a PDF. Its words reach typst as JSON data, and never as source."""
 
 import json
-import logging
 import re
 import unicodedata
 from dataclasses import asdict
 from pathlib import Path
+from typing import cast
 
 import typst
 
-from core.base.errors import Problem
 from core.base.outside.exports import Document, Exported
 from core.base.text.plain import one_line, shorten
 from core.features.artifacts.layout import Grid, Piece, lay_out, widths
-
-log = logging.getLogger(__name__)
 
 _TEMPLATE = Path(__file__).with_name("artifact.typ")
 _PROBE = b"#set document(date: datetime.today()); #sys.inputs.text"
@@ -27,13 +24,8 @@ def to_pdf(document: Document, *, system_fonts: bool) -> Exported:
     """It blocks."""
     fonts = typst.Fonts(include_system_fonts=system_fonts)
     content = json.dumps(_content(document), ensure_ascii=False)
-    try:
-        pdf = _compiled(fonts, content)
-    except typst.TypstError as error:
-        log.error("A PDF could not be typeset: %s", error.message)
-        cause = "The PDF could not be typeset."
-        raise Problem("export_failed", cause, "Get it as DOCX or Markdown instead.") from error
-    return Exported(pdf, _font_notes(fonts, content))
+    compiler = typst.Compiler(_TEMPLATE, font_paths=fonts, sys_inputs={"content": content})
+    return Exported(cast(bytes, compiler.compile(format="pdf")), _font_notes(fonts, content))
 
 
 def _content(document: Document) -> dict[str, object]:
@@ -51,13 +43,6 @@ def _content(document: Document) -> dict[str, object]:
 
 def _piece(piece: Piece) -> dict[str, object]:
     return asdict(piece) | ({"widths": widths(piece)} if isinstance(piece, Grid) else {})
-
-
-def _compiled(fonts: typst.Fonts, content: str) -> bytes:
-    compiler = typst.Compiler(_TEMPLATE, font_paths=fonts, sys_inputs={"content": content})
-    pdf = compiler.compile(format="pdf")
-    assert isinstance(pdf, bytes)
-    return pdf
 
 
 def _font_notes(fonts: typst.Fonts, content: str) -> tuple[str, ...]:

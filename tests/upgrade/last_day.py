@@ -131,17 +131,14 @@ async def watch_and_conflict(team, site):
 
 
 async def kill_during_research(team, url, model):
-    """Two aspects have their findings, and the model is still reading for the third."""
-    researcher = model.otherwise
-    researcher.steps["findings"] = lambda body: (
-        HANG if "Aspect: Price" in body["messages"][1]["content"] else researcher.extract(body)
-    )
+    """The first round has its findings, and the model is still looking for gaps."""
+    model.otherwise.steps["gaps"] = HANG
     settings = team.settings | {"OPENAI_BASE_URL": model.url, "INSIGHTGAP_MODEL": "small"}
     connections = team.slack.courier.connections
     async with Database(url) as database, database.connection() as db:
 
         async def halfway():
-            query = """SELECT (SELECT count(DISTINCT batch) FROM findings) >= 2
+            query = """SELECT (SELECT count(*) FROM findings) > 0
                        AND NOT EXISTS (SELECT FROM outbox WHERE state = 'waiting') AS reached"""
             return model.hanging.is_set() and (await one(db, query))["reached"]
 

@@ -3,14 +3,13 @@
 import asyncio
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from typing import Any
 from urllib.parse import urlsplit, urlunsplit
 
 from adapters.web.decoding import unescape
 from adapters.web.fetcher import call_service
 from adapters.web.replies import (
     DEFAULT_PAUSE_SECONDS,
-    Fetched,
     Record,
     moment,
     record_of,
@@ -56,42 +55,6 @@ def _plain(text: str) -> str:
 
 def search_failed(cause: str, remedy: str = "Try again later.") -> Problem:
     return Problem("search_failed", cause, remedy)
-
-
-_NO_CREDIT = (402, 432, 433)  # The last two are Tavily's. SerpAPI sends a 429 and says so in words.
-
-
-@dataclass(frozen=True, slots=True)
-class Account:
-    """The operator's account with a paid provider, and what the provider's refusals mean for it."""
-
-    provider: str
-    setting: str
-    key: str = field(repr=False)
-
-    def answer_in(self, reply: Fetched) -> Record:
-        """The reply's JSON. Raises the Problem that a status other than 2xx stands for."""
-        answer = record_of(reply.json())
-        if reply.status == 401:
-            raise search_failed(
-                f"{self.provider} does not accept the key.", f"Check {self.setting}."
-            )
-        if reply.status in _NO_CREDIT or (reply.status == 429 and "run out" in self._error(answer)):
-            cause = f"The {self.provider} account has no credits left."
-            raise search_failed(cause, "Check its plan and its spending limit.")
-        if 400 <= reply.status < 500 and reply.status != 429:
-            raise self.failure(answer, f"HTTP {reply.status}")
-        reply.require_success(self.provider)
-        return answer
-
-    def failure(self, answer: Record, otherwise: str = "it sent no results") -> Problem:
-        """In the provider's own words, where it has any."""
-        cause = f"{self.provider} could not search: {self._error(answer) or otherwise}."
-        return search_failed(cause, "Check the query and the account, or try again later.")
-
-    def _error(self, answer: Record) -> str:
-        said = text_of(answer, "error") or text_of(record_of(answer.get("detail")), "error")
-        return shorten(said.replace(self.key, MASK), 200).rstrip(".")
 
 
 DUCKDUCKGO_URL = "https://html.duckduckgo.com/html/"
@@ -159,72 +122,6 @@ class DuckDuckGo:
         return hits if hits or "no-result" in page else None
 
 
-EXA_URL = "https://api.exa.ai"
-
-_EXA_MOST_RESULTS = 100
-
-
-class Exa:
-    """Exa's search API."""
-
-    name = "Exa"
-
-    def __init__(self, key: str, url: str = EXA_URL) -> None:
-        self._account = Account(self.name, "EXA_API_KEY", key)
-        self._url = url
-
-    async def search(self, query: str, limit: int) -> list[SearchHit]:
-        reply = await call_service(
-            self.name,
-            f"{self._url.rstrip('/')}/search",
-            headers={"x-api-key": self._account.key},
-            json={
-                "query": query,
-                "numResults": min(limit, _EXA_MOST_RESULTS),
-                "type": "auto",
-                "contents": {"highlights": True},
-            },
-        )
-        results = _results_in(self._account.answer_in(reply), self.name)
-        found = ({**result, "text": _snippet(result)} for result in results)
-        return _hits_from(found, url="url", snippet="text", date="publishedDate")[:limit]
-
-
-def _snippet(result: Record) -> str:
-    highlights = result.get("highlights")
-    if highlights and isinstance(highlights, list):
-        return " … ".join(map(str, highlights))
-    return text_of(result, "text")
-
-
-FIRECRAWL_URL = "https://api.firecrawl.dev"
-
-_FIRECRAWL_MOST_RESULTS = 100
-
-
-class Firecrawl:
-    """Firecrawl's search API."""
-
-    name = "Firecrawl"
-
-    def __init__(self, key: str, url: str = FIRECRAWL_URL) -> None:
-        self._account = Account(self.name, "FIRECRAWL_API_KEY", key)
-        self._url = url
-
-    async def search(self, query: str, limit: int) -> list[SearchHit]:
-        reply = await call_service(
-            self.name,
-            f"{self._url.rstrip('/')}/v2/search",
-            headers={"Authorization": f"Bearer {self._account.key}"},
-            json={"query": query, "limit": min(limit, _FIRECRAWL_MOST_RESULTS)},
-        )
-        answer = self._account.answer_in(reply)
-        if answer.get("success") is not True:  # It says so with HTTP 200 too.
-            raise self._account.failure(answer)
-        results = records_of(record_of(answer.get("data")).get("web"))
-        return _hits_from(results, url="url", snippet="description")[:limit]
-
-
 _CHECK_URL = "Set SEARXNG_URL to the address of its start page, such as https://search.example.org."
 
 
@@ -266,58 +163,97 @@ class Searxng:
         return urlunsplit(parts._replace(path=f"{path}/search"))
 
 
-SERPAPI_URL = "https://serpapi.com"
+_NO_CREDIT = (402, 432, 433)  # The last two are Tavily's. SerpAPI sends a 429 and says so in words.
 
 
-class SerpApi:
-    """Google's results, through SerpAPI."""
+class Paid:
+    """The operator's account with a paid provider, and what the provider's refusals mean for it."""
 
-    name = "SerpAPI"
+    name: str
+    setting: str
+    endpoint: str
 
-    def __init__(self, key: str, url: str = SERPAPI_URL) -> None:
-        self._account = Account(self.name, "SERPAPI_API_KEY", key)
-        self._url = url
+    def __init__(self, key: str, endpoint: str | None = None) -> None:
+        self._key, self._endpoint = key.strip(), endpoint or self.endpoint
+
+    async def _answer(self, **request: Any) -> Record:
+        """The reply's JSON. Raises the Problem that a status other than 2xx stands for."""
+        reply = await call_service(self.name, self._endpoint, **request)
+        answer = record_of(reply.json())
+        if reply.status == 401:
+            raise search_failed(f"{self.name} does not accept the key.", f"Check {self.setting}.")
+        if reply.status in _NO_CREDIT or (reply.status == 429 and "run out" in self._error(answer)):
+            cause = f"The {self.name} account has no credits left."
+            raise search_failed(cause, "Check its plan and its spending limit.")
+        if 400 <= reply.status < 500 and reply.status != 429:
+            raise self._failure(answer, f"HTTP {reply.status}")
+        reply.require_success(self.name)
+        return answer
+
+    def _failure(self, answer: Record, otherwise: str = "it sent no results") -> Problem:
+        """In the provider's own words, where it has any."""
+        cause = f"{self.name} could not search: {self._error(answer) or otherwise}."
+        return search_failed(cause, "Check the query and the account, or try again later.")
+
+    def _error(self, answer: Record) -> str:
+        said = text_of(answer, "error") or text_of(record_of(answer.get("detail")), "error")
+        return shorten(said.replace(self._key, MASK), 200).rstrip(".")
+
+
+class Exa(Paid):
+    name, setting, endpoint = "Exa", "EXA_API_KEY", "https://api.exa.ai/search"
 
     async def search(self, query: str, limit: int) -> list[SearchHit]:
-        reply = await call_service(
-            self.name,
-            f"{self._url.rstrip('/')}/search",
-            # No `num`: Google gives about ten results, whatever is asked for.
-            query={"engine": "google", "q": query, "api_key": self._account.key},
+        asked = {"numResults": limit, "type": "auto", "contents": {"highlights": True}}
+        answer = await self._answer(headers={"x-api-key": self._key}, json={"query": query} | asked)
+        found = ({**each, "text": _snippet(each)} for each in _results_in(answer, self.name))
+        return _hits_from(found, url="url", snippet="text", date="publishedDate")[:limit]
+
+
+def _snippet(result: Record) -> str:
+    highlights = result.get("highlights")
+    if highlights and isinstance(highlights, list):
+        return " … ".join(map(str, highlights))
+    return text_of(result, "text")
+
+
+class Firecrawl(Paid):
+    name, setting = "Firecrawl", "FIRECRAWL_API_KEY"
+    endpoint = "https://api.firecrawl.dev/v2/search"
+
+    async def search(self, query: str, limit: int) -> list[SearchHit]:
+        answer = await self._answer(
+            headers={"Authorization": f"Bearer {self._key}"}, json={"query": query, "limit": limit}
         )
-        answer = self._account.answer_in(reply)
+        if answer.get("success") is not True:  # It says so with HTTP 200 too.
+            raise self._failure(answer)
+        results = records_of(record_of(answer.get("data")).get("web"))
+        return _hits_from(results, url="url", snippet="description")[:limit]
+
+
+class SerpApi(Paid):
+    name, setting, endpoint = "SerpAPI", "SERPAPI_API_KEY", "https://serpapi.com/search"
+
+    async def search(self, query: str, limit: int) -> list[SearchHit]:
+        # No `num`: Google gives about ten results, whatever is asked for.
+        answer = await self._answer(query={"engine": "google", "q": query, "api_key": self._key})
         # A search that found nothing is a success that also carries an `error`.
         succeeded = record_of(answer.get("search_metadata")).get("status") == "Success"
         if not succeeded and "organic_results" not in answer:
-            raise self._account.failure(answer)
+            raise self._failure(answer)
         results = records_of(answer.get("organic_results"))
         return _hits_from(results, url="link", snippet="snippet", date="date")[:limit]
 
 
-TAVILY_URL = "https://api.tavily.com"
-
-_TAVILY_MOST_RESULTS = 20
-
-
-class Tavily:
-    """Tavily's search API."""
-
-    name = "Tavily"
-
-    def __init__(self, key: str, url: str = TAVILY_URL) -> None:
-        self._account = Account(self.name, "TAVILY_API_KEY", key)
-        self._url = url
+class Tavily(Paid):
+    name, setting, endpoint = "Tavily", "TAVILY_API_KEY", "https://api.tavily.com/search"
+    _MOST_RESULTS = 20
 
     async def search(self, query: str, limit: int) -> list[SearchHit]:
-        reply = await call_service(
-            self.name,
-            f"{self._url.rstrip('/')}/search",
-            headers={"Authorization": f"Bearer {self._account.key}"},
-            json={
-                "query": query,
-                "max_results": min(limit, _TAVILY_MOST_RESULTS),
-                "search_depth": "basic",
-            },
+        most = min(limit, self._MOST_RESULTS)
+        answer = await self._answer(
+            headers={"Authorization": f"Bearer {self._key}"},
+            json={"query": query, "max_results": most, "search_depth": "basic"},
         )
-        results = _results_in(self._account.answer_in(reply), self.name)
+        results = _results_in(answer, self.name)
         return _hits_from(results, url="url", snippet="content", date="published_date")[:limit]

@@ -3,17 +3,13 @@
 import asyncio
 import logging
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
 from adapters.web.search.providers import (
     DUCKDUCKGO_URL,
-    EXA_URL,
-    FIRECRAWL_URL,
     MAX_SNIPPET_CHARACTERS,
-    SERPAPI_URL,
-    TAVILY_URL,
     DuckDuckGo,
     Exa,
     Firecrawl,
@@ -65,25 +61,19 @@ def web_search(
     serpapi_key: str | None = None,
     firecrawl_key: str | None = None,
     exa_key: str | None = None,
-    tavily_url: str = TAVILY_URL,
-    serpapi_url: str = SERPAPI_URL,
-    firecrawl_url: str = FIRECRAWL_URL,
-    exa_url: str = EXA_URL,
-    duckduckgo_url: str = DUCKDUCKGO_URL,
+    endpoints: Mapping[str, str] = {},
 ) -> Providers:
     """An operator who chose a provider also chose who sees queries: DuckDuckGo is no fallback."""
-    chosen: list[Provider] = []
-    if searxng_url:
-        chosen.append(Searxng(searxng_url))
-    if tavily_key:
-        chosen.append(Tavily(tavily_key.strip(), tavily_url))
-    if serpapi_key:
-        chosen.append(SerpApi(serpapi_key.strip(), serpapi_url))
-    if firecrawl_key:
-        chosen.append(Firecrawl(firecrawl_key.strip(), firecrawl_url))
-    if exa_key:
-        chosen.append(Exa(exa_key.strip(), exa_url))
-    return Providers(chosen or [DuckDuckGo(duckduckgo_url, pacer)], keyless=not chosen)
+    paid = (
+        (Tavily, tavily_key),
+        (SerpApi, serpapi_key),
+        (Firecrawl, firecrawl_key),
+        (Exa, exa_key),
+    )
+    chosen: list[Provider] = [Searxng(searxng_url)] if searxng_url else []
+    chosen += [provider(key, endpoints.get(provider.name)) for provider, key in paid if key]
+    keyless = DuckDuckGo(endpoints.get(DuckDuckGo.name, DUCKDUCKGO_URL), pacer)
+    return Providers(chosen or [keyless], keyless=not chosen)
 
 
 def _checked_query(query: str) -> str:

@@ -93,6 +93,16 @@ class Source:
     quotes: tuple[Cited, ...] = ()
     removed: bool = False  # Then only the numbers of its quotes are left.
 
+    @classmethod
+    def of(cls, excerpt: Excerpt) -> "Source":
+        return cls(
+            name=excerpt.source,
+            title=excerpt.title,
+            url=excerpt.url,
+            dated=excerpt.dated,
+            document_id=excerpt.origin,
+        )
+
     def sentence(self, cited: Cited) -> Sentence:
         """One of its quotes, as evidence for writing something new."""
         excerpt = Excerpt(
@@ -140,11 +150,8 @@ class Document:
                 case Table():
                     yield from (each for row in block.rows for cell in row for each in cell)
 
-    def reworded(self, change: Callable[[Prose], Prose]) -> "Document":
-        return replace(self, blocks=tuple(_reworded(block, change) for block in self.blocks))
 
-
-def _reworded(block: Block, change: Callable[[Prose], Prose]) -> Block:
+def reworded(block: Block, change: Callable[[Prose], Prose]) -> Block:
     match block:
         case Paragraph():
             return replace(block, prose=change(block.prose))
@@ -191,7 +198,7 @@ def without(document: Document, document_ids: Collection[int]) -> Document:
             return Table((), block.rows)
         return block
 
-    blocks = tuple(map(unlabelled, document.reworded(kept).blocks))
+    blocks = tuple(unlabelled(reworded(block, kept)) for block in document.blocks)
     sources = (_removed(each) if each.document_id in gone else each for each in document.sources)
     return replace(document, blocks=blocks, sources=tuple(sources))
 

@@ -4,7 +4,7 @@ import asyncio
 import os
 import re
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -27,7 +27,6 @@ from core.base.outside.exports import (
 from core.base.services import Services
 from core.base.store.database import Connection, rows
 from core.base.text.plain import shorten
-from core.base.text.sentences import Excerpt
 from core.features.artifacts import records
 from core.features.artifacts.layout import to_markdown
 from core.features.artifacts.records import (
@@ -120,27 +119,15 @@ async def present_artifact(
     return Presented(replace(message, blocks=blocks), exported.notes)
 
 
-def sources_of(references: References, remarks: Mapping[str, str] | None = None) -> list[Source]:
-    """The cited sentences under their sources, in the order of first use. `remarks` go by name."""
-    firsts: dict[str, Excerpt] = {}
-    quotes: dict[str, list[Cited]] = {}
+def sources_of(references: References) -> list[Source]:
+    """The cited sentences under their sources, in the order of first use."""
+    sources: dict[tuple[int | None, str], Source] = {}
     for sentence, n in references.numbers.items():
         excerpt = sentence.excerpt
-        key = f"{excerpt.origin} {excerpt.source}"
-        firsts.setdefault(key, excerpt)
-        quotes.setdefault(key, []).append(Cited(n, sentence.unmarked.text, excerpt.where))
-    return [
-        Source(
-            name=excerpt.source,
-            title=excerpt.title,
-            url=excerpt.url,
-            dated=excerpt.dated,
-            remark=(remarks or {}).get(excerpt.source, ""),
-            document_id=excerpt.origin,
-            quotes=tuple(quotes[key]),
-        )
-        for key, excerpt in firsts.items()
-    ]
+        source = sources.get(key := (excerpt.origin, excerpt.source)) or Source.of(excerpt)
+        quotes = (*source.quotes, Cited(n, sentence.unmarked.text, excerpt.where))
+        sources[key] = replace(source, quotes=quotes)
+    return list(sources.values())
 
 
 def title_of(artifact: Artifact) -> str:

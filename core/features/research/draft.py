@@ -25,7 +25,7 @@ from core.features.research.notebook import (
 )
 from core.features.research.plan import asking, searched_for
 from core.features.research.searches import units_in
-from core.features.research.writeup import HOW_TO_WRITE_UP, Pair, WriteUp, set_out
+from core.features.research.writeup import HOW_TO_WRITE_UP, Pair, Setter, WriteUp, check, set_out
 from core.knowledge.evidence.relate import Relation, relate, relate_plainly
 from core.knowledge.evidence.sources import Evidence
 from core.knowledge.memory.preferences import preferences_of
@@ -59,7 +59,7 @@ A later version that changes something, or a study of other people or doses, is 
 _MOST_EARLIER = 2
 _MOST_CONFLICTS = 3
 _CLOSEST = 3
-_COMPARED_CHARS = 5000  # Of the best findings. Both sides hold them, so they are paid for twice.
+_COMPARED_CHARS = 8000  # Both sides hold them, so they are paid for twice.
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -113,22 +113,20 @@ async def write(services: Services, run: Run, state: ResearchState) -> None:
         preferences = await preferences_of(db, run.channel, run.person)
     wanted, tried = asking(dossier.task, (await notebook.agendas())[-1].wishes), await _tried(run)
     instructions = _INSTRUCTIONS.format(words=dossier.task.effort.words) + preferences.instructions
-    read, _ = await asyncio.gather(
-        model.read(WriteUp, instructions, dossier.evidence, f"{tried}\n{wanted}", Tier.STRATEGIC),
-        _compare(services, run, dossier),
-    )
-    if not read:
+    ending = f"{tried}\n{wanted}"
+    if not (
+        read := await model.read(WriteUp, instructions, dossier.evidence, ending, Tier.STRATEGIC)
+    ):
         await model.note_failure("The report could not be written.")
         return
     await run.progress("Checking the report against its sources…")
-    written, checked = await set_out(
-        model,
-        *read,
-        question=wanted,
-        background=tried,
-        language=preferences.language or language_of(dossier.task.question),
-        conflicts=await conflicts_of(run, dossier),
+    draft, shown = read
+    cited = shown.pick(n for part in chain(*draft.groups) for n in part.cites)
+    checked, _ = await asyncio.gather(
+        check(model, draft, shown, wanted, tried), _compare(services, run, Evidence(cited))
     )
+    setter = Setter(preferences.language or language_of(dossier.task.question), shown, wanted)
+    written = set_out(draft, checked, setter, conflicts=await conflicts_of(run, dossier))
     for note in checked.notes:
         await notebook.note(note, partial=False)
     if written:
@@ -187,10 +185,13 @@ async def conflicts_of(run: Run, dossier: Dossier) -> list[Pair]:
     return list(apart.values())[:_MOST_CONFLICTS]
 
 
-async def _compare(services: Services, run: Run, dossier: Dossier) -> None:
+async def _compare(services: Services, run: Run, cited: Evidence) -> None:
     """A quick run saves the call."""
-    model, lines = Model(services, run), dossier.picked.within(_COMPARED_CHARS).sentences
-    if dossier.task.effort_name == "quick" or len({each.excerpt.source for each in lines}) < 2:
+    model, lines = Model(services, run), cited.within(_COMPARED_CHARS).sentences
+    if (
+        assignment_of(run).effort_name == "quick"
+        or len({each.excerpt.source for each in lines}) < 2
+    ):
         return
     pairs = await model.attempt(
         lambda: relate(services.models, run.payer, lines, lines, setting=_SETTING)

@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any
 
 from langgraph.graph import END, START, StateGraph
-from langgraph.types import Send
 
 from core.base.runs.nodes import node
 from core.base.runs.run import Run
@@ -89,10 +88,8 @@ async def _chosen(state: ResearchState) -> str:
     return state["next"]
 
 
-async def _read_side_by_side(state: ResearchState) -> list[Send | str]:
-    own_knowledge = ["read_documents", "recall"] if state["round"] == 1 else []
-    pages = [Send("extract", {"round": state["round"], "aspect": n}) for n in state["aspects"]]
-    return [*pages, "assess", *own_knowledge]
+async def _read_side_by_side(state: ResearchState) -> list[str]:
+    return ["extract", "assess", *(["read_documents", "recall"] if state["round"] == 1 else [])]
 
 
 async def _unless_withdrawn(

@@ -7,7 +7,6 @@ after a crash builds the same prompt, and gets the reply that was already paid f
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import zip_longest
 from typing import TypedDict
 
 from core.base.chat.erasure import THEIRS, Eraser, Erasure
@@ -75,8 +74,7 @@ class ResearchState(TypedDict, total=False):
     replans: int
     round: int
     steers_heard: int
-    aspects: list[int]  # Those that the next step works on, each in a branch of its own.
-    aspect: int  # In a branch.
+    aspect: int  # A run that 0.3.0 or an earlier release paused reads each one by itself.
     next: str
 
 
@@ -165,15 +163,6 @@ class Notebook:
 
     async def notes(self) -> list[Caveat]:
         return list((await self._run.load_all("note:", Caveat)).values())
-
-
-def shared_out(queries: Mapping[int, Sequence[str]], most: int) -> dict[int, list[str]]:
-    """Each aspect gets its first query before any gets its second."""
-    turns = zip_longest(*([(aspect, q) for q in each] for aspect, each in queries.items()))
-    kept: dict[int, list[str]] = {}
-    for aspect, query in [pair for turn in turns for pair in turn if pair][:most]:
-        kept.setdefault(aspect, []).append(query)
-    return kept
 
 
 # Findings have a table of their own, where later runs find them too.
@@ -304,10 +293,10 @@ EFFORTS = {
         aspects=5,
         pages=40,
         rounds=3,
-        reading_chars=20_000,
+        reading_chars=26_000,
         writing_chars=60_000,
         sources=30,
         words=1500,
-        skimmed_chars=250,
+        skimmed_chars=320,
     ),
 }

@@ -29,7 +29,7 @@ from core.features.research.findings import quote_instead
 from core.features.research.model import Model
 from core.features.research.notebook import RESEARCH, Notebook, ResearchState, findings_of
 from core.features.research.report import REPORT, brief, finished, noting, opening, report_buttons
-from core.features.research.writeup import HOW_TO_WRITE_UP, Setter, WriteUp, set_out
+from core.features.research.writeup import HOW_TO_WRITE_UP, Setter, WriteUp, check, set_out
 from core.knowledge.evidence.sources import Citation, Evidence, citations
 from core.knowledge.provenance import DOCUMENT, Loss, draw_on
 
@@ -47,11 +47,9 @@ async def publish(services: Services, run: Run, state: ResearchState) -> None:
 async def keep_what_it_has(services: Services, run: Run) -> None:
     """For a run that was cancelled or ran out of budget."""
     notebook = Notebook(run)
-    readings = await notebook.readings()
-    noted = {(each.round, each.aspect) for each in await findings_of(run) if each.public}
-    for aspect in readings[-1].passages if readings else ():
-        if (len(readings), aspect) not in noted:
-            await quote_instead(run, len(readings), aspect)
+    round = len(await notebook.readings())
+    if round and not any(each.public and each.round == round for each in await findings_of(run)):
+        await quote_instead(run, round)
     if not (await dossier_of(run)).findings:
         stopped = say("The run stopped before it had found anything.")
         fields = {"status": "partial", "report": "", "citations": ()}
@@ -239,9 +237,10 @@ async def rework(services: Services, run: Run, state: ResearchState) -> None:
     instructions, asked = f"{task} {_PROPOSALS}\n{HOW_TO_WRITE_UP}", f"Question: {report.title}"
     body, notes = None, list[str]()
     if read := await model.read(WriteUp, instructions, evidence, asked, Tier.STRATEGIC):
-        body, checked = await set_out(
-            model, *read, question=report.title, language=language, first_heading=first_heading
-        )
+        written, shown = read
+        checked = await check(model, written, shown, report.title)
+        setter = Setter(language, shown, report.title)
+        body = set_out(written, checked, setter, first_heading=first_heading)
         notes += checked.notes
     elif model.problem:
         raise model.problem  # It is worth a Retry, since nothing is lost.

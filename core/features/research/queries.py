@@ -2,9 +2,10 @@
 
 import re
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, zip_longest
+from typing import TypeVar
 
 from core.base.browser import as_query
 from core.base.chat.channels import Channel
@@ -16,6 +17,8 @@ from core.base.text.terms import terms, words
 from core.features.answers.records import threads_of
 from core.knowledge.documents.catalog import search
 from core.knowledge.memory.recall import facts_about
+
+T = TypeVar("T")
 
 LINK = re.compile(r"\bhttps?://[^\s<>\"“”]*[^\s<>\"“”.,;:!?)]", re.IGNORECASE)
 
@@ -40,13 +43,9 @@ def usable(queries: Iterable[str], asked: Iterable[str] = ()) -> list[str]:
     return kept
 
 
-def fresh(wanted: Mapping[int, Sequence[str]], asked: Sequence[str]) -> dict[int, list[str]]:
-    """For each aspect, the usable queries that neither an earlier round nor aspect has."""
-    kept: dict[int, list[str]] = {}
-    for aspect, queries in wanted.items():
-        if new := usable(queries, [*asked, *(query for some in kept.values() for query in some)]):
-            kept[aspect] = new
-    return kept
+def in_turns(lists: Iterable[Iterable[T]]) -> Iterator[T]:
+    """The first of each, then the second of each, and so on."""
+    return (each for turn in zip_longest(*lists) for each in turn if each is not None)
 
 
 # What of a person's words repeats a document or a memory, and so goes to no search engine.

@@ -8,7 +8,7 @@ import time
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
-from itertools import groupby, zip_longest
+from itertools import groupby
 
 from core.base.browser import WebPage
 from core.base.errors import Problem
@@ -30,6 +30,7 @@ from core.features.research.notebook import (
     assignment_of,
 )
 from core.features.research.plan import plan_blocks
+from core.features.research.queries import in_turns
 from core.knowledge.documents.sections import passages_of
 from core.knowledge.search.rank import Texts, rank, varied
 
@@ -51,7 +52,7 @@ _LATER_QUERY = 0.6  # An aspect's first query is its best.
 _PATIENT_SECONDS, _LONGEST_SECONDS = 10, 25
 
 
-async def search(services: Services, run: Run, state: ResearchState) -> ResearchState:
+async def search(services: Services, run: Run, state: ResearchState) -> None:
     notebook, round = Notebook(run), state["round"]
     agenda = await notebook.agenda(round)
     await run.progress(f"Round {round}: searching…", plan_blocks(agenda))
@@ -63,7 +64,6 @@ async def search(services: Services, run: Run, state: ResearchState) -> Research
             "The web is off in this channel, so it was not searched.", partial=False
         )
     await notebook.set_reading(round, reading)
-    return {"aspects": [aspect for aspect, passages in reading.passages.items() if passages]}
 
 
 class Round:
@@ -91,7 +91,7 @@ class Round:
         earlier = await self._notebook.readings(through=self._number - 1)
         known = {url: visited for each in earlier for url, visited in each.pages.items()}
         standings = await self._standings()
-        chosen = _in_turns(standings.values(), known, self._task.effort.pages)
+        chosen = _to_read(standings.values(), known, self._task.effort.pages)
         await self._run.progress(f"Round {self._number}: reading {count(len(chosen), 'page')}…")
         fetched = await self._pages(chosen)
         pages = {url: page for url, page in fetched.items() if page.url not in self._beyond}
@@ -230,11 +230,10 @@ class Round:
         await self._run.verdict(count(len(pages), "new page"))
 
 
-def _in_turns(standings: Iterable[Standing], known: Mapping[str, Visited], most: int) -> list[str]:
+def _to_read(standings: Iterable[Standing], known: Mapping[str, Visited], most: int) -> list[str]:
     """The best `most` new addresses. Known ones among them come too, for their other passages."""
-    turns = zip_longest(*(sorted(each, key=lambda url: -each[url]) for each in standings))
     chosen = []
-    for url in dict.fromkeys(url for turn in turns for url in turn if url):
+    for url in dict.fromkeys(in_turns(sorted(s, key=lambda url: -s[url]) for s in standings)):
         if most > 0:
             chosen.append(url)
             most -= url not in known

@@ -146,33 +146,28 @@ class WriteUp(Reply):
     confidence: str = ""
     would_change: str = ""
 
+    @property
+    def groups(self) -> list[list[OwnPart]]:
+        judged = map(_judgements, ([self.confidence], [self.would_change], self.missing))
+        return [self.conclusion, *judged, *(section.parts for section in self.sections)]
 
-async def set_out(
-    model: Model,
+
+def set_out(
     written: WriteUp,
-    evidence: Evidence,
+    checked: Checked,
+    setter: "Setter",
     *,
-    question: str,
-    language: str,
-    background: str = "",
     conflicts: Sequence[Pair] = (),
     first_heading: str = "",
-) -> tuple[Document | None, Checked]:
-    """All of it is checked in one call. There is no document if no conclusion is borne out."""
-    groups = [
-        written.conclusion,
-        *map(_judgements, ([written.confidence], [written.would_change], written.missing)),
-        *(section.parts for section in written.sections),
-    ]
-    checked = await _check(model, list(chain(*groups)), evidence, question, background)
+) -> Document | None:
+    """There is no document if no conclusion is borne out."""
     each = iter(checked.each)
     conclusion, confidence, would_change, missing, *sections = (
-        list(islice(each, len(group))) for group in groups
+        list(islice(each, len(group))) for group in written.groups
     )
     answer = [part for part in _passed(conclusion) if part.kind != "code"]
     if not (answer and any(part.cited for part in _passed(checked.each))):
-        return None, checked
-    setter = Setter(language, evidence, question)
+        return None
     labels = setter.labels
     blocks: list[Block] = [Heading(first_heading or labels.answer)]
     blocks.append(Paragraph(setter.prose(answer), "lead"))
@@ -182,17 +177,18 @@ async def set_out(
     marked = any(part.text.endswith(_DAGGER) for part in checked.each)
     blocks.append(note(_OWN_VIEW + f" {_DAGGER} {labels.general}" * marked))
     for section, own in zip(written.sections, sections, strict=True):
-        blocks += setter.section(heading(section.heading, f"{evidence.listing()} {question}"), own)
+        blocks += setter.section(section.heading, own)
     blocks += setter.disagreements(conflicts)
     if _passed(missing):
         blocks += [Heading(labels.missing), setter.listed(missing)]
-    return setter.document(blocks, by_source=True), checked
+    return setter.document(blocks, by_source=True)
 
 
-async def _check(
-    model: Model, parts: Sequence[OwnPart], evidence: Evidence, question: str, background: str
+async def check(
+    model: Model, written: WriteUp, evidence: Evidence, question: str, background: str = ""
 ) -> Checked:
-    """General knowledge is checked as a judgement, and comes back in its own form with a dagger."""
+    """All in one call. General knowledge is checked as a judgement, and comes back with a dagger."""
+    parts = list(chain(*written.groups))
     if points := [_on_trust(part, evidence, question) for part in parts if part.from_memory]:
         background = "\n".join([background, _GENERAL, *points])
     judged = [p.model_copy(update={"kind": "judgement"}) if p.from_memory else p for p in parts]
@@ -246,6 +242,7 @@ class Setter:
     def section(self, title: str, parts: Sequence[CheckedPart]) -> list[Block]:
         if not (passed := _passed(parts)):
             return []
+        title = heading(title, f"{self._shown.listing()} {self._question}")
         title, drew_on = title or self.labels.findings, self._drew_on(title)
         if all(part.kind == "judgement" for part in passed):
             marked = f"{title} ({self.labels.judgement.lower()})"

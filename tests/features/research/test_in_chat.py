@@ -198,28 +198,21 @@ async def test_the_planner_knows_neither_what_the_documents_were_asked_nor_what_
 async def test_after_a_kill_the_run_goes_on_and_pays_for_nothing_again(
     slack, bot, ana, web, model, settings, database_url
 ):
-    extract = model.steps["findings"]
-    model.steps["findings"] = lambda body: (
-        HANG if "Aspect: Power" in prompt_of(body) else extract(body)
-    )
+    write, model.steps["sections"] = model.steps["sections"], HANG
     everything = environment(DATABASE_URL=database_url, **settings, **slack.settings())
-
-    async def three_calls_are_paid():
-        async with bot.database.connection() as db:
-            return (await db.execute("SELECT FROM model_replies")).rowcount == 3
 
     with subprocess.Popen(program("serve"), env=everything, stdin=subprocess.DEVNULL) as first:
         try:
             await slack.connected()
             root = (await slack.say(ana, f"research: {QUESTION}")).message
-            await eventually(three_calls_are_paid, seconds=60)
+            await eventually(model.hanging.is_set, seconds=60)
         finally:
             first.kill()
-    model.steps["findings"], visits = extract, len(web.site.visits)
+    model.steps["sections"], visits = write, len(web.site.visits)
     async with bot.serving():
         await slack.wait_for(ANSWER, thread=root, seconds=90)
-    repeated = {prompt for prompt in model.prompts if model.prompts.count(prompt) > 1}
-    assert ["Aspect: Power" in prompt for prompt in repeated] == [True]
+    steps = [step_of(body) for body in model.requests]
+    assert {step for step in steps if steps.count(step) > 1} == {"sections"}
     assert len(web.site.visits) == visits
 
 
@@ -244,7 +237,7 @@ async def test_a_pdf_that_fails_leaves_the_answer_and_its_markdown(slack, bot, a
     monkeypatch.setattr("adapters.exports.pdf._content", lambda document: {})
     async with bot.serving():
         root = (await slack.say(ana, f"research: {QUESTION} --out kestrel.pdf")).message
-        await slack.wait_for("could not be typeset", thread=root)
+        await slack.wait_for("could not be made", thread=root)
         await slack.wait_for(ANSWER, thread=root)
         (file,) = await eventually(lambda: [f for m in slack.messages() for f in m.files])
     assert file.content.decode().startswith(f"# {QUESTION}")

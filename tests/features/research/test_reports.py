@@ -319,13 +319,10 @@ async def test_nothing_that_the_model_made_up_reaches_the_reader(bot, model):
     assert "Try one board." in result["report"] and "6 statements" in result["notes"][-1]
 
 
-async def test_an_aspect_that_the_model_keeps_refusing_is_named_and_the_others_are_kept(bot, model):
-    extract, busy = model.steps["findings"], Fault(429, headers={"Retry-After": "0"})
-    model.steps["findings"] = lambda body: (
-        busy if "Aspect: Power" in prompt_of(body) else extract(body)
-    )
+async def test_a_round_that_the_model_keeps_refusing_is_named_and_still_written_from(bot, model):
+    model.steps["findings"] = Fault(429, headers={"Retry-After": "0"})
     result = await research(bot)
-    assert result["status"] == "partial" and "“Power” is missing" in result["report"]
+    assert result["status"] == "partial" and "Round 1 is missing" in result["report"]
     assert f"{MEMORY} [1]" in result["report"] and PRICE in result["report"]
 
 
@@ -426,6 +423,16 @@ async def test_with_no_model_a_page_that_shares_only_a_word_is_not_quoted(plain_
     web.publish("brewing", "A guide", f"This is the best way that we know of. {brewing}")
     result = await research(plain_bot, question=question)
     assert [each["quote"] for each in result["citations"]] == [brewing]
+
+
+async def test_with_no_model_a_page_that_a_matching_one_names_is_quoted_too(plain_bot, web):
+    first = "The Heron board was designed by Ada Moss for a museum of computing."
+    second = "She was born in Leeds, and her first job was repairing radios."
+    web.publish("heron", "Heron board", first)
+    web.publish("moss", "Ada Moss (engineer)", second)
+    question = "Where was the woman who designed the Heron board for a museum born?"
+    result = await research(plain_bot, question=question)
+    assert [each["quote"] for each in result["citations"]] == [first, second]
 
 
 class Panic(BaseException):

@@ -105,9 +105,9 @@ class Researcher:
         return reply(body) if callable(reply) else reply
 
     def extract(self, body):
-        _, named, aspect = body["messages"][1]["content"].rpartition("Aspect: ")
-        wanted = ["GB", "watts", "dollars", *["warranty lasts"] * ("arranty" in aspect)]
-        return picking(body, *(wanted if named else ["Kestrel"]))  # Else they are the documents.
+        if "the asker's own documents" in prompt_of(body):
+            return picking(body, "Kestrel")
+        return picking(body, "GB", "watts", "dollars", "warranty lasts")
 
     def write(self, body):
         advice = {"kind": "judgement", "text": "Measure the draw with your own model."}

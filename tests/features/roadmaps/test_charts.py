@@ -12,5 +12,5 @@ async def test_a_panic_while_drawing_is_a_problem_that_the_answer_can_note(monke
         raise Panic
 
     monkeypatch.setattr("typst.Compiler", panic)
-    with pytest.raises(Problem, match="could not be drawn"):
+    with pytest.raises(Problem, match="could not be made"):
         await Files().progress([])

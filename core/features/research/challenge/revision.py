@@ -1,8 +1,8 @@
 """What comes of a challenge: what the thread hears, and the version that is proposed."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 from core.base.chat import message
@@ -30,8 +30,8 @@ from core.base.text.sentences import Sentence
 from core.features.artifacts.artifacts import subject_of
 from core.features.artifacts.records import (
     ChangedPassage,
-    Proposal,
     Revision,
+    Status,
     message_keys,
     update,
     withdrawn,
@@ -39,14 +39,13 @@ from core.features.artifacts.records import (
 from core.features.research.challenge.claims import (
     DISPUTED,
     POSSIBLY_DISPUTED,
-    Challenge,
     ReportClaim,
     case_of,
     claim_of,
 )
 from core.features.research.challenge.evidence import WEIGHED, Tested, TestedClaims
 from core.features.research.challenge.proposals import changes_message, described
-from core.features.research.notebook import Notebook
+from core.features.research.notebook import Notebook, Visited
 from core.knowledge.evidence.checker import shared_terms
 from core.knowledge.evidence.sources import Citation
 
@@ -69,32 +68,45 @@ _HEADLINES = {
 _NOTHING_NEW = "The search brought nothing on it beyond the report's own sources."
 _QUOTE_CHARS, _NAME_CHARS, _PAGES_NAMED = 400, 60, 6
 
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Tried:
-    queries: Sequence[str]
-    pages: dict[str, str]  # Titles by address.
-    documents: int  # That were searched.
+Tests = Sequence[tuple[ReportClaim, Tested]]
 
 
 async def publish(services: Services, run: Run) -> None:
-    notebook, usage = Notebook(run), await run.usage()
+    notebook, usage, has_model = Notebook(run), await run.usage(), services.models.available
     async with run.transaction() as db:
         case, weighed = await case_of(run, db), await run.load(WEIGHED, TestedClaims)
         if not case or not weighed:
             await run.set_result(withdrawn("its report, or a document behind it, was removed"), db)
             return
-        noted = await notebook.notes()
-        partial = any(each.partial for each in noted) or bool(
-            await run.load("failed_searches", int)
+        noted, failed = await notebook.notes(), await run.load("failed_searches", int)
+        partial = bool(failed) or any(each.partial for each in noted)
+        notes = (*(each.text for each in noted), *[_NO_MODEL] * (not has_model))
+        outcome = _outcome(weighed.claims, partial=partial, has_model=has_model)
+        queries, pages = await notebook.asked(1), (await notebook.reading(1)).pages
+        report, tests = case.report, list(zip(case.claims, weighed.claims, strict=True))
+        reviser = Reviser(report.document, [pair for pair in tests if pair[1].against])
+        closing = f"Report {report.id}, version {report.version} · run {run.id} · {usage}"
+        blocks = (
+            *_verdict(outcome, tests, reviser),
+            *_what_was_tried(queries, pages, weighed.documents_searched),
+            *map(footnote, (*notes, closing)),
         )
-        notes = [*(each.text for each in noted), *[_NO_MODEL] * (not services.models.available)]
-        outcome = _outcome(weighed.claims, partial=partial, has_model=services.models.available)
-        hearing = _Hearing(case, weighed.claims, outcome, await _tried(notebook, weighed))
-        await update(db, hearing.proposal)
-        result = hearing.result(f"run {run.id} · {usage}", notes, in_chat=run.can_ask)
-        fields = {"status": "partial" if partial else "done", **result.fields}
-        await run.set_result(replace(result, fields=fields), db)
+        messages = [Message(blocks=blocks, subject=subject_of(report), key=message_keys(run.id)[0])]
+        fields = _fields(tests, reviser) | {
+            "status": "partial" if partial else "done",
+            "outcome": outcome,
+            "queries": queries,
+            "pages": list(pages),
+            "documents_searched": weighed.documents_searched,
+            "proposal": None,
+        }
+        if any(each.against for each in weighed.claims):
+            status: Status = "outdated" if report.latest > report.version else "open"
+            proposal = replace(case.proposal, status=status, revision=reviser.revision())
+            await update(db, proposal)
+            messages.append(changes_message(proposal, in_chat=run.can_ask))
+            fields["proposal"] = described(proposal)
+        await run.set_result(Result(messages=tuple(messages), fields=fields, notes=notes), db)
 
 
 async def stop(services: Services, run: Run) -> None:
@@ -118,90 +130,46 @@ def _outcome(tests: Sequence[Tested], *, partial: bool, has_model: bool) -> str:
     return "incomplete" if partial else "held"
 
 
-class _Hearing:
-    def __init__(
-        self, case: Challenge, tests: Sequence[Tested], outcome: str, tried: Tried
-    ) -> None:
-        self._case = case
-        self._outcome = outcome
-        self._tried = tried
-        self._tests = list(zip(case.claims, tests, strict=True))
-        self._disputed = [pair for pair in self._tests if pair[1].against]
-        self._reviser = Reviser(case.report.document, self._disputed)
-        self.proposal = self._proposed() if self._disputed else case.proposal
+def _fields(tests: Tests, reviser: "Reviser") -> dict[str, object]:
+    against = list(dict.fromkeys(each for _, tested in tests for each in tested.against))
+    return {
+        "claims": [{"claim": c.text, "against": reviser.marks(t.against)} for c, t in tests],
+        "citations": [
+            Citation(n, each.excerpt.source, each.excerpt.where, each.text)
+            for n, each in zip(reviser.marks(against), against, strict=True)
+        ],
+    }
 
-    def result(self, small_print: str, notes: Sequence[str], *, in_chat: bool) -> Result:
-        report = self._case.report
-        closing = footnote(f"Report {report.id}, version {report.version} · {small_print}")
-        why = Message(
-            blocks=(
-                self._headline(),
-                *self._claims(),
-                *self._what_was_tried(),
-                *map(footnote, notes),
-                closing,
-            ),
-            subject=subject_of(report),
-            key=message_keys(self.proposal.id)[0],
-        )
-        changes = [changes_message(self.proposal, in_chat=in_chat)] if self._disputed else []
-        return Result(messages=(why, *changes), fields=self._fields(), notes=tuple(notes))
 
-    def _proposed(self) -> Proposal:
-        report, revision = self._case.report, self._reviser.revision()
-        if report.latest > report.version:
-            return replace(self._case.proposal, status="outdated", revision=revision)
-        return replace(self._case.proposal, status="open", revision=revision)
+def _verdict(outcome: str, tests: Tests, reviser: "Reviser") -> Iterator[message.Block]:
+    headline, why = _HEADLINES[outcome]
+    if outcome == "held" and not any(tested.compared for _, tested in tests):
+        why = _NOTHING_NEW
+    yield paragraph(bold(headline), f" {why}".rstrip())
+    disputed = any(tested.against for _, tested in tests)
+    for claim, tested in sorted(tests, key=lambda pair: not pair[1].against):
+        label = "The report says" if claim.cites else "The claim"
+        if disputed and not tested.against:
+            label = "Nothing found against"
+        yield Field(label, text(shorten(claim.text, _QUOTE_CHARS)))
+        for n, each in zip(reviser.marks(tested.against), tested.against, strict=True):
+            yield _quote(each, f"[{n}] ")
+        if tested.closest and not disputed:
+            yield _quote(tested.closest, "Closest: ")
 
-    def _fields(self) -> dict[str, object]:
-        against = list(dict.fromkeys(s for _, tested in self._disputed for s in tested.against))
-        return {
-            "outcome": self._outcome,
-            "claims": [
-                {"claim": claim.text, "against": self._reviser.marks(tested.against)}
-                for claim, tested in self._tests
-            ],
-            "citations": [
-                Citation(n, each.excerpt.source, each.excerpt.where, each.text)
-                for n, each in zip(self._reviser.marks(against), against, strict=True)
-            ],
-            "queries": self._tried.queries,
-            "pages": list(self._tried.pages),
-            "documents_searched": self._tried.documents,
-            "proposal": described(self.proposal) if self._disputed else None,
-        }
 
-    def _headline(self) -> message.Block:
-        verdict, why = _HEADLINES[self._outcome]
-        if self._outcome == "held" and not any(tested.compared for _, tested in self._tests):
-            why = _NOTHING_NEW
-        return paragraph(bold(verdict), f" {why}".rstrip())
-
-    def _claims(self) -> Iterator[message.Block]:
-        for claim, tested in sorted(self._tests, key=lambda pair: not pair[1].against):
-            label = "The report says" if claim.cites else "The claim"
-            if self._disputed and not tested.against:
-                label = "Nothing found against"
-            yield Field(label, text(shorten(claim.text, _QUOTE_CHARS)))
-            for n, each in zip(self._reviser.marks(tested.against), tested.against, strict=True):
-                yield _quote(each, f"[{n}] ")
-            if tested.closest and not self._disputed:
-                yield _quote(tested.closest, "Closest: ")
-
-    def _what_was_tried(self) -> Iterator[message.Block]:
-        tried = self._tried
-        if tried.queries:
-            yield Field("Searched for", text(" · ".join(f"“{each}”" for each in tried.queries)))
-        pages = [
-            link(shorten(title or url, _NAME_CHARS), url) for url, title in tried.pages.items()
-        ]
-        named = [piece for page in pages[:_PAGES_NAMED] for piece in (" · ", page)][1:]
+def _what_was_tried(
+    queries: Sequence[str], pages: Mapping[str, Visited], documents: int
+) -> Iterator[message.Block]:
+    if queries:
+        yield Field("Searched for", text(" · ".join(f"“{each}”" for each in queries)))
+        links = [link(shorten(each.title or url, _NAME_CHARS), url) for url, each in pages.items()]
+        named = [piece for page in links[:_PAGES_NAMED] for piece in (" · ", page)][1:]
         more = f" · and {len(pages) - _PAGES_NAMED} more" * (len(pages) > _PAGES_NAMED)
-        if tried.queries:
-            read = f"Read {count(len(pages), 'new page')}"
-            yield Field(read, text(*named, more)) if pages else paragraph("No new page came up.")
-        if tried.documents:
-            yield paragraph(f"I searched the team's {count(tried.documents, 'document')}.")
+        read = f"Read {count(len(pages), 'new page')}"
+        yield Field(read, text(*named, more)) if pages else paragraph("No new page came up.")
+    if documents:
+        yield paragraph(f"I searched the team's {count(documents, 'document')}.")
 
 
 def _quote(sentence: Sentence, before: str) -> message.Quote:
@@ -211,16 +179,11 @@ def _quote(sentence: Sentence, before: str) -> message.Quote:
     return message.Quote(shorten(sentence.text, _QUOTE_CHARS), text(before, name, where))
 
 
-async def _tried(notebook: Notebook, weighed: TestedClaims) -> Tried:
-    pages = {url: each.title for url, each in (await notebook.reading(1)).pages.items()}
-    return Tried(queries=await notebook.asked(1), pages=pages, documents=weighed.documents_searched)
-
-
 # In the proposed version, citations keep their numbers and new ones follow them.
 
 
 class Reviser:
-    def __init__(self, report: Document, disputed: Sequence[tuple[ReportClaim, Tested]]) -> None:
+    def __init__(self, report: Document, disputed: Tests) -> None:
         self._report = report
         self._disputed = disputed
         self._sources = list(report.sources)
@@ -264,7 +227,7 @@ class Reviser:
         names = [(each.name, each.document_id) for each in sources]
         if (name := (excerpt.source, excerpt.origin)) not in names:
             names.append(name)
-            sources.append(_source(sentence))
+            sources.append(replace(Source.of(excerpt), remark="found by a challenge"))
         source = sources[at := names.index(name)]
         if known := [each.n for each in source.quotes if each.quote == sentence.text]:
             return known[0]
@@ -345,15 +308,3 @@ def disputes_in(report: Document) -> list[tuple[str, str]]:
         for claim, against in following.rows
         if claim and against
     ]
-
-
-def _source(sentence: Sentence) -> Source:
-    excerpt = sentence.excerpt
-    return Source(
-        name=excerpt.source,
-        title=excerpt.title,
-        url=excerpt.url,
-        dated=excerpt.dated,
-        remark="found by a challenge",
-        document_id=excerpt.origin,
-    )

@@ -24,8 +24,7 @@ async def search_with(site, pacer):
         web = web_search(
             searxng_url=site.url("/searxng") if "searxng" in providers else None,
             tavily_key="key" if "tavily" in providers else None,
-            tavily_url=site.url("/tavily"),
-            duckduckgo_url=site.url("/duckduckgo"),
+            endpoints={"Tavily": site.url("/tavily/search"), "DuckDuckGo": site.url("/duckduckgo")},
         )
         sources = Sources(fetcher, web, pacer, None, endpoints)
         keyless = [Catalog("arXiv", sources.arxiv.best), Catalog("GitHub", sources.github.best)]

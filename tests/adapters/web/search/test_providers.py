@@ -46,11 +46,10 @@ def search_with(site, *providers):
         serpapi_key=KEY if "serpapi" in providers else None,
         firecrawl_key=KEY if "firecrawl" in providers else None,
         exa_key=KEY if "exa" in providers else None,
-        firecrawl_url=site.url("/firecrawl"),
-        exa_url=site.url("/exa"),
-        tavily_url=site.url("/tavily"),
-        serpapi_url=site.url("/serpapi"),
-        duckduckgo_url=site.url("/duckduckgo/search"),
+        endpoints={
+            name: site.url(path_of(name.lower()))
+            for name in ("Tavily", "SerpAPI", "Firecrawl", "Exa", "DuckDuckGo")
+        },
     )
 
 
@@ -207,7 +206,9 @@ async def test_serpapis_recorded_error_is_passed_on(site, shared):
 
 async def test_each_query_to_duckduckgo_waits_for_its_turn(site):
     pacer = NotingPacer()
-    search = web_search(pacer, duckduckgo_url=site.serve("/html", FOUND["duckduckgo"], etag=False))
+    search = web_search(
+        pacer, endpoints={"DuckDuckGo": site.serve("/html", FOUND["duckduckgo"], etag=False)}
+    )
 
     await asyncio.gather(*(search.search(query, 5) for query in "abc"))
 
@@ -218,7 +219,9 @@ async def test_after_a_202_no_process_asks_duckduckgo_not_even_one_that_was_wait
     site, database, monkeypatch
 ):
     url = site.serve("/html", FOUND["duckduckgo"], status=202)
-    first, waiting, later = (web_search(SharedPacer(database), duckduckgo_url=url) for _ in "abc")
+    first, waiting, later = (
+        web_search(SharedPacer(database), endpoints={"DuckDuckGo": url}) for _ in "abc"
+    )
     asleep, refused = asyncio.Event(), asyncio.Event()
 
     async def sleep_until_refused(seconds):
