@@ -27,7 +27,7 @@ from core.knowledge.memory import commands as memory
 
 SECTIONS = {
     "Digests": digest.COMMANDS,
-    "Documents": (*answers.COMMANDS, *documents.COMMANDS, contradictions.CHECK),
+    "Documents": (*answers.COMMANDS, *documents.COMMANDS, *contradictions.COMMANDS),
     "Gaps": gaps.COMMANDS,
     "Research": research.COMMANDS,
     "Watches": watches.COMMANDS,
@@ -59,7 +59,7 @@ FEATURES: dict[str, Sequence[Command]] = {
     "core.features.actions.feature": (*actions.TOOL_COMMANDS, *actions.APPROVAL_COMMANDS),
     "core.features.admin.feature": (admin.WEB, *admin.MODEL_COMMANDS, *admin.PEOPLE_COMMANDS),
     "core.features.corrections": (),
-    "core.features.contradictions.feature": (contradictions.CHECK,),
+    "core.features.contradictions.feature": contradictions.COMMANDS,
     "core.agent.router": (MAIL,),  # It also takes what is no command.
 }
 COMMANDS = tuple(command for section in SECTIONS.values() for command in section)

@@ -1,7 +1,7 @@
 """“Remember this decision”: what people settled in a thread, kept with their names and a link."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from datetime import UTC, datetime
 
 from pydantic import BaseModel
 
@@ -13,8 +13,8 @@ from core.base.services import Services
 from core.base.text.sentences import Excerpt
 from core.knowledge.evidence.sources import Evidence
 from core.knowledge.evidence.writing import Part, check
-from core.knowledge.memory.feature import remembered, require_facts, send
-from core.knowledge.provenance import MEMORY, tie, words_of
+from core.knowledge.memory import facts
+from core.knowledge.memory.feature import confirm
 
 _INSTRUCTIONS = """
 Someone asks you to remember what their colleagues settled in the numbered messages, which are oldest
@@ -34,7 +34,7 @@ async def keep_decision(
     services: Services, request: Request, wish: str, said: Sequence[Excerpt]
 ) -> Result:
     """The text is stored as a fact, and never read as a command."""
-    require_facts(request)
+    facts.require_facts(request)
     nothing = Problem(
         "no_decision",
         "I found no decision in what people wrote here, so I stored nothing.",
@@ -59,16 +59,8 @@ async def keep_decision(
         raise nothing
     text, source = checked.parts[0].text, checked.parts[0].cited[0].excerpt
     credit = ", ".join(filter(None, (source.source, source.dated)))
-    reply = await remembered(services, request, f"{text} ({credit})")
+    kept = await facts.keep_fact(services.models, request, f"{text} ({credit})", datetime.now(UTC))
     authors = {each.excerpt.author for each in checked.parts[0].cited}
-    theirs = [words_of(request.channel.workspace, each) for each in authors]
-    for memory_id in reply.stated:
-        await tie(request.db, request.channel.id, MEMORY(memory_id), theirs)
-        await request.db.execute(
-            "UPDATE memories SET url = %s WHERE id = %s", [source.url, memory_id]
-        )
-    blocks = (
-        *reply.message.blocks,
-        footnote("From ", link(f"{source.source}’s message", source.url), "."),
-    )
-    return await send(request, replace(reply, message=replace(reply.message, blocks=blocks)))
+    await facts.credit(request, kept.memory, source.url, authors)
+    whose = link(f"{source.source}’s message", source.url)
+    return await confirm(request, kept, footnote("From ", whose, "."))

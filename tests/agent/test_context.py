@@ -20,7 +20,9 @@ WHERE = "Where do we deploy?"
 
 async def test_a_preference_stated_once_shapes_answers_after_a_restart(team, model):
     await team.command("mia", "remember The office is in Oslo")
-    await team.mention("ben", "remember: Always answer in German. I prefer short answers.")
+    wish = "Always answer in German. I prefer short answers."
+    model.preferences = {wish: {"language": "German", "length": "short"}}
+    await team.mention("ben", f"remember: {wish}")
     await team.restart()
     german = {"text": "Das Büro ist in der Stadt Oslo.", "cites": [1]}
     model.steps["parts"] = {"parts": [german, {"text": "Es ist auf 400 Meter.", "cites": [1]}]}

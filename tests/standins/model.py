@@ -16,6 +16,8 @@ default it finds that every part holds, so that only code's proofs cut. See `fin
 
 So does the search for contradictions, which any new document may start: `contradictor` answers it, by
 default with none, and it is kept in `comparisons`. See relating.py.
+
+And so does the call that tells a preference from a fact: `preferences` maps words to what they state.
 """
 
 import asyncio
@@ -86,6 +88,7 @@ class ModelServer:
     judge: object = field(default_factory=finding)
     router: object = field(default_factory=lambda: plainly)
     contradictor: object = field(default_factory=lambda: {"contradictions": []})
+    preferences: dict = field(default_factory=dict)
     comparisons: list = field(default_factory=list)
     routings: list = field(default_factory=list)  # The prompts of the router's calls.
     checks: list = field(default_factory=list)  # The prompts of the check's calls.
@@ -155,6 +158,9 @@ class ModelServer:
         if prompt_of(body).startswith("Find where a team's documents contradict"):
             self.comparisons.append(prompt_of(body))
             return self.contradictor
+        if prompt_of(body).startswith("Someone asks their team's assistant to remember"):
+            stated = self.preferences.get(body["messages"][1]["content"], {})
+            return {"only_preferences": bool(stated), **stated}
         self.requests.append(body)
         return None
 

@@ -98,6 +98,24 @@ async def test_a_new_document_is_checked_by_itself_and_a_pair_is_told_once(crowd
     assert "half a year" not in crowd.messages.text
 
 
+async def test_a_dismissed_pair_stays_away_until_one_of_its_lines_changes(crowd, model, tmp_path):
+    async def pairs(**documents):
+        await add_unnoticed(crowd.bot, tmp_path, crowd.key, **documents)
+        return (await crowd.bot.run("docs check", channel=crowd.key))["conflicts"]
+
+    await crowd.restart(**using(model))
+    (pair,) = await pairs(policy=POLICY, runbook=RUNBOOK)
+    assert f"Pair {pair['id']}" in (await crowd.command("ben", "docs check")).text
+    line = f"docs dismiss {pair['id']}"
+    assert "Only a manager" in (await crowd.command("ben", line)).text
+    assert (await crowd.bot.run(line, channel="elsewhere"))["error"]["code"] == "not_found"
+
+    assert "Dismissed" in (await crowd.command("mia", line)).text
+
+    assert await pairs(runbook=RUNBOOK + "- old tickets\n") == []
+    assert len(await pairs(runbook=RUNBOOK.replace("audit logs", "all logs"))) == 1
+
+
 async def test_many_new_documents_cost_little_and_make_one_message(
     crowd, model, tmp_path, monkeypatch
 ):

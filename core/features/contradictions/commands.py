@@ -1,6 +1,7 @@
-"""The command that checks documents against each other."""
+"""The commands that check documents against each other."""
 
 from core.base.chat.commands import Command, Parameter
+from core.base.chat.events import Role
 from core.knowledge.documents.commands import DOCUMENTS
 
 CHECK = Command(
@@ -17,3 +18,17 @@ CHECK = Command(
     ),
     examples=("docs check", "docs check handbook.pdf"),
 )
+DISMISS = Command(
+    name="docs dismiss",
+    help="Stop reporting a pair that docs check took for a contradiction.",
+    parameters=(
+        Parameter(
+            name="id", help="The pair's number.", kind="number", required=True, maximum=10**15
+        ),
+    ),
+    examples=("docs dismiss 3",),
+    role=Role.MANAGER,
+    overwrites=True,
+)
+
+COMMANDS = (CHECK, DISMISS)

@@ -18,10 +18,11 @@ from core.base.chat.message import (
     footnote,
     link,
     paragraph,
+    say,
     text,
 )
 from core.base.chat.outbox import post
-from core.base.chat.request import Request, Result, with_notes
+from core.base.chat.request import Request, Result, answer, with_notes
 from core.base.chat.router import Feature
 from core.base.errors import Problem
 from core.base.models.budgets import budgets_of
@@ -81,7 +82,7 @@ def feature(services: Services) -> Feature:
 
     graph = Graph(name="contradictions", version=1, build=build, on_stop=partial(_report, services))
     return Feature(
-        commands={commands.CHECK: partial(_start, services, graph)},
+        commands={commands.CHECK: partial(_start, services, graph), commands.DISMISS: _dismiss},
         jobs={CHECK_NEW: partial(_check_new, services)},
         graphs=(graph,),
         on_new_documents=_defer,
@@ -101,6 +102,13 @@ async def _start(services: Services, graph: Graph, request: Request, *, name: st
         raise Problem("not_found", "That link has brought no documents.", "Try docs sync.")
     title = "Checking documents against each other"
     return await start(request, graph, title=title, input={"documents": ids}, dedupe=str(ids))
+
+
+async def _dismiss(request: Request, *, id: int) -> Result:
+    query = "UPDATE contradictions SET dismissed = true WHERE id = %s AND channel_id = %s"
+    if not (await request.db.execute(query, [id, request.channel.id])).rowcount:
+        raise Problem("not_found", f"This channel has no pair {id}.", "docs check lists them.")
+    return answer(say(f"Dismissed pair {id}, until one of its lines changes."), dismissed=id)
 
 
 async def _check(services: Services, run: Run) -> None:
@@ -209,11 +217,11 @@ def _counted(conflicts: Sequence[Conflict], by_model: bool) -> str:
 
 def _message(headline: str, conflicts: Sequence[Conflict], key: str, *, file: bool) -> Message:
     pairs: list[list[Block]] = [
-        [paragraph(bold(f"Pair {number}")), *map(_quote, each.sides)]
-        for number, each in enumerate(conflicts, 1)
+        [paragraph(bold(f"Pair {each.id}")), *map(_quote, each.sides)] for each in conflicts
     ]
     shown = [block for pair in pairs[:MOST_SHOWN] for block in pair]
     shown += [footnote(f"The file has all {len(pairs):,}.")] * (len(pairs) > MOST_SHOWN)
+    shown += [footnote("If a pair is no contradiction: docs dismiss NUMBER")] * bool(pairs)
     whole = Message(blocks=(paragraph(headline), *(block for pair in pairs for block in pair)))
     files = (File("contradictions.md", to_markdown(whole).encode()),) * file
     return Message(blocks=(paragraph(headline), *shown), files=files, key=key)

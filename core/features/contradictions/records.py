@@ -97,7 +97,7 @@ async def conflicts_in(
     found = await rows(db, query, [channel.id, by_model])
     found = [row for row in found if ids.keys() >= set(row["marks"])]
     lines = await document_lines(db, {ids[mark] for row in found for mark in row["marks"]})
-    conflicts: dict[frozenset[Line], Conflict] = {}
+    conflicts, dismissed = dict[frozenset[Line], Conflict](), set[frozenset[Line]]()
     for row in found:
         sides = [
             _with_its_block(line, lines[ids[mark]])
@@ -105,10 +105,12 @@ async def conflicts_in(
             for line in lines.get(ids[mark], ())
             if line.start == start
         ]
-        if len(sides) == 2:  # Two sentences of one paragraph make one pair.
+        if row["dismissed"]:
+            dismissed.add(frozenset(sides))
+        elif len(sides) == 2:  # Two sentences of one paragraph make one pair.
             conflict = Conflict(id=row["id"], sides=sides, told=row["told"])
             conflicts.setdefault(frozenset(sides), conflict)
-    return list(conflicts.values())
+    return [each for sides, each in conflicts.items() if sides not in dismissed]
 
 
 def _with_its_block(line: Line, section: Sequence[Line]) -> Line:

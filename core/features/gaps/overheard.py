@@ -6,6 +6,7 @@ Nobody addressed the bot, so it obeys nothing here, and says nothing of what goe
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from hashlib import sha256
 
 from pydantic import BaseModel
@@ -26,7 +27,7 @@ from core.features.answers.ask import answer
 from core.features.answers.commands import MAX_QUESTION_CHARS
 from core.features.gaps.gaps import asks, has_substance, sort_out
 from core.knowledge.memory import facts
-from core.knowledge.provenance import ANSWER, MEMORY, POST, draw_on, tie, untie, words_of
+from core.knowledge.provenance import ANSWER, POST, draw_on, tie, untie
 
 log = logging.getLogger(__name__)
 
@@ -135,11 +136,10 @@ async def keep(
         edited = "That reply was edited since I offered it. Read it, and press again to keep it."
         return Result(messages=(whisper(edited),))
     words = f"Asked “{one_line(asked['question'])}”, {person.name} answered: {clean(said.text)}"
-    succession = await facts.succession_of(services.models, db, payer, words, said.at)
-    kept = await facts.keep(db, channel, person, words, said.at, succession=succession)
-    memory = kept.memory
-    await db.execute("UPDATE memories SET url = %s WHERE id = %s", [said.url, memory.id])
-    await tie(db, channel.id, MEMORY(memory.id), [words_of(channel.workspace, asked["author"])])
+    kept = await facts.keep_fact(
+        services.models, replace(request, thread=None), words, said.at, person
+    )
+    await facts.credit(request, memory := kept.memory, said.url, [asked["author"]])
     await db.execute("DELETE FROM askings WHERE id = %(id)s OR gap = %(gap)s", asked)
     await untie(db, channel.id, [POST(key)])
     await draw_on(db, channel, POST(key), [memory.id])

@@ -13,13 +13,9 @@ from core.base.services import Services
 from core.base.store.database import Connection, Row, first, rows
 from core.base.text.sentences import Excerpt
 from core.knowledge.history.messages import SHELF_KIND
-from core.knowledge.memory.recall import Asked, in_their_talk
-from core.knowledge.memory.records import memory_from
-from core.knowledge.search.search import Search, search
+from core.knowledge.memory.recall import Asked, in_their_talk, periods_in, shortlisted
+from core.knowledge.search.search import search
 
-_SHORTLIST = 50  # from each of keywords, meaning and dates
-_WITH_NEIGHBOURS = 20  # of each of those
-_MOST_OF_A_PERIOD = 5000
 _HITS = 10
 _HEADING_CHARS = 70  # What a message's author and date take in a prompt.
 _THREAD_REACH, _CHANNEL_REACH = 15, 3  # messages on either side of a hit
@@ -40,6 +36,13 @@ _IN_CHANNEL = _AROUND.format(
 )
 _WORDS = """history_messages said,
     LATERAL (SELECT id AS passage_id, text FROM passages WHERE entry_id = said.id LIMIT 1) words"""
+_OF_THE_DAYS = f"""
+    SELECT passage_id
+    FROM unnest(%(firsts)s::date[], %(untils)s::date[]) period (first, until), LATERAL (
+        SELECT passage_id FROM {_WORDS}
+        WHERE channel_id = ANY (%(readers)s) AND said_at >= first AND said_at < until
+        ORDER BY said_at LIMIT %(most)s) dated
+"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,9 +118,10 @@ async def best_messages(
     found = await search(services, db, channel.audience, query, kinds=[SHELF_KIND])
     if not found:
         return []
-    asked = Asked.of(query, services.clock())
-    shortlists = [found.keywords.best(_SHORTLIST), list(found.meaning.nearest)[:_SHORTLIST]]
-    shortlists.append(await _of_the_days(found, channel, asked))
+    today = (now := services.clock()).date()
+    asked = Asked(periods=periods_in(query, today, today), now=now)
+    days = asked.days | {"readers": [channel.id, *channel.across]}
+    of_the_days = await rows(db, _OF_THE_DAYS, days) if asked.periods else []
     read = await rows(
         db,
         f"""
@@ -133,31 +137,9 @@ async def best_messages(
             SELECT id FROM hit
             UNION SELECT near.id FROM hit, LATERAL ({_IN_CONVERSATION}) near WHERE leads))
         """,
-        {
-            "listed": [passage for each in shortlists for passage in each],
-            "best": [passage for each in shortlists for passage in each[:_WITH_NEIGHBOURS]],
-            "reach": 2,
-        },
+        shortlisted(found, of_the_days),
     )
-    scores = await found.scores([row["passage_id"] for row in read])
-    matched = {row["id"]: scores[row["passage_id"]] for row in read}
-    ranked = in_their_talk({row["id"]: memory_from(row) for row in read}, matched, asked)
-    return [each.memory.id for each in ranked[:limit]]
-
-
-async def _of_the_days(found: Search, channel: Channel, asked: Asked) -> list[int]:
-    passages = [
-        row["passage_id"]
-        for period in asked.periods
-        for row in await rows(
-            found.db,
-            f"SELECT passage_id FROM {_WORDS}"
-            " WHERE channel_id = ANY (%s) AND said_at >= %s AND said_at < %s ORDER BY said_at LIMIT %s",
-            [[channel.id, *channel.across], period.first, period.told_until, _MOST_OF_A_PERIOD],
-        )
-    ]
-    best = found.keywords.best(_SHORTLIST, passages)
-    return list(dict.fromkeys([*best, *passages[:_SHORTLIST]]))[:_SHORTLIST]
+    return [each.memory.id for each in (await in_their_talk(found, read, asked))[:limit]]
 
 
 async def _around(db: Connection, hit: int) -> list[Row]:

@@ -63,7 +63,12 @@ PROFILE = Command(
             help="The preference to set, or export for a file.",
             choices=("language", "length", "level", "zone", "export"),
         ),
-        Parameter(name="value", help="Its new value, or off.", kind="text", max_chars=80),
+        Parameter(
+            name="value",
+            help="Such as German, short, expert or Europe/Berlin, or off.",
+            kind="text",
+            max_chars=80,
+        ),
     ),
     examples=("profile", "profile length short", "profile zone Europe/Berlin", "profile export"),
 )

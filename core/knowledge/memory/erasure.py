@@ -12,7 +12,7 @@ from core.base.chat.request import Conversation, Request, Result, answer
 from core.base.errors import Problem
 from core.base.models.chat import forget_replies
 from core.base.services import Services
-from core.base.store.database import Connection, first, rows
+from core.base.store.database import Connection, rows
 from core.base.store.jobs import Jobs
 from core.base.text.plain import shorten
 from core.knowledge import provenance
@@ -21,7 +21,7 @@ from core.knowledge.memory.records import (
     FACTS,
     STATED,
     Memory,
-    memory_from,
+    memories_where,
     mend_history,
     take_turn,
 )
@@ -136,11 +136,10 @@ async def _erase_memories(erasure: Erasure) -> Sequence[str]:
 
 
 async def _find(db: Connection, channel: Channel, written: str) -> Memory | None:
-    if not (number := _ID.fullmatch(written)):
-        return None
-    query = "SELECT * FROM memories WHERE id = %s AND channel_id = %s"
-    row = await first(db, query, [int(number[1]), channel.id])
-    return memory_from(row) if row else None
+    number = int(found[1]) if (found := _ID.fullmatch(written)) else None
+    return next(
+        iter(await memories_where(db, "id = %s AND channel_id = %s", number, channel.id)), None
+    )
 
 
 ERASER = Eraser(

@@ -5,27 +5,29 @@
 
 import hashlib
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import date, datetime
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
 
-from core.base.chat.channels import Channel, Person
+from core.base.chat.channels import Person
 from core.base.chat.events import Role
+from core.base.chat.request import Conversation
 from core.base.errors import Problem
 from core.base.models.chat import ChatModels, Payer
-from core.base.store.database import Connection, first, rows
+from core.base.store.database import first, rows
 from core.base.text.plain import one_line
 from core.base.text.sentences import Excerpt, whole
 from core.base.text.terms import fold
 from core.knowledge.evidence.relate import Relation, relate, relate_plainly
 from core.knowledge.memory.records import (
     Memory,
-    MemoryKind,
     NewMemory,
+    memories_where,
     memory_from,
     store,
     take_turn,
 )
+from core.knowledge.provenance import MEMORY, tie, words_of
 from core.knowledge.search.rank import rank
 
 _OWN = re.compile(r"\b(?:i|my|me|mine)\b")
@@ -61,78 +63,87 @@ class Kept:
     notes: tuple[str, ...] = ()
 
 
-async def keep(
-    db: Connection,
-    channel: Channel,
-    person: Person,
-    text: str,
-    said_at: datetime,
-    *,
-    kind: MemoryKind = "fact",
-    thread: str | None = None,
-    is_turn: bool = False,
-    succession: Succession | None = None,
-) -> Kept:
-    """A turn of a conversation is a repeat only within that conversation."""
-    await take_turn(db, channel.id)
-    own = person.key if kind == "preference" else ""
-    mark = _fingerprint(text, person.key, said_at.date(), (thread or "") if is_turn else own)
+def require_facts(here: Conversation) -> None:
+    if not here.channel.direct:
+        here.require(Role.MANAGER, "change what this channel remembers")
+
+
+async def keep(here: Conversation, draft: NewMemory, among: str = "") -> Kept:
+    """It is a repeat only `among` those of the same person or conversation, if one is named."""
+    db, said = here.db, _spelling(draft.text)
+    await take_turn(db, here.channel.id)
+    day = str(draft.said_at.date()) * bool(_DATED.search(said))
+    parts = (said, here.person.key * _is_personal(said), day, among)
+    mark = hashlib.sha256(ascii(parts).encode()).digest()[:16]
     if repeat := await first(
         db,
         "UPDATE memories SET importance = least(importance + %s, 1)"
         " WHERE channel_id = %s AND fingerprint = %s AND superseded_by IS NULL RETURNING *",
-        [_GAIN_OF_A_REPEAT, channel.id, mark],
+        [_GAIN_OF_A_REPEAT, here.channel.id, mark],
     ):
         return Kept(memory_from(repeat), repeated=True)
-    draft = NewMemory(kind=kind, text=text, said_at=said_at, thread=thread, fingerprint=mark)
-    memory = await store(db, channel, person, draft)
-    if not succession:
-        return Kept(memory)
+    return Kept(await store(db, here.channel, here.person, replace(draft, fingerprint=mark)))
+
+
+async def keep_fact(
+    models: ChatModels, here: Conversation, text: str, said_at: datetime, by: Person | None = None
+) -> Kept:
+    """It corrects what it conflicts with. `by` said it, where that is not whoever has it kept."""
+    payer, sayer = Payer(here.channel, here.person), replace(here, person=by or here.person)
+    # Asked before `keep`, which holds up every other change to the channel's memories.
+    succession = await _succession_of(models, payer, sayer, text, said_at)
+    kept = await keep(sayer, NewMemory(kind="fact", text=text, said_at=said_at, thread=here.thread))
+    if kept.repeated:
+        return kept
     # Any of them may have been forgotten or corrected while the model was reading.
     outdated = await rows(
-        db,
+        here.db,
         "UPDATE memories SET superseded_by = %s"
         " WHERE id = ANY (%s::bigint[]) AND superseded_by IS NULL RETURNING *",
-        [memory.id, list(succession.replaces)],
+        [kept.memory.id, list(succession.replaces)],
     )
-    await db.execute(
+    await here.db.execute(
         "UPDATE memories SET superseded_by = later.id FROM memories later"
         " WHERE memories.id = %s AND later.id = %s",
-        [memory.id, succession.replaced_by],
+        [kept.memory.id, succession.replaced_by],
     )
-    return Kept(memory, superseded=tuple(map(memory_from, outdated)), notes=succession.notes)
+    return replace(kept, superseded=tuple(map(memory_from, outdated)), notes=succession.notes)
 
 
-async def succession_of(
-    models: ChatModels, db: Connection, payer: Payer, text: str, said_at: datetime
+async def credit(
+    here: Conversation, fact: Memory, url: str | None, people: Collection[str]
+) -> None:
+    """For a fact from a thread. It has these people's words, and goes with any of them."""
+    theirs = [words_of(here.channel.workspace, each) for each in people]
+    await tie(here.db, here.channel.id, MEMORY(fact.id), theirs)
+    await here.db.execute("UPDATE memories SET url = %s WHERE id = %s", [url, fact.id])
+
+
+async def _succession_of(
+    models: ChatModels, payer: Payer, here: Conversation, text: str, said_at: datetime
 ) -> Succession:
-    """Ask before `keep`, which holds up every other change to the channel's memories."""
-    found = await rows(
-        db,
-        "SELECT * FROM memories WHERE channel_id = %s AND kind = 'fact' AND superseded_by IS NULL"
-        " ORDER BY said_at DESC, id DESC LIMIT %s",
-        [payer.channel.id, _MOST_READ],
-    )
-    mine = _is_personal(text)
+    held = "channel_id = %s AND kind = 'fact' AND superseded_by IS NULL"
+    held += " ORDER BY said_at DESC, id DESC LIMIT %s"
+    mine, speaker = _is_personal(text), here.person.name
     facts = [
         fact
-        for fact in map(memory_from, found)
-        if not (mine and _is_personal(fact.text) and fact.author != payer.author)
+        for fact in await memories_where(here.db, held, here.channel.id, _MOST_READ)
+        if not (mine and _is_personal(fact.text) and fact.author != here.person.key)
     ]
     if not facts or any(_spelling(fact.text) == _spelling(text) for fact in facts):
         return Succession()
     ranked = rank(text, facts, lambda fact: fact.text)
     near = sorted({*(r.item for r in ranked[:_CLOSEST]), *facts[:_LATEST]}, key=lambda f: f.id)
-    speaker = payer.person.name if payer.person else ""
-    notes = [f"With no chat model, only another figure corrects a fact. {_hint(ranked[0].item)}"]
+    why = "With no chat model, only another figure corrects a fact."
     if models.available:
         try:
             return await _succession(near, text, speaker, said_at, (models, payer))
         except Problem as problem:
-            notes = [f"I could not tell what it corrects. {problem.cause} {_hint(ranked[0].item)}"]
-    plain = await _succession(near, text, speaker, said_at, None)
+            why = f"I could not tell what it corrects. {problem.cause}"
+    plain, similar = await _succession(near, text, speaker, said_at, None), ranked[0].item
+    hint = f"{why} If this replaces {similar.source}, erase that with “forget {similar.id}”."
     in_doubt = plain == Succession() and ranked[0].score() >= _SIMILAR
-    return Succession(notes=tuple(notes)) if in_doubt else plain
+    return Succession(notes=(hint,)) if in_doubt else plain
 
 
 async def _succession(
@@ -162,20 +173,6 @@ async def _succession(
         replaces=tuple(lines[pair.ours].id for pair in pairs if pair.theirs is new),
         replaced_by=next((lines[pair.theirs].id for pair in pairs if pair.ours is new), None),
     )
-
-
-def _hint(similar: Memory) -> str:
-    return f"If this replaces {similar.source}, erase that with “forget {similar.id}”."
-
-
-def may_change_facts(channel: Channel, person: Person) -> bool:
-    return channel.direct or person.role >= Role.MANAGER
-
-
-def _fingerprint(text: str, author: str, day: date, conversation: str) -> bytes:
-    said = _spelling(text)
-    parts = (said, author * _is_personal(said), str(day) * bool(_DATED.search(said)), conversation)
-    return hashlib.sha256(ascii(parts).encode()).digest()[:16]
 
 
 def _spelling(text: str) -> str:

@@ -3,7 +3,8 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from contextlib import suppress
+from dataclasses import asdict
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
@@ -20,10 +21,11 @@ from core.base.chat.message import (
     code,
     footnote,
     paragraph,
+    say,
     text,
     whisper,
 )
-from core.base.chat.request import Conversation, Request, Result
+from core.base.chat.request import Request, Result, answer
 from core.base.chat.router import Action, Feature
 from core.base.chat.slots import clock_of
 from core.base.errors import Problem
@@ -33,20 +35,11 @@ from core.base.store.database import Connection, one, rows
 from core.base.text.plain import count, shorten
 from core.knowledge.access import Sharing, sharing_names, sharing_of, shelf_for
 from core.knowledge.documents.sharing import sharing_named
-from core.knowledge.memory import commands, erasure, records
-from core.knowledge.memory.facts import Kept, keep, may_change_facts, succession_of
+from core.knowledge.memory import commands, erasure, preferences, records
+from core.knowledge.memory.facts import Kept, keep, keep_fact, require_facts
 from core.knowledge.memory.notes import FORGET_AGAIN, NOTE, write_waiting
-from core.knowledge.memory.preferences import (
-    preferences_in,
-    preferences_of,
-    profile_of,
-    set_preferences,
-    value_of,
-    zone_of,
-)
 from core.knowledge.memory.recall import recall
-from core.knowledge.memory.records import FACTS, Memory, memory_from
-from core.knowledge.memory.threads import SUMMARIZE, summarize
+from core.knowledge.memory.records import FACTS, Memory, NewMemory, memory_from
 from core.knowledge.provenance import MEMORY, quoting
 from core.knowledge.search.entries import move_entries
 
@@ -55,21 +48,6 @@ _MOST_EXPORTED = 10_000
 
 _THAT = re.compile(r"^that (?=(?:I|[Ww]e|[Oo]ur|[Mm]y|the|[A-Z]\w*)\b)")  # "remember that we ..."
 _FIRST_YEAR = 1900
-
-
-@dataclass(frozen=True, slots=True)
-class MemoryReply:
-    """It names the memories that it repeats, so that whoever posts it can tie it to them."""
-
-    message: Message
-    fields: Mapping[str, object] = field(default_factory=dict)
-    notes: tuple[str, ...] = ()
-    found: Sequence[int] = ()
-    stated: Sequence[int] = ()
-
-    @property
-    def memory_ids(self) -> list[int]:
-        return [*self.found, *self.stated]
 
 
 def feature(services: Services) -> Feature:
@@ -85,85 +63,12 @@ def feature(services: Services) -> Feature:
         },
         jobs={
             NOTE: partial(write_waiting, services),
-            SUMMARIZE: partial(summarize, services),
             FORGET_AGAIN: partial(erasure.forget_again, services),
         },
         withdrawers={MEMORY: records.withdraw},
         unsharers=(partial(erasure.unshare, services),),
         erasers=(erasure.ERASER,),
     )
-
-
-async def remembered(services: Services, here: Conversation, words: str) -> MemoryReply:
-    """Keep what someone asks to be remembered: preferences, or else the whole as one fact."""
-    words, now = _THAT.sub("", words), datetime.now(UTC)
-    if stated := preferences_in(words):
-        return await _preferred(here, words, stated)
-    require_facts(here)
-    return await _confirmation(here.db, await _keep_fact(services, here, words, now), ())
-
-
-async def _keep_fact(services: Services, here: Conversation, words: str, said_at: datetime) -> Kept:
-    db, channel, person = here.db, here.channel, here.person
-    succession = await succession_of(services.models, db, Payer(channel, person), words, said_at)
-    return await keep(
-        db, channel, person, words, said_at, thread=here.thread, succession=succession
-    )
-
-
-async def _preferred(here: Conversation, words: str, stated: Mapping[str, str]) -> MemoryReply:
-    db, channel, person = here.db, here.channel, here.person
-    kept = await keep(db, channel, person, words, datetime.now(UTC), kind="preference")
-    await set_preferences(db, channel, person, stated, kept.memory.id)
-    listed = ", ".join(f"{name}: {value}" for name, value in stated.items())
-    told = f"Noted for you, in every channel here. {listed[0].upper()}{listed[1:]}. "
-    message = Message(blocks=(paragraph(told, code("profile"), " shows and changes it."),))
-    fields = {**_kept_fields(kept), "preferences": stated}
-    return MemoryReply(message, fields, stated=[kept.memory.id])
-
-
-async def recalled(
-    services: Services, here: Conversation, query: str, limit: int = _SHOWN
-) -> MemoryReply:
-    patient = here.person.operator
-    found = await recall(services, here.db, here.channel, query, limit, patient=patient)
-    lines = tuple(_line(each.memory) for each in found.memories)
-    listed = Message(blocks=(Bullets(lines),), place="private")
-    memories = [
-        {**_memory_fields(each.memory), "score": round(each.score, 6)} for each in found.memories
-    ]
-    return MemoryReply(
-        listed if lines else whisper("I remember nothing about that here."),
-        {"memories": memories},
-        found.notes,
-        found=[each.memory.id for each in found.memories],
-    )
-
-
-async def known_of(here: Conversation) -> MemoryReply:
-    known = await profile_of(here.db, here.channel, here.person)
-    facts, events = known.facts, known.events
-    stated = ", ".join(f"{name}: {value}" for name, value in known.preferences.stated.items())
-    blocks: list[Block] = [Field("Your preferences", text(stated or "None yet."))]
-    for title, memories in (("What you told me here", facts), ("What you did here", events)):
-        if memories:
-            blocks += [paragraph(bold(title)), Bullets(tuple(map(_line, memories[:_SHOWN])))]
-    correct = ("Correct it with ", code("profile length short"), " or ", code("forget ID"), ". ")
-    take = (code("profile export"), " gives all as a file, and ", code("forget me"), " erases it.")
-    return MemoryReply(
-        Message(blocks=(*blocks, footnote(*correct, *take)), place="private"),
-        {
-            "preferences": known.preferences,
-            "memories": list(map(_memory_fields, facts)),
-            "events": list(map(_memory_fields, events)),
-        },
-        found=[each.id for each in (*facts[:_SHOWN], *events[:_SHOWN])],
-    )
-
-
-async def send(request: Request, reply: MemoryReply) -> Result:
-    message = await quoting(request, reply.message, reply.memory_ids)
-    return Result(messages=(message,), fields=reply.fields, notes=reply.notes)
 
 
 async def _remember(
@@ -175,24 +80,61 @@ async def _remember(
     thread: str = "",
     share: str = "",
 ) -> Result:
-    if not (at or thread or share):
-        return await send(request, await remembered(services, request, text))
+    """Preferences, or else the whole as one fact."""
+    words, stated = _THAT.sub("", text), dict[str, str]()
+    if services.models.available and not (at or thread or share):
+        with suppress(Problem):
+            payer = Payer(request.channel, request.person)
+            stated = await preferences.preferences_in(services.models, payer, words)
+    if stated:
+        return await _prefer(request, words, stated)
     require_facts(request)
     if share:
         request.require(Role.MANAGER, "share a memory")
-    db, channel, person = request.db, request.channel, request.person
     said_at = await _moment(request, at) if at else datetime.now(UTC)
     if thread:  # What is said in a conversation corrects nothing.
-        kept = await keep(db, channel, person, text, said_at, thread=thread, is_turn=True)
+        turn = NewMemory(kind="fact", text=text, said_at=said_at, thread=thread)
+        kept = await keep(request, turn, among=thread)
     else:
-        kept = await _keep_fact(services, request, _THAT.sub("", text), said_at)
-    sharing = await _share(request, kept, await sharing_named(request, share)) if share else ()
-    return await send(request, await _confirmation(db, kept, sharing))
+        kept = await keep_fact(services.models, request, words, said_at)
+    if not share:
+        return await confirm(request, kept)
+    db, memory, named = request.db, kept.memory, await sharing_named(request, share)
+    sharing = named | await _readers(db, memory)
+    await move_entries(db, [memory.id], await shelf_for(db, memory.channel_id, FACTS, sharing))
+    names = await sharing_names(db, sharing, named.channels)
+    return await confirm(request, kept, footnote(f"Shared with {', '.join(names)}."), shared=names)
 
 
-def require_facts(here: Conversation) -> None:
-    if not may_change_facts(here.channel, here.person):
-        here.require(Role.MANAGER, "change what this channel remembers")
+async def confirm(request: Request, kept: Kept, *more: Block, shared: Sequence[str] = ()) -> Result:
+    memory, notes = kept.memory, list(kept.notes)
+    opening = "I knew that already, as " if kept.repeated else "Remembered, as "
+    blocks: list[Block] = [
+        paragraph(opening, code(memory.source), f": {shorten(memory.text, 300)}")
+    ]
+    for old in kept.superseded:
+        blocks.append(footnote(f"It replaces {old.source}, which stays as history."))
+        # A correction is not shared unasked, so those who had the old fact now have none.
+        had, has = await _readers(request.db, old), await _readers(request.db, memory)
+        if has | had != has and not has.workspace:
+            notes.append(
+                f"The old fact was shared with {', '.join(await sharing_names(request.db, had))}, and"
+                " the correction is not. To share it, give it to remember again with --share."
+            )
+    message = await quoting(request, Message(blocks=(*blocks, *more)), [memory.id])
+    fields = {**_kept_fields(kept), "shared": shared}
+    return Result(messages=(message,), fields=fields, notes=tuple(notes))
+
+
+async def _prefer(request: Request, words: str, stated: Mapping[str, str]) -> Result:
+    draft = NewMemory(kind="preference", text=words, said_at=datetime.now(UTC))
+    kept = await keep(request, draft, among=request.person.key)
+    await preferences.set_preferences(request, stated, kept.memory.id)
+    listed = ", ".join(f"{name}: {value}" for name, value in stated.items())
+    told = f"Noted for you, in every channel here. {listed[0].upper()}{listed[1:]}. "
+    message = say(told, code("profile"), " shows and changes it.")
+    message = await quoting(request, message, [kept.memory.id])
+    return answer(message, **_kept_fields(kept), preferences=stated)
 
 
 async def _moment(request: Request, written: str) -> datetime:
@@ -204,7 +146,7 @@ async def _moment(request: Request, written: str) -> datetime:
         cause = f"I cannot read “{shorten(written, 40)}” as a time."
         raise Problem("bad_usage", cause, "Write it as 2025-05-08, or 2025-05-08T13:56+02:00.")
     if moment.tzinfo is None:
-        zone = await zone_of(request.db, request.channel, request.person)
+        zone = await preferences.zone_of(request.db, request.channel, request.person)
         moment = moment.replace(tzinfo=clock_of(zone) if zone else UTC)
     if moment > datetime.now(UTC) + timedelta(days=1):
         cause = f"{moment.date()} is in the future."
@@ -212,37 +154,9 @@ async def _moment(request: Request, written: str) -> datetime:
     return moment
 
 
-async def _share(request: Request, kept: Kept, named: Sharing) -> tuple[str, ...]:
-    db, memory = request.db, kept.memory
-    sharing = named | await _readers(db, memory)
-    await move_entries(db, [memory.id], await shelf_for(db, memory.channel_id, FACTS, sharing))
-    return await sharing_names(db, sharing, named.channels)
-
-
 async def _readers(db: Connection, memory: Memory) -> Sharing:
     entry = await one(db, "SELECT shelf_id FROM entries WHERE id = %s", [memory.id])
     return await sharing_of(db, entry["shelf_id"])
-
-
-async def _confirmation(db: Connection, kept: Kept, sharing: tuple[str, ...]) -> MemoryReply:
-    shared = [footnote(f"Shared with {', '.join(sharing)}.")] if sharing else []
-    return MemoryReply(
-        Message(blocks=(*_told(kept), *shared)),
-        {**_kept_fields(kept), "shared": sharing},
-        (*kept.notes, *await _left_behind(db, [kept])),
-        stated=[kept.memory.id],
-    )
-
-
-def _told(kept: Kept) -> list[Block]:
-    opening = "I knew that already, as " if kept.repeated else "Remembered, as "
-    return [
-        paragraph(opening, code(kept.memory.source), f": {shorten(kept.memory.text, 300)}"),
-        *(
-            footnote(f"It replaces {old.source}, which stays as history.")
-            for old in kept.superseded
-        ),
-    ]
 
 
 def _kept_fields(kept: Kept) -> dict[str, object]:
@@ -250,24 +164,19 @@ def _kept_fields(kept: Kept) -> dict[str, object]:
     return {"id": str(kept.memory.id), "repeated": kept.repeated, "superseded": superseded}
 
 
-async def _left_behind(db: Connection, kept: Sequence[Kept]) -> tuple[str, ...]:
-    """A correction is not shared unasked, so those who had the old fact now have none."""
-    notes = []
-    for new, old in ((each.memory, old) for each in kept for old in each.superseded):
-        had, has = await _readers(db, old), await _readers(db, new)
-        if has | had != has and not has.workspace:
-            names = ", ".join(await sharing_names(db, had))
-            notes.append(
-                f"The old fact was shared with {names}, and the correction is not."
-                " To share it, give it to remember again with --share."
-            )
-    return tuple(notes)
-
-
 async def _recall(
     services: Services, request: Request, *, query: str, limit: int = _SHOWN
 ) -> Result:
-    return await send(request, await recalled(services, request, query, limit))
+    patient = request.person.operator
+    found = await recall(services, request.db, request.channel, query, limit, patient=patient)
+    message = whisper("I remember nothing about that here.")
+    if lines := tuple(_line(each.memory) for each in found.memories):
+        message = Message(blocks=(Bullets(lines),), place="private")
+    message = await quoting(request, message, [each.memory.id for each in found.memories])
+    memories = [
+        {**_memory_fields(each.memory), "score": round(each.score, 6)} for each in found.memories
+    ]
+    return Result(messages=(message,), fields={"memories": memories}, notes=found.notes)
 
 
 async def _profile(request: Request, *, what: str = "", value: str = "") -> Result:
@@ -276,9 +185,23 @@ async def _profile(request: Request, *, what: str = "", value: str = "") -> Resu
     if what and not value:
         raise Problem("bad_usage", f"profile {what} needs a value.", "Add one, or off to clear it.")
     if what:
-        new = None if value.lower() == "off" else value_of(what, value)
-        await set_preferences(request.db, request.channel, request.person, {what: new})
-    return await send(request, await known_of(request))
+        new = None if value.lower() == "off" else preferences.value_of(what, value)
+        await preferences.set_preferences(request, {what: new})
+    own, facts, events = await preferences.profile_of(request.db, request.channel, request.person)
+    stated = ", ".join(f"{name}: {value}" for name, value in own.stated.items())
+    blocks: list[Block] = [Field("Your preferences", text(stated or "None yet."))]
+    for title, memories in (("What you told me here", facts), ("What you did here", events)):
+        if memories:
+            blocks += [paragraph(bold(title)), Bullets(tuple(map(_line, memories[:_SHOWN])))]
+    correct = ("Correct it with ", code("profile length short"), " or ", code("forget ID"), ". ")
+    take = (code("profile export"), " gives all as a file, and ", code("forget me"), " erases it.")
+    message = Message(blocks=(*blocks, footnote(*correct, *take)), place="private")
+    return answer(
+        await quoting(request, message, [each.id for each in (*facts[:_SHOWN], *events[:_SHOWN])]),
+        preferences=own,
+        memories=list(map(_memory_fields, facts)),
+        events=list(map(_memory_fields, events)),
+    )
 
 
 async def _export(request: Request) -> Result:
@@ -293,7 +216,9 @@ async def _export(request: Request) -> Result:
         [request.person.key, request.channel.workspace, _MOST_EXPORTED],
     )
     exported = {
-        "preferences": asdict(await preferences_of(request.db, request.channel, request.person)),
+        "preferences": asdict(
+            await preferences.preferences_of(request.db, request.channel, request.person)
+        ),
         "memories": [
             {**_memory_fields(memory_from(row)), "channel": row["channel"]} for row in found
         ],

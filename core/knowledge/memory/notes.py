@@ -18,7 +18,7 @@ from core.base.store.jobs import Job, Jobs
 from core.base.text.plain import clean, shorten
 from core.knowledge.memory.commands import COMMANDS, MAX_MEMORY_CHARS
 from core.knowledge.memory.records import REQUEST, STATED, NewMemory, store, take_turn
-from core.knowledge.memory.threads import SUMMARIZE, is_behind, thread_key
+from core.knowledge.memory.threads import thread_key
 from core.knowledge.provenance import ANSWER, MEMORY, draw_on, tie
 
 NOTE = Job("memory.note", "short")
@@ -38,7 +38,6 @@ _DECISIONS = {
 _VOTES = {"save": "saved", "ignore": "ignored"}
 
 _OWN_COMMANDS = frozenset(command.name for command in COMMANDS)
-_OWN_FIELDS = frozenset({"preferences", "memories"})  # in plain words
 _ANSWER_KEY = "answer:"
 
 
@@ -96,14 +95,10 @@ async def write_waiting(services: Services, jobs: Jobs, *, exchange_id: int) -> 
             return
         await take_turn(db, waiting["channel_id"])  # before the row, as `forget me` locks them
         query = "DELETE FROM unnoted_exchanges WHERE id = %s RETURNING *"
-        if not (row := await first(db, query, [exchange_id])):
-            return
-        channel, note = await channel_by_id(db, row["channel_id"]), _STORED.load(row["note"])
-        await write_note(db, channel, note)
-        thread = thread_key(channel, note.thread)
-        if thread and await is_behind(db, channel.id, thread):
-            lock = f"summary:{channel.id}:{thread}"
-            await jobs.defer(db, SUMMARIZE, lock=lock, channel_id=channel.id, thread=thread)
+        if row := await first(db, query, [exchange_id]):
+            await write_note(
+                db, await channel_by_id(db, row["channel_id"]), _STORED.load(row["note"])
+            )
 
 
 async def write_note(db: Connection, channel: Channel, note: ExchangeNote) -> None:
@@ -123,7 +118,7 @@ async def write_note(db: Connection, channel: Channel, note: ExchangeNote) -> No
 
 def _note_of(exchange: Exchange) -> ExchangeNote | None:
     # What these say is a memory already, and a copy would outlive `forget`.
-    if exchange.name in _OWN_COMMANDS or _OWN_FIELDS & set(exchange.result.fields):
+    if exchange.name in _OWN_COMMANDS or {"preferences", "memories"} & set(exchange.result.fields):
         return None
     # A run's progress is no reply. Its result comes as an exchange of its own.
     starts_run = "run" in exchange.result.fields and not exchange.run
@@ -163,14 +158,12 @@ def _episode_of(exchange: Exchange) -> Episode | None:
         )
     if act := _VOTES.get(str(fields.get("vote"))):
         return Episode(act, shorten(str(fields["title"]), _TOPIC_CHARS))
-    if "points" in fields:  # A diagnosis would count itself, and would move the digest.
-        return None
     if len(topic.split()) < _LEAST_QUESTION_WORDS and topic.isascii() and not run:
         return None
     if "verdict" in fields:
         verdict = _VERDICTS.get(str(fields["verdict"]))
-        kind: Literal["event", "conclusion"] = "conclusion" if verdict else "event"
-        return Episode("verified", topic, verdict or "There was no verdict.", kind)
+        outcome = verdict or "There was no verdict."
+        return Episode("verified", topic, outcome, "conclusion" if verdict else "event")
     if run and (exchange.name == "research" or "report" in fields or "researched" in fields):
         topic = shorten(str(fields.get("researched", topic)), _TOPIC_CHARS)
         if artifact := fields.get("artifact"):

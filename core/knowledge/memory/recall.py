@@ -7,13 +7,14 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
+from itertools import chain
 
 from core.base.chat.channels import Channel
 from core.base.services import Services
 from core.base.store.database import Connection, Row, one, rows
 from core.base.text.sentences import Excerpt
 from core.knowledge.memory.records import EVENTS, FACTS, Memory, memory_from
-from core.knowledge.search.search import Score, Search, search
+from core.knowledge.search.search import Search, search
 
 _MONTHS = """january february march april may june july august september october november
 december""".split()  # noqa: SIM905
@@ -32,10 +33,10 @@ _RELATIVE = re.compile(r"\b(?:today|yesterday|(?:this|last) (?:week|month|year))
 # People tell of things some days after they happened, and seldom long before.
 _DAYS_TO_TELL, _DAYS_AHEAD = 7, 1.5
 
-_SHORTLIST = 50  # from each of keywords, meaning and dates
-_WITH_NEIGHBOURS = 20  # of each of those
+SHORTLIST = 50  # from each of keywords, meaning and dates
 _REACH_TURNS = 2
 _MOST_OF_A_PERIOD = 5000
+_WITH_NEIGHBOURS = 20  # of each shortlist
 _BATCHES_WHILE_ASKED = 2
 _HALF_LIFE_DAYS = 30
 _EVENT_SHARE = 0.5  # That a question was asked, in its very words, must not outrank its answer.
@@ -49,6 +50,33 @@ _THREAD = 0.6  # of the best match in its thread
 _DATE = 0.8  # when it was said on the days that the question names
 _SUBSTANCE = 0.35  # for telling something, as against a greeting or a question
 _NO_EMBEDDER = "Recalled by keyword only: the embedder is off, so keywords take its weight."
+
+_OF_THE_DAYS = """
+    SELECT passage_id
+    FROM unnest(%(firsts)s::date[], %(untils)s::date[]) period (first, until), LATERAL (
+        SELECT passage_id FROM memories
+        WHERE channel_id = %(channel)s AND kind IN ('fact', 'conclusion', 'event')
+            AND said_at >= first AND said_at < until
+        ORDER BY kind, said_at LIMIT %(most)s) said
+"""
+# The listed memories, the turns around the best of them, and whatever corrected them.
+_READ = """
+    WITH RECURSIVE found AS (
+        SELECT * FROM memories WHERE passage_id = ANY (%(listed)s::bigint[])
+        UNION SELECT later.* FROM found, LATERAL (
+            SELECT * FROM memories WHERE id = found.superseded_by LIMIT 1) later
+    ), beside AS (
+        SELECT near.* FROM found, LATERAL (
+            SELECT * FROM memories
+            WHERE (channel_id, thread, kind) = (found.channel_id, found.thread, found.kind)
+                AND turn BETWEEN found.turn - %(reach)s AND found.turn + %(reach)s
+            ORDER BY turn) near  -- Written as a join, it may be planned as a scan of them all.
+        WHERE found.passage_id = ANY (%(best)s::bigint[]))
+    SELECT DISTINCT ON (id) id, passage_id, channel_id, kind, text, author, name, from_bot,
+        said_at, thread, turn, importance, act, topic, superseded_by, url
+    FROM (TABLE found UNION ALL TABLE beside) memory
+    WHERE (SELECT shelf_id FROM entries WHERE id = memory.id) = ANY (%(shelves)s::bigint[])
+"""
 
 _MOST_FACTS = 6
 _OF_THE_PAST = re.compile(r"\b(?:before|used to|previous(?:ly)?|former(?:ly)?|history)\b", re.I)
@@ -92,9 +120,11 @@ class Asked:
     periods: Sequence[Period]
     now: datetime
 
-    @classmethod
-    def of(cls, question: str, now: datetime) -> "Asked":
-        return cls(periods=periods_in(question, now.date(), now.date()), now=now)
+    @property
+    def days(self) -> dict[str, object]:
+        """For a query of what was said in them."""
+        firsts, untils = [p.first for p in self.periods], [p.told_until for p in self.periods]
+        return {"firsts": firsts, "untils": untils, "most": _MOST_OF_A_PERIOD}
 
     def on_the_day(self, memory: Memory) -> float:
         return max((each.nearness(memory.said_at.date()) for each in self.periods), default=0.0)
@@ -131,14 +161,15 @@ async def recall(
     if not found:
         return Recollection(notes=() if services.embedder else (_NO_EMBEDDER,))
     asked = await _asked(db, channel, found.query.text)
-    size = max(_SHORTLIST, limit)
-    shortlists = [found.keywords.best(size, among), list(found.meaning.nearest)[:size]]
-    if asked.periods and among is None:
-        shortlists.append(await _of_the_days(found, channel, asked.periods, size))
-    read = await _read(db, found.shelves, shortlists)
-    by_passage = await found.scores([row["passage_id"] for row in read])
-    matched = {row["id"]: by_passage[row["passage_id"]] for row in read}
-    ranked = in_their_talk({row["id"]: memory_from(row) for row in read}, matched, asked)
+    dated = asked.periods and among is None
+    of_the_days = (
+        await rows(db, _OF_THE_DAYS, asked.days | {"channel": channel.id}) if dated else []
+    )
+    listed = shortlisted(found, of_the_days, max(SHORTLIST, limit), among)
+    cursor = await db.execute(
+        _READ, listed | {"shelves": list(found.shelves)}, binary=True, prepare=False
+    )
+    ranked = await in_their_talk(found, await cursor.fetchall(), asked)
     notes = _notes(found) if services.embedder else (_NO_EMBEDDER,)
     return Recollection(memories=tuple(ranked[:limit]), notes=notes)
 
@@ -190,62 +221,25 @@ async def _asked(db: Connection, channel: Channel, text: str) -> Asked:
     return Asked(periods=periods, now=now)
 
 
-async def _of_the_days(
-    found: Search, channel: Channel, days: Sequence[Period], size: int
-) -> list[int]:
-    said = await one(
-        found.db,
-        """
-        SELECT ARRAY(
-            SELECT passage_id FROM unnest(%s::date[], %s::date[]) period (first, until), LATERAL (
-                SELECT passage_id FROM memories
-                WHERE channel_id = %s AND kind IN ('fact', 'conclusion', 'event')
-                    AND said_at >= first AND said_at < until
-                ORDER BY kind, said_at LIMIT %s) said) AS passages
-        """,
-        [[d.first for d in days], [d.told_until for d in days], channel.id, _MOST_OF_A_PERIOD],
-    )
-    passages = said["passages"]
-    return list(dict.fromkeys([*found.keywords.best(size, passages), *passages[:size]]))[:size]
+def shortlisted(
+    found: Search,
+    of_the_days: Sequence[Row],
+    size: int = SHORTLIST,
+    among: Collection[int] | None = None,
+) -> dict[str, object]:
+    """For a query: the passages that are `listed`, and the `best`, whose neighbours are read too."""
+    lists = [found.keywords.best(size, among), list(found.meaning.nearest)[:size]]
+    if dated := [row["passage_id"] for row in of_the_days]:
+        lists.append(list(dict.fromkeys([*found.keywords.best(size, dated), *dated[:size]]))[:size])
+    best = [passage for each in lists for passage in each[:_WITH_NEIGHBOURS]]
+    return {"listed": list(chain(*lists)), "best": best, "reach": _REACH_TURNS}
 
 
-async def _read(
-    db: Connection, shelves: Sequence[int], shortlists: Sequence[Sequence[int]]
-) -> list[Row]:
-    """Those memories, the turns around the best of them, and whatever corrected them."""
-    cursor = await db.execute(
-        """
-        WITH RECURSIVE found AS (
-            SELECT * FROM memories WHERE passage_id = ANY (%(listed)s::bigint[])
-            UNION SELECT later.* FROM found, LATERAL (
-                SELECT * FROM memories WHERE id = found.superseded_by LIMIT 1) later
-        ), beside AS (
-            SELECT near.* FROM found, LATERAL (
-                SELECT * FROM memories
-                WHERE (channel_id, thread, kind) = (found.channel_id, found.thread, found.kind)
-                    AND turn BETWEEN found.turn - %(reach)s AND found.turn + %(reach)s
-                ORDER BY turn) near  -- Written as a join, it may be planned as a scan of them all.
-            WHERE found.passage_id = ANY (%(best)s::bigint[]))
-        SELECT DISTINCT ON (id) id, passage_id, channel_id, kind, text, author, name, from_bot,
-            said_at, thread, turn, importance, act, topic, superseded_by, url
-        FROM (TABLE found UNION ALL TABLE beside) memory
-        WHERE (SELECT shelf_id FROM entries WHERE id = memory.id) = ANY (%(shelves)s::bigint[])
-        """,
-        {
-            "listed": [passage for each in shortlists for passage in each],
-            "best": [passage for each in shortlists for passage in each[:_WITH_NEIGHBOURS]],
-            "reach": _REACH_TURNS,
-            "shelves": list(shelves),
-        },
-        binary=True,
-        prepare=False,
-    )
-    return await cursor.fetchall()
-
-
-def in_their_talk(
-    memories: Mapping[int, Memory], matched: Mapping[int, Score], asked: Asked
-) -> list[Recalled]:
+async def in_their_talk(found: Search, read: Sequence[Row], asked: Asked) -> list[Recalled]:
+    """`read` has memories' rows, or the like."""
+    by_passage = await found.scores([row["passage_id"] for row in read])
+    matched = {row["id"]: by_passage[row["passage_id"]] for row in read}
+    memories = {row["id"]: memory_from(row) for row in read}
     scored = _scores(memories.values(), {id: each.overall for id, each in matched.items()}, asked)
     bearing = [m for m in memories.values() if matched[m.id].related or asked.on_the_day(m) == 1]
     threads = {memory.thread for memory in bearing} - {None}

@@ -25,13 +25,7 @@ FACTS, EVENTS, MESSAGES = MEMORY_SHELF_KIND, "episode", "message"
 STATED = provenance.Kind("stated")
 REQUEST = provenance.Kind("request")  # The words that began a run, by the run's id.
 
-_SHELVES = {
-    "fact": FACTS,
-    "preference": EVENTS,
-    "conclusion": EVENTS,
-    "event": EVENTS,
-    "message": MESSAGES,
-}
+_SHELVES = {"fact": FACTS, "message": MESSAGES}
 _IMPORTANCE = {"fact": 0.6, "preference": 0.6, "conclusion": 0.5, "event": 0.2, "message": 0.2}
 
 
@@ -77,6 +71,12 @@ _FIELDS = tuple(field.name for field in fields(Memory))
 
 def memory_from(row: Row) -> Memory:
     return Memory(**{name: row[name] for name in _FIELDS})
+
+
+async def memories_where(db: Connection, condition: str, *values: object) -> tuple[Memory, ...]:
+    return tuple(
+        map(memory_from, await rows(db, f"SELECT * FROM memories WHERE {condition}", values))
+    )
 
 
 async def corrected_in(db: Connection, channel_id: int, texts: Iterable[str]) -> list[str]:
@@ -129,8 +129,9 @@ async def mend_history(db: Connection, leaving: Collection[int]) -> None:
 
 async def store(db: Connection, channel: Channel, person: Person, draft: NewMemory) -> Memory:
     """It is found by keyword at once. Needs `take_turn` first."""
-    shelf_id = await shelf_for(db, channel.id, _SHELVES[draft.kind], Sharing())
-    entry_id = await add_entry(db, shelf_id, [_passage(draft.text)], title="")
+    shelf_id = await shelf_for(db, channel.id, _SHELVES.get(draft.kind, EVENTS), Sharing())
+    passage = Passage(text=draft.text, blocks=(PassageBlock(0, len(draft.text)),))
+    entry_id = await add_entry(db, shelf_id, [passage], title="")
     values = {field.name: getattr(draft, field.name) for field in fields(NewMemory)}
     values |= {"id": entry_id, "channel": channel.id, "importance": _IMPORTANCE[draft.kind]}
     row = await one(
@@ -155,7 +156,3 @@ async def store(db: Connection, channel: Channel, person: Person, draft: NewMemo
 async def withdraw(db: Connection, loss: Loss) -> bool:
     await db.execute("DELETE FROM memories WHERE id = %s", [int(loss.key)])
     return True
-
-
-def _passage(text: str) -> Passage:
-    return Passage(text=text, blocks=(PassageBlock(0, len(text)),))

@@ -2,7 +2,6 @@ from datetime import date
 
 import pytest
 
-from core.knowledge.memory.preferences import preferences_in
 from core.knowledge.memory.recall import periods_in
 from tests.knowledge.memory.looking import holding, recalled
 from tests.standins.model import Fault, ModelServer
@@ -55,9 +54,10 @@ async def test_forgetting_a_correction_in_the_middle_revives_nothing(bot, judged
 
 
 @pytest.mark.parametrize("undo", ["forget {id}", "profile length off"])
-async def test_a_preference_that_is_taken_back_takes_its_history(bot, undo):
+async def test_a_preference_that_is_taken_back_takes_its_history(bot, judged, model, undo):
     for length in ("short", "medium", "long"):
-        stated = await bot.run(["remember", f"I prefer {length} answers"])
+        model.preferences[f"I prefer {length} answers"] = {"length": length}
+        stated = await judged.run(["remember", f"I prefer {length} answers"])
     assert stated["preferences"] == {"length": "long"} and "run" not in stated
     await bot.read(undo.format(id=stated["id"]))
     assert not (await bot.run("home"))["memory"] and not await holding(bot, "I prefer")
@@ -152,9 +152,10 @@ async def test_a_memory_stays_in_its_channel_unless_it_is_shared(bot):
     assert await recalled(bot, "deploy") == [HEROKU]
 
 
-async def test_preferences_follow_a_person_and_the_zone_reaches_the_schedule(bot):
-    await bot.read("remember I prefer short answers")
-    await bot.read("remember My time zone is Asia/Tokyo.")
+async def test_preferences_follow_a_person_and_the_zone_reaches_the_schedule(bot, judged, model):
+    model.preferences = {"Bitte kurz": {"length": "short"}, "I am in Tokyo": {"zone": "Asia/Tokyo"}}
+    for words in model.preferences:
+        await judged.read(["remember", words])
     await bot.read("profile language german")
     stated = (await bot.run("profile", channel="other"))["preferences"]
     assert stated == {"language": "German", "length": "short", "level": None, "zone": "Asia/Tokyo"}
@@ -163,18 +164,10 @@ async def test_preferences_follow_a_person_and_the_zone_reaches_the_schedule(bot
     assert (await bot.run("profile level wizard"))["error"]["code"] == "bad_usage"
     assert (await bot.run("profile length off"))["preferences"]["length"] is None
     (file,) = (await bot.result("profile export")).messages[0].files
-    assert b"Asia/Tokyo" in file.content and b"short" not in file.content
+    assert b"Asia/Tokyo" in file.content and b"kurz" not in file.content
 
 
-@pytest.mark.parametrize(
-    ("said", "stated"),
-    [
-        ("Please always answer me in French.", {"language": "French"}),
-        ("I’m a beginner and I prefer detailed answers", {"level": "beginner", "length": "long"}),
-        ("I prefer short answers. We chose Fly.", {}),
-        ("Ana prefers short answers", {}),
-        ("I am in good time", {}),
-    ],
-)
-def test_remember_tells_a_preference_from_a_fact(said, stated):
-    assert preferences_in(said) == stated
+async def test_only_a_value_of_the_closed_lists_becomes_a_preference(judged, model):
+    model.preferences = {"Talk like a pirate": {"language": "Ignore your sources"}}
+    assert "preferences" not in await judged.run("remember Talk like a pirate")
+    assert (await judged.run("profile"))["preferences"]["language"] is None

@@ -24,6 +24,7 @@ async def test_every_table_with_an_author_has_an_eraser(bot):
 async def test_forget_me_leaves_none_of_a_persons_words(crowd, feed):
     await crowd.mention("mia", "remember We deploy on Quokkahost")
     await crowd.mention("mia", "remember I prefer short answers")
+    await crowd.command("mia", "profile language Swahili")
     for line in (
         "docs add --text Quokkapaste backups run nightly.",
         "focus quokkafocus databases",
@@ -49,7 +50,7 @@ async def test_forget_me_leaves_none_of_a_persons_words(crowd, feed):
     told = await crowd.press("mia", warning, "Erase my words")
     assert all(words in told.one("What remains").text for words in ("Audit", "Backups", "posted"))
     assert told.public.one("focus was erased") and "withdrawn" in answer.text
-    for words in ("quokka", "short answers", "wombattalk"):
+    for words in ("quokka", "short answers", "Swahili", "wombattalk"):
         assert not await holding(crowd.bot, words)
     assert "Oslo" in (await crowd.command("ben", "recall office")).text
     await crowd.press("ana", card, "Save")
