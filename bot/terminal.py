@@ -16,6 +16,7 @@ from core.base.chat.delivery import Sender
 from core.base.chat.events import Event
 from core.base.chat.inbox import Inbox
 from core.base.chat.message import Form
+from core.base.chat.outbox import form_of
 from core.base.errors import Problem
 from core.base.store.jobs import InlineJobs
 
@@ -24,25 +25,23 @@ class TerminalChat:
     def __init__(self, bot: Bot, platform: TerminalPlatform, channel: Channel) -> None:
         self._bot = bot
         self._channel = channel
-        self._handlers = bot.handlers({LOCAL: platform})
+        self._handlers = bot.handlers({})
         self.sender = Sender(bot.database, {LOCAL: platform}, channel.id)
 
     async def submit(self, event: Event) -> None:
         jobs = InlineJobs(self._handlers)
-        await self._inbox(jobs).receive(event)
+        await Inbox(self._bot.database, self._bot.router, jobs, workspaces=()).receive(event)
         await jobs.finish()
         await self.sender.drained()
 
     async def form_of(self, button: str) -> Form | None:
-        return await self._inbox(InlineJobs({})).form_of(LOCAL, LOCAL, self._channel.key, button)
+        async with self._bot.database.connection() as db:
+            return await form_of(db, self._channel.key, button)
 
     async def tick(self) -> None:
         jobs = InlineJobs(self._handlers)
         await sweep(self._bot, jobs, self._channel)
         await jobs.finish()
-
-    def _inbox(self, jobs: InlineJobs) -> Inbox:
-        return Inbox(self._bot.database, self._bot.router, jobs, workspaces=())
 
 
 @asynccontextmanager

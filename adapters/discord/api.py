@@ -18,7 +18,15 @@ from discord.http import HTTPClient, Route
 from adapters.web.transport import proxy_for
 from core.base.chat.hold import require_hold
 from core.base.chat.message import File
-from core.base.chat.platform import PATIENCE_SECONDS, NotSent, TooLong, Undeliverable, retried
+from core.base.chat.platform import (
+    PATIENCE_SECONDS,
+    NotSent,
+    TooLong,
+    Unanswered,
+    Undeliverable,
+    before_posting,
+    retried,
+)
 from core.base.chat.transcript import MISSING_INTENT
 from core.base.errors import Problem, Throttled
 
@@ -40,21 +48,8 @@ _CONTENT_FLAGS = 1 << 18 | 1 << 19  # The portal's switch, for verified apps and
 Json = dict[str, Any]
 
 
-class Unanswered(Exception):
-    """The call may or may not have had its effect."""
-
-
-@contextmanager
-def before_posting() -> Iterator[None]:
-    """For calls that post nothing, so that a lost answer leaves no message in doubt."""
-    try:
-        yield
-    except Unanswered as error:
-        raise NotSent(str(error)) from error
-
-
 class Api:
-    """Raises Refused, Throttled, NotSent or Unanswered, and needs no gateway connection."""
+    """Raises Refused, Throttled or Unanswered, and needs no gateway connection."""
 
     def __init__(self, token: str, url: str | None = None, *, message_content: bool = True) -> None:
         self._wants_content = message_content
@@ -128,7 +123,7 @@ class Api:
         except discord.RateLimited as error:
             raise _throttled(error.retry_after) from error
         except (TimeoutError, aiohttp.ClientError) as error:
-            raise Unanswered(f"Discord's answer did not arrive ({type(error).__name__}).") from None
+            raise Unanswered("Discord", type(error).__name__) from None
 
     async def _client(self) -> HTTPClient:
         if self._http:
@@ -138,7 +133,7 @@ class Api:
                 self._http = self._http or await self._log_in()
                 return self._http
         except (TimeoutError, aiohttp.ClientError, Unanswered) as error:
-            raise NotSent("Discord did not answer.") from error
+            raise NotSent("Discord", "the bot could not log in") from error
 
     async def _log_in(self) -> HTTPClient:
         # discord.py sleeps through a 429, and posts again after a 500 or a reset. These hooks see
@@ -169,9 +164,11 @@ class Api:
             return
         body = await _error_body(response)
         if response.status >= 500:
-            raise Unanswered(f"Discord answered with status {response.status}.")
+            raise Unanswered("Discord", f"HTTP {response.status}")
         if response.status != 429:
-            raise Refused(response.status, body)
+            invalid = body.get("code") == Code.INVALID_BODY
+            oversized = invalid and _OVERSIZED.search(json.dumps(body.get("errors")))
+            raise (_Oversized if oversized else Refused)(response.status, body)
         wait = float(body.get("retry_after") or response.headers.get("Retry-After") or 5)
         if body.get("global") or not body:  # With no JSON it is Cloudflare, barring our address.
             self._quiet_until = time.monotonic() + wait
@@ -180,9 +177,9 @@ class Api:
 
 async def _on_failure(_: object, __: object, failure: aiohttp.TraceRequestExceptionParams) -> None:
     if isinstance(failure.exception, aiohttp.ClientConnectorError):
-        raise NotSent("No connection to Discord could be made.") from failure.exception
+        raise NotSent("Discord", "no connection could be made") from failure.exception
     if isinstance(failure.exception, OSError):
-        raise Unanswered("The connection to Discord broke.") from failure.exception
+        raise Unanswered("Discord", "the connection broke") from failure.exception
 
 
 async def _error_body(response: aiohttp.ClientResponse) -> Json:
@@ -233,14 +230,20 @@ class Code(IntEnum):
     THREAD_LOCKED = 160005
 
 
-class Refused(Exception):
+class Refused(Undeliverable):
     """Discord answered with a status from 400 to 499, so the call had no effect."""
 
     def __init__(self, status: int, body: Mapping[str, Any]) -> None:
-        self.status = status
-        self.code: int = body.get("code", 0)
-        self.details = json.dumps(body.get("errors", {}))
-        super().__init__(f"{status}, code {self.code}: {body.get('message', '')} {self.details}")
+        self.status, self.body = status, body
+        code = body.get("code", 0)
+        unforeseen = f"Discord refused the request (status {status}, code {code})."
+        worded = _WORDING.get(Code.FILE_TOO_LARGE if status == 413 else code)
+        worded = (bad_token().cause, bad_token().remedy) if status == 401 else worded
+        super().__init__(*worded or (unforeseen, "Tell whoever runs the bot."), reason=code)
+
+
+class _Oversized(Refused, TooLong):
+    pass
 
 
 def bad_token() -> Problem:
@@ -284,31 +287,10 @@ _OUT_OF_REACH = (Code.UNKNOWN_CHANNEL, Code.UNKNOWN_SERVER, Code.NO_ACCESS)
 
 
 @contextmanager
-def explained(*, about_channel: bool) -> Iterator[None]:
-    """Turn a refusal into the core's terms. One about a thread or a DM closes no channel."""
+def about_channel(whole: bool = True) -> Iterator[None]:
+    """A refusal may close the channel, unless it is about a thread or a DM and not the `whole`."""
     try:
         yield
     except Refused as refusal:
-        if refusal.code == Code.INVALID_BODY and _OVERSIZED.search(refusal.details):
-            raise TooLong(str(refusal)) from refusal
-        closed = about_channel and refusal.code in _OUT_OF_REACH
-        raise Undeliverable(*_wording(refusal), channel_closed=closed) from refusal
-
-
-@contextmanager
-def ignoring(*codes: Code) -> Iterator[None]:
-    try:
-        yield
-    except Refused as refusal:
-        if refusal.code not in codes:
-            raise
-
-
-def _wording(refusal: Refused) -> tuple[str, str]:
-    if refusal.status == 401:
-        return bad_token().cause, bad_token().remedy
-    unforeseen = (
-        f"Discord refused the request (status {refusal.status}, code {refusal.code}).",
-        "Tell whoever runs the bot.",
-    )
-    return _WORDING.get(Code.FILE_TOO_LARGE if refusal.status == 413 else refusal.code, unforeseen)
+        refusal.channel_closed = whole and refusal.reason in _OUT_OF_REACH
+        raise

@@ -1,16 +1,16 @@
 """What Discord says about people and channels, asked over REST."""
 
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
 from functools import reduce
 from operator import or_
+from typing import Any
 
 from discord import ChannelType, Permissions
 
-from adapters.discord.api import Api, Code, Json, Refused, Unanswered, explained, ignoring
+from adapters.discord.api import Api, Code, Json, Refused, about_channel
 from adapters.discord.messages import CHANNEL, MESSAGE
 from core.base.chat.events import Profile, Role, Room
-from core.base.chat.platform import Group, NotSent, Roster, Undeliverable
+from core.base.chat.platform import Group, Roster, Undeliverable, ignoring
 from core.base.chat.transcript import HIDDEN_PAST
 from core.base.errors import Problem
 from core.base.text.plain import shorten
@@ -20,67 +20,86 @@ MEMBER = "/guilds/{guild_id}/members/{user_id}"
 _MANY = 100
 
 
-async def profile(api: Api, server_id: str, user: str) -> Profile:
-    if not user.isdigit():  # INSIGHTGAP_ADMINS may name people of Slack too.
-        raise _no_member()
-    with asking():
-        try:
-            member = await api.get(MEMBER, guild_id=server_id, user_id=user)
-        except Refused as refusal:
-            if refusal.code not in (Code.UNKNOWN_MEMBER, Code.UNKNOWN_USER):
-                raise
-            raise _no_member() from refusal
-        server = await api.get(SERVER, guild_id=server_id)
-    name = member.get("nick") or member["user"].get("global_name") or member["user"]["username"]
-    return Profile(name=name, role=role_of(_in_server(server, member)))
+class Directory:
+    def __init__(self, api: Api) -> None:
+        self.api = api
+
+    async def profile(self, workspace: str, user: str) -> Profile:
+        if user.isdigit():  # INSIGHTGAP_ADMINS may name people of Slack too.
+            with ignoring(Code.UNKNOWN_MEMBER, Code.UNKNOWN_USER):
+                member = await self._member(workspace, user)
+                granted = _in_server(await self.api.get(SERVER, guild_id=workspace), member)
+                name = member.get("nick") or name_of(member["user"])
+                return Profile(name=name, role=role_of(granted))
+        raise Problem("not_found", "That person is not in this server.", "Pick one of its members.")
+
+    async def room(self, workspace: str, channel: str) -> Room:
+        with about_channel():
+            found = await self.api.get(CHANNEL, channel_id=channel)
+            if found["type"] == ChannelType.private.value:
+                return Room(direct=True)
+            if found.get("guild_id") != workspace:
+                raise Undeliverable(
+                    "That channel is not in this server.", "Check both ids.", channel_closed=True
+                )
+            private = await _checked_privacy(self.api, found)
+        return Room(name=found["name"], open_to_all=True, private=private)
+
+    async def members(self, workspace: str, channel: str) -> None:
+        return None
+
+    async def has_guests(self, channel: str) -> bool:
+        return False
+
+    async def group(self, workspace: str, written: str) -> Group:
+        server = await self.api.get(SERVER, guild_id=workspace)
+        roles = [role for role in server["roles"] if role["id"] != workspace]  # without @everyone
+        found = [role for role in roles if written.lower() in (role["id"], role["name"].lower())]
+        if len(found) != 1:
+            cause = f"“{shorten(written, 40)}” names no one person or role of this server."
+            raise Problem("not_found", cause, "Pick them from the list that opens when you type @.")
+        (role,) = found
+        silent = f"To have @{role['name']} notified, turn on “Allow anyone to @mention this role”."
+        return Group(role["id"], role["name"], None if role.get("mentionable") else silent)
+
+    async def in_group(self, workspace: str, user: str, group: str) -> bool:
+        return group in (await self._member(workspace, user))["roles"]
+
+    async def others(self, workspace: str, user: str, group: str | None) -> Roster:
+        """Listing a role's members takes a privileged intent. Counting them does not."""
+        held = (await self._member(workspace, user))["roles"]
+        server = await self.api.get(SERVER, guild_id=workspace)
+        ids = [group] if group else [role["id"] for role in server["roles"] if _manages(role)]
+        counts = (
+            await self.api.get(SERVER + "/roles/member-counts", guild_id=workspace) if ids else {}
+        )
+        counts[workspace] = _MANY  # @everyone is not counted.
+        unnamed = sum(max(0, counts.get(each, 0) - (each in held)) for each in ids)
+        owner = server["owner_id"]
+        return Roster(() if group or owner == user else (owner,), unnamed)
+
+    async def has_file(self, ref: str, places: Collection[str]) -> bool:
+        """A file goes by the id of its message."""
+        for place in places:
+            with ignoring(Code.UNKNOWN_MESSAGE, Code.UNKNOWN_CHANNEL):
+                await self.api.get(MESSAGE, channel_id=place, message_id=ref)
+                return True
+        return False
+
+    async def channels_of(self, workspace: str, user: str, among: Collection[str]) -> set[str]:
+        server = await self.api.get(SERVER, guild_id=workspace)
+        member = await self._member(workspace, user)
+        listed = await self.api.get(SERVER + "/channels", guild_id=workspace)
+        seen = {one["id"] for one in listed if in_channel(server, one, member).view_channel}
+        unlisted = set(among).difference(one["id"] for one in listed)
+        return seen | {id for id in unlisted if await _is_in_unlisted(self.api, id, user, seen)}
+
+    async def _member(self, workspace: str, user: str) -> Any:
+        return await self.api.get(MEMBER, guild_id=workspace, user_id=user)
 
 
-def _no_member() -> Problem:
-    return Problem("not_found", "That person is not in this server.", "Pick one of its members.")
-
-
-async def room(api: Api, server_id: str, channel_id: str) -> Room:
-    with asking(about_channel=True):
-        channel = await api.get(CHANNEL, channel_id=channel_id)
-        if channel["type"] == ChannelType.private.value:
-            return Room(direct=True)
-        if channel.get("guild_id") != server_id:
-            raise Undeliverable(
-                "That channel is not in this server.", "Check both ids.", channel_closed=True
-            )
-        private = await _checked_privacy(api, channel)
-    return Room(name=channel["name"], open_to_all=True, private=private)
-
-
-async def group(api: Api, server_id: str, written: str) -> Group:
-    with asking():
-        server = await api.get(SERVER, guild_id=server_id)
-    roles = [role for role in server["roles"] if role["id"] != server_id]  # without @everyone
-    found = [role for role in roles if written.lower() in (role["id"], role["name"].lower())]
-    if len(found) != 1:
-        cause = f"“{shorten(written, 40)}” names no one person or role of this server."
-        raise Problem("not_found", cause, "Pick them from the list that opens when you type @.")
-    (role,) = found
-    silent = f"To have @{role['name']} notified, turn on “Allow anyone to @mention this role”."
-    return Group(role["id"], role["name"], None if role.get("mentionable") else silent)
-
-
-async def roles_held(api: Api, server_id: str, user: str) -> list[str]:
-    with asking():
-        return list((await api.get(MEMBER, guild_id=server_id, user_id=user))["roles"])
-
-
-async def others(api: Api, server_id: str, user: str, role_id: str | None) -> Roster:
-    """Listing a role's members takes a privileged intent. Counting them does not."""
-    held = await roles_held(api, server_id, user)
-    with asking():
-        server = await api.get(SERVER, guild_id=server_id)
-        ids = [role_id] if role_id else [role["id"] for role in server["roles"] if _manages(role)]
-        counts = await api.get(SERVER + "/roles/member-counts", guild_id=server_id) if ids else {}
-    counts[server_id] = _MANY  # @everyone is not counted.
-    unnamed = sum(max(0, counts.get(each, 0) - (each in held)) for each in ids)
-    owner = server["owner_id"]
-    return Roster(() if role_id or owner == user else (owner,), unnamed)
+def name_of(user: Json) -> str:
+    return str(user.get("global_name") or user["username"])
 
 
 def _manages(role: Json) -> bool:
@@ -136,25 +155,6 @@ async def check_history(api: Api, server_id: str, channel_id: str, reader: str |
         )
 
 
-async def has_message(api: Api, message_id: str, places: Collection[str]) -> bool:
-    with asking():
-        for place in places:
-            with ignoring(Code.UNKNOWN_MESSAGE, Code.UNKNOWN_CHANNEL):
-                await api.get(MESSAGE, channel_id=place, message_id=message_id)
-                return True
-    return False
-
-
-async def channels_of(api: Api, server_id: str, user: str, among: Collection[str]) -> set[str]:
-    with asking():
-        server = await api.get(SERVER, guild_id=server_id)
-        member = await api.get(MEMBER, guild_id=server_id, user_id=user)
-        listed = await api.get(SERVER + "/channels", guild_id=server_id)
-        seen = {one["id"] for one in listed if in_channel(server, one, member).view_channel}
-        unlisted = set(among).difference(one["id"] for one in listed)
-        return seen | {id for id in unlisted if await _is_in_unlisted(api, id, user, seen)}
-
-
 async def _is_in_unlisted(api: Api, channel_id: str, user: str, seen: Collection[str]) -> bool:
     """A DM, a private thread, or a channel that is gone."""
     try:
@@ -167,15 +167,6 @@ async def _is_in_unlisted(api: Api, channel_id: str, user: str, seen: Collection
             raise
         return False
     return True
-
-
-@contextmanager
-def asking(*, about_channel: bool = False) -> Iterator[None]:
-    try:
-        with explained(about_channel=about_channel):
-            yield
-    except (NotSent, Unanswered) as error:
-        raise Problem("unreachable", "Discord did not answer.", "Try again shortly.") from error
 
 
 # What a member may do, worked out from roles and overwrites in the order that Discord does.

@@ -11,7 +11,7 @@ import discord
 
 from adapters.discord.directory import role_of
 from adapters.discord.gateway import Gateway
-from core.base.chat.events import Attachment, Called, Event, Invited, Pressed, Profile, Room, Said
+from core.base.chat.events import Attachment, Event, Invited, Profile, Room, Said
 from core.base.chat.platform import Reception
 from core.base.errors import Problem
 
@@ -26,42 +26,7 @@ _REWRITES = (
 PLATFORM = "discord"
 
 Person = discord.User | discord.Member
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Scene:
-    """Who acted, and where."""
-
-    workspace: str
-    channel: str
-    thread: str | None
-    room: Room
-    user: str
-    profile: Profile | None = None  # Without it, the core asks later.
-
-    def event(
-        self,
-        key: str,
-        body: Said | Called | Pressed | Invited,
-        *,
-        message: str | None = None,
-        attachments: tuple[Attachment, ...] = (),
-        ticket: str | None = None,
-    ) -> Event:
-        return Event(
-            key=key,
-            platform=PLATFORM,
-            workspace=self.workspace,
-            channel=self.channel,
-            thread=self.thread,
-            room=self.room,
-            user=self.user,
-            profile=self.profile,
-            body=body,
-            message=message,
-            attachments=attachments,
-            ticket=ticket,
-        )
+Scene = Event  # One that says who acted and where. Its key and its body are yet to be given.
 
 
 def scene_in(server: discord.Guild, place: discord.abc.Snowflake, user: str) -> Scene:
@@ -71,7 +36,10 @@ def scene_in(server: discord.Guild, place: discord.abc.Snowflake, user: str) -> 
         channel, thread, name = place.parent_id, str(place.id), place.parent and place.parent.name
     direct = isinstance(place, discord.DMChannel)
     room = Room(name=name or "", open_to_all=True, private=_is_private(server, place))
-    return Scene(
+    return Event(
+        key="",
+        body=Invited(),
+        platform=PLATFORM,
         workspace=str(server.id),
         channel=str(channel),
         thread=thread,

@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Coroutine, Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar, cast
 from weakref import WeakValueDictionary
 
@@ -15,7 +15,7 @@ from discord import AppCommandType, InteractionType
 from adapters.discord import events, messages
 from adapters.discord.api import Api, Json
 from adapters.discord.events import PLATFORM, Scene, Scenes, plain
-from adapters.discord.messages import Responder, Ticket, button_and_home
+from adapters.discord.messages import Responder, button_and_home
 from adapters.discord.render import read_form, render, render_form
 from core.base.chat.commands import Command, Parameter
 from core.base.chat.events import Argument, Called, Event, Pressed
@@ -180,13 +180,13 @@ class Interactions:
         except TimeoutError:
             await _tell(responder, NOT_STORED)
         else:
-            if form:
+            if isinstance(form, Form):
                 modal = render_form(form, _data(interaction)["custom_id"])
                 await responder.respond(messages.FORM, dict(modal))
             else:
                 await responder.acknowledge()
 
-    async def _take(self, interaction: discord.Interaction) -> Form | None:
+    async def _take(self, interaction: discord.Interaction) -> Form | int | None:
         """Store the event, unless a form has to be filled in first."""
         data = _data(interaction)
         button, home = button_and_home(data.get("custom_id", ""))
@@ -195,19 +195,16 @@ class Interactions:
             scene = await self.scenes.back_in(home, interaction.user)
         else:
             scene = await self.scenes.of(interaction.user, interaction.channel)
+        scene = replace(scene, key=f"interaction:{interaction.id}", ticket=_ticket(interaction))
         if interaction.type is InteractionType.application_command:
-            event = self._command(interaction, scene)
-        elif interaction.type is InteractionType.modal_submit:
-            event = _press(interaction, scene, Pressed(button, read_form(data)))
-        elif form := await self.reception.form_of(PLATFORM, scene.workspace, scene.channel, button):
-            return form
+            event = self._command(data, scene)
         else:
-            event = _press(interaction, scene, Pressed(button))
-        await self.reception.receive(event)
-        return None
+            submitted = interaction.type is InteractionType.modal_submit
+            pressed = Pressed(button, read_form(data) if submitted else None)
+            event = replace(scene, body=pressed, message=_pressed_on(interaction, scene))
+        return await self.reception.receive(event)
 
-    def _command(self, interaction: discord.Interaction, scene: Scene) -> Event:
-        data = _data(interaction)
+    def _command(self, data: Mapping[str, Any], scene: Scene) -> Event:
         resolved, ref = data.get("resolved", {}), data.get("target_id")
         if ref:
             picked = resolved["messages"][ref]
@@ -215,13 +212,10 @@ class Interactions:
             files = events.files_of(picked)
         else:
             called, files = self.commands.called(data), resolved.get("attachments", {}).values()
-        return scene.event(
-            f"interaction:{interaction.id}",
-            _still_offered(called),
-            message=ref,
-            attachments=tuple(events.attachment_of(file, ref or file["id"]) for file in files),
-            ticket=str(_ticket(interaction)),
-        )
+        if not called:
+            raise Problem("unknown_command", "That command no longer exists.", "Try /help.")
+        attachments = tuple(events.attachment_of(file, ref or file["id"]) for file in files)
+        return replace(scene, body=called, message=ref, attachments=attachments)
 
     async def _choices(self, interaction: discord.Interaction) -> list[Json]:
         if not (focus := self.commands.being_typed(_data(interaction))):
@@ -251,28 +245,17 @@ def _data(interaction: discord.Interaction) -> Mapping[str, Any]:
     return cast(Mapping[str, Any], interaction.data or {})
 
 
-def _ticket(interaction: discord.Interaction) -> Ticket:
+def _ticket(interaction: discord.Interaction) -> str:
     kind = "choice" if "values" in _data(interaction) else "click"
     kind = "command" if interaction.type is InteractionType.application_command else kind
-    return Ticket(kind, str(interaction.application_id), str(interaction.id), interaction.token)
+    return f"{kind}:{interaction.application_id}:{interaction.id}:{interaction.token}"
 
 
-def _still_offered(called: Called | None) -> Called:
-    if not called:
-        raise Problem("unknown_command", "That command no longer exists.", "Try /help.")
-    return called
-
-
-def _press(interaction: discord.Interaction, scene: Scene, pressed: Pressed) -> Event:
-    # No thread can start under a private message, nor under one that is in another channel.
+def _pressed_on(interaction: discord.Interaction, scene: Scene) -> str | None:
+    """No thread can start under a private message, nor under one that is in another channel."""
     message = interaction.message
-    in_place = (interaction.guild_id is None) == scene.room.direct
-    return scene.event(
-        f"interaction:{interaction.id}",
-        pressed,
-        message=str(message.id) if message and in_place and not message.flags.ephemeral else None,
-        ticket=str(_ticket(interaction)),
-    )
+    in_place = (interaction.guild_id is None) == bool(scene.room and scene.room.direct)
+    return str(message.id) if message and in_place and not message.flags.ephemeral else None
 
 
 async def _tell(responder: Responder, words: str) -> None:

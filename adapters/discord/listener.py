@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Hashable, Iterable
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
 
@@ -15,7 +16,7 @@ from adapters.discord.api import Refused
 from adapters.discord.events import PLATFORM, Scenes
 from adapters.discord.gateway import Gateway
 from adapters.discord.interactions import Arrivals, Interactions, SlashCommands
-from adapters.discord.platform import CALL_FAILURES, DiscordPlatform
+from adapters.discord.platform import DiscordPlatform
 from core.base.chat.events import Invited, Said
 from core.base.chat.platform import Reception
 from core.base.errors import Problem
@@ -100,9 +101,10 @@ class DiscordListener:
         """False if it is worth another try."""
         try:
             await self._commands.sync(self._api, application, dms=self._dms)
-        except CALL_FAILURES as error:
-            log.error("Discord's slash commands could not be updated: %s", error)
-            return isinstance(error, Refused)
+        except Problem as problem:
+            why = problem.body if isinstance(problem, Refused) else problem.cause
+            log.error("Discord's slash commands could not be updated: %s", why)
+            return isinstance(problem, Refused)
         return True
 
     def _on_interaction(self, interaction: discord.Interaction) -> None:
@@ -175,16 +177,15 @@ class DiscordListener:
         if granted.view_channel and granted.send_messages:
             key = f"invited:{server.id}:{joined.timestamp():.0f}"
             # Discord does not say who invited the bot, so the server's owner stands in.
-            event = events.scene_in(server, channel, str(server.owner_id)).event(key, Invited())
+            scene = events.scene_in(server, channel, str(server.owner_id))
+            event = replace(scene, key=key, body=Invited())
             self._hold(partial(self._reception.receive, event), server.id)
 
     async def _store_message(self, message: discord.Message, said: Said) -> None:
         scene = await self._scenes.of_message(message)
-        files = events.files_in(message)
-        event = scene.event(
-            f"message:{message.id}", said, message=str(message.id), attachments=files
-        )
-        if number := await self._reception.receive(event):
+        ref, files = str(message.id), events.files_in(message)
+        event = replace(scene, key=f"message:{ref}", body=said, message=ref, attachments=files)
+        if isinstance(number := await self._reception.receive(event), int):
             self._arrivals.begin(self._reception.mark(number))
 
     async def _store_deletion(self, server_id: int | None, ref: str) -> None:

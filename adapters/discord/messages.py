@@ -3,15 +3,15 @@
 import asyncio
 import re
 from collections.abc import AsyncIterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from typing import Any, Self
+from typing import Any
 
 from discord import ChannelType
 from discord.utils import snowflake_time, time_snowflake
 
-from adapters.discord.api import Api, Code, Json, Refused, before_posting, ignoring
-from core.base.chat.platform import Destination, Part, Unfindable
+from adapters.discord.api import Api, Code, Json, Refused
+from core.base.chat.platform import Destination, Part, Unfindable, before_posting, ignoring
 from core.base.text.plain import shorten
 
 _EPHEMERAL = 1 << 6
@@ -73,18 +73,12 @@ class PublicMessages:
                 return await _find(self._api, place, part, key, since, reply_to)
         return None
 
-    async def edit(self, to: Destination, ref: str, part: Part) -> None:
+    async def change(self, to: Destination, ref: str, part: Part | None) -> None:
         *others, last = await self._places(to) or [ref]
         for place in others:
             with ignoring(*GONE):
-                return await edit(self._api, place, ref, part)
-        return await edit(self._api, last, ref, part)
-
-    async def delete(self, to: Destination, ref: str) -> None:
-        for place in await self._places(to) or [ref]:
-            with ignoring(*GONE):
-                await delete(self._api, place, ref)
-                return
+                return await _change(self._api, place, ref, part)
+        return await _change(self._api, last, ref, part)
 
     async def is_forum(self, channel: str) -> bool:
         return await self._api.type_of(channel) in FORUMS
@@ -110,7 +104,7 @@ class PublicMessages:
                 await self._start_thread(to.channel, to.under)
         except Refused as refusal:
             # A thread outlives its first message. If there is none, posting to it says so.
-            if refusal.code not in (Code.THREAD_EXISTS, Code.UNKNOWN_MESSAGE):
+            if refusal.reason not in (Code.THREAD_EXISTS, Code.UNKNOWN_MESSAGE):
                 return None  # Discord has many codes for "no thread here". A reply may still work.
         return to.under
 
@@ -173,34 +167,23 @@ class PrivateMessages:
     async def send(self, to: Destination, part: Part, key: str) -> str:
         if to.ticket:
             with ignoring(*EXPIRED):
-                return await self._responder(to.ticket).send(part)
+                return await Responder(self._api, to.ticket).send(part)
         dm = await self._dm(to)
         return await post(self._api, dm, _carried(part, to, dm), key)
 
     async def find(self, to: Destination, part: Part, key: str, since: datetime) -> str | None:
         if to.ticket:
             with ignoring(*EXPIRED):
-                return await self._responder(to.ticket).find(part)
+                return await Responder(self._api, to.ticket).find(part)
         dm = await self._dm(to)
         return await _find(self._api, dm, _carried(part, to, dm), key, since)
 
-    async def edit(self, to: Destination, ref: str, part: Part) -> None:
+    async def change(self, to: Destination, ref: str, part: Part | None) -> None:
         if to.ticket:
             with ignoring(*EXPIRED, Code.UNKNOWN_MESSAGE):
-                return await self._responder(to.ticket).edit(ref, part)
+                return await Responder(self._api, to.ticket).change(ref, part)
         dm = await self._dm(to)
-        return await edit(self._api, dm, ref, _carried(part, to, dm))
-
-    async def delete(self, to: Destination, ref: str) -> None:
-        if to.ticket:
-            with ignoring(*EXPIRED, Code.UNKNOWN_MESSAGE):
-                await self._responder(to.ticket).delete(ref)
-                return
-        with ignoring(Code.UNKNOWN_MESSAGE):
-            await delete(self._api, await self._dm(to), ref)
-
-    def _responder(self, ticket: str) -> "Responder":
-        return Responder(self._api, Ticket.read(ticket))
+        return await _change(self._api, dm, ref, part and _carried(part, to, dm))
 
     async def _dm(self, to: Destination) -> str:
         body = {"recipient_id": to.only_for}
@@ -233,46 +216,33 @@ def _carried(part: Part, to: Destination, dm: str) -> Part:
 # An interaction's token: the way to answer one person privately, for 15 minutes.
 
 
-@dataclass(frozen=True, slots=True)
-class Ticket:
-    """After a command the "original" response is ours to fill. After a click it is the card."""
-
-    kind: str  # "command", "click", or "choice" in a menu. Tickets are stored with their events.
-    application: str
-    interaction: str
-    token: str
-
-    def __str__(self) -> str:
-        return f"{self.kind}:{self.application}:{self.interaction}:{self.token}"
-
-    @classmethod
-    def read(cls, stored: str) -> Self:
-        return cls(*stored.split(":", 3))
-
-
-@dataclass(frozen=True, slots=True)
 class Responder:
-    """Once the token has expired, answers are Refused with one of the EXPIRED codes."""
+    """Once the token has expired, answers are Refused with one of the EXPIRED codes.
 
-    api: Api
-    ticket: Ticket
+    A ticket is stored with its event, as KIND:APPLICATION:INTERACTION:TOKEN. After a `command` the
+    "original" response is ours to fill. After a `click`, or a `choice` in a menu, it is the card.
+    """
+
+    def __init__(self, api: Api, ticket: str) -> None:
+        self._api = api
+        self._kind, self._application, self._interaction, self._token = ticket.split(":", 3)
 
     async def respond(self, kind: int, data: Json | None = None) -> None:
         """Give the first response, unless it was given or is overdue. Discord takes just one."""
         with ignoring(Code.ALREADY_ACKNOWLEDGED, Code.UNKNOWN_INTERACTION):
-            await self.api.call(
+            await self._api.call(
                 "POST",
                 "/interactions/{webhook_id}/{webhook_token}/callback",
                 {"type": kind} | ({} if data is None else {"data": data}),
                 repeatable=True,
-                webhook_id=self.ticket.interaction,
-                webhook_token=self.ticket.token,
+                webhook_id=self._interaction,
+                webhook_token=self._token,
             )
 
     async def acknowledge(self) -> None:
-        if self.ticket.kind == "command":
+        if self._kind == "command":
             await self.respond(THINKING, {"flags": _EPHEMERAL})
-        elif self.ticket.kind == "choice":
+        elif self._kind == "choice":
             # An update of nothing clears the choice, which could not be made again otherwise.
             await self.respond(UPDATE, {})
         else:
@@ -293,21 +263,19 @@ class Responder:
             return str(original["id"])
         raise Unfindable("Discord does not list private follow-ups.")
 
-    async def edit(self, ref: str, part: Part) -> None:
-        await self._call("PATCH", ANSWER, _revision(part), part, message_id=ref)
-
-    async def delete(self, ref: str) -> None:
-        await self._call("DELETE", ANSWER, message_id=ref)
+    async def change(self, ref: str, part: Part | None) -> None:
+        method = "PATCH" if part else "DELETE"
+        await self._call(method, ANSWER, _revision(part) if part else None, part, message_id=ref)
 
     async def stop_thinking(self) -> None:
-        if self.ticket.kind == "command" and _is_loading(await self._original()):
+        if self._kind == "command" and _is_loading(await self._original()):
             await self._call("DELETE", ORIGINAL)
 
     async def _original(self) -> Json | None:
         """A command's own response, if it is still there. Also shows whether the token lives."""
         with before_posting(), ignoring(Code.UNKNOWN_MESSAGE):
             original = await self._acknowledged_original()
-            return original if self.ticket.kind == "command" else None
+            return original if self._kind == "command" else None
         return None
 
     async def _acknowledged_original(self) -> Any:
@@ -328,13 +296,13 @@ class Responder:
         part: Part | None = None,
         message_id: str = "",
     ) -> Any:
-        return await self.api.call(
+        return await self._api.call(
             method,
             path,
             body,
             files=part.files if part else (),
-            webhook_id=self.ticket.application,
-            webhook_token=self.ticket.token,
+            webhook_id=self._application,
+            webhook_token=self._token,
             message_id=message_id,
         )
 
@@ -372,14 +340,6 @@ async def _find(
     return await post(api, channel, part, key, reply_to)
 
 
-async def edit(api: Api, channel: str, ref: str, part: Part) -> None:
-    await _change(api, "PATCH", channel, ref, part)
-
-
-async def delete(api: Api, channel: str, ref: str) -> None:
-    await _change(api, "DELETE", channel, ref, None)
-
-
 def _first_id_since(api: Api, since: datetime) -> int:
     """The lowest id that a message sent from `since` on can have, whichever clock is behind."""
     behind = min(timedelta(), api.now() - datetime.now(UTC))
@@ -401,18 +361,19 @@ async def _history(api: Api, channel: str, after: int) -> AsyncIterator[Json]:
     raise Unfindable("Too much has been said in the channel since.")
 
 
-async def _change(api: Api, method: str, channel: str, ref: str, part: Part | None) -> None:
+async def _change(api: Api, channel: str, ref: str, part: Part | None) -> None:
+    """Edit it or, with no part, delete it."""
+
     async def attempt() -> None:
-        body, files = (_revision(part), part.files) if part else (None, ())
+        method, body, files = (
+            ("PATCH", _revision(part), part.files) if part else ("DELETE", None, ())
+        )
         await api.call(method, MESSAGE, body, files=files, channel_id=channel, message_id=ref)
 
-    try:
-        await attempt()
-    except Refused as refusal:
-        if refusal.code != Code.THREAD_ARCHIVED:
-            raise
-        await api.call("PATCH", CHANNEL, {"archived": False}, channel_id=channel)
-        await attempt()
+    with ignoring(Code.THREAD_ARCHIVED):
+        return await attempt()
+    await api.call("PATCH", CHANNEL, {"archived": False}, channel_id=channel)
+    return await attempt()
 
 
 # A rendered part as the body of a request, and how to know it again in a fetched message.

@@ -6,7 +6,7 @@ import re
 from discord import Permissions
 
 from adapters.discord.api import Api, Json, Refused, bad_token, no_content_intent
-from core.base.chat.platform import NotSent
+from core.base.chat.platform import Unanswered
 from core.base.errors import Problem
 from core.base.text.plain import count, one_line
 
@@ -63,7 +63,7 @@ async def check(token: str, api_url: str | None = None, *, message_content: bool
         application = await api.get("/applications/@me")
         servers = await api.get("/users/@me/guilds")
         blind = message_content and not await api.reads_content()
-    except (Refused, NotSent) as error:
+    except (Refused, Unanswered) as error:
         if isinstance(error, Refused) and error.status == 401:
             raise bad_token() from error
         raise Problem(

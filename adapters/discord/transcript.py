@@ -7,11 +7,11 @@ from datetime import datetime
 from discord import ChannelType, MessageType
 from discord.utils import snowflake_time
 
-from adapters.discord import directory
-from adapters.discord.api import Api, Code, Json, ignoring, no_content_intent
-from adapters.discord.directory import SERVER, asking
+from adapters.discord.api import Api, Code, Json, no_content_intent
+from adapters.discord.directory import SERVER, check_history, name_of
 from adapters.discord.events import text_of
 from adapters.discord.messages import CHANNEL, FORUMS, GONE, MESSAGE, PAGE_SIZE, WITH_THREADS
+from core.base.chat.platform import ignoring
 from core.base.chat.transcript import MessagePage, Posted
 
 _EYES = MESSAGE + "/reactions/{emoji}/@me"
@@ -29,32 +29,29 @@ class DiscordTranscript:
 
     async def check(self, reader: str | None = None) -> None:
         """Without the intent or the permission, Discord gives blank messages or none."""
-        with asking():
-            if await self.api.type_of(self.channel) == ChannelType.private.value:
-                return
-            await directory.check_history(self.api, self.server, self.channel, reader)
-            if not await self.api.reads_content(fresh=True):
-                raise no_content_intent()
+        if await self.api.type_of(self.channel) == ChannelType.private.value:
+            return
+        await check_history(self.api, self.server, self.channel, reader)
+        if not await self.api.reads_content(fresh=True):
+            raise no_content_intent()
 
     async def own_thread(self) -> str | None:
-        with asking():
-            private = await self.api.type_of(self.channel) == ChannelType.private_thread.value
+        private = await self.api.type_of(self.channel) == ChannelType.private_thread.value
         return self.channel if private else None
 
     async def page(self, thread: str | None, since: datetime | None, cursor: str) -> MessagePage:
         """A channel gives its active threads first, then the archived ones, then its messages."""
-        with asking():
-            if thread:
-                with ignoring(Code.UNKNOWN_CHANNEL):
-                    return await self._messages(thread, since, cursor)
-                return MessagePage()
-            kind = await self.api.type_of(self.channel)
-            if cursor.isdecimal() or kind not in (*WITH_THREADS, *FORUMS):
-                return await self._messages(self.channel, since, cursor)
-            return await self._threads(since, cursor, then="" if kind in FORUMS else _NEWEST)
+        if thread:
+            with ignoring(Code.UNKNOWN_CHANNEL):
+                return await self._messages(thread, since, cursor)
+            return MessagePage()
+        kind = await self.api.type_of(self.channel)
+        if cursor.isdecimal() or kind not in (*WITH_THREADS, *FORUMS):
+            return await self._messages(self.channel, since, cursor)
+        return await self._threads(since, cursor, then="" if kind in FORUMS else _NEWEST)
 
     async def message(self, thread: str | None, ref: str) -> Posted | None:
-        with asking(), ignoring(*GONE):
+        with ignoring(*GONE):
             found = await self.api.get(MESSAGE, channel_id=thread or self.channel, message_id=ref)
             return self.posted(found, await self.api.bot_id())
         return None
@@ -67,7 +64,7 @@ class DiscordTranscript:
 
     async def mark(self, thread: str | None, ref: str, *, shown: bool) -> None:
         where = {"channel_id": thread or self.channel, "message_id": ref, "emoji": "\N{EYES}"}
-        with asking(), ignoring(*GONE):
+        with ignoring(*GONE):
             verb = "PUT" if shown else "DELETE"
             await self.api.call(verb, _EYES, files=(), query=None, repeatable=True, **where)
 
@@ -76,12 +73,12 @@ class DiscordTranscript:
         if message["type"] not in _WRITTEN:
             return None
         ref, place, author = message["id"], message["channel_id"], message["author"]
-        named = {each["id"]: _name(each) for each in message["mentions"]}
+        named = {each["id"]: name_of(each) for each in message["mentions"]}
         return Posted(
             ref=ref,
             thread=None if place in (self.channel, ref) else place,
             user=author["id"],
-            name=_name(author),
+            name=name_of(author),
             by="bot" if author["id"] == bot else "app" if author.get("bot") else "person",
             to_bot=bot in named,
             text=_MENTION.sub(lambda tag: f"@{named.get(tag[1], tag[1])}", text_of(message)),
@@ -123,7 +120,3 @@ class DiscordTranscript:
         }
         threads = {root: at for root, at in latest.items() if not since or at >= since}
         return MessagePage(threads=threads, cursor=then)
-
-
-def _name(user: Json) -> str:
-    return str(user.get("global_name") or user["username"])

@@ -14,8 +14,8 @@ from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
 from adapters.web.transport import proxy_for
 from core.base.chat.hold import require_hold
-from core.base.chat.platform import NotSent, TooLong, Undeliverable, retried
-from core.base.errors import Problem, Throttled
+from core.base.chat.platform import NotSent, TooLong, Unanswered, Undeliverable, retried
+from core.base.errors import Throttled
 
 INVITE_ME = "Invite me with /invite @insightgap, or write to me in a direct message."
 REINSTALL = (
@@ -87,21 +87,6 @@ Method = Callable[..., Awaitable[AsyncSlackResponse]]
 
 CALL_TIMEOUT = aiohttp.ClientTimeout(total=20, connect=8)
 TRANSFER_TIMEOUT = aiohttp.ClientTimeout(total=120, connect=8, sock_read=30)
-
-
-class Unanswered(Problem):
-    """Slack gave no clear answer, so the call may or may not have had its effect."""
-
-    def __init__(self, why: str) -> None:
-        super().__init__(
-            "slack_unavailable",
-            f"Slack did not answer properly ({why}).",
-            "Try again in a moment. If it goes on, check the network and slack-status.com.",
-        )
-
-
-class Unreachable(Unanswered, NotSent):
-    """No connection was made, so nothing happened."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -200,16 +185,16 @@ def network_failures() -> Iterator[None]:
     try:
         yield
     except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
-        raise Unreachable("no connection could be made") from error
+        raise NotSent("Slack", "no connection could be made") from error
     except TimeoutError as error:
-        raise Unanswered("it took too long") from error
+        raise Unanswered("Slack", "it took too long") from error
     except aiohttp.ClientError as error:
-        raise Unanswered("the connection broke") from error
+        raise Unanswered("Slack", "the connection broke") from error
 
 
 def _failure_of(reply: object) -> Exception:
     if not isinstance(reply, AsyncSlackResponse):
-        return Unanswered("the reply was not JSON")
+        return Unanswered("Slack", "the reply was not JSON")
     body = reply.data if isinstance(reply.data, dict) else {}
     retry_after = reply.headers.get("Retry-After")
     return failure(reply.status_code, body.get("error", ""), retry_after, body.get("needed", ""))
@@ -227,30 +212,15 @@ def _error_word(body: str) -> str:
 # What Slack's error words mean for a delivery, and for the person who asked.
 
 
-class Refused(Undeliverable):
-    """Slack said no, and would again. `error` is its own word for why."""
-
-    def __init__(self, error: str, cause: str, remedy: str) -> None:
-        super().__init__(cause, remedy, channel_closed=error in _CLOSED)
-        self.error = error
-
-
-def refusal(error: str, needed_scope: str = "") -> Refused:
+def refusal(error: str, needed_scope: str = "") -> Undeliverable:
     if error in _BAD_TOKEN:
-        return Refused(error, f"Slack does not accept the bot token ({error}).", NEW_TOKEN)
-    if error == "missing_scope":
-        return Refused(error, f"The Slack app lacks the scope {needed_scope}.", REINSTALL)
-    unexplained = (f"Slack refused the request ({error}).", "Tell whoever runs the bot.")
-    return Refused(error, *(_CLOSED.get(error) or _EXPLAINED.get(error, unexplained)))
-
-
-@contextmanager
-def ignoring(*errors: str) -> Iterator[None]:
-    try:
-        yield
-    except Refused as refused:
-        if refused.error not in errors:
-            raise
+        cause, remedy = f"Slack does not accept the bot token ({error}).", NEW_TOKEN
+    elif error == "missing_scope":
+        cause, remedy = f"The Slack app lacks the scope {needed_scope}.", REINSTALL
+    else:
+        unexplained = (f"Slack refused the request ({error}).", "Tell whoever runs the bot.")
+        cause, remedy = (_CLOSED | _EXPLAINED).get(error, unexplained)
+    return Undeliverable(cause, remedy, reason=error, channel_closed=error in _CLOSED)
 
 
 def failure(status: int, error: str, retry_after: str | None, needed_scope: str = "") -> Exception:
@@ -260,7 +230,7 @@ def failure(status: int, error: str, retry_after: str | None, needed_scope: str 
     if status == 413 or error in _TOO_LONG:
         return TooLong(error)
     if status >= 500 or error in _PASSING or not error:
-        return Unanswered(error or f"HTTP {status}")
+        return Unanswered("Slack", error or f"HTTP {status}")
     return refusal(error, needed_scope)
 
 

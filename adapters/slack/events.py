@@ -112,9 +112,13 @@ def typed(command: Json, bot: Identity) -> Event:
         workspace=workspace_of(command, bot),
         channel=command["channel_id"],
         user=command["user_id"],
-        body=Typed(plain(command.get("text", ""), bot.user)),
+        body=Typed(line_of(command, bot)),
         ticket=command.get("response_url"),
     )
+
+
+def line_of(command: Json, bot: Identity) -> str:
+    return plain(command.get("text", ""), bot.user)
 
 
 def button_of(click: Json) -> str:

@@ -10,17 +10,19 @@ from adapters.slack.api import (
     TRANSFER_TIMEOUT,
     Api,
     Json,
-    Refused,
-    Unanswered,
     failure,
-    ignoring,
     network_failures,
     refusal,
 )
 from core.base.chat.events import Attachment
 from core.base.chat.message import File
 from core.base.chat.platform import (
-    NotSent,
+    Unanswered,
+    Undeliverable,
+    before_posting,
+    ignoring,
+    read_within,
+    require_size,
 )
 from core.base.errors import Problem
 
@@ -38,26 +40,17 @@ def attachment_of(file: Json) -> Attachment:
     url = file.get("url_private_download") or file.get("url_private") or ""
     if file.get("mimetype") == CANVAS_TYPE:  # It comes as HTML, whatever its title ends in.
         name, url = f"{file.get('title') or name}.html", file.get("url_private") or url
-    return Attachment(
-        name=name,
-        url=url,
-        size_bytes=file.get("size") or 0,
-        ref=file["id"],
-    )
+    return Attachment(name=name, url=url, size_bytes=file.get("size") or 0, ref=file["id"])
 
 
 async def download(api: Api, attachment: Attachment, limit_bytes: int) -> bytes:
     if not attachment.url:
         attachment = await _looked_up(api, attachment)
-    if attachment.size_bytes > limit_bytes:
-        raise _too_large(attachment, limit_bytes)
+    require_size(attachment, attachment.size_bytes, limit_bytes)
     url = URL(attachment.url)
     if not _may_see_token(api, url):
-        raise Problem(
-            "file_unavailable",
-            f"{attachment.name} is kept outside Slack, so I cannot fetch it.",
-            "Download it, and attach the file itself.",
-        )
+        cause = f"{attachment.name} is kept outside Slack, so I cannot fetch it."
+        raise Problem("file_unavailable", cause, "Download it, and attach the file itself.")
     with network_failures():
         return await _fetch(api, url, attachment, limit_bytes)
 
@@ -73,7 +66,7 @@ async def exists(api: Api, file_id: str) -> bool:
 async def _looked_up(api: Api, attachment: Attachment) -> Attachment:
     try:
         reply = await api.look_up(api.web.files_info, file=attachment.ref)
-    except Refused as refused:
+    except Undeliverable as refused:
         raise _gone(attachment) from refused
     if not (found := attachment_of(reply["file"])).url:
         raise _gone(found)
@@ -111,50 +104,30 @@ async def _read(reply: aiohttp.ClientResponse, attachment: Attachment, limit_byt
     if reply.status in (404, 410):
         raise _gone(attachment)
     if reply.status != 200:
-        raise Unanswered(f"HTTP {reply.status} for {attachment.name}")
-    content = bytearray()
-    async for chunk in reply.content.iter_any():
-        content += chunk
-        if len(content) > limit_bytes:
-            raise _too_large(attachment, limit_bytes)
+        raise Unanswered("Slack", f"HTTP {reply.status} for {attachment.name}")
+    content = await read_within(reply.content.iter_any(), attachment, limit_bytes)
     # The sign-in page comes with status 200. Its size tells it from a page that someone shared,
     # but a canvas is made into HTML as it is fetched, and never has its listed size.
     as_listed = len(content) == attachment.size_bytes
     if reply.content_type == "text/html" and not (as_listed or CANVAS_ROOT in content):
         raise _locked(attachment)
-    return bytes(content)
-
-
-def _too_large(attachment: Attachment, limit_bytes: int) -> Problem:
-    return Problem(
-        "too_large",
-        f"{attachment.name} is over the limit of {limit_bytes / 2**20:.3g} MB.",
-        "Split it, or share a smaller export.",
-    )
+    return content
 
 
 def _gone(attachment: Attachment) -> Problem:
-    return Problem(
-        "file_unavailable",
-        f"{attachment.name} was deleted from Slack, or is hidden from me.",
-        "Attach it again.",
-    )
+    cause = f"{attachment.name} was deleted from Slack, or is hidden from me."
+    return Problem("file_unavailable", cause, "Attach it again.")
 
 
 def _locked(attachment: Attachment) -> Problem:
-    return Problem(
-        "file_unavailable",
-        f"Slack asked me to sign in instead of sending {attachment.name}.",
-        f"The app needs the scope files:read. {REINSTALL}",
-    )
+    cause = f"Slack asked me to sign in instead of sending {attachment.name}."
+    return Problem("file_unavailable", cause, f"The app needs the scope files:read. {REINSTALL}")
 
 
 async def upload(api: Api, file: File, channel: str, thread: str | None, key: str) -> str:
     """Share the file and return its id."""
-    try:
+    with before_posting():  # Nobody sees a file until it is shared.
         file_id = await _store(api, file)
-    except Unanswered as error:
-        raise NotSent(error.cause) from error  # Nobody sees a file until it is shared.
     # Sharing takes no metadata, so a caption carries the key.
     caption = {"type": "section", "text": {"type": "plain_text", "text": file.name, "emoji": False}}
     await api.call(

@@ -1,6 +1,7 @@
 """Takes in what happens on Slack, and acknowledges each thing only once the core has stored it."""
 
 import asyncio
+import json
 import logging
 import math
 import re
@@ -19,16 +20,18 @@ from slack_sdk.signature import SignatureVerifier
 from slack_sdk.socket_mode.aiohttp import SocketModeClient
 from slack_sdk.socket_mode.async_client import AsyncBaseSocketModeClient
 from slack_sdk.socket_mode.request import SocketModeRequest
+from slack_sdk.socket_mode.response import SocketModeResponse
 from slack_sdk.web.async_client import AsyncWebClient
 
-from adapters.slack import directory, events
-from adapters.slack.api import Api, Identity, Json, Refused, Unanswered
+from adapters.slack import events
+from adapters.slack.api import Api, Identity, Json
 from adapters.slack.platform import SlackPlatform
 from adapters.slack.render import render_form
 from adapters.web.transport import proxy_for
 from core.base.chat.events import Event, HomeOpened, Notice, Said
+from core.base.chat.grammar import parse_line
 from core.base.chat.message import Form, whisper
-from core.base.chat.platform import Destination, NotSent, Reception, retried
+from core.base.chat.platform import Destination, Reception, Unanswered, Undeliverable, retried
 from core.base.errors import Problem, Throttled
 
 log = logging.getLogger(__name__)
@@ -53,6 +56,8 @@ START_PAUSES_SECONDS = (0.5, 1, 2, 4)
 
 
 class SlackListener:
+    _bot: Identity  # Known from `start` on.
+
     def __init__(
         self,
         platform: SlackPlatform,
@@ -80,7 +85,7 @@ class SlackListener:
 
     async def start(self) -> None:
         """Returns once Slack can reach the bot. Raises Problem for a token that Slack refuses."""
-        bot = await _patiently(self._api.identity)
+        self._bot = bot = await _patiently(self._api.identity)
         if not await self._reception.serves("slack", bot.team):
             log.warning("Slack workspace %s is not in INSIGHTGAP_WORKSPACES.", bot.team)
         if self._socket:
@@ -114,12 +119,16 @@ class SlackListener:
     async def _on_envelope(self, link: AsyncBaseSocketModeClient, sent: SocketModeRequest) -> None:
         async def answer() -> None:
             request = AsyncBoltRequest(mode="socket_mode", body=sent.payload)
-            if (await self._app.async_dispatch(request)).status == 200:
-                await link.send_socket_mode_response({"envelope_id": sent.envelope_id})
+            if (answer := await self._app.async_dispatch(request)).status == 200:
+                shown = json.loads(answer.body) if answer.body else None
+                await link.send_socket_mode_response(SocketModeResponse(sent.envelope_id, shown))
 
         await self._spawn(answer())
 
     def _bolt_app(self) -> AsyncApp:
+        async def authorize() -> AuthorizeResult:
+            return AuthorizeResult(enterprise_id=self._bot.enterprise, team_id=self._bot.team)
+
         quiet = logging.getLogger(f"{__name__}.bolt")
         quiet.setLevel(logging.ERROR)  # Below that, Bolt logs what people wrote.
         app = AsyncApp(
@@ -128,7 +137,7 @@ class SlackListener:
             # Given a token, Bolt checks it on the first event, and on a failure acknowledges that
             # event without passing it on.
             client=AsyncWebClient(),
-            authorize=lambda: self._authorize(),  # Bolt would pass a method its `self` twice.
+            authorize=authorize,
             process_before_response=True,
             request_verification_enabled=False,  # `handle` has done it.
             ignoring_self_events_enabled=False,
@@ -140,21 +149,15 @@ class SlackListener:
         app.message_shortcut(ANY)(_acknowledging(self._on_shortcut))
         return app
 
-    async def _authorize(self) -> AuthorizeResult:
-        bot = await self._bot()
-        return AuthorizeResult(enterprise_id=bot.enterprise, team_id=bot.team, bot_user_id=bot.user)
-
-    async def _bot(self) -> Identity:
-        return await self._api.identity()  # Known since `start`.
-
     async def _on_event(self, envelope: Json) -> None:
-        bot, event = await self._bot(), envelope["event"]
+        bot, event = self._bot, envelope["event"]
         deleted: list[str] = []
         match event["type"]:
             case "message" if event.get("user") == bot.user and "thread_ts" not in event:
                 pass  # The echo of a post. In a thread it tells a history that there is one.
             case "message" | "app_mention":
-                await self._hand_in(events.said(envelope, bot))
+                if said := events.said(envelope, bot):
+                    await self._hand_in(said)
                 deleted = events.deleted_files(event)
                 if event["type"] == "message":
                     await self._report_change(events.workspace_of(envelope, bot), event)
@@ -162,7 +165,7 @@ class SlackListener:
                 await self._hand_in(events.invited(envelope, bot))
             case "app_home_opened" if event.get("tab") == "home":
                 user = event["user"]
-                direct = event.get("channel") or await directory.direct_channel(self._api, user)
+                direct = event.get("channel") or await self._platform.direct_channel(user)
                 await self._hand_in(events.home_opened(envelope, bot, direct))
             case "channel_id_changed" | "channel_shared":
                 await self._hand_in(events.room_changed(envelope, bot))
@@ -178,46 +181,45 @@ class SlackListener:
         read = None if "deleted_ts" in event else posted
         await self._reception.message_changed("slack", workspace, channel, ref, read)
 
-    async def _on_command(self, command: Json) -> None:
-        await self._hand_in(events.typed(command, await self._bot()))
+    async def _on_command(self, command: Json) -> Json | None:
+        """Slack shows nothing of a command, so a slow one is answered with the acknowledgement."""
+        if await self._hand_in(events.typed(command, self._bot)):
+            with suppress(Problem):  # The core says what is wrong with it.
+                call = parse_line(self._reception.commands, events.line_of(command, self._bot))
+                return {"text": f"Working on `{call.command.name}`…"} if call.command.slow else None
+        return None
 
     async def _on_click(self, click: Json) -> None:
-        press, button = events.pressed(click, await self._bot()), events.button_of(click)
-        async with self._turn_of(press):
-            if form := await self._reception.form_of(
-                "slack", press.workspace, press.channel, button
-            ):
-                self._spawn(self._open(form, press, button, click["trigger_id"]))
-            else:
-                await self._store(press)
+        await self._hand_in(events.pressed(click, self._bot), click)
 
     async def _on_submission(self, submission: Json) -> None:
-        await self._hand_in(events.submitted(submission, await self._bot()))
+        await self._hand_in(events.submitted(submission, self._bot))
 
     async def _on_shortcut(self, shortcut: Json) -> None:
-        await self._hand_in(events.picked(shortcut, await self._bot(), self._reception.commands))
+        await self._hand_in(events.picked(shortcut, self._bot, self._reception.commands))
 
-    async def _hand_in(self, event: Event | None) -> None:
-        if event:
-            async with self._turn_of(event):
-                await self._store(event)
-
-    def _turn_of(self, event: Event) -> asyncio.Lock:
-        """Payloads are handled side by side, but one person's must be stored in their order."""
-        return self._turns.setdefault((event.channel, event.user), asyncio.Lock())
-
-    async def _store(self, event: Event) -> None:
+    async def _hand_in(self, event: Event, click: Json | None = None) -> bool:
+        """False if it was turned away."""
         try:
-            if number := await self._reception.receive(event):
-                self._spawn(self._reception.mark(number))
+            # Payloads are handled side by side, but one person's must be stored in their order.
+            async with self._turns.setdefault((event.channel, event.user), asyncio.Lock()):
+                taken = await self._reception.receive(event)
         except Problem as problem:
             if _awaits_an_answer(event):
                 self._spawn(self._tell(event, str(problem)))
+            return False
+        if isinstance(taken, int):
+            self._spawn(self._reception.mark(taken))
+        elif taken and click:
+            self._spawn(self._open(taken, event, click))
+        return True
 
-    async def _open(self, form: Form, press: Event, button: str, trigger: str) -> None:
-        view = render_form(form, events.origin_of(press, button))
+    async def _open(self, form: Form, press: Event, click: Json) -> None:
+        view = render_form(form, events.origin_of(press, events.button_of(click)))
         try:
-            await self._api.call(self._api.web.views_open(trigger_id=trigger, view=dict(view)))
+            await self._api.call(
+                self._api.web.views_open(trigger_id=click["trigger_id"], view=view)
+            )
         except Problem as problem:
             log.warning("A Slack form did not open: %s", problem.cause)
             await self._tell(press, "Slack did not open the form. Press the button again.")
@@ -234,7 +236,7 @@ class SlackListener:
             await self._platform.send(
                 to, self._platform.render(whisper(words))[0], uuid4().hex[:25]
             )
-        except (Problem, NotSent) as error:
+        except Problem as error:
             log.warning("Could not tell a person on Slack why nothing happened: %s", error)
 
     def _spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
@@ -248,10 +250,12 @@ class SlackListener:
             await asyncio.wait(self._working, timeout=DRAIN_SECONDS)
 
 
-def _acknowledging(take: Callable[[Json], Awaitable[None]]) -> Callable[..., Awaitable[None]]:
+def _acknowledging(
+    take: Callable[[Json], Awaitable[Json | None]],
+) -> Callable[..., Awaitable[None]]:
     async def listen(ack: AsyncAck, body: Json) -> None:
-        await take(body)
-        await ack()
+        answer = await take(body)
+        await ack(dict(answer) if answer else "")
 
     return listen
 
@@ -275,8 +279,8 @@ async def _patiently(attempt: Callable[[], Awaitable[T]]) -> T:
 async def socket_url(api: Api, app_token: str) -> str:
     try:
         return str((await api.call(api.web.apps_connections_open(app_token=app_token)))["url"])
-    except Refused as refused:
-        cause = f"Slack does not accept the app token ({refused.error})."
+    except Undeliverable as refused:
+        cause = f"Slack does not accept the app token ({refused.reason})."
         raise Problem("slack_token", cause, NEW_APP_TOKEN) from refused
 
 
@@ -359,7 +363,7 @@ class Socket:
             async with asyncio.timeout(CONNECT_SECONDS):
                 await link.connect()  # type: ignore[no-untyped-call]
         except TimeoutError as error:
-            raise Unanswered("its socket did not open") from error
+            raise Unanswered("Slack", "its socket did not open") from error
         finally:
             if not link.is_open:
                 await link.hang_up()

@@ -10,32 +10,27 @@ from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
-from adapters.slack import directory, files
-from adapters.slack.api import (
-    Api,
-    Json,
-    Refused,
-    Unanswered,
-    ignoring,
-)
+from adapters.slack import files
+from adapters.slack.api import Api, Json
+from adapters.slack.directory import Directory, is_direct
 from adapters.slack.render import render, with_rich_text
-from adapters.slack.transcript import Names, SlackTranscript
-from core.base.chat.events import Attachment, Profile, Room
+from adapters.slack.transcript import SlackTranscript
+from core.base.chat.events import Attachment
 from core.base.chat.message import Button, Message, footnote
 from core.base.chat.platform import (
     FILE_POST,
     Destination,
-    Group,
-    NotSent,
     Part,
-    Roster,
     Undeliverable,
     Unfindable,
+    before_posting,
+    ignoring,
 )
 
 EVENT_TYPE = "insightgap_post"
@@ -52,16 +47,14 @@ EPHEMERAL = "ephemeral:"
 NO_PREVIEWS = {"unfurl_links": False, "unfurl_media": False}
 
 
-class SlackPlatform:
+class SlackPlatform(Directory):
     name = "slack"
     post_interval_seconds = 1.0
     read_interval_seconds = 2.0  # Slack allows about 50 pages a minute.
     sharing_seconds = 5.0  # How long a shared file may take to show in its channel.
 
     def __init__(self, bot_token: str, api_url: str | None = None) -> None:
-        self.api = Api(bot_token, api_url)
-        self._guests = directory.Guests(self.api)
-        self._names = Names(self.api)
+        super().__init__(Api(bot_token, api_url))
 
     async def close(self) -> None:
         await self.api.close()
@@ -76,9 +69,9 @@ class SlackPlatform:
             return await self._post(to, part, key)
         if _is_home(part):
             return await _publish(self.api, to.only_for, to.channel, part)
-        if directory.is_direct(to.channel):
+        if is_direct(to.channel):
             # Refused when the command was typed in a DM between people, which the bot is not in.
-            with suppress(Refused):
+            with suppress(Undeliverable):
                 return await self._post(to, part, key)
         if _may_be_whispered(to, part) and await self._whisper(to, to.only_for, part):
             return EPHEMERAL + key
@@ -90,8 +83,8 @@ class SlackPlatform:
             return None  # Showing it twice does no harm.
         if to.only_for is None:
             return await self._look_up(to, part, key, since)
-        if directory.is_direct(to.channel):
-            with suppress(Refused):
+        if is_direct(to.channel):
+            with suppress(Undeliverable):
                 return await self._look_up(to, part, key, since)
         if _may_be_whispered(to, part):
             raise Unfindable
@@ -124,38 +117,13 @@ class SlackPlatform:
                 await self.api.call(self.api.web.chat_delete(channel=channel, ts=ts))
 
     def transcript(self, workspace: str, channel: str) -> SlackTranscript:
-        return SlackTranscript(self.api, self._names, channel)
-
-    async def profile(self, workspace: str, user: str) -> Profile:
-        return await directory.profile(self.api, user)
-
-    async def room(self, workspace: str, channel: str) -> Room:
-        return await directory.room(self.api, channel)
-
-    async def has_guests(self, channel: str) -> bool:
-        return await self._guests.are_in(channel)
-
-    async def members(self, workspace: str, channel: str) -> list[str] | None:
-        return await directory.members(self.api, channel)
-
-    async def group(self, workspace: str, written: str) -> Group:
-        return await directory.group(self.api, written)
-
-    async def in_group(self, workspace: str, user: str, group: str) -> bool:
-        return user in await directory.group_members(self.api, group)
-
-    async def others(self, workspace: str, user: str, group: str | None) -> Roster:
-        asking = directory.group_members(self.api, group) if group else directory.managers(self.api)
-        return Roster(tuple(each for each in await asking if each != user))
+        return SlackTranscript(self.api, self, channel)
 
     async def download(self, attachment: Attachment, limit_bytes: int) -> bytes:
         return await files.download(self.api, attachment, limit_bytes)
 
     async def has_file(self, ref: str, places: Collection[str]) -> bool:
         return await files.exists(self.api, ref)
-
-    async def channels_of(self, workspace: str, user: str, among: Collection[str]) -> set[str]:
-        return await directory.channels_of(self.api, user)
 
     async def _post(self, to: Destination, part: Part, key: str) -> str:
         thread = to.thread or to.under
@@ -180,10 +148,10 @@ class SlackPlatform:
         if to.ticket:
             # Left to itself, the answer to a click replaces the message that was clicked.
             private = {"response_type": "ephemeral", "replace_original": False}
-            with suppress(Refused):
+            with suppress(Undeliverable):
                 await self.api.respond(to.ticket, content | private | NO_PREVIEWS)
                 return True
-        with suppress(Refused):
+        with suppress(Undeliverable):
             await self.api.call(
                 self.api.web.chat_postEphemeral(channel=to.channel, user=user, **content)
             )
@@ -191,10 +159,8 @@ class SlackPlatform:
         return False
 
     async def _direct(self, to: Destination, user: str) -> Destination:
-        try:
-            direct = await directory.direct_channel(self.api, user)
-        except Unanswered as error:
-            raise NotSent(error.cause) from error
+        with before_posting():
+            direct = await self.direct_channel(user)
         return replace(to, channel=direct, thread=None, under=None)
 
     async def _look_up(self, to: Destination, part: Part, key: str, since: datetime) -> str | None:
@@ -205,10 +171,19 @@ class SlackPlatform:
         return ref
 
     async def _scan(self, to: Destination, part: Part, key: str, since: datetime) -> str | None:
-        async for post in _own_posts(self.api, to.channel, to.thread or to.under, since):
-            if _carries(post, key) or any(files.shares(post, file) for file in part.files):
-                return str(FILE_POST + post["files"][0]["id"] if post.get("files") else post["ts"])
-        return None
+        """Among the bot's posts in the thread, or else at the top level, from about `since` on."""
+        api, oldest = self.api, f"{(since - CLOCK_SKEW).timestamp():.6f}"
+        pages = partial(
+            api.pages, channel=to.channel, oldest=oldest, include_all_metadata=True, limit=PAGE_SIZE
+        )
+        bot = (await api.identity()).user
+        if thread := to.thread or to.under:
+            # A reply whose root had been deleted may have landed at the top level.
+            with ignoring("thread_not_found"):
+                return await _ref_in(
+                    pages(api.web.conversations_replies, ts=thread), bot, part, key
+                )
+        return await _ref_in(pages(api.web.conversations_history), bot, part, key)
 
 
 def _may_be_whispered(to: Destination, part: Part) -> bool:
@@ -243,45 +218,19 @@ def _carries(message: Json, key: str) -> bool:
     return any(block.get("block_id") == key for block in message.get("blocks") or ())
 
 
-async def _own_posts(
-    api: Api, channel: str, thread: str | None, since: datetime
-) -> AsyncIterator[Json]:
-    """What the bot has posted in a thread, or else at the top level, from about `since` on."""
-    bot = (await api.identity()).user
-    async for message in _messages(api, channel, thread, since - CLOCK_SKEW):
-        # Anyone in the workspace can read a key, and another app could repeat it.
-        if message.get("user", bot) == bot:
-            yield message
-
-
-async def _messages(
-    api: Api, channel: str, thread: str | None, oldest: datetime
-) -> AsyncIterator[Json]:
-    window: dict[str, Any] = {
-        "channel": channel,
-        "oldest": f"{oldest.timestamp():.6f}",
-        "include_all_metadata": True,
-        "limit": PAGE_SIZE,
-    }
-    if thread:
-        # A reply whose root had been deleted may have landed at the top level.
-        with ignoring("thread_not_found"):
-            async for message in _read(
-                api.pages(api.web.conversations_replies, ts=thread, **window)
-            ):
-                yield message
-            return
-    async for message in _read(api.pages(api.web.conversations_history, **window)):
-        yield message
-
-
-async def _read(pages: AsyncIterator[AsyncSlackResponse]) -> AsyncIterator[Json]:
+async def _ref_in(
+    pages: AsyncIterator[AsyncSlackResponse], bot: str, part: Part, key: str
+) -> str | None:
     pages_read = 0
     async for page in pages:
         if (pages_read := pages_read + 1) > MAX_PAGES:
             raise Unfindable
-        for message in page["messages"]:
-            yield message
+        for post in page["messages"]:
+            alike = _carries(post, key) or any(files.shares(post, file) for file in part.files)
+            # Anyone in the workspace can read a key, and another app could repeat it.
+            if alike and post.get("user", bot) == bot:
+                return str(FILE_POST + post["files"][0]["id"] if post.get("files") else post["ts"])
+    return None
 
 
 # The Home tab: a message laid out as a view.

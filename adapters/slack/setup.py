@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from adapters.slack.api import NEW_TOKEN, REINSTALL, Api, Refused
+from adapters.slack.api import NEW_TOKEN, REINSTALL, Api
 from adapters.slack.listener import NEW_APP_TOKEN, socket_url
 from core.base.chat.commands import Command
+from core.base.chat.platform import Undeliverable
 from core.base.errors import Problem
 
 SCOPES = (
@@ -103,7 +104,7 @@ async def check(bot_token: str, app_token: str | None = None, api_url: str | Non
         bot = await api.identity()
         if app_token:
             await socket_url(api, app_token.strip())
-    except Refused as refused:
+    except Undeliverable as refused:
         raise Problem("slack_token", refused.cause, refused.remedy) from refused
     finally:
         await api.close()

@@ -1,49 +1,27 @@
 """What has been written in a Slack channel."""
 
 import re
-import time
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from adapters.slack import directory, events
-from adapters.slack.api import Api, Json, ignoring
+from adapters.slack import events
+from adapters.slack.api import Api, Json
+from adapters.slack.directory import SLACKBOT, Directory
+from core.base.chat.platform import ignoring
 from core.base.chat.transcript import MessagePage, Posted
-from core.base.errors import Problem, Throttled
 
 _PAGE_SIZE = 999
 # Slack lists a thread by the time of its first message, so a new reply to an older one is found
 # only by looking further back.
 _THREADS_LIVE = timedelta(days=14)
-_NAMES_SECONDS = 3600
 _MENTION = re.compile(r"<@(\w+)(?:\|[^<>]*)?>")
 _WRITTEN = (*events.WRITTEN_BY_PEOPLE, "bot_message")
-
-
-class Names:
-    """A message has only its author's id. Names are kept for an hour, and only in memory."""
-
-    def __init__(self, api: Api) -> None:
-        self._api = api
-        self._known: dict[str, str] = {}
-        self._since = time.monotonic()
-
-    async def of(self, user: str) -> str:
-        if time.monotonic() - self._since > _NAMES_SECONDS:
-            self._known, self._since = {}, time.monotonic()
-        if user not in self._known:
-            try:
-                self._known[user] = (await directory.profile(self._api, user)).name
-            except Problem as problem:
-                if isinstance(problem, Throttled) or problem.code != "not_found":
-                    raise
-                self._known[user] = user
-        return self._known[user]
 
 
 @dataclass(frozen=True, slots=True)
 class SlackTranscript:
     api: Api
-    names: Names
+    directory: Directory
     channel: str
 
     async def check(self, reader: str | None = None) -> None:
@@ -95,15 +73,15 @@ class SlackTranscript:
             return None
         bot, ts, user = await self.api.identity(), message["ts"], message.get("user", "")
         thread, text = events.thread_of(ts, message.get("thread_ts")), events.words_of(message)
-        by_app = bool(message.get("bot_id")) or user == directory.SLACKBOT
+        by_app = bool(message.get("bot_id")) or user == SLACKBOT
         app = message.get("username") or message.get("bot_profile", {}).get("name") or "An app"
-        named = {each: await self.names.of(each) for each in {*_MENTION.findall(text)} - {bot.user}}
-        words = _MENTION.sub(lambda tag: f"@{named[tag[1]]}" if tag[1] in named else tag[0], text)
+        named = await self.directory.known({*_MENTION.findall(text)} - {bot.user})
+        words = _MENTION.sub(lambda at: f"@{named[at[1]].name}" if at[1] in named else at[0], text)
         return Posted(
             ref=ts,
             thread=thread,
             user=user,
-            name=app if by_app else await self.names.of(user),
+            name=app if by_app else (await self.directory.known({user}))[user].name,
             by="bot" if user == bot.user else "app" if by_app else "person",
             to_bot=events.mentions(text, bot.user),
             text=events.plain(words, bot.user),

@@ -1,7 +1,7 @@
 """The terminal as the core sees it: posting is printing, and a button is a number to type."""
 
 import asyncio
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -13,12 +13,10 @@ from rich.text import Text
 
 from adapters.terminal.lines import save
 from adapters.terminal.render import remark, show
-from core.base.chat.channels import LOCAL
-from core.base.chat.events import Attachment, Profile, Role, Room
 from core.base.chat.layout.tidy import plain, tidy
 from core.base.chat.message import File, Message
 from core.base.chat.outbox import MESSAGE
-from core.base.chat.platform import Destination, Group, Part, Roster
+from core.base.chat.platform import Destination, Part
 from core.base.errors import Problem
 from core.base.text.plain import one_line, shorten
 
@@ -33,8 +31,7 @@ class NumberedButton:
 
 
 class TerminalPlatform:
-    name = LOCAL
-    post_interval_seconds = read_interval_seconds = 0.0
+    post_interval_seconds = 0.0
 
     def __init__(self, folder: Path, console: Console | None = None) -> None:
         self.actions: dict[int, NumberedButton] = {}
@@ -70,41 +67,6 @@ class TerminalPlatform:
     async def delete(self, to: Destination, ref: str) -> None:
         if message := self._shown.pop(ref, None):
             self.remark(f"Withdrawn: “{_name(message)}”")
-
-    def transcript(self, workspace: str, channel: str) -> None:
-        return None
-
-    async def profile(self, workspace: str, user: str) -> Profile:
-        return Profile(name=user, role=Role.ADMIN)
-
-    async def room(self, workspace: str, channel: str) -> Room:
-        return Room(name=channel)
-
-    async def members(self, workspace: str, channel: str) -> None:
-        return None
-
-    async def group(self, workspace: str, written: str) -> Group:
-        raise Problem("not_found", "A terminal has no groups.", "Do this in Slack or Discord.")
-
-    async def in_group(self, workspace: str, user: str, group: str) -> bool:
-        return False
-
-    async def others(self, workspace: str, user: str, group: str | None) -> Roster:
-        return Roster()
-
-    async def download(self, attachment: Attachment, limit_bytes: int) -> bytes:
-        raise Problem(
-            "file_unavailable", "Files cannot be attached in a terminal.", "Give the file's path."
-        )
-
-    async def has_guests(self, channel: str) -> bool:
-        return False
-
-    async def has_file(self, ref: str, places: Collection[str]) -> bool:
-        return True
-
-    async def channels_of(self, workspace: str, user: str, among: Collection[str]) -> set[str]:
-        return set(among)
 
     def show(self, message: Message) -> None:
         show(message, self.console, self._numbers)

@@ -28,8 +28,8 @@ from core.base.chat.platform import (
     FILE_POST,
     Destination,
     NotSent,
+    Outlet,
     Part,
-    Platform,
     TooLong,
     Undeliverable,
     Unfindable,
@@ -79,7 +79,7 @@ class Sender:
     def __init__(
         self,
         database: Database,
-        platforms: Mapping[str, Platform],
+        platforms: Mapping[str, Outlet],
         only_channel: int | None = None,
         *,
         people: People | None = None,
@@ -193,7 +193,7 @@ class Sender:
 
 class Delivery:
     def __init__(
-        self, database: Database, platform: Platform, row: Row, holder: UUID, people: People | None
+        self, database: Database, platform: Outlet, row: Row, holder: UUID, people: People | None
     ) -> None:
         self._people = people
         self._database = database

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 from tempfile import TemporaryFile
-from typing import IO
 
 import psycopg
 
@@ -40,7 +39,7 @@ from core.base.chat.request import (
 )
 from core.base.chat.router import Route, Router
 from core.base.errors import Problem
-from core.base.store.database import Connection, Database, Row, first, one, rows
+from core.base.store.database import Connection, Database, first, one
 from core.base.store.jobs import Job, JobHandlers, Jobs, working_on
 from core.base.text.plain import one_line
 
@@ -85,24 +84,15 @@ class _Received:
         )
 
 
+@dataclass(frozen=True, slots=True)
 class Dispatcher:
-    def __init__(
-        self,
-        database: Database,
-        router: Router,
-        platforms: Mapping[str, Platform],
-        people: People,
-        observe: Observer,
-        operator: Person,
-        requests_per_minute: int,
-    ) -> None:
-        self._database = database
-        self._router = router
-        self._platforms = platforms
-        self._people = people
-        self._observe = observe
-        self._operator = operator
-        self._requests_per_minute = requests_per_minute
+    database: Database
+    router: Router
+    platforms: Mapping[str, Platform]
+    people: People
+    observe: Observer
+    operator: Person
+    requests_per_minute: int
 
     @property
     def jobs(self) -> JobHandlers:
@@ -132,7 +122,7 @@ class Dispatcher:
             await self._refuse(received, error)
 
     async def _take(self, event_id: int) -> _Received | None:
-        async with self._database.connection() as db:
+        async with self.database.connection() as db:
             row = await first(
                 db,
                 "UPDATE inbox SET attempts = attempts + 1 WHERE id = %s AND handled_at IS NULL"
@@ -149,33 +139,33 @@ class Dispatcher:
                 "Try again later, or with a smaller request.",
             )
         channel, person = await self._identify(received)
-        async with self._database.connection() as db:
+        async with self.database.connection() as db:
             if not person.operator:
                 await self._check_welcome(db, received, person)
-            route = await self._router.route(db, channel, received.event)
+            route = await self.router.route(db, channel, received.event)
         require_role(person, route.role, f"use {route.name}")
         return channel, person, route
 
     async def _identify(self, received: _Received) -> tuple[Channel, Person]:
         event = received.event
         if event.platform == LOCAL or isinstance(event.body, Notice):
-            async with self._database.connection() as db:
+            async with self.database.connection() as db:
                 channel = await channel_by_id(db, received.channel_id)
             anybody = Person(key=received.author, name="", role=Role.MEMBER)
-            return channel, self._operator if event.platform == LOCAL else anybody
+            return channel, self.operator if event.platform == LOCAL else anybody
         self._platform(event)  # Without its token, the event is left to another process.
         try:
-            channel = await self._people.channel_of(event, received.channel_id)
-            return channel, await self._people.author_of(event, channel)
+            channel = await self.people.channel_of(event, received.channel_id)
+            return channel, await self.people.author_of(event, channel)
         except Problem as problem:
             if not isinstance(problem, Undeliverable) and received.attempts < _LOOKUP_ATTEMPTS:
                 raise _PlatformBusy(problem.cause) from None
             raise
 
     def _platform(self, event: Event) -> Platform:
-        if event.platform not in self._platforms:
+        if event.platform not in self.platforms:
             raise _PlatformBusy(f"This process has no token for {event.platform}.")
-        return self._platforms[event.platform]
+        return self.platforms[event.platform]
 
     async def _check_welcome(self, db: Connection, received: _Received, person: Person) -> None:
         body = received.event.body
@@ -185,7 +175,7 @@ class Dispatcher:
             if isinstance(body, Said | HomeOpened):
                 raise _Unanswered
             raise Problem("blocked", "You may not use this bot here.", "Ask an admin about it.")
-        limit = self._requests_per_minute
+        limit = self.requests_per_minute
         recent = await one(
             db,
             "SELECT count(*) FROM inbox"
@@ -202,9 +192,9 @@ class Dispatcher:
         event = received.event
         if route.takes_files and event.attachments:
             await _fetch_uploads(
-                self._database, self._platform(event), received.id, event.attachments
+                self.database, self._platform(event), received.id, event.attachments
             )
-        async with self._database.connection() as db:
+        async with self.database.connection() as db:
             lock = f"slow:{received.channel_id}:{received.author}"
             await jobs.defer(db, HANDLE_SLOW, lock=lock, event_id=received.id)
 
@@ -212,11 +202,11 @@ class Dispatcher:
         self, jobs: Jobs, received: _Received, channel: Channel, person: Person, route: Route
     ) -> None:
         event = received.event
-        async with self._database.transaction() as db:
+        async with self.database.transaction() as db:
             if not await _claim(db, received):
                 return
             showing = _progress_message(
-                self._database, channel.id, progress_key(received.id), event.thread
+                self.database, channel.id, progress_key(received.id), event.thread
             )
             async with showing as progress, _uploads_of(db, received) as uploads:
                 request = Request(
@@ -228,19 +218,19 @@ class Dispatcher:
                     thread=event.thread or event.message,
                     origin=received.origin,
                     subject=await subject_of(db, channel.id, event),
-                    people=self._people,
+                    people=self.people,
                     uploads=uploads,
                 )
                 result = await route.run(request)
             await _finish(db, received, result)
             said = event.body.text if isinstance(event.body, Said) else ""
-            await self._observe(db, jobs, route.exchange(request, result, said))
+            await self.observe(db, jobs, route.exchange(request, result, said))
 
     async def _refuse(self, received: _Received, error: Exception) -> None:
         problem = None
         if not isinstance(error, _Unanswered):
             problem = error if isinstance(error, Problem) else unexpected(error)
-        async with self._database.transaction() as db:
+        async with self.database.transaction() as db:
             if await _claim(db, received):
                 await _finish(db, received, Result(problem=problem))
 
@@ -303,7 +293,10 @@ async def _fetch_uploads(
     for position, attachment in enumerate(attachments):
         content, problem = b"", None
         try:
-            _check_limits(position, attachment)
+            if position >= MAX_FILES:
+                cause = f"One message may bring at most {MAX_FILES} files."
+                remedy = "Send the rest in another message, or as a ZIP file."
+                raise Problem("too_many", cause, remedy)
             content = await platform.download(attachment, MAX_ATTACHMENT_BYTES)
         except Problem as error:
             problem = [error.code, error.cause, error.remedy]
@@ -314,33 +307,16 @@ async def _fetch_uploads(
             )
 
 
-def _check_limits(position: int, attachment: Attachment) -> None:
-    if position >= MAX_FILES:
-        cause = f"One message may bring at most {MAX_FILES} files."
-        raise Problem("too_many", cause, "Send the rest in another message, or as a ZIP file.")
-    if attachment.size_bytes > MAX_ATTACHMENT_BYTES:
-        cause = f"The file is over the limit of {MAX_ATTACHMENT_BYTES // 1_000_000} MB."
-        raise Problem("too_large", cause, "Split it, or export it without its pictures.")
-
-
 @asynccontextmanager
 async def _uploads_of(db: Connection, received: _Received) -> AsyncIterator[tuple[Upload, ...]]:
-    query = "SELECT inbox_id, position, name, ref, problem FROM uploads WHERE inbox_id = %s"
-    stored = (
-        await rows(db, f"{query} ORDER BY position", [received.id])
-        if received.event.attachments
-        else []
-    )
+    uploads = []
     with ExitStack() as files:
-        yield tuple(
-            [await _upload(db, row, files.enter_context(TemporaryFile())) for row in stored]
-        )
-
-
-async def _upload(db: Connection, row: Row, file: IO[bytes]) -> Upload:
-    # In binary: as text, it would take three times its size.
-    query = "SELECT content FROM uploads WHERE inbox_id = %(inbox_id)s AND position = %(position)s"
-    async for stored in await db.execute(query, row, binary=True):
-        await asyncio.to_thread(file.write, stored["content"])
-    problem = Problem(*row["problem"]) if row["problem"] else None
-    return Upload(name=row["name"], ref=row["ref"], file=file, problem=problem)
+        for position in range(len(received.event.attachments)):
+            # One at a time, and in binary: as text, it would take three times its size.
+            query = "SELECT * FROM uploads WHERE inbox_id = %s AND position = %s"
+            async for row in await db.execute(query, [received.id, position], binary=True):
+                file = files.enter_context(TemporaryFile())
+                await asyncio.to_thread(file.write, row.pop("content"))
+                problem = Problem(*row["problem"]) if row["problem"] else None
+                uploads.append(Upload(name=row["name"], ref=row["ref"], file=file, problem=problem))
+        yield tuple(uploads)

@@ -2,10 +2,9 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
-from contextvars import ContextVar
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import partial
 from typing import Final, TypeVar
@@ -20,7 +19,6 @@ from core.base.chat.channels import (
     key_of,
     open_channel,
 )
-from core.base.chat.commands import Command
 from core.base.chat.events import (
     Event,
     FileDeleted,
@@ -30,7 +28,7 @@ from core.base.chat.events import (
 from core.base.chat.grammar import has_prefix
 from core.base.chat.marks import mark, plan_mark
 from core.base.chat.message import Form
-from core.base.chat.outbox import find_button
+from core.base.chat.outbox import form_of
 from core.base.chat.people import People
 from core.base.chat.platform import Undeliverable
 from core.base.chat.router import Router
@@ -52,49 +50,33 @@ _LATE_SECONDS = 2.5
 _RETRIED_WITHIN = timedelta(minutes=2)
 _THREAD_SECONDS = 10
 
-# A click is first looked up as a form and then received, in one task. Its time is that of both.
-_CLICKED_AT = ContextVar[float | None]("clicked_at", default=None)
 
-
+@dataclass
 class Inbox:
     """The Reception that listeners are given."""
 
-    def __init__(
-        self,
-        database: Database,
-        router: Router,
-        jobs: Jobs,
-        workspaces: Collection[str],
-        timed: Callable[[str, float], None] = lambda platform, seconds: None,
-        people: People | None = None,
-        follow: Callable[[str, str, Reread | None], Awaitable[None]] | None = None,
-    ) -> None:
-        """`timed` hears how long each event kept its platform waiting, stored or not.
+    database: Database
+    router: Router
+    jobs: Jobs
+    workspaces: Collection[str]
+    # Hears how long each event kept its platform waiting, stored or not.
+    timed: Callable[[str, float], None] = lambda platform, seconds: None
+    # These two are needed wherever people talk to each other. `follow` gets a channel's key and the
+    # rest of `message_changed`.
+    people: People | None = None
+    follow: Callable[[str, str, Reread | None], Awaitable[None]] | None = None
 
-        `people` and `follow` are needed wherever people talk to each other. `follow` gets a
-        channel's key and the rest of `message_changed`.
-        """
-        self._people = people
-        self._follow = follow
-        self._timed = timed
-        self._database = database
-        self._router = router
-        self._offered = [command.as_offered_in_chat() for command in router.commands]
-        self._jobs = jobs
-        self._workspaces = workspaces
+    def __post_init__(self) -> None:
+        self.commands = [command.as_offered_in_chat() for command in self.router.commands]
         self._first: dict[str, str] = {}  # never changes once it is stored
-
-    @property
-    def commands(self) -> Sequence[Command]:
-        return self._offered
 
     async def serves(self, platform: str, workspace: str) -> bool:
         if platform == LOCAL:
             return True
-        if self._workspaces:
-            return workspace in self._workspaces or f"{platform}:{workspace}" in self._workspaces
+        if self.workspaces:
+            return workspace in self.workspaces or f"{platform}:{workspace}" in self.workspaces
         if platform not in self._first:
-            async with self._database.connection() as db:
+            async with self.database.connection() as db:
                 row = await one(
                     db,
                     "INSERT INTO first_workspaces VALUES (%s, %s) ON CONFLICT (platform)"
@@ -104,30 +86,29 @@ class Inbox:
             self._first[platform] = row["ref"]
         return self._first[platform] == workspace
 
-    async def receive(self, event: Event) -> int | None:
+    async def receive(self, event: Event) -> Form | int | None:
         body = event.body
         if isinstance(body, Said) and not (body.addressed or has_prefix(self.commands, body.text)):
             if not await self._follows_up(event, body):
                 await self._pass_on(event, body)
                 return None
             event = replace(event, body=replace(body, addressed=True))
-        began = _CLICKED_AT.get() or time.monotonic()
-        _CLICKED_AT.set(None)
+        began = time.monotonic()
         try:
-            return await self._take(event, began)
+            return await _despite_a_hang_up(partial(self._take, event, began))
         finally:
-            self._timed(event.platform, time.monotonic() - began)
+            self.timed(event.platform, time.monotonic() - began)
 
     async def mark(self, number: int) -> None:
-        if self._people:
-            await mark(self._database, self._people, inbox_id=number)
+        if self.people:
+            await mark(self.database, self.people, inbox_id=number)
 
     async def _follows_up(self, event: Event, said: Said) -> bool:
         """In a thread where only they and the bot have spoken, a person needs no mention."""
         private_thread = not event.thread and event.room and event.room.private
-        if said.to_others or not (self._people and (event.thread or private_thread)):
+        if said.to_others or not (self.people and (event.thread or private_thread)):
             return False
-        async with self._database.connection() as db:
+        async with self.database.connection() as db:
             answered_in = await first(
                 db,
                 """
@@ -142,7 +123,7 @@ class Inbox:
                     "thread": event.thread,
                 },
             )
-        if answered_in and (transcript := self._people.transcript(channel_from(answered_in))):
+        if answered_in and (transcript := self.people.transcript(channel_from(answered_in))):
             with suppress(Problem, TimeoutError):  # In doubt, it was not meant for the bot.
                 async with asyncio.timeout(_THREAD_SECONDS):
                     if thread := event.thread or await transcript.own_thread():
@@ -155,7 +136,7 @@ class Inbox:
         thread, message = event.thread or "", event.message or ""
         # A forum's post is the first message of its own thread.
         root = "" if thread == message else thread or said.reply_to or ""
-        async with self._database.connection() as db:
+        async with self.database.connection() as db:
             for row in await rows(
                 db,
                 """
@@ -167,25 +148,26 @@ class Inbox:
             ):
                 job = Job(row.pop("job"))
                 lock = f"overheard:{row['channel_id']}:{row['root'] or message}"
-                await self._jobs.defer(db, job, lock=lock, thread=thread, message=message, **row)
+                await self.jobs.defer(db, job, lock=lock, thread=thread, message=message, **row)
 
-    async def _take(self, event: Event, began: float) -> int | None:
+    async def _take(self, event: Event, began: float) -> Form | int | None:
         if not await self.serves(event.platform, event.workspace):
             raise Problem(
                 "not_served",
                 "This installation of insightgap does not serve this workspace.",
                 f"Its operator can add {event.platform}:{event.workspace} to INSIGHTGAP_WORKSPACES.",
             )
-        return await _despite_a_hang_up(partial(self._store, event, began))
-
-    async def _store(self, event: Event, began: float) -> int | None:
-        async with self._database.transaction() as db:
-            new = await store_event(db, self._jobs, event)
-            body, late = event.body, time.monotonic() - began > _LATE_SECONDS
-            if late and isinstance(body, Pressed) and body.answers is None:
+        body = event.body
+        press = body if isinstance(body, Pressed) and body.answers is None else None
+        async with self.database.transaction() as db:
+            key = key_of(event.platform, event.workspace, event.channel)
+            if press and (form := await form_of(db, key, press.button)):
+                return form
+            new = await store_event(db, self.jobs, event)
+            if press and time.monotonic() - began > _LATE_SECONDS:
                 query = "UPDATE inbox SET late_button = %s WHERE platform = %s AND key = %s"
-                await db.execute(query, [storable(body.button), event.platform, event.key])
-            if new and self._people and isinstance(body, Said) and event.message:
+                await db.execute(query, [storable(press.button), event.platform, event.key])
+            if new and self.people and isinstance(body, Said) and event.message:
                 await plan_mark(db, new, event.thread, event.message)
                 return new
         return None
@@ -193,15 +175,15 @@ class Inbox:
     async def message_changed(
         self, platform: str, workspace: str, channel: str, ref: str, read: Reread | None = None
     ) -> None:
-        if self._follow:
-            await self._follow(key_of(platform, workspace, channel), ref, read)
+        if self.follow:
+            await self.follow(key_of(platform, workspace, channel), ref, read)
 
     async def remembers_since(self) -> datetime:
-        async with self._database.connection() as db:
+        async with self.database.connection() as db:
             return await created_at(db)
 
     async def file_deleted(self, platform: str, workspace: str, ref: str) -> None:
-        async with self._database.connection() as db:
+        async with self.database.connection() as db:
             given_in = await rows(
                 db,
                 "SELECT channels.ref FROM given_files JOIN channels ON channels.id = channel_id"
@@ -212,7 +194,7 @@ class Inbox:
             await self.receive(_deletion(platform, workspace, row["ref"], ref))
 
     async def doubt_files(self, platform: str) -> None:
-        async with self._database.connection() as db:
+        async with self.database.connection() as db:
             await db.execute(
                 "UPDATE given_files SET check_at = now() FROM channels"
                 " WHERE channels.id = channel_id AND platform = %s AND check_at > now()",
@@ -224,31 +206,13 @@ class Inbox:
                 [platform],
             )
 
-    async def form_of(
-        self, platform: str, workspace: str, channel: str, button: str
-    ) -> Form | None:
-        async def look_up() -> Form | None:
-            async with self._database.connection() as db:
-                found = await find_button(db, key_of(platform, workspace, channel), button)
-            return found.form if found else None
-
-        began = time.monotonic()
-        _CLICKED_AT.set(None)
-        try:
-            if not (form := await _despite_a_hang_up(look_up)):
-                _CLICKED_AT.set(began)
-            return form
-        finally:
-            if not _CLICKED_AT.get():
-                self._timed(platform, time.monotonic() - began)
-
     async def suggest(
         self, platform: str, workspace: str, channel: str, topic: str, typed: str
     ) -> list[tuple[str, str]]:
         key = key_of(platform, workspace, channel)
-        async with self._database.connection() as db:
+        async with self.database.connection() as db:
             row = await first(db, "SELECT * FROM channels WHERE key = %s", [key])
-            suggester = self._router.suggesters.get(topic)
+            suggester = self.router.suggesters.get(topic)
             if not row or not suggester or not await self.serves(platform, workspace):
                 return []
             return (await suggester(db, channel_from(row), one_line(typed)))[:25]

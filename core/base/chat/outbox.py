@@ -148,3 +148,8 @@ async def find_button(db: Connection, channel_key: str, button_id: str) -> Butto
         return None
     form = _FORM.load(row["form"]) if row["form"] else None
     return Button(label="", action=row["action"], arguments=row["arguments"], form=form)
+
+
+async def form_of(db: Connection, channel_key: str, button_id: str) -> Form | None:
+    button = await find_button(db, channel_key, button_id)
+    return button.form if button else None

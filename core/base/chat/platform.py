@@ -1,7 +1,16 @@
 """The seam between the core and a chat platform, in both directions."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from collections.abc import (
+    AsyncIterable,
+    Awaitable,
+    Callable,
+    Collection,
+    Iterator,
+    Mapping,
+    Sequence,
+)
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Protocol, TypeVar
@@ -57,11 +66,15 @@ class Roster:
 class Undeliverable(Problem):
     """The platform refused for good: a deleted thread, a missing permission.
 
-    With `channel_closed` nothing can be posted in the channel: it is archived, or the bot is out.
+    `reason` is its own word or number for why. With `channel_closed` nothing can be posted in the
+    channel: it is archived, or the bot is out.
     """
 
-    def __init__(self, cause: str, remedy: str, *, channel_closed: bool = False) -> None:
+    def __init__(
+        self, cause: str, remedy: str, *, reason: str | int = "", channel_closed: bool = False
+    ) -> None:
         super().__init__("undeliverable", cause, remedy)
+        self.reason = reason
         self.channel_closed = channel_closed
 
 
@@ -69,7 +82,19 @@ class TooLong(Exception):
     """The platform refused a part for its size. The message is rendered again, squeezed."""
 
 
-class NotSent(Exception):
+class Unanswered(Problem):
+    """There was no clear answer, so the call may or may not have had its effect."""
+
+    def __init__(self, platform: str, why: str) -> None:
+        super().__init__(
+            f"{platform.lower()}_unavailable",
+            f"{platform} did not answer properly ({why}).",
+            f"Try again in a moment. If it goes on, check the network and {platform}'s status page.",
+        )
+        self.platform, self.why = platform, why
+
+
+class NotSent(Unanswered):
     """The call certainly had no effect, as when no connection could be made. It is tried again."""
 
 
@@ -77,17 +102,15 @@ class Unfindable(Exception):
     """The platform has no way to tell whether this part arrived, so it is not sent again."""
 
 
-class Platform(Protocol):
-    """What the core asks of a platform.
+class Outlet(Protocol):
+    """Where messages are posted.
 
     No method repeats a call that could post twice. `send`, `find`, `edit` and `delete` raise
     Throttled or one of the errors above. Any other exception from `send` means that the outcome is
     unknown, and `find` is asked before the part is sent again.
     """
 
-    name: str
     post_interval_seconds: float  # between new public messages in one channel
-    read_interval_seconds: float  # between the pages of an import, leaving room for other reading
 
     def render(self, message: Message, squeeze: int = 0) -> Sequence[Part]:
         """The same input always gives the same parts. Each step of `squeeze` halves their size."""
@@ -103,20 +126,25 @@ class Platform(Protocol):
     async def delete(self, to: Destination, ref: str) -> None:
         """A message that is gone already counts as deleted."""
 
-    def transcript(self, workspace: str, channel: str) -> Transcript | None:
-        """None where people do not talk to each other."""
 
-    async def profile(self, workspace: str, user: str) -> Profile:
-        """Raises Problem when the platform does not say."""
+class Platform(Outlet, Protocol):
+    """An outlet where people talk to each other. When it does not say, it raises Problem."""
+
+    name: str
+    read_interval_seconds: float  # between the pages of an import, leaving room for other reading
+
+    def transcript(self, workspace: str, channel: str) -> Transcript: ...
+
+    async def profile(self, workspace: str, user: str) -> Profile: ...
 
     async def room(self, workspace: str, channel: str) -> Room:
-        """Raises Undeliverable when the bot cannot post there, and Problem when it cannot tell."""
+        """Raises Undeliverable when the bot cannot post there."""
 
     async def members(self, workspace: str, channel: str) -> Collection[str] | None:
         """The user ids in a channel. None if there are very many, or the platform has no list."""
 
     async def group(self, workspace: str, written: str) -> Group:
-        """By id or by name. Raises Problem, as the next two do."""
+        """By id or by name."""
 
     async def in_group(self, workspace: str, user: str, group: str) -> bool: ...
 
@@ -131,17 +159,13 @@ class Platform(Protocol):
     ) -> Collection[str]:
         """The channels that the person is in now. Those not `among` may be left out."""
 
-    async def download(self, attachment: Attachment, limit_bytes: int) -> bytes:
-        """Raises Problem."""
+    async def download(self, attachment: Attachment, limit_bytes: int) -> bytes: ...
 
     async def has_guests(self, channel: str) -> bool:
-        """Whether someone reads it who was let into only some channels. Raises Problem."""
+        """Whether someone reads it who was let into only some channels."""
 
     async def has_file(self, ref: str, places: Collection[str]) -> bool:
-        """False only if it was deleted. `places` are the thread and channel where it was given.
-
-        Raises Problem when the platform does not say.
-        """
+        """False only if it was deleted. `places` are the thread and channel where it was given."""
 
 
 class Reception(Protocol):
@@ -154,12 +178,13 @@ class Reception(Protocol):
     async def serves(self, platform: str, workspace: str) -> bool:
         """Whether the workspace is served. With none configured, the first one to ask is."""
 
-    async def receive(self, event: Event) -> int | None:
+    async def receive(self, event: Event) -> Form | int | None:
         """Store the event, if it is meant for the bot and is new. Acknowledge only afterwards.
 
         Raises Problem if the workspace is not served: acknowledge, and show it to the person where
         that can be done privately. After any other exception, do not acknowledge.
-        For a message that is to be answered, it gives a number to call `mark` with.
+        For a message that is to be answered, it gives a number to call `mark` with. A press of a
+        button that has a form is not stored: it gives the form, whose submission is to be handed in.
         """
 
     async def mark(self, number: int) -> None:
@@ -179,15 +204,46 @@ class Reception(Protocol):
     async def doubt_files(self, platform: str) -> None:
         """Deletions may have gone unheard, so given files are looked for, and histories read again."""
 
-    async def form_of(
-        self, platform: str, workspace: str, channel: str, button: str
-    ) -> Form | None:
-        """The form that a button opens. For those, hand in the submission and not the press."""
-
     async def suggest(
         self, platform: str, workspace: str, channel: str, topic: str, typed: str
     ) -> list[tuple[str, str]]:
         """Up to 25 (value, label) pairs for a Parameter whose `suggest` is `topic`."""
+
+
+# What the platforms' adapters have in common.
+
+
+@contextmanager
+def ignoring(*reasons: str | int) -> Iterator[None]:
+    try:
+        yield
+    except Undeliverable as refusal:
+        if refusal.reason not in reasons:
+            raise
+
+
+@contextmanager
+def before_posting() -> Iterator[None]:
+    """For calls that post nothing, so that a lost answer leaves no message in doubt."""
+    try:
+        yield
+    except Unanswered as error:
+        raise NotSent(error.platform, error.why) from error
+
+
+def require_size(attachment: Attachment, size_bytes: int, limit_bytes: int) -> None:
+    if size_bytes > limit_bytes:
+        cause = f"{attachment.name} is over the limit of {limit_bytes / 1e6:g} MB."
+        raise Problem("too_large", cause, "Split it, or export it without its pictures.")
+
+
+async def read_within(chunks: AsyncIterable[bytes], file: Attachment, limit_bytes: int) -> bytes:
+    """Whatever size the file was said to have."""
+    content = bytearray()
+    async for chunk in chunks:
+        content += chunk
+        require_size(file, len(content), limit_bytes)
+    return bytes(content)
 
 
 async def retried(

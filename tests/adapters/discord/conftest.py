@@ -7,6 +7,7 @@ import pytest
 from adapters.discord.listener import DiscordListener
 from adapters.discord.platform import DiscordPlatform
 from core.base.chat.commands import Command, Parameter
+from core.base.chat.events import Pressed
 from core.base.errors import Problem
 from tests.standins.discord.service import Discord
 
@@ -61,7 +62,10 @@ class RecordingReception:
             raise Problem("not_served", "This workspace is not served.", "Ask the operator.")
         if self.delays:
             await asyncio.sleep(self.delays.pop(0))
-        self.events.append(event)
+        pressed = isinstance(event.body, Pressed) and event.body.answers is None
+        if pressed and event.body.button in self.forms:
+            return self.forms[event.body.button]
+        return self.events.append(event)
 
     async def remembers_since(self):
         return datetime.min.replace(tzinfo=UTC)
@@ -74,9 +78,6 @@ class RecordingReception:
 
     async def doubt_files(self, platform):
         pass
-
-    async def form_of(self, platform, workspace, channel, button):
-        return self.forms.get(button)
 
     async def suggest(self, platform, workspace, channel, topic, typed):
         return [pair for pair in self.suggestions if topic == "sources" and typed in pair[1]]

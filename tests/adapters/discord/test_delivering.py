@@ -49,7 +49,7 @@ async def fail_to_send(platform, to, part):
     since = datetime.now(UTC)
     with pytest.raises(Exception) as raised:
         await platform.send(to, part, "key")
-    assert not isinstance(raised.value, NotSent | Problem | TooLong)
+    assert not isinstance(raised.value, NotSent | Throttled | TooLong | Undeliverable)
     return since
 
 
@@ -385,7 +385,7 @@ async def test_a_download_is_limited_and_carries_no_token(discord, platform, ana
     file = Attachment(name=upload.name, url=upload.url, size_bytes=1, ref="1")
     assert await platform.download(file, 100) == upload.content
     assert "Authorization" not in discord.download_headers[0]
-    with pytest.raises(Problem, match="larger than"):
+    with pytest.raises(Problem, match="over the limit"):
         await platform.download(file, 99)
     discord.advance(2 * 86_400)
     with pytest.raises(Problem, match="expired"):

@@ -8,6 +8,7 @@ from adapters.slack.listener import SlackListener
 from adapters.slack.platform import SlackPlatform
 from adapters.slack.setup import manifest
 from core.base.chat.commands import Command, Parameter
+from core.base.chat.events import Pressed
 from core.base.errors import Problem
 from tests.standins.slack.server import Slack
 
@@ -16,6 +17,7 @@ VERIFY = Command(
     help="Check a claim.",
     parameters=(Parameter(name="claim", help="The claim.", kind="text"),),
     shortcut="Verify",
+    slow=True,
 )
 
 
@@ -52,16 +54,16 @@ class Desk:
             raise ConnectionError("The database is away.")
         if not await self.serves(event.platform, event.workspace):
             raise Problem("not_served", "This workspace is not served.", "Ask the operator.")
-        self.received.append(event)
+        pressed = isinstance(event.body, Pressed) and event.body.answers is None
+        if pressed and event.body.button in self.forms:
+            return self.forms[event.body.button]
+        return self.received.append(event)
 
     async def message_changed(self, platform, workspace, channel, ref, read=None):
         pass
 
     async def file_deleted(self, platform, workspace, ref):
         self.deleted.append((platform, workspace, ref))
-
-    async def form_of(self, platform, workspace, channel, button):
-        return self.forms.get(button)
 
 
 @pytest.fixture

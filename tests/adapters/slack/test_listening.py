@@ -165,9 +165,16 @@ async def test_a_form_that_opens_too_late_says_so(slack, listener, desk, ana, ca
         slack.workspace.skipped_seconds += 4
         return FORM
 
-    desk.form_of = slowly
+    desk.receive = slowly
     await slack.press(ana, card, "Ask")
     assert (await slack.wait_for("Press the button again")).private_to == ana
+
+
+async def test_a_slow_command_shows_at_once_that_it_is_under_way(slack, listener, ana):
+    [slow] = (await slack.command(ana, "verify we keep logs")).envelopes
+    [unknown] = (await slack.command(ana, "vrfy")).envelopes
+    assert slow.answer == {"text": "Working on `verify`…"}
+    assert unknown.acked and unknown.answer is None
 
 
 async def test_a_shortcut_calls_its_command_with_the_message(slack, listener, desk, ana):

@@ -19,6 +19,7 @@ class Envelope:
     kind: str  # events_api, slash_commands or interactive
     payload: dict
     attempts: int = 0
+    answer: dict | None = None  # What came with the acknowledgement.
     ack_seconds: list[float] = field(default_factory=list)
 
     @property
@@ -89,6 +90,8 @@ class Courier:
         if retry:
             headers |= {"X-Slack-Retry-Num": str(retry), "X-Slack-Retry-Reason": "http_timeout"}
         async with self._http.post(self.request_url, data=body, headers=headers) as reply:
+            if reply.content_type == "application/json":
+                envelope.answer = await reply.json()
             return reply.status == 200
 
     async def _by_socket(self, envelope, retry):
@@ -96,10 +99,11 @@ class Courier:
             return False
         name = str(uuid.uuid4())
         frame = {"type": envelope.kind, "envelope_id": name, "payload": envelope.payload}
-        self._waiting[name] = acked = asyncio.Event()
+        self._waiting[name] = acked = asyncio.Future()
         try:
             await self.sockets[-1].send_json({**frame, "retry_attempt": retry})
-            return await acked.wait()
+            envelope.answer = (await acked).get("payload")
+            return True
         finally:
             del self._waiting[name]
 
@@ -122,7 +126,9 @@ class Courier:
             await socket.send_json({"type": "hello", "num_connections": len(self.sockets)})
             async for frame in socket:
                 if frame.type is aiohttp.WSMsgType.TEXT:
-                    self._waiting.get(frame.json()["envelope_id"], asyncio.Event()).set()
+                    acked = self._waiting.get(frame.json()["envelope_id"])
+                    if acked and not acked.done():
+                        acked.set_result(frame.json())
                 elif frame.type is aiohttp.WSMsgType.PING and self.answers_ping(frame.data):
                     await socket.pong(frame.data)
         finally:
