@@ -205,7 +205,7 @@ async def _settle(bot: Bot, db: Connection, made_at: datetime) -> Settled:
     posts, waiting = await _doubt_posts(db)
     for asker in sorted({*requests, *waiting}):
         await _tell(db, asker, made_at)
-    actions = await doubt_unfinished(bot, db)  # Only now, since it posts.
+    actions = await doubt_unfinished(db)  # Only now, since it posts.
     going_on = await one(
         db,
         """

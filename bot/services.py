@@ -47,7 +47,7 @@ if TYPE_CHECKING:
     from adapters.tools.mail import Smtp
     from adapters.tools.mcp_servers import McpServers
     from adapters.tools.sandbox import Bubblewrap
-    from adapters.tools.submitting import GitHubIssues
+    from adapters.tools.submitting import WebSubmitter
     from adapters.web.fetcher import Fetcher
     from adapters.web.search.search import Providers
     from core.base.models.server import ChatServer, Embedder, Reranker
@@ -55,7 +55,6 @@ if TYPE_CHECKING:
     from core.base.outside.documents import DocumentReader
     from core.base.outside.exports import Exporter
     from core.base.outside.web import Pacer
-    from core.base.tools.toolbox import Toolbox
 
 
 class Outside:
@@ -136,10 +135,10 @@ class Outside:
         return Smtp(self._settings.smtp_url, self._settings.email_from, oauth)
 
     @cached_property
-    def issues(self) -> GitHubIssues:
-        from adapters.tools.submitting import GitHubIssues
+    def submitter(self) -> WebSubmitter:
+        from adapters.tools.submitting import WebSubmitter
 
-        return GitHubIssues(self.fetcher, self._settings.github_token)
+        return WebSubmitter(self.fetcher, self._settings.github_token)
 
     @cached_property
     def notion(self) -> Notion:
@@ -277,22 +276,6 @@ class Bot:
     def _research(self) -> Router:
         """Made once, since each graph that is run stays compiled for good."""
         return self.router_for(RESEARCH)
-
-    @cached_property
-    def toolbox(self) -> Toolbox:
-        from adapters.tools.submitting import WebForms
-        from core.features.actions.feature import toolbox
-
-        outside = self.outside
-        return toolbox(
-            self,
-            sandbox=outside.sandbox,
-            mailer=outside.mailer,
-            forms=WebForms(outside.fetcher),
-            issues=outside.issues,
-            servers=outside.mcp_servers,
-            secrets=self.settings.secrets,
-        )
 
     @cached_property
     def browser(self) -> Browser:

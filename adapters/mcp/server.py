@@ -27,8 +27,8 @@ from core.base.chat.layout.markdown import to_markdown
 from core.base.chat.request import Progress, Result, json_of, messages_of, unexpected
 from core.base.errors import Problem
 from core.base.text.plain import one_line, shorten
-from core.base.tools.schemas import check_arguments, read_arguments
-from core.base.tools.tool import TEXT, Json, Level, ToolSpec, fields, list_of, string
+from core.base.tools.schemas import TEXT, check_arguments, fields, list_of, read_arguments, string
+from core.base.tools.tool import Json, Level, ToolSpec
 from core.features.actions.commands import DO
 from core.features.answers.commands import VERIFY
 from core.features.digest.commands import DIGEST

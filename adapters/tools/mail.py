@@ -27,8 +27,9 @@ from adapters.web.guard import is_public, literal_address, looks_local
 from adapters.web.replies import record_of, text_of
 from core.base.errors import MASK, Problem, Uncertain, redacted
 from core.base.text.plain import one_line, shorten
+from core.base.tools.effects import Mail
 from core.base.tools.schemas import is_email
-from core.features.actions.builtin.messages import Mail, Sent
+from core.base.tools.tool import Done
 
 TIMEOUT_SECONDS = 30.0  # For each step.
 
@@ -123,8 +124,7 @@ class Smtp:
             took = " and took the OAuth token" if self._oauth.wanted else ""
             return f"{server.host}:{server.port} answered{took}. Mail is sent as {sender}."
 
-    async def send(self, mail: Mail) -> Sent:
-
+    async def send(self, mail: Mail) -> Done:
         name, address = self._from()
         message_id = f"<{mail.key}@{address.rpartition('@')[2]}>"
         content = await asyncio.to_thread(compose, mail, formataddr((name, address)), message_id)
@@ -132,7 +132,9 @@ class Smtp:
             await smtp.mail(address)
             refused = await _name_recipients(smtp, mail.to)
             await _hand_over(smtp, content, message_id)
-        return Sent(message_id, refused)
+        accepted = [each for each in mail.to if each not in refused]
+        notes = tuple(f"The mail did not go to {who}: {why}" for who, why in refused.items())
+        return Done({"message_id": message_id, "accepted": accepted, "refused": [*refused]}, notes)
 
     @asynccontextmanager
     async def _connected(self) -> AsyncIterator[SMTP]:

@@ -14,7 +14,7 @@ from adapters.web.decoding import decode
 from core.base.errors import MASK, Problem, secrets_in_address
 from core.base.text.plain import shorten
 from core.base.tools.audit import masked
-from core.base.tools.catalog import server_name
+from core.base.tools.tool import server_name
 
 MAX_FILE_BYTES = 1_000_000
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from adapters.tools.mcp_config import LocalServer, RemoteServer, read_servers
 from core.base.errors import Problem
-from core.base.tools.catalog import Offer
+from core.base.tools.effects import Offer
 from core.base.tools.tool import Done, Json
 
 _REMEMBERED_SECONDS = 60  # A failure too, so that a hanging server does not hold up every request.

@@ -28,7 +28,7 @@ from adapters.tools.mcp_config import LocalServer, RemoteServer
 from core.base.errors import Problem, Uncertain
 from core.base.text.plain import count, shorten
 from core.base.tools.audit import masked
-from core.base.tools.catalog import Offer
+from core.base.tools.effects import Offer
 from core.base.tools.tool import Done, Json, changed
 
 log = logging.getLogger(__name__)

@@ -16,7 +16,7 @@ from pathlib import Path
 from adapters.conda.programs import provide
 from core.base.errors import Problem
 from core.base.text.plain import shorten
-from core.features.actions.builtin.local import Ran
+from core.base.tools.effects import Ran
 
 # The system calls that sandboxed code may not make, as the filter that bubblewrap loads.
 #

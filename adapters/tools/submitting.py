@@ -1,7 +1,6 @@
 """Forms, webhooks and GitHub issues: one POST each, and what its answer lets us say."""
 
 import json
-from collections.abc import Sequence
 from urllib.parse import urlencode
 
 from adapters.web.decoding import decode
@@ -9,8 +8,7 @@ from adapters.web.fetcher import Fetcher
 from adapters.web.replies import GITHUB_API_URL, Fetched, github_headers, require_within_limits
 from core.base.errors import Problem, Uncertain
 from core.base.text.plain import clean, shorten
-from core.base.tools.tool import Json
-from core.features.actions.builtin.web import Answered, Issue
+from core.base.tools.tool import Done, Json
 
 MAX_REPLY_CHARS = 2000
 
@@ -19,16 +17,18 @@ _FORM = {"Content-Type": "application/x-www-form-urlencoded"}
 _MOVED = (301, 307, 308)
 
 
-class WebForms:
-    def __init__(self, fetcher: Fetcher) -> None:
+class WebSubmitter:
+    def __init__(self, fetcher: Fetcher, token: str | None, api_url: str = GITHUB_API_URL) -> None:
         self._fetcher = fetcher
+        self._token = token  # GitHub's
+        self._api_url = api_url
 
     def address(self, url: str) -> str:
         from adapters.web.transport import web_url
 
         return str(web_url(url).with_fragment(None))
 
-    async def submit(self, url: str, data: Json, *, as_json: bool, key: str) -> Answered:
+    async def submit(self, url: str, data: Json, *, as_json: bool, key: str) -> Done:
         body = json.dumps(data) if as_json else urlencode(data, doseq=True)
         headers = {**(_JSON if as_json else _FORM), "Idempotency-Key": key}
         reply = await self._fetcher.post(url, body.encode(), headers=headers)
@@ -36,30 +36,23 @@ class WebForms:
         if len(said) > MAX_REPLY_CHARS:
             said = said[: MAX_REPLY_CHARS - 1] + "…"
         _require_taken(reply, reply.host, "" if reply.media_type == "text/html" else said)
-        return Answered(reply.status, said)
-
-
-class GitHubIssues:
-    def __init__(self, fetcher: Fetcher, token: str | None, api_url: str = GITHUB_API_URL) -> None:
-        self._fetcher = fetcher
-        self._token = token
-        self._api_url = api_url
+        return Done({"status": reply.status, "reply": said})
 
     async def require_token(self) -> None:
         if not self._token:
             remedy = "The operator can set GITHUB_TOKEN to one that may write issues."
             raise Problem("not_configured", "There is no GitHub token.", remedy)
 
-    async def create(self, repository: str, title: str, body: str, labels: Sequence[str]) -> Issue:
+    async def open_issue(self, repository: str, issue: Json) -> Done:
         reply = await self._fetcher.post(
             f"{self._api_url}/repos/{repository}/issues",
-            json.dumps({"title": title, "body": body, "labels": list(labels)}).encode(),
+            json.dumps(issue).encode(),
             headers={**_JSON, **github_headers(self._token)},
         )
         require_within_limits(reply, self._token)
         match reply.status, reply.json():
             case 201, {"number": int(number), "html_url": str(url)}:
-                return Issue(number, url)
+                return Done({"number": number, "url": url})
             case 401 | 403 | 404 | 410 as status, {"message": str(said)}:
                 cause = f"GitHub refused (HTTP {status}): {shorten(said, 200)}"
                 remedy = (

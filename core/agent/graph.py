@@ -125,8 +125,8 @@ def agent_graph(services: Services) -> StateGraph[Any, Any, Any, Any]:
     return graph
 
 
-async def stop(services: Services, run: Run) -> None:
-    await withdraw_all(services, run)
+async def stop(run: Run) -> None:
+    await withdraw_all(run)
     await _set_result(run, "cancelled" if run.cancelled else "partial")
 
 

@@ -53,9 +53,7 @@ _ASK = re.compile(rf"^{ASK.name}\s+", re.IGNORECASE)
 
 
 def feature(services: Services) -> Feature:
-    graph = Graph(
-        name=GRAPH, version=1, build=partial(_build, services), on_stop=partial(_stop, services)
-    )
+    graph = Graph(name=GRAPH, version=1, build=partial(_build, services), on_stop=_stop)
     return Feature(
         commands={MAIL: partial(_mail, graph)},
         actions={
@@ -76,10 +74,10 @@ def _build(services: Services) -> Any:
     return agent_graph(services)
 
 
-async def _stop(services: Services, run: Run) -> None:
+async def _stop(run: Run) -> None:
     from core.agent.graph import stop
 
-    await stop(services, run)
+    await stop(run)
 
 
 async def _search_the_web(graph: Graph, request: Request, *, query: str) -> Result:

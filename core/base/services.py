@@ -21,7 +21,7 @@ if TYPE_CHECKING:  # So that naming a service does not load it.
     from core.base.outside.sources import SourceReader
     from core.base.runs.engine import Engine
     from core.base.store.database import Database
-    from core.base.tools.toolbox import Toolbox
+    from core.base.tools.effects import Effects
 
 
 class Services(Protocol):
@@ -49,7 +49,7 @@ class Services(Protocol):
     @property
     def engine(self) -> Engine: ...
     @property
-    def toolbox(self) -> Toolbox: ...
+    def outside(self) -> Effects: ...
     @property
     def browser(self) -> Browser: ...
     @property

@@ -2,7 +2,7 @@ import pytest
 
 from core.agent.agents.calls import missing_from, typed_mail
 from core.agent.errands import agent_of, steps_for
-from core.features.actions.builtin.messages import _SEND_EMAIL as SEND_EMAIL
+from core.features.actions.builtin.messages import send_email
 from core.features.skills.records import SkillStep
 
 
@@ -55,5 +55,5 @@ def test_the_order_is_no_part_of_what_is_searched_for(courtesy):
 @pytest.mark.parametrize("to", ["bo@example.org", "jimbo@example.org", "the vendor", "", []])
 def test_part_of_what_the_person_wrote_is_no_recipient(to):
     words = "mail the vendor, jimbo@example.org.uk."
-    assert missing_from(SEND_EMAIL, {"to": to}, words) == "mail address"
-    assert missing_from(SEND_EMAIL, {"to": "jimbo@example.org.uk"}, words) is None
+    assert missing_from(send_email, {"to": to}, words) == "mail address"
+    assert missing_from(send_email, {"to": "jimbo@example.org.uk"}, words) is None

@@ -12,7 +12,7 @@ from adapters.tools import sandbox
 from adapters.tools.mcp_servers import McpServers
 from bot.settings import Settings
 from core.base.chat.commands import Parameter
-from core.base.tools.tool import Tool, ToolSpec
+from core.base.tools.tool import ToolSpec
 from core.features.actions.builtin import local, messages, web
 
 _FIGURE = re.compile(r"\{([\w.]+)(?: (\w+))?\}")
@@ -37,8 +37,7 @@ def _bounds(spec):
 
 def _specs(*modules):
     values = (value for module in modules for value in vars(module).values())
-    unwrapped = (each.spec if isinstance(each, Tool) else each for each in values)
-    return [each for each in unwrapped if isinstance(each, ToolSpec)]
+    return [each for each in values if isinstance(each, ToolSpec)]
 
 
 # What is no constant of a module.

@@ -16,9 +16,8 @@ from core.agent.job import AgentJob
 from core.agent.plan import Work
 from core.base.errors import Problem
 from core.base.text.plain import map_strings, shorten
-from core.base.tools.catalog import squeezed
 from core.base.tools.schemas import check_arguments, read_arguments
-from core.base.tools.tool import Json, ToolSpec, normalised
+from core.base.tools.tool import Json, ToolSpec, normalised, squeezed
 from core.features.research.queries import LINK
 from core.knowledge.search.rank import rank
 

@@ -97,9 +97,8 @@ async def _research_question(job: AgentJob) -> str:
 
 
 async def make_roadmap(job: AgentJob) -> Work:
-    asked = await job.run.was_answered(f"question:{job.step.n}:topic")
-    topic = await job.ask_person("topic", "What do you want to learn?") if asked else None
-    wanted = wanted_for(topic or job.step.task, web=job.step.web)
+    asked = await job.run.answer(f"question:{job.step.n}:topic")
+    wanted = wanted_for(asked["text"] if asked else job.step.task, web=job.step.web)
     graph, title = graph_of(job.services), f"Roadmap: {wanted.topic}"
     child = await job.run.child(f"step:{job.step.n}", graph, title=title, input=plain(wanted))
     if child.failure:

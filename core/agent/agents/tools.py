@@ -26,10 +26,11 @@ from core.base.chat.message import Block, CodeBlock, Message, bold, code, paragr
 from core.base.errors import Problem
 from core.base.outside.exports import statement
 from core.base.tools.audit import masked
-from core.base.tools.tool import ToolSpec
-from core.base.tools.toolbox import refusal
-from core.features.actions.calls import ProposedCall, act, act_all, begin, begin_all
-from core.features.actions.records import CALLS, Acted
+from core.base.tools.tool import Outcome, ToolSpec
+from core.features.actions import catalog
+from core.features.actions.calls import ProposedCall, act, begin
+from core.features.actions.records import CALLS
+from core.features.actions.toolbox import refusal
 from core.features.artifacts import records
 from core.features.research.queries import LINK
 from core.knowledge.memory.records import REQUEST
@@ -78,14 +79,17 @@ async def call_tools(job: AgentJob) -> Work:
         await tie(db, job.run.channel.id, CALLS(job.run.id), [REQUEST(job.run.id)])
         if await draw_on(db, job.run.channel, CALLS(job.run.id), documents):
             return SOURCE_GONE
-    call_all = act_all if job.may_wait else begin_all
-    outcomes = await call_all(job.services, job.run, str(job.step.n), proposals)
+    # All their cards are posted before the run pauses for the first.
+    keyed = {f"{job.step.n}:{n}": each for n, each in enumerate(proposals)}
+    outcomes = [await begin(job.services, job.run, *each) for each in keyed.items()]
+    if job.may_wait:
+        outcomes = [await act(job.services, job.run, *each) for each in keyed.items()]
     return replace(_work_from(outcomes), documents=documents)
 
 
 async def write_code(job: AgentJob) -> Work:
     job.asked.require_code_allowed()
-    spec = (await job.services.toolbox.catalog.find(job.run.channel.id, "run_python")).spec
+    spec = await catalog.find(job.services, job.run.channel.id, "run_python")
     if spec.off:
         raise Problem("tool_off", "I cannot run Python here.", spec.off)
     code = await _program(job)
@@ -104,8 +108,8 @@ async def write_code(job: AgentJob) -> Work:
 
 async def _propose(job: AgentJob) -> tuple[list[ProposedCall], tuple[int, ...]]:
     """With the documents and memories that their arguments draw on."""
-    listing = await job.services.toolbox.catalog.listing(job.run.channel.id)
-    tools = {spec.name: spec for spec in listing.tools if not spec.no_model}
+    listed, _ = await catalog.listing(job.services, job.run.channel.id)
+    tools = {spec.name: spec for spec in listed if not spec.no_model}
     choices, words = await _complete_choices(job, tools)
     if any(each.tool == "run_python" for each in choices):
         job.asked.require_code_allowed()
@@ -162,7 +166,7 @@ def _arguments(
     return arguments
 
 
-def _work_from(outcomes: Sequence[Acted]) -> Work:
+def _work_from(outcomes: Sequence[Outcome]) -> Work:
     """What became of a step's calls. No word of it comes from a model."""
     status = _status(outcomes)
     blocks = tuple(block for each in outcomes if _is_news(each) for block in _blocks(each))
@@ -180,7 +184,7 @@ def _work_from(outcomes: Sequence[Acted]) -> Work:
     )
 
 
-def _status(outcomes: Sequence[Acted]) -> Status:
+def _status(outcomes: Sequence[Outcome]) -> Status:
     statuses = {each.status for each in outcomes}
     if "waiting" in statuses:
         return "waiting"
@@ -189,12 +193,12 @@ def _status(outcomes: Sequence[Acted]) -> Status:
     return "failed" if statuses <= {"failed", "blocked"} else "stopped"
 
 
-def _is_news(acted: Acted) -> bool:
+def _is_news(acted: Outcome) -> bool:
     """A request's card and the notice to its asker tell all but an output."""
     return not acted.approval or bool(_output(acted))
 
 
-def _output(acted: Acted) -> str:
+def _output(acted: Outcome) -> str:
     """A mail gives only its id, which is on the receipt."""
     if not acted.output or acted.tool == "send_email":
         return ""
@@ -204,7 +208,7 @@ def _output(acted: Acted) -> str:
     return written[:_OUTPUT_CHARS] + "…" * (len(written) > _OUTPUT_CHARS)
 
 
-def _blocks(acted: Acted) -> list[Block]:
+def _blocks(acted: Outcome) -> list[Block]:
     request = f" (request {acted.approval})" if acted.approval else ""
     line, output = f"{request} {_ending(acted)}", _output(acted)
     if not output:
@@ -214,7 +218,7 @@ def _blocks(acted: Acted) -> list[Block]:
     return [paragraph(code(acted.tool), line), CodeBlock(output)]
 
 
-def _ending(acted: Acted) -> str:
+def _ending(acted: Outcome) -> str:
     if acted.status == "rejected":
         reason = f" The reason: “{acted.reason}”" if acted.reason else ""
         return f"was rejected by {' and '.join(acted.by)}, and did not run.{reason}"
@@ -243,7 +247,7 @@ def _given(text: str) -> str:
     return rest if "print(" in rest else ""
 
 
-def _failure(job: AgentJob, code: str, ran: Acted) -> Work:
+def _failure(job: AgentJob, code: str, ran: Outcome) -> Work:
     silent = Problem("no_output", "The program ran, and printed nothing.", "Have it print.")
     problem = ran.problem or silent
     stderr = str((ran.output or {}).get("stderr", ""))[-_ERROR_CHARS:]

@@ -23,7 +23,6 @@ from core.base.runs.records import (
     WORKING,
     Record,
     Status,
-    children_of,
     deliver,
     drop_buttons,
     dump_result,
@@ -51,6 +50,8 @@ KEPT_FOR = timedelta(days=30)
 _ANSWERED_WITHIN = timedelta(days=3)  # A question of Friday evening is still open on Monday.
 # A command line has no row in the queue, so one that is still getting to its run looks the same.
 _FORGOTTEN_AFTER = timedelta(minutes=1)
+
+_OPEN_CHILDREN = "SELECT id FROM runs WHERE parent_id = %s AND ended_at IS NULL ORDER BY id"
 
 
 class Engine:
@@ -91,7 +92,8 @@ class Engine:
             raise
 
     async def _hold_and_work(self, jobs: Jobs, record: Record) -> None:
-        graph = self._graph_of(record)
+        wanted = (record.graph, record.version)
+        graph = next((each for each in self._graphs() if (each.name, each.version) == wanted), None)
         if graph and not record.cancelled_by:
             # Loading LangGraph takes a second or two, in which no click would be acknowledged.
             with suppress(Exception):  # It is raised again where it can fail the run.
@@ -106,10 +108,6 @@ class Engine:
                 with suppress(psycopg.OperationalError):
                     await hold.atomically(lambda db: _pause(db, shift, "queued"))
                 raise
-
-    def _graph_of(self, record: Record) -> Graph | None:
-        wanted = (record.graph, record.version)
-        return next((each for each in self._graphs() if (each.name, each.version) == wanted), None)
 
     async def _take(self, jobs: Jobs, hold: Hold, run_id: int) -> Shift | None:
         row = await first(
@@ -148,7 +146,7 @@ def _load(graph: Graph) -> None:
 
 async def _work(graph: Graph | None, shift: Shift) -> None:
     try:
-        finished = None if shift.cancelled else await _watched(_runnable(graph, shift), shift)
+        finished = None if shift.cancelled else await _watched(graph, shift)
     except Exception as error:
         lost = _first_of(error, psycopg.OperationalError)
         if lost and not isinstance(
@@ -163,18 +161,18 @@ async def _work(graph: Graph | None, shift: Shift) -> None:
     if finished is None:
         await _stop(graph, shift)
     elif finished:
-        budget = await Run(shift).budget()
-        note = budget.note if budget.spent and await _used_a_model(shift) else None
+        budget = await (run := Run(shift)).budget()
+        ran_out = budget.spent and (shift.seconds_left <= 0 or (await run.usage()).calls)
+        note = budget.note if ran_out else None
         await shift.hold.atomically(lambda db: _end(db, shift, "done", note))
     else:
         await shift.hold.atomically(lambda db: _pause(db, shift, "waiting"))
 
 
-async def _used_a_model(shift: Shift) -> bool:
-    return shift.seconds_left <= 0 or (await Run(shift).usage()).calls > 0
+async def _watched(graph: Graph | None, shift: Shift) -> bool | None:
+    """Whether the graph reached its end, or None if it had to be stopped."""
+    from core.base.runs.nodes import drive
 
-
-def _runnable(graph: Graph | None, shift: Shift) -> Graph:
     record = shift.record
     if not graph:
         cause = f"This version of the bot does not have version {record.version} of {record.graph}."
@@ -182,13 +180,6 @@ def _runnable(graph: Graph | None, shift: Shift) -> Graph:
     if record.crashes >= _MOST_CRASHES:
         cause = "I was interrupted each time I worked on this run."
         raise Problem("interrupted", cause, "Retry later, or ask for less.")
-    return graph
-
-
-async def _watched(graph: Graph, shift: Shift) -> bool | None:
-    """Whether the graph reached its end, or None if it had to be stopped."""
-    from core.base.runs.nodes import drive
-
     driving = asyncio.create_task(drive(graph, shift))
     overtime = -_GRACE_SHARE * shift.budgets.run_minutes * 60
     show_at = time.monotonic() + _SHOW_SECONDS / 3
@@ -237,6 +228,12 @@ async def _call_hook(hook: asyncio.Future[None], shift: Shift) -> None:
         hook.cancel()
 
 
+def _unexpected(error: Exception, shift: Shift) -> Problem:
+    log.error("Run %s failed unexpectedly.", shift.record.id, exc_info=error)
+    remedy = "Try again. If it goes on, the operator finds the details in the log."
+    return full_disk(error) or Problem("internal", "Something went wrong on my side.", remedy)
+
+
 def _first_of(error: BaseException, kind: type[Any]) -> Any:
     """Nodes that use a TaskGroup raise their errors in groups."""
     if isinstance(error, BaseExceptionGroup):
@@ -244,20 +241,11 @@ def _first_of(error: BaseException, kind: type[Any]) -> Any:
     return error if isinstance(error, kind) else None
 
 
-def _unexpected(error: Exception, shift: Shift) -> Problem:
-    log.error("Run %s failed unexpectedly.", shift.record.id, exc_info=error)
-    return full_disk(error) or Problem(
-        "internal",
-        "Something went wrong on my side.",
-        "Try again. If it goes on, the operator finds the details in the log.",
-    )
-
-
 # Recording how a spell of work ended. Each of these runs in one transaction.
 
 
 async def _pause(db: Connection, shift: Shift, status: Status) -> None:
-    if status == "waiting" and not await _open_children(db, shift):
+    if status == "waiting" and not await rows(db, _OPEN_CHILDREN, [shift.record.id]):
         shift.line = ""  # What it was last doing is no longer true.
     await shift.note_progress(db)
     await db.execute("UPDATE runs SET status = %s WHERE id = %s", [status, shift.record.id])
@@ -273,7 +261,9 @@ async def _end(db: Connection, shift: Shift, status: Status, note: str | None = 
     query = "UPDATE runs SET result = %s WHERE id = %s"
     await db.execute(query, [dump_result(result), shift.record.id])
     record = await _close(db, shift, status)
-    await _drop_buttons_of_questions(db, record)
+    query = "SELECT key FROM run_waits WHERE run_id = %s AND takes_reply"
+    for question in await rows(db, query, [record.id]):
+        await drop_buttons(db, record.channel_id, outbox_key(record.id, question["key"]))
     await prune(db, [record.id])
     if record.parent_id or record.cancelled_by == NOBODY:
         return
@@ -301,14 +291,10 @@ async def fail(db: Connection, shift: Shift, problem: Problem) -> None:
 
 async def _cancel_children(db: Connection, shift: Shift) -> bool:
     """True while some have yet to end."""
-    open_ones = await _open_children(db, shift)
+    open_ones = await rows(db, _OPEN_CHILDREN, [shift.record.id])
     for child in open_ones:
-        await cancel(db, shift.jobs, child.id, shift.record.person.key)
+        await cancel(db, shift.jobs, child["id"], shift.record.person.key)
     return bool(open_ones)
-
-
-async def _open_children(db: Connection, shift: Shift) -> list[Record]:
-    return [child for child in await children_of(db, shift.record.id) if not child.ended_at]
 
 
 async def _close(db: Connection, shift: Shift, status: Status) -> Record:
@@ -321,30 +307,21 @@ async def _close(db: Connection, shift: Shift, status: Status) -> Record:
             await shift.jobs.defer(db, WIND_UP, run_id=record.parent_id)
     await show_progress(db, record.root_id)
     if not record.parent_id:
-        await shift.observe(db, shift.jobs, _exchange(shift.channel, record))
+        ended = EndedRun(
+            id=record.id, title=record.title, status=status, cancelled_by=record.cancelled_by
+        )
+        exchange = Exchange(
+            channel=shift.channel,
+            person=record.person,
+            name=record.graph,
+            result=record.result,
+            arguments=record.input,
+            thread=(record.origin.thread or record.origin.message) if record.origin else None,
+            in_chat=record.origin is not None,
+            run=ended,
+        )
+        await shift.observe(db, shift.jobs, exchange)
     return record
-
-
-def _exchange(channel: Channel, record: Record) -> Exchange:
-    origin = record.origin
-    return Exchange(
-        channel=channel,
-        person=record.person,
-        name=record.graph,
-        result=record.result,
-        arguments=record.input,
-        thread=(origin.thread or origin.message) if origin else None,
-        in_chat=origin is not None,
-        run=EndedRun(
-            id=record.id, title=record.title, status=record.status, cancelled_by=record.cancelled_by
-        ),
-    )
-
-
-async def _drop_buttons_of_questions(db: Connection, record: Record) -> None:
-    query = "SELECT array(SELECT key FROM run_waits WHERE run_id = %s AND takes_reply) AS keys"
-    for key in (await one(db, query, [record.id]))["keys"]:
-        await drop_buttons(db, record.channel_id, outbox_key(record.id, key))
 
 
 async def prune(db: Connection, run_ids: list[int]) -> None:
@@ -412,29 +389,14 @@ async def give_up_asking(db: Connection, jobs: Jobs, only: Channel | None) -> No
 
 
 async def erase_old(db: Connection, jobs: Jobs, only: Channel | None) -> None:
-    found = await rows(
-        db,
-        """
-        UPDATE runs SET erased = true, input = '{}', subject = NULL, result = NULL,
-                        progress_blocks = '[]'
-        WHERE id IN (
-            SELECT id FROM runs WHERE NOT erased AND ended_at < now() - %s
-              -- A parent that still waits will read its child's result.
-              AND NOT EXISTS (
-                  SELECT FROM runs root WHERE root.id = runs.root_id AND root.ended_at IS NULL)
-            LIMIT 100 FOR NO KEY UPDATE SKIP LOCKED)
-        RETURNING id
-        """,
-        [KEPT_FOR],
-    )
-    if old := [row["id"] for row in found]:
-        await empty(db, old)
-
-
-async def empty(db: Connection, run_ids: list[int]) -> None:
-    await prune(db, run_ids)
-    for table in ("run_steps", "run_events", "run_steering", "run_messages"):
-        await db.execute(f"DELETE FROM {table} WHERE run_id = ANY(%s)", [run_ids])
+    # With their roots, since a parent that still waits will read its child's result.
+    query = """
+        SELECT root.id FROM runs JOIN runs root ON root.id = coalesce(runs.root_id, runs.id)
+        WHERE NOT runs.erased AND runs.ended_at < now() - %(age)s AND root.ended_at < now() - %(age)s
+        LIMIT 100 FOR NO KEY UPDATE SKIP LOCKED
+    """
+    if old := await rows(db, query, {"age": KEPT_FOR}):
+        await erase_ended(db, [row["id"] for row in old])
 
 
 async def blank(db: Connection, run_ids: list[int], title: str) -> None:
@@ -460,13 +422,22 @@ async def erase_ended(db: Connection, run_ids: Sequence[int]) -> None:
         "  SELECT id FROM runs WHERE id = ANY (%s::bigint[]) AND ended_at IS NOT NULL) RETURNING id",
         [list(run_ids)],
     )
-    await empty(db, [row["id"] for row in ended])
+    family = [row["id"] for row in ended]
+    await prune(db, family)
+    for table in ("run_steps", "run_events", "run_steering", "run_messages"):
+        await db.execute(f"DELETE FROM {table} WHERE run_id = ANY(%s)", [family])
 
 
 async def _erase_runs(erasure: Erasure) -> Sequence[str]:
     own = await erasure.run(f"SELECT id, ended_at FROM runs WHERE {THEIRS} AND root_id IS NULL")
     still_open = [row["id"] for row in own if not row["ended_at"]]
-    await _stop_runs(erasure, still_open)
+    # They post nothing more. When one has ended, its author's words are erased once more.
+    for run_id in still_open:
+        await cancel(erasure.db, erasure.jobs, run_id, NOBODY)
+    query = (
+        "UPDATE runs SET cancelled_by = %(nobody)s WHERE id = ANY (%(ids)s) AND ended_at IS NULL"
+    )
+    await erasure.run(query, ids=still_open)
     joined = await erasure.run(
         """
         SELECT coalesce(root_id, id) AS id, ended_at FROM runs
@@ -483,16 +454,6 @@ async def _erase_runs(erasure: Erasure) -> Sequence[str]:
     remains = ["Your runs that were under way. They are stopping, and are erased when they have."]
     shared = ["What you told others' runs that are under way. Repeat this when they have ended."]
     return remains * bool(still_open) + shared * any(not row["ended_at"] for row in joined)
-
-
-async def _stop_runs(erasure: Erasure, run_ids: Sequence[int]) -> None:
-    """They post nothing more. When one has ended, its author's words are erased once more."""
-    for run_id in run_ids:
-        await cancel(erasure.db, erasure.jobs, run_id, NOBODY)
-    await erasure.run(
-        "UPDATE runs SET cancelled_by = %(nobody)s WHERE id = ANY (%(ids)s) AND ended_at IS NULL",
-        ids=list(run_ids),
-    )
 
 
 ERASER = Eraser(erases=("runs", "run_steering", "run_waits"), erase=_erase_runs)

@@ -16,7 +16,6 @@ from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.checkpoint.serde.types import ERROR
 from langgraph.config import get_config
 from langgraph.errors import GraphBubbleUp
-from langgraph.graph import StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.runtime import get_runtime
 from langgraph.types import Command, StateSnapshot
@@ -25,7 +24,7 @@ from pydantic_core import to_jsonable_python
 
 from core.base.errors import Problem
 from core.base.runs.records import without_secrets
-from core.base.runs.run import Graph, Run
+from core.base.runs.run import Builder, Graph, Run
 from core.base.runs.shift import Hold, Shift, uncut
 from core.base.store.database import storable
 
@@ -79,7 +78,7 @@ def node(step: Callable[[Run, Any], Awaitable[Any]]) -> Any:
 
 
 @cache
-def compiled(build: Callable[[], StateGraph[Any, Any, Any, Any]]) -> Compiled:
+def compiled(build: Builder) -> Compiled:
     return build().compile()
 
 

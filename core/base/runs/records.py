@@ -1,11 +1,11 @@
 """A run's row, the JSON that its nodes may store, and what it shows in its thread."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
 from datetime import datetime
 from functools import cache
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar, cast
 
 from psycopg.types.json import Jsonb
 from pydantic_core import to_jsonable_python
@@ -15,7 +15,7 @@ from core.base.chat.message import Block, Button, Message, Subject, bold, footno
 from core.base.chat.outbox import MESSAGE, Origin, post, revise
 from core.base.chat.request import Result, json_of, problem_message
 from core.base.errors import Problem, redacted
-from core.base.models.budgets import usage_of_runs
+from core.base.models.budgets import Usage, usage_of_runs
 from core.base.store.database import Connection, Row, Stored, first, one, rows, storable
 from core.base.text.plain import map_strings, shorten
 
@@ -104,11 +104,6 @@ async def find_run(db: Connection, channel: Channel, written: str) -> Record:
     raise Problem("not_found", cause, "The command runs lists them.")
 
 
-async def children_of(db: Connection, run_id: int) -> list[Record]:
-    found = await rows(db, "SELECT * FROM runs WHERE parent_id = %s ORDER BY id", [run_id])
-    return [record_from(row) for row in found]
-
-
 async def steering_of(db: Connection, run_id: int) -> list[str]:
     query = "SELECT text FROM run_steering WHERE run_id = %s ORDER BY id"
     return [row["text"] for row in await rows(db, query, [run_id])]
@@ -127,6 +122,11 @@ async def family_of(db: Connection, run_id: int) -> list[int]:
         [run_id],
     )
     return [row["id"] for row in found]
+
+
+async def usage_of(db: Connection, run_id: int) -> Usage:
+    """With that of all below it."""
+    return await usage_of_runs(db, await family_of(db, run_id))
 
 
 # What a run shows in its thread.
@@ -157,11 +157,11 @@ def progress_message(record: Record) -> Message:
         buttons=() if over else (cancel_button(record.id),),
         place="thread",
         subject=record.subject,
-        key=_progress_key(record.id),
+        key=progress_key(record.id),
     )
 
 
-def _progress_key(run_id: int) -> str:
+def progress_key(run_id: int) -> str:
     return f"progress:run:{run_id}"
 
 
@@ -174,14 +174,10 @@ async def show_progress(db: Connection, root_id: int) -> None:
     # Parent and children share the message. The lock keeps an older state from landing last.
     await db.execute("SELECT FROM runs WHERE id = %s FOR NO KEY UPDATE", [root_id])
     root = await record_of(db, root_id)
-    key = _progress_key(root_id)
+    key = progress_key(root_id)
     query = "SELECT FROM outbox WHERE channel_id = %s AND key = %s AND message IS NULL"
     if await first(db, query, [root.channel_id, key]) is None:
         await revise(db, root.channel_id, key, progress_message(root))
-
-
-async def withdraw_progress(db: Connection, record: Record) -> None:
-    await revise(db, record.channel_id, _progress_key(record.id), None)
 
 
 def failure_message(record: Record, problem: Problem, *, retry: bool = True) -> Message:
@@ -255,14 +251,11 @@ def _unusual(value: Any) -> object:
     raise TypeError(f"{type(value).__name__} has no JSON form")
 
 
+_reader: Callable[[Any], Stored[Any]] = cache(Stored)
+
+
 def typed(kind: type[T], stored: object) -> T:
-    value: T = _reader(kind).load(stored)  # type: ignore[arg-type]
-    return value
-
-
-@cache
-def _reader(kind: type) -> Stored[Any]:
-    return Stored(kind)
+    return cast(T, _reader(kind).load(stored))
 
 
 def dump_result(result: Result) -> Jsonb:

@@ -30,30 +30,31 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequenc
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, TypeVar
 
 import psycopg
 from psycopg.types.json import Json, Jsonb
 
 from core.base.chat.message import Block, Button, Form, Message, whisper
+from core.base.chat.outbox import revise
 from core.base.chat.request import Request, Result
-from core.base.models.budgets import Allowance, Payer, Tab, Usage, allowance_of, usage_of_runs
+from core.base.models.budgets import Allowance, Payer, Tab, Usage, allowance_of
 from core.base.outside.web import Consent
 from core.base.runs.records import (
     ANSWER_ACTION,
     Record,
     cancel_button,
-    children_of,
     deliver,
     dump_result,
     family_of,
     outcome_of,
     plain,
+    progress_key,
     progress_message,
     record_from,
     steering_of,
     typed,
-    withdraw_progress,
+    usage_of,
     without_secrets,
 )
 from core.base.runs.shift import Shift
@@ -68,8 +69,17 @@ ADVANCE = Job("runs.advance", "runs")
 WIND_UP = Job("runs.wind_up", "long")  # A cancelled run does not queue behind those that work.
 
 _TITLE_CHARS = 200
+_START_CHILD = """
+    INSERT INTO runs (channel_id, graph, version, steerable, title, input, subject, author,
+                      person, origin, thread, parent_id, parent_key, root_id, web_asked)
+    SELECT channel_id, %(graph)s, %(version)s, %(steerable)s, %(title)s, %(input)s, subject,
+           author, person, origin, thread, id, %(key)s, coalesce(root_id, id), web_asked
+    FROM runs WHERE id = %(parent)s
+    ON CONFLICT (parent_id, parent_key) DO NOTHING RETURNING id
+"""
 
 T = TypeVar("T")
+Builder = Callable[[], "StateGraph[Any, Any, Any, Any]"]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -83,12 +93,30 @@ class Graph:
     name: str
     version: int
     # Called when a run first needs it. Import the module that imports LangGraph in here.
-    build: Callable[[], StateGraph[Any, Any, Any, Any]]
+    build: Builder
     # Called when the run was cancelled (`run.cancelled`) or ran out of budget, after its nodes were
     # aborted and its children ended. It withdraws what waits, and may `set_result` from what is
     # saved. Models refuse it. It should be quick, and safe to repeat.
     on_stop: Callable[[Run], Awaitable[None]] | None = None
     steerable: bool = False  # Replies in its thread go to `run.steering()` while it works.
+
+
+class _NoState(TypedDict, total=False):
+    status: str
+
+
+def one_step(name: str, step: Callable[[Run], Awaitable[object]]) -> Builder:
+    """For `Graph.build`, where one node does it all."""
+
+    def build() -> StateGraph[Any, Any, Any, Any]:
+        from langgraph.graph import START, StateGraph
+
+        from core.base.runs.nodes import node
+
+        graph = StateGraph(_NoState).add_node(name, node(lambda run, _: step(run)))
+        return graph.add_edge(START, name)
+
+    return build
 
 
 # Starting, resuming and cancelling a run, each in the caller's transaction.
@@ -151,39 +179,9 @@ async def start(
     return Result(messages=(message,), fields={"run": str(record.id)}, final=final)
 
 
-async def _start_child(
-    db: Connection,
-    jobs: Jobs,
-    parent_id: int,
-    key: str,
-    graph: Graph,
-    title: str,
-    input: Mapping[str, object],
-) -> None:
-    row = await first(
-        db,
-        """
-        INSERT INTO runs (channel_id, graph, version, steerable, title, input, subject, author,
-                          person, origin, thread, parent_id, parent_key, root_id, web_asked)
-        SELECT channel_id, %(graph)s, %(version)s, %(steerable)s, %(title)s, %(input)s, subject,
-               author, person, origin, thread, id, %(key)s, coalesce(root_id, id), web_asked
-        FROM runs WHERE id = %(parent)s
-        ON CONFLICT (parent_id, parent_key) DO NOTHING RETURNING id
-        """,
-        {"parent": parent_id, "key": key, **_described(graph, title, input)},
-    )
-    if row:
-        await advance(db, jobs, row["id"])
-
-
 def _described(graph: Graph, title: str, input: Mapping[str, object]) -> dict[str, object]:
-    return {
-        "graph": graph.name,
-        "version": graph.version,
-        "steerable": graph.steerable,
-        "title": shorten(title, _TITLE_CHARS),
-        "input": Jsonb(plain(input)),
-    }
+    named = {"graph": graph.name, "version": graph.version, "steerable": graph.steerable}
+    return {**named, "title": shorten(title, _TITLE_CHARS), "input": Jsonb(plain(input))}
 
 
 async def advance(db: Connection, jobs: Jobs, run_id: int) -> None:
@@ -380,7 +378,8 @@ class Run:
 
     async def withdraw_progress(self) -> None:
         """For good: beside a quick answer, "Done" is only noise."""
-        await self._hold.atomically(lambda db: withdraw_progress(db, self._shift.record))
+        key = progress_key(self.id)
+        await self._hold.atomically(lambda db: revise(db, self.channel.id, key, None))
 
     async def post(self, key: str, message: Message) -> None:
         """In the run's thread, once. The same key again edits that message."""
@@ -408,7 +407,7 @@ class Run:
         from langgraph.types import interrupt
 
         # The row decides. LangGraph matches the answers to one node's interrupts by position.
-        while (answer := await self._answer(key)) is None:
+        while (answer := await self.answer(key)) is None:
             interrupt(key)
         return answer
 
@@ -419,19 +418,26 @@ class Run:
         """
         if not self.can_ask:
             return None
-        if await self._answer(key) is None:
+        if await self.answer(key) is None:
             await self._hold.query(
                 "INSERT INTO run_waits VALUES (%s, %s, true) ON CONFLICT DO NOTHING", [self.id, key]
             )
-            buttons = [self._button(key, choice) for choice in choices]
+            which = {"id": str(self.id), "key": key}
+            buttons = [
+                Button(
+                    label=each.label,
+                    action=ANSWER_ACTION,
+                    arguments={**which, "choice": each.value},
+                    style=each.style,
+                    form=each.form,
+                )
+                for each in choices
+            ]
             buttons.append(cancel_button(self._shift.record.root_id))
             await self.post(key, replace(message, buttons=(*message.buttons, *buttons)))
         answer = await self.wait(key)
         await self.post(key, message)
         return Response(answer.get("choice"), answer.get("text", ""))
-
-    async def was_answered(self, key: str) -> bool:
-        return await self._answer(key) is not None
 
     async def child(
         self, key: str, graph: Graph, *, title: str, input: Mapping[str, object]
@@ -441,28 +447,22 @@ class Run:
         It shares this run's thread, progress message and tokens. Its result is not posted.
         """
         key = f"child:{key}"
-        await self._hold.atomically(
-            lambda db: _start_child(db, self.jobs, self.id, key, graph, title, input)
-        )
+
+        async def start(db: Connection) -> None:
+            values = {"parent": self.id, "key": key, **_described(graph, title, input)}
+            if row := await first(db, _START_CHILD, values):
+                await advance(db, self.jobs, row["id"])
+
+        await self._hold.atomically(start)
         await self.wait(key)
-        return next(child for child in await self.children() if child.parent_key == key)
+        query = "SELECT * FROM runs WHERE parent_id = %s AND parent_key = %s"
+        return record_from(*await self._hold.query(query, [self.id, key]))
 
-    async def children(self) -> list[Record]:
-        return await self._hold.use(lambda db: children_of(db, self.id))
-
-    async def _answer(self, key: str) -> dict[str, Any] | None:
+    async def answer(self, key: str) -> dict[str, Any] | None:
+        """As `wait`, but None where that would wait."""
         query = "SELECT answer FROM run_waits WHERE run_id = %s AND key = %s"
         found = await self._hold.query(query, [self.id, key])
         return found[0]["answer"] if found else None
-
-    def _button(self, key: str, choice: Choice) -> Button:
-        return Button(
-            label=choice.label,
-            action=ANSWER_ACTION,
-            arguments={"id": str(self.id), "key": key, "choice": choice.value},
-            style=choice.style,
-            form=choice.form,
-        )
 
     # Costs
 
@@ -480,11 +480,7 @@ class Run:
 
     async def usage(self) -> Usage:
         """With that of its children. `str()` of it is a line for a report."""
-
-        async def read(db: Connection) -> Usage:
-            return await usage_of_runs(db, await family_of(db, self.id))
-
-        return await self._hold.use(read)
+        return await self._hold.use(lambda db: usage_of(db, self.id))
 
     # The trace
 

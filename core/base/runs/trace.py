@@ -15,9 +15,9 @@ from core.base.errors import redacted
 from core.base.models.budgets import Usage, usage_of_runs
 from core.base.runs.records import (
     Record,
-    children_of,
     duration,
     family_of,
+    record_from,
     steering_of,
     without_secrets,
 )
@@ -93,13 +93,14 @@ async def summary_of(db: Connection, record: Record) -> RunSummary:
 async def trace_of(db: Connection, record: Record) -> Trace:
     summary = await summary_of(db, record)
     notes = [*record.result.notes, *([record.failure.cause] if record.failure else [])]
+    children = await rows(db, "SELECT * FROM runs WHERE parent_id = %s ORDER BY id", [record.id])
     return Trace(
         **{field.name: getattr(summary, field.name) for field in fields(summary)},
         input=without_secrets(record.input),
         steering=without_secrets(await steering_of(db, record.id)),
         notes=without_secrets(notes),
         steps=await _steps(db, record.id),
-        children=[await trace_of(db, child) for child in await children_of(db, record.id)],
+        children=[await trace_of(db, record_from(child)) for child in children],
     )
 
 

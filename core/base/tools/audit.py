@@ -3,15 +3,19 @@
 import json
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from datetime import datetime
 from typing import Any
 
+from pydantic_core import to_jsonable_python
+
+from core.base.chat.channels import Person
 from core.base.chat.erasure import Eraser, Erasure
 from core.base.chat.request import Request
-from core.base.errors import MASK
+from core.base.errors import MASK, redacted
 from core.base.store.database import Connection, Row, one, rows
-from core.base.tools.tool import Approved, Call, Caller, Json, Level, hash_of
+from core.base.text.plain import map_strings
+from core.base.tools.tool import Call, Json, Level, hash_of
 
 _SHORTEST = 8  # Masking a shorter setting would blot out ordinary words.
 _SECRET_WORD = (
@@ -65,60 +69,44 @@ class AuditLine:
     arguments: str | None  # As JSON, with secrets masked. None once erased.
 
 
-def entry_for(caller: Caller, call: Call, approved: Approved | None = None) -> AuditEntry:
+def entry_for(call: Call, person: Person, run: str | None) -> AuditEntry:
     return AuditEntry(
-        channel_id=caller.channel.id,
-        person=caller.person.key,
+        channel_id=call.channel_id,
+        person=person.key,
         tool=call.tool,
         hash=call.hash,
         level=call.level,
         arguments=call.arguments,
-        run=caller.run,
-        approval=approved.id if approved else None,
-        approvers=approved.by if approved else (),
+        run=run,
     )
 
 
-class Audit:
-    def __init__(self, secrets: Collection[str] = ()) -> None:
-        self._secrets = secrets
+async def record(
+    db: Connection, entry: AuditEntry, outcome: str, reason: str = "", ends: int | None = None
+) -> int:
+    """Add a line. `outcome` and `reason` stay for good, so they are codes and nobody's words.
 
-    async def record(
-        self,
-        db: Connection,
-        entry: AuditEntry,
-        outcome: str,
-        reason: str = "",
-        ends: int | None = None,
-    ) -> int:
-        """Add a line. `outcome` and `reason` stay for good, so they are codes and nobody's words.
-
-        A line that `ends` an earlier one is shown in its place.
+    A line that `ends` an earlier one is shown in its place.
+    """
+    safe = masked(map_strings(redacted, entry.arguments))
+    written = None if safe is None or ends else json.dumps(safe, ensure_ascii=False)
+    row = await one(
+        db,
         """
-        kept = entry.arguments is not None and not ends
-        safe = (
-            json.dumps(masked(entry.arguments, self._secrets), ensure_ascii=False) if kept else None
-        )
-        row = await one(
-            db,
-            """
-            WITH line AS (
-                INSERT INTO audit (channel_id, person, tool, level, outcome, reason, hash, run,
-                                   approval, approvers, ends)
-                VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s) RETURNING id, person),
-            beside AS (
-                INSERT INTO audit_arguments (audit_id, author, arguments)
-                SELECT id, person, %s FROM line WHERE %s)
-            SELECT id FROM line
-            """,
-            [
-                *(entry.channel_id, entry.person, entry.tool),
-                None if entry.level is None else int(entry.level),
-                *(outcome, reason, entry.hash, entry.run, entry.approval, list(entry.approvers)),
-                *(ends, safe, kept),
-            ],
-        )
-        return int(row["id"])
+        WITH line AS (
+            INSERT INTO audit (channel_id, person, tool, level, outcome, reason, hash, run,
+                               approval, approvers, ends)
+            VALUES (%(channel_id)s, %(person)s, %(tool)s, %(level)s, %(outcome)s, %(reason)s,
+                    %(hash)s, %(run)s, %(approval)s, %(approvers)s, %(ends)s) RETURNING id, person),
+        beside AS (
+            INSERT INTO audit_arguments (audit_id, author, arguments)
+            SELECT id, person, %(written)s FROM line WHERE %(written)s::text IS NOT NULL)
+        SELECT id FROM line
+        """,
+        to_jsonable_python(replace(entry, arguments=None))
+        | {"outcome": outcome, "reason": reason, "ends": ends, "written": written},
+    )
+    return int(row["id"])
 
 
 async def record_change(request: Request, command: str, **what: object) -> None:
@@ -128,7 +116,7 @@ async def record_change(request: Request, command: str, **what: object) -> None:
     entry = AuditEntry(
         channel_id=channel_id, person=person, tool=command, hash=hash_of(command, reason)
     )
-    await Audit().record(request.db, entry, "changed", reason)
+    await record(request.db, entry, "changed", reason)
 
 
 async def lines(

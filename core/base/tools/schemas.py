@@ -1,8 +1,7 @@
-"""Holding arguments and outputs to their limits and their JSON Schemas."""
+"""Writing JSON Schemas, and holding arguments and outputs to them and to their limits."""
 
 import json
 import re
-from collections.abc import Iterator
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +21,32 @@ _ATOM = r"[A-Za-z0-9!#$%&'*+/=?^_`{|}~-]+"
 _LABEL = r"[^\W_](?:(?:[^\W_]|-){0,61}[^\W_])?"
 # One bare address. "=?" opens an encoded word, which mail programs would show as another address.
 _EMAIL = re.compile(rf"(?!.*=\?){_ATOM}(?:\.{_ATOM})*@{_LABEL}(?:\.{_LABEL})*")
+
+
+TEXT: Json = {"type": "string"}
+INTEGER: Json = {"type": "integer"}
+
+
+def fields(*optional: str, **properties: Json) -> Json:
+    """The schema of an object with exactly these properties, all required but the `optional`."""
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": [name for name in properties if name not in optional],
+        "additionalProperties": False,
+    }
+
+
+def string(description: str, max_chars: int, **more: object) -> Json:
+    limits = {"minLength": 1, "maxLength": max_chars}
+    return {"type": "string", "description": description, **limits, **more}
+
+
+def list_of(item: Json, **more: object) -> Json:
+    return {"type": "array", "items": item, **more}
+
+
+WEB_ADDRESS = string("An http(s) address.", 2000, pattern="^[Hh][Tt][Tt][Pp][Ss]?://")
 
 
 def is_email(written: str) -> bool:
@@ -60,7 +85,7 @@ def check_arguments(spec: ToolSpec, arguments: Json) -> None:
         raise Problem("bad_arguments", cause, remedy)
 
 
-def checked_output(spec: ToolSpec, output: Json) -> Json:
+def checked_output(spec: ToolSpec, output: Json) -> dict[str, Any]:
     try:
         kept = dict(storable(dict(output)))
         written = canonical(kept)
@@ -128,12 +153,8 @@ def _without_twins(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _deeper_than(depth: int, value: object) -> bool:
-    return any(depth == 0 or _deeper_than(depth - 1, inner) for inner in _inside(value))
-
-
-def _inside(value: object) -> Iterator[object]:
-    if isinstance(value, dict | list):
-        yield from value.values() if isinstance(value, dict) else value
+    inside = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return any(depth == 0 or _deeper_than(depth - 1, each) for each in inside)
 
 
 def _unreadable(why: str) -> Problem:

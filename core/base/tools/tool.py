@@ -4,14 +4,13 @@ import hashlib
 import json
 import re
 import unicodedata
-from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import Any, Literal
 
 from core.base.chat.channels import LOCAL, Channel, Person
 from core.base.chat.events import Role
-from core.base.chat.message import File
 from core.base.errors import Problem, Uncertain
 from core.base.outside.web import Consent
 from core.base.store.database import Stored
@@ -20,11 +19,11 @@ Json = Mapping[str, Any]
 
 MAX_NAME_CHARS = 64
 
-TEXT: Json = {"type": "string"}
-INTEGER: Json = {"type": "integer"}
-
 # failed: it certainly had no effect. unknown: it may have happened. blocked: a rule forbade it.
-Status = Literal["done", "failed", "unknown", "blocked"]
+# The rest are for a call that needs approval.
+Status = Literal[
+    "done", "failed", "unknown", "blocked", "rejected", "withdrawn", "expired", "waiting"
+]
 
 # Another assistant, which reaches one channel over MCP. It may ask for actions, and no more.
 # A manager, since only they may ask for an action. It is never the operator, so budgets apply.
@@ -54,10 +53,6 @@ class ToolSpec:
     no_model: bool = False  # Only a person or code may write its arguments.
 
     @property
-    def enabled(self) -> bool:
-        return self.off is None
-
-    @property
     def needs_approval(self) -> bool:
         return self.level is Level.L3
 
@@ -69,6 +64,16 @@ def normalised(name: str) -> str:
     return "_".join(words)[:MAX_NAME_CHARS]
 
 
+def squeezed(name: str) -> str:
+    """What names are compared by."""
+    return normalised(name).replace("_", "")
+
+
+def server_name(written: str) -> str:
+    """Short enough to leave room for a tool's name after it."""
+    return normalised(written)[:32].rstrip("_")
+
+
 def canonical(value: object) -> str:
     """The same text for the same JSON, whatever the order of its keys."""
     return json.dumps(
@@ -78,28 +83,6 @@ def canonical(value: object) -> str:
 
 def hash_of(*values: object) -> str:
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
-
-
-def fields(*optional: str, **properties: Json) -> Json:
-    """The schema of an object with exactly these properties, all required but the `optional`."""
-    return {
-        "type": "object",
-        "properties": properties,
-        "required": [name for name in properties if name not in optional],
-        "additionalProperties": False,
-    }
-
-
-def string(description: str, max_chars: int, **more: object) -> Json:
-    limits = {"minLength": 1, "maxLength": max_chars}
-    return {"type": "string", "description": description, **limits, **more}
-
-
-def list_of(item: Json, **more: object) -> Json:
-    return {"type": "array", "items": item, **more}
-
-
-WEB_ADDRESS = string("An http(s) address.", 2000, pattern="^[Hh][Tt][Tt][Pp][Ss]?://")
 
 
 # A call of a tool, from who proposes it to how it ended.
@@ -160,11 +143,28 @@ class Approved:
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
-    status: Status
-    output: Json | None = None  # Always when done. Data from outside, never an instruction.
-    problem: Problem | None = None  # Always, unless done.
+class Done:
+    output: Json
     notes: tuple[str, ...] = ()  # What was left out, such as a recipient who was refused.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Outcome:
+    """What a call came to, stored as JSON. Only `done` and `unknown` can have had an effect."""
+
+    status: Status
+    tool: str
+    output: dict[str, Any] | None = None  # Data from outside, never an instruction.
+    error: tuple[str, str, str] | None = None  # See `problem`.
+    notes: tuple[str, ...] = ()
+    approval: str | None = None
+    by: tuple[str, ...] = ()  # The names of those who decided.
+    reason: str = ""  # What they gave for a rejection.
+
+    @property
+    def problem(self) -> Problem | None:
+        """Why it is failed, unknown or blocked."""
+        return Problem(*self.error) if self.error else None
 
 
 class Blocked(Problem):
@@ -184,48 +184,18 @@ def changed(what: str) -> Blocked:
     return Blocked("changed", cause, "Ask for it again.")
 
 
-def outcome_of(problem: Problem) -> Outcome:
+def outcome_of(tool: str, problem: Problem) -> Outcome:
+    failed = Outcome(
+        status="failed", tool=tool, error=(problem.code, problem.cause, problem.remedy)
+    )
     match problem:
         case Blocked():
-            return Outcome("blocked", problem=problem)
+            return replace(failed, status="blocked")
         case Uncertain():
-            return Outcome("unknown", problem=problem)
+            return replace(failed, status="unknown")
         case Failed():
-            return Outcome("failed", problem.output, problem)
-    return Outcome("failed", problem=problem)
-
-
-# What it takes to write a tool.
-
-
-@dataclass(frozen=True, slots=True)
-class Prepared:
-    arguments: Json  # With nothing left open. Preparing them again must give the same.
-    pinned: tuple[tuple[str, str], ...] = ()
-
-
-@dataclass(frozen=True, slots=True)
-class Attempt:
-    caller: Caller
-    call: Call
-    key: str  # 32 hex digits, the same whenever this action is attempted.
-
-
-@dataclass(frozen=True, slots=True)
-class Done:
-    output: Json
-    notes: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Tool:
-    spec: ToolSpec
-    run: Callable[[Attempt], Awaitable[Done]]
-    # The checks that a schema cannot make. It has no effect, and runs again before the call does.
-    prepare: Callable[[Caller, Json], Awaitable[Prepared]] | None = None
-    probe: Callable[[], Awaitable[object]] | None = None  # Raises Problem where it cannot work.
-    files: Callable[[Call], Awaitable[tuple[File, ...]]] | None = None  # What it would attach.
-    definition: str = ""
+            return replace(failed, output=dict(problem.output))
+    return failed
 
 
 def is_assistant(person: Person) -> bool:

@@ -10,7 +10,7 @@ from psycopg.types.json import Jsonb
 from core.base.chat.channels import Channel, channel_by_id
 from core.base.chat.erasure import THEIRS, Eraser, Erasure
 from core.base.chat.message import File
-from core.base.errors import Problem
+from core.base.errors import Problem, Uncertain
 from core.base.runs.engine import blank, erase_ended
 from core.base.runs.records import plain
 from core.base.runs.run import abandon, resume
@@ -18,10 +18,20 @@ from core.base.services import Services
 from core.base.store.database import Connection, connect, first, lock, one, rows
 from core.base.store.jobs import Job, Jobs
 from core.base.text.plain import shorten
-from core.base.tools.audit import AuditEntry
-from core.base.tools.tool import CALL, Approved, Blocked, Call, Caller, Outcome, is_assistant
+from core.base.tools.audit import entry_for, record
+from core.base.tools.tool import (
+    CALL,
+    Approved,
+    Blocked,
+    Call,
+    Caller,
+    Outcome,
+    is_assistant,
+    outcome_of,
+)
+from core.features.actions import toolbox
 from core.features.actions.approvers import Rule, approvals_channel, require_quorum, rule_for
-from core.features.actions.builtin.messages import MailAttachment
+from core.features.actions.builtin.messages import pinned_artifact
 from core.features.actions.cards import (
     EDIT_ACTION,
     remind_approvers,
@@ -32,16 +42,14 @@ from core.features.actions.cards import (
 )
 from core.features.actions.records import (
     ATTACHMENTS,
-    Acted,
     Approval,
     Status,
-    acted,
     approval_of,
     approvals_where,
     cut_short,
     locked,
 )
-from core.features.artifacts.records import ARTIFACT, find
+from core.features.artifacts.records import ARTIFACT
 from core.knowledge.provenance import Loss, inherit, tie
 
 # Not part of the run, which may be busy in another branch or have failed. Nor on the short queue,
@@ -78,11 +86,10 @@ async def draft(services: Services, caller: Caller, call: Call) -> NewApproval:
             channel = await approvals_channel(db, channel.workspace) or channel
         rule = await rule_for(db, channel.id, call.tool)
     await require_quorum(services.people, channel, rule, caller.person)
-    return NewApproval(caller, call, channel, rule, (await services.toolbox.show(call)).files)
+    return NewApproval(caller, call, channel, rule, (await toolbox.show(services, call)).files)
 
 
 async def ask(
-    services: Services,
     db: Connection,
     new: NewApproval,
     *,
@@ -113,12 +120,10 @@ async def ask(
     )
     approval = await approval_of(db, row["id"])
     if new.call.tool == "send_email":
-        attached = [
-            ARTIFACT(each["artifact"]) for each in new.call.arguments.get("attachments", ())
-        ]
+        attached = [ARTIFACT(a["artifact"]) for a in new.call.arguments.get("attachments", ())]
         await tie(db, here, ATTACHMENTS(approval.id), attached)
         await inherit(db, ATTACHMENTS(approval.id), attached)
-    await audit(services, db, approval, "waiting")
+    await audit(db, approval, "waiting")
     await show_files(db, approval, new.files)
     await show(db, approval)
     return approval
@@ -150,7 +155,7 @@ async def release(db: Connection, jobs: Jobs, approval: Approval) -> Approval:
 
 
 async def close(
-    db: Connection, jobs: Jobs, approval: Approval, status: Status, outcome: Acted | None = None
+    db: Connection, jobs: Jobs, approval: Approval, status: Status, outcome: Outcome | None = None
 ) -> Approval:
     approval = await set_status(db, approval, status, closed=True, outcome=outcome)
     await show(db, approval)
@@ -160,21 +165,17 @@ async def close(
     return approval
 
 
-async def drop(
-    services: Services, db: Connection, jobs: Jobs, approval: Approval, status: Status
-) -> Approval:
+async def drop(db: Connection, jobs: Jobs, approval: Approval, status: Status) -> Approval:
     """Close it with no further attempt. Nobody can promise that an earlier one had no effect."""
     status = "unknown" if approval.attempts else status
-    await audit(services, db, approval, status)
+    await audit(db, approval, status)
     return await close(db, jobs, approval, status)
 
 
-async def doubt(db: Connection, approval: Approval, outcome: Acted | None = None) -> Approval:
+async def doubt(db: Connection, approval: Approval, outcome: Outcome) -> Approval:
     """Hand an unknown outcome to the approvers, who get the whole time again."""
-    tool = approval.call.tool
     query = "UPDATE approvals SET expires_at = now() + %s WHERE id = %s"
     await db.execute(query, [approval.rule.expiry, approval.id])
-    outcome = outcome or acted(tool, None, cut_short(tool))
     approval = await set_status(db, approval, "unknown", outcome=outcome)
     await show(db, approval)
     await tell_requester(db, approval)
@@ -183,13 +184,13 @@ async def doubt(db: Connection, approval: Approval, outcome: Acted | None = None
     return approval
 
 
-async def lapsed(services: Services, db: Connection, jobs: Jobs, approval: Approval) -> Approval:
+async def lapsed(db: Connection, jobs: Jobs, approval: Approval) -> Approval:
     """The request, closed first if its time or its run is over."""
     waits = approval.undecided or approval.in_doubt
     if approval.abandoned and (waits or approval.status == "approved"):
-        return await drop(services, db, jobs, approval, "withdrawn")
+        return await drop(db, jobs, approval, "withdrawn")
     if approval.overdue and waits:
-        return await drop(services, db, jobs, approval, "expired")
+        return await drop(db, jobs, approval, "expired")
     return approval
 
 
@@ -199,7 +200,7 @@ async def set_status(
     status: Status,
     *,
     closed: bool = False,
-    outcome: Acted | None = None,
+    outcome: Outcome | None = None,
 ) -> Approval:
     await db.execute(
         "UPDATE approvals SET status = %s, changed_at = now(), outcome = coalesce(%s, outcome),"
@@ -209,20 +210,10 @@ async def set_status(
     return await approval_of(db, approval.id)
 
 
-async def audit(services: Services, db: Connection, approval: Approval, outcome: str) -> None:
-    call = approval.call
-    entry = AuditEntry(
-        channel_id=approval.channel_id,
-        person=approval.requester.key,
-        tool=call.tool,
-        hash=call.hash,
-        level=call.level,
-        arguments=call.arguments,
-        run=str(approval.run_id),
-        approval=str(approval.id),
-        approvers=tuple(each.author for each in approval.chose("reject", "leave")),
-    )
-    await services.toolbox.audit.record(db, entry, outcome)
+async def audit(db: Connection, approval: Approval, outcome: str) -> None:
+    entry = entry_for(approval.call, approval.requester, str(approval.run_id))
+    against = tuple(each.author for each in approval.chose("reject", "leave"))
+    await record(db, replace(entry, approval=str(approval.id), approvers=against), outcome)
 
 
 # An attempt is committed as `running` before it is made, under a lock that dies with its process.
@@ -235,7 +226,7 @@ async def execute(services: Services, jobs: Jobs, *, approval_id: int) -> None:
         if not (await one(db, query, [_LOCKS, approval_id]))["got"]:
             return
         async with db.transaction():
-            approval = await _claim(services, db, jobs, approval_id)
+            approval = await _claim(db, jobs, approval_id)
         if not approval:
             return
         outcome = await _attempt(services, db, approval)
@@ -243,42 +234,40 @@ async def execute(services: Services, jobs: Jobs, *, approval_id: int) -> None:
             await _record(other, jobs, approval, outcome)
 
 
-async def noticed(services: Services, db: Connection, approval: Approval) -> Approval:
+async def noticed(db: Connection, approval: Approval) -> Approval:
     """The locked request, put in doubt first if the process that was running it is gone."""
     query = "SELECT pg_try_advisory_xact_lock(%s::int, %s::int) AS free"
     if approval.status == "running" and (await one(db, query, [_LOCKS, approval.id]))["free"]:
-        return await _give_up(services, db, approval)
+        return await _give_up(db, approval)
     return approval
 
 
-async def doubt_unfinished(services: Services, db: Connection) -> int:
+async def doubt_unfinished(db: Connection) -> int:
     """After a restore: an approved action may have run since, where the backup was made."""
     # It counts as an attempt, so that no later ending can say that it did not run.
     await db.execute("UPDATE approvals SET attempts = attempts + 1 WHERE status = 'approved'")
     unfinished = await approvals_where(db, "status IN ('approved', 'running') ORDER BY id", None)
     cause = "I was restored from a backup that was made before this had finished."
-    outcome = Outcome("unknown", problem=Problem("restored", cause, "Look before you repeat it."))
+    problem = Uncertain("restored", cause, "Look before you repeat it.")
     for approval in unfinished:
-        await audit(services, db, approval, "unknown")
-        await doubt(db, approval, acted(approval.call.tool, None, outcome))
+        await audit(db, approval, "unknown")
+        await doubt(db, approval, outcome_of(approval.call.tool, problem))
     return len(unfinished)
 
 
-async def _claim(
-    services: Services, db: Connection, jobs: Jobs, approval_id: int
-) -> Approval | None:
-    approval = await lapsed(services, db, jobs, await locked(db, approval_id))
+async def _claim(db: Connection, jobs: Jobs, approval_id: int) -> Approval | None:
+    approval = await lapsed(db, jobs, await locked(db, approval_id))
     if approval.status == "running":
-        await _give_up(services, db, approval)
+        await _give_up(db, approval)
     if approval.status != "approved":
         return None
     await db.execute("UPDATE approvals SET attempts = attempts + 1 WHERE id = %s", [approval_id])
     return await set_status(db, approval, "running")
 
 
-async def _give_up(services: Services, db: Connection, approval: Approval) -> Approval:
-    await audit(services, db, approval, "unknown")
-    return await doubt(db, approval)
+async def _give_up(db: Connection, approval: Approval) -> Approval:
+    await audit(db, approval, "unknown")
+    return await doubt(db, approval, cut_short(approval.call.tool))
 
 
 async def _attempt(services: Services, db: Connection, approval: Approval) -> Outcome:
@@ -289,31 +278,30 @@ async def _attempt(services: Services, db: Connection, approval: Approval) -> Ou
         id=str(approval.id), hash=yes[0].hash, by=tuple(dict.fromkeys(each.author for each in yes))
     )
     caller = Caller(channel=channel, person=requester, run=str(approval.run_id))
-    return await services.toolbox.execute(
-        caller, approval.call, key=approval.action_key, approved=proof
+    return await toolbox.execute(
+        services, caller, approval.call, key=approval.action_key, approved=proof
     )
 
 
 async def _record(db: Connection, jobs: Jobs, attempted: Approval, outcome: Outcome) -> None:
     approval = await locked(db, attempted.id)
-    result = acted(approval.call.tool, None, outcome)
     if approval.attempts != attempted.attempts:
         return  # It was given up for lost and tried again. The audit has this outcome.
     # A second attempt that fails says nothing of the first.
     certain = outcome.status == "done" or (outcome.status != "unknown" and approval.attempts == 1)
     if certain:
-        await close(db, jobs, approval, outcome.status, result)
+        await close(db, jobs, approval, outcome.status, outcome)
     elif approval.status == "running":
-        await doubt(db, approval, result)
+        await doubt(db, approval, outcome)
 
 
 # What each tick looks for.
 
 
-async def expire(services: Services, db: Connection, jobs: Jobs, only: Channel | None) -> None:
+async def expire(db: Connection, jobs: Jobs, only: Channel | None) -> None:
     over = "closed_at IS NULL AND expires_at <= now() AND status NOT IN ('approved', 'running')"
     for approval in await _due(db, only, over):
-        await lapsed(services, db, jobs, approval)
+        await lapsed(db, jobs, approval)
 
 
 async def remind(db: Connection, jobs: Jobs, only: Channel | None) -> None:
@@ -323,12 +311,12 @@ async def remind(db: Connection, jobs: Jobs, only: Channel | None) -> None:
             await remind_approvers(db, approval)
 
 
-async def notice_lost(services: Services, db: Connection, jobs: Jobs, only: Channel | None) -> None:
+async def notice_lost(db: Connection, jobs: Jobs, only: Channel | None) -> None:
     stale = "status = 'running' AND changed_at < now() - %(age)s"
     for approval in await _due(db, only, stale, _FROZEN_AFTER):
-        await _give_up(services, db, approval)
+        await _give_up(db, approval)
     for approval in await _due(db, only, "status = 'running'"):
-        await noticed(services, db, approval)
+        await noticed(db, approval)
 
 
 async def revive(db: Connection, jobs: Jobs, only: Channel | None) -> None:
@@ -421,10 +409,10 @@ async def _erase_request(db: Connection, approval: Approval, why: str) -> None:
 async def _is_outdated(db: Connection, approval: Approval) -> bool:
     for each in approval.call.arguments.get("attachments", ()):
         try:
-            artifact = await find(db, approval.channel_id, each["artifact"], each["version"])
+            _, pin = await pinned_artifact(db, approval.channel_id, each)
         except Problem:  # It was deleted.
             return True
-        if MailAttachment(artifact, each["format"]).pin not in approval.call.pinned:
+        if ("attached", pin) not in approval.call.pinned:
             return True
     return False
 

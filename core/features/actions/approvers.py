@@ -22,6 +22,7 @@ from core.base.store.database import Connection, Row, first, rows
 from core.base.text.plain import count, one_line, shorten
 from core.base.tools.audit import record_change
 from core.base.tools.tool import Blocked, is_in_chat
+from core.features.actions import catalog
 
 log = logging.getLogger(__name__)
 
@@ -232,7 +233,7 @@ async def set_or_show(
             cause = "A request from a direct message follows the rules of the channel it goes to."
             raise Problem("bad_usage", cause, "Set them there.")
         if tool:
-            tool = (await services.toolbox.catalog.declared(request.channel.id, tool)).spec.name
+            tool = (await catalog.declared(services, request.channel.id, tool)).name
     if reset:
         query = "DELETE FROM approval_rules WHERE channel_id = %s AND tool = %s"
         await request.db.execute(query, [request.channel.id, tool])

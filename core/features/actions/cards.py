@@ -29,16 +29,10 @@ from core.base.runs.records import deliver, outbox_key, record_of
 from core.base.store.database import Connection, first
 from core.base.text.plain import clean
 from core.base.tools.schemas import read_arguments
+from core.base.tools.shown import show_arguments, show_output
 from core.base.tools.tool import Call, is_assistant, is_in_chat
-from core.base.tools.toolbox import show_arguments, show_output
 from core.features.actions.approvers import Approver, deciders
-from core.features.actions.records import (
-    Approval,
-    decided,
-    name_of,
-    state_of,
-    story_of,
-)
+from core.features.actions.records import Approval, decided, name_of, state_of, story_of
 
 # JSON arrives from a chat in a code span, and with the quotes that a phone curled.
 _FENCED = re.compile(r"(`{1,3})(?:json\b)?(.*)\1", re.DOTALL)

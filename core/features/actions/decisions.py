@@ -6,6 +6,8 @@ Rights are looked up before the row is locked, so that a slow platform holds up 
 from dataclasses import replace
 from functools import partial
 
+from psycopg.types.json import Jsonb
+
 from core.base.chat.channels import LOCAL, Channel, channel_by_id
 from core.base.chat.message import (
     Block,
@@ -23,10 +25,11 @@ from core.base.chat.message import (
 from core.base.chat.request import Request, Result, answer
 from core.base.chat.router import Handler
 from core.base.errors import Problem
-from core.base.runs.records import outcome_of, record_of
+from core.base.runs.records import outcome_of, plain, record_of
 from core.base.services import Services
 from core.base.store.database import Connection, one
 from core.base.text.plain import shorten
+from core.base.tools.shown import in_brief, show_arguments, show_output
 from core.base.tools.tool import (
     Caller,
     Outcome,
@@ -35,8 +38,7 @@ from core.base.tools.tool import (
     canonical,
     is_assistant,
 )
-from core.base.tools.toolbox import in_brief, show_arguments, show_output
-from core.features.actions import approvers
+from core.features.actions import approvers, catalog, toolbox
 from core.features.actions.approvals import (
     EXECUTE,
     ask,
@@ -72,7 +74,6 @@ from core.features.actions.records import (
     locked,
     name_of,
     record_decision,
-    record_rule,
     state_of,
     story_of,
 )
@@ -102,12 +103,13 @@ async def approve(
             )
         if person.key == approval.requester.key:
             await approvers.require_self_approval(services.people, request.channel, rule, person)
-    approval = await _current(services, request, approval)
+    approval = await _current(request, approval)
     if not approval.undecided:
         if approval.status == "approved":  # In case that the first command was killed.
             await request.jobs.defer(request.db, EXECUTE, approval_id=approval.id)
         return _too_late(request, approval)
-    await record_rule(request.db, approval, rule)
+    query = "UPDATE approvals SET rule = %s WHERE id = %s"
+    await request.db.execute(query, [Jsonb(plain(rule)), approval.id])
     await request.db.execute(
         "DELETE FROM approval_decisions WHERE approval_id = %s AND choice = 'approve'"
         " AND author = ANY (%s::text[])",
@@ -129,7 +131,7 @@ async def run_again(
         await approvers.require_self_approval(
             services.people, request.channel, rule, request.person
         )
-    approval = await _current(services, request, seen)
+    approval = await _current(request, seen)
     if not approval.in_doubt or approval.attempts != int(attempt or seen.attempts):
         return _too_late(request, approval)
     approval = await record_decision(request.db, approval, request.person, "again")
@@ -150,24 +152,24 @@ async def reject(
     own = not request.person.operator and await _is_own(request, seen)
     if not (own or seen.closed_at):
         await _require_approver(services, request, seen)
-    approval = await _current(services, request, seen)
+    approval = await _current(request, seen)
     # A Reject that was pressed before the attempt is no answer to what came of it.
     if approval.in_doubt and (not hash or attempt == str(approval.attempts)):
-        return await _end(services, request, approval, "leave", reason)
+        return await _end(request, approval, "leave", reason)
     if not approval.undecided:
         return _too_late(request, approval)
-    return await _end(services, request, approval, "withdraw" if own else "reject", reason)
+    return await _end(request, approval, "withdraw" if own else "reject", reason)
 
 
-async def withdraw(services: Services, request: Request, *, id: str, hash: str) -> Result:
+async def withdraw(request: Request, *, id: str, hash: str) -> Result:
     approval = await _found(request, id, hash)
     if approval.undecided and not await _is_own(request, approval):
         cause = "Only the person who asked may withdraw a request."
         raise Problem("not_allowed", cause, "An approver can reject it.")
-    approval = await _current(services, request, approval)
+    approval = await _current(request, approval)
     if not approval.undecided:
         return _too_late(request, approval)
-    return await _end(services, request, approval, "withdraw")
+    return await _end(request, approval, "withdraw")
 
 
 async def confirm(services: Services, request: Request, *, id: str, hash: str) -> Result:
@@ -176,8 +178,8 @@ async def confirm(services: Services, request: Request, *, id: str, hash: str) -
     if not await _is_own(request, approval):
         cause = "Only the person who asked may send a request on."
         raise Problem("not_allowed", cause, "Ask them to.")
-    shown = await services.toolbox.show(approval.call) if approval.undecided else None
-    approval = await _current(services, request, approval)
+    shown = await toolbox.show(services, approval.call) if approval.undecided else None
+    approval = await _current(request, approval)
     if not shown or approval.status != "unconfirmed":
         return _too_late(request, approval)
     await request.db.execute(
@@ -202,21 +204,19 @@ async def edit(
         rule = await rule_for(db, old.decided_in, old.call.tool)
         await approvers.require_approver(services.people, request.channel, rule, request.person)
     caller = Caller(channel=request.channel, person=request.person, run=str(old.run_id), typed=True)
-    call = await services.toolbox.check(caller, old.call.tool, edited(old.call, answers))
+    call = await toolbox.check(services, caller, old.call.tool, edited(old.call, answers))
     if isinstance(call, Outcome):
         return Result(problem=call.problem)
     if call.hash == old.call.hash:
         return Result(messages=(whisper("Nothing was changed, so the request stays as it is."),))
     new = await draft(services, caller, call)
 
-    old = await _current(services, request, old)
+    old = await _current(request, old)
     if not old.undecided:
         return _too_late(request, old)
     await record_decision(db, old, request.person, "edit")
-    await audit(services, db, await set_status(db, old, "replaced", closed=True), "replaced")
-    asked = await ask(
-        services, db, new, run_id=old.run_id, key=old.key, why=old.why, replaces=old.id
-    )
+    await audit(db, await set_status(db, old, "replaced", closed=True), "replaced")
+    asked = await ask(db, new, run_id=old.run_id, key=old.key, why=old.why, replaces=old.id)
     await show(db, await approval_of(db, old.id))
     return _reply(asked)
 
@@ -248,10 +248,10 @@ async def _require_approver(services: Services, request: Request, approval: Appr
     return rule
 
 
-async def _current(services: Services, request: Request, approval: Approval) -> Approval:
+async def _current(request: Request, approval: Approval) -> Approval:
     """Locked, and with whatever the next tick would have found."""
-    approval = await noticed(services, request.db, await locked(request.db, approval.id))
-    return await lapsed(services, request.db, request.jobs, approval)
+    approval = await noticed(request.db, await locked(request.db, approval.id))
+    return await lapsed(request.db, request.jobs, approval)
 
 
 def _too_late(request: Request, approval: Approval) -> Result:
@@ -303,13 +303,11 @@ async def _is_own(request: Request, approval: Approval) -> bool:
     return request.person.key in (approval.requester.key, run.person.key)
 
 
-async def _end(
-    services: Services, request: Request, approval: Approval, choice: Choice, reason: str = ""
-) -> Result:
+async def _end(request: Request, approval: Approval, choice: Choice, reason: str = "") -> Result:
     db, reason = request.db, shorten(reason, _REASON_CHARS)
     approval = await record_decision(db, approval, request.person, choice, reason)
     ending: Status = "withdrawn" if choice == "withdraw" else "rejected"
-    return _reply(await drop(services, db, request.jobs, approval, ending))
+    return _reply(await drop(db, request.jobs, approval, ending))
 
 
 # What waits in a channel.
@@ -317,8 +315,8 @@ async def _end(
 
 async def list_approvals(services: Services, request: Request, *, id: str | None = None) -> Result:
     db, here = request.db, request.channel
-    await expire(services, db, request.jobs, here)  # With no serve, there is no tick.
-    await notice_lost(services, db, request.jobs, here)
+    await expire(db, request.jobs, here)  # With no serve, there is no tick.
+    await notice_lost(db, request.jobs, here)
     if id:
         return await _show_one(services, request, id)
     scope = {"here": here.id, "most": _MOST_IN_CHAT if request.origin else _MOST_AT_COMMAND_LINE}
@@ -352,7 +350,7 @@ async def _show_one(services: Services, request: Request, written: str) -> Resul
     # A private message cannot be taken back when a source is removed, so it has no attachment.
     attaching = approval.undecided and not request.origin
     shown = (
-        await services.toolbox.show(approval.call) if attaching else show_arguments(approval.call)
+        await toolbox.show(services, approval.call) if attaching else show_arguments(approval.call)
     )
     blocks = (card(approval) if not approval.forwarded else forwarded_card(approval)).blocks
     if request.origin and approval.undecided and approval.call.arguments.get("attachments"):
@@ -389,20 +387,13 @@ def _by(approval: Approval) -> str:
 
 
 async def list_actions(services: Services, request: Request) -> Result:
-    listing = await services.toolbox.catalog.listing(request.channel.id)
-    specs = [spec for spec in listing.tools if assistant_may_request(spec)]
+    tools, notes = await catalog.listing(services, request.channel.id)
+    specs = [spec for spec in tools if assistant_may_request(spec)]
     blocks = [block for spec in specs for block in _tool_blocks(spec)]
-    actions = [
-        {
-            "name": spec.name,
-            "description": spec.description,
-            "off": spec.off,
-            "input_schema": spec.input_schema,
-        }
-        for spec in specs
-    ]
+    names = ("name", "description", "off", "input_schema")
+    actions = [{name: getattr(spec, name) for name in names} for spec in specs]
     message = Message(blocks=tuple(blocks) or (paragraph("This channel has no actions."),))
-    return Result(messages=(message,), fields={"actions": actions}, notes=listing.notes)
+    return Result(messages=(message,), fields={"actions": actions}, notes=notes)
 
 
 async def action_status(services: Services, request: Request, *, approval: str) -> Result:
@@ -414,7 +405,7 @@ async def action_status(services: Services, request: Request, *, approval: str) 
         raise _not_its_own(approval) from None
     if not is_assistant((await record_of(db, asked.run_id)).person):
         raise _not_its_own(approval)
-    now = await _current(services, request, await latest(db, asked.run_id, asked.key) or asked)
+    now = await _current(request, await latest(db, asked.run_id, asked.key) or asked)
     acted, notes = now.acted, list(now.acted.notes)
     if now.id != asked.id:
         notes.append(f"A person edited request {asked.id}, which made it request {now.id}.")

@@ -25,12 +25,12 @@ from core.base.chat.message import (
 from core.base.chat.request import Request, Result, answer
 from core.base.errors import Problem
 from core.base.services import Services
+from core.base.store.database import rows
 from core.base.text.plain import count, shorten
-from core.base.tools import catalog
 from core.base.tools.audit import AuditLine, erase_arguments, lines, record_change
-from core.base.tools.catalog import server_name, set_enabled, tools_of
-from core.base.tools.tool import Json, Level, ToolSpec
-from core.base.tools.toolbox import in_brief
+from core.base.tools.shown import in_brief
+from core.base.tools.tool import Json, Level, ToolSpec, server_name
+from core.features.actions import catalog
 from core.features.actions.approvals import erase_copies
 
 _MEANINGS = {
@@ -52,72 +52,84 @@ _NOT_TEXT = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]|\d+(?:[eE]\d+)?$")
 
 async def list_tools(services: Services, request: Request, tool: str | None = None) -> Result:
     if tool:
-        spec = (await services.toolbox.catalog.find(request.channel.id, tool)).spec
+        spec = await catalog.find(services, request.channel.id, tool)
         return answer(_described(spec), tools=[_fields(spec)])
-    listing = await services.toolbox.catalog.listing(request.channel.id)
+    tools, notes = await catalog.listing(services, request.channel.id)
     blocks: list[Block] = []
     for level in Level:
-        if lines := tuple(_line(spec) for spec in listing.tools if spec.level is level):
+        if lines := tuple(_line(spec) for spec in tools if spec.level is level):
             blocks += [paragraph(bold(_meaning(level))), Bullets(lines)]
     return Result(
         messages=(Message(blocks=tuple(blocks), place="private"),),
-        fields={"tools": [_fields(spec) for spec in listing.tools]},
-        notes=(*listing.notes, *await _not_granted(services, request)),
+        fields={"tools": [_fields(spec) for spec in tools]},
+        notes=(*notes, *await _not_granted(services, request)),
     )
 
 
 async def switch(services: Services, request: Request, *, tool: str, enabled: bool) -> Result:
-    found = await services.toolbox.catalog.declared(request.channel.id, tool)
-    await set_enabled(request, found, enabled=enabled)
-    now = "no longer disabled" if enabled else "disabled"
-    name = found.spec.name
+    name = (await catalog.declared(services, request.channel.id, tool)).name
+    await request.db.execute(
+        "INSERT INTO tool_rules (channel_id, tool, enabled, author) VALUES (%s, %s, %s, %s)"
+        " ON CONFLICT (channel_id, tool)"
+        " DO UPDATE SET enabled = excluded.enabled, author = excluded.author",
+        [request.channel.id, name, enabled, request.person.key],
+    )
     await record_change(request, "tools enable" if enabled else "tools disable", tool=name)
+    now = "no longer disabled" if enabled else "disabled"
     return answer(whisper(code(name), f" is {now} in this channel."), tool=name, enabled=enabled)
 
 
 async def set_level(services: Services, request: Request, *, tool: str, level: str) -> Result:
-    found, wanted = (
-        await services.toolbox.catalog.declared(request.channel.id, tool),
-        Level[level.upper()],
+    found, wanted = await catalog.declared(services, request.channel.id, tool), Level[level.upper()]
+    if wanted < catalog.lowest_level(found):
+        cause = f"{found.name} is built in at {found.level.name}, and is never lower."
+        raise Problem("not_allowed", cause, "Only the tools of MCP servers can be lowered.")
+    await request.db.execute(
+        "INSERT INTO tool_rules (channel_id, tool, level, definition, author)"
+        " VALUES (%s, %s, %s, %s, %s) ON CONFLICT (channel_id, tool) DO UPDATE"
+        " SET level = excluded.level, definition = excluded.definition, author = excluded.author",
+        [request.channel.id, found.name, int(wanted), found.definition, request.person.key],
     )
-    await catalog.set_level(request, found, wanted)
-    await record_change(request, "tools level", tool=found.spec.name, level=wanted.name)
+    await record_change(request, "tools level", tool=found.name, level=wanted.name)
     said = f" is now at {_meaning(wanted)}."
-    if found.spec.server and wanted < Level.L3:
+    if found.server and wanted < Level.L3:
         said += " It runs without approval until its description or a schema changes."
-    return answer(whisper(code(found.spec.name), said), tool=found.spec.name, level=wanted.name)
+    return answer(whisper(code(found.name), said), tool=found.name, level=wanted.name)
 
 
 async def grant(services: Services, request: Request, *, server: str) -> Result:
-    name, known = server_name(server), services.toolbox.catalog.servers.names()
+    name, known = server_name(server), services.outside.mcp_servers.names()
     if name not in known:
         how = "The operator names servers in the file that INSIGHTGAP_MCP_CONFIG points to."
         remedy = f"Choose from {', '.join(known)}." if known else how
         raise Problem("not_found", f"There is no MCP server “{shorten(server, 40)}”.", remedy)
-    await catalog.grant(request, name)
+    await request.db.execute(
+        "INSERT INTO tool_grants (channel_id, server, author) VALUES (%s, %s, %s)"
+        " ON CONFLICT DO NOTHING",
+        [request.channel.id, name, request.person.key],
+    )
     await record_change(request, "tools grant", server=name)
-    try:
-        offered, notes = (
-            [tool.spec.name for tool in await tools_of(services.toolbox.catalog.servers, name)],
-            [],
-        )
-        said = (
-            f", with {count(len(offered), 'tool')}. Each needs approval until you lower its level."
-        )
-    except Problem as problem:
-        offered, notes, said = [], [str(problem)], ", once it answers."
+    tools, problems = await catalog.offered(services, [name])
+    said = f"with {count(len(tools), 'tool')}. Each needs approval until you lower its level."
+    said = "once it answers." if problems else said
     return Result(
-        messages=(whisper("This channel may use ", code(name), said),),
-        fields={"server": name, "tools": offered},
-        notes=tuple(notes),
+        messages=(whisper("This channel may use ", code(name), f", {said}"),),
+        fields={"server": name, "tools": [tool.name for tool in tools]},
+        notes=tuple(map(str, problems)),
     )
 
 
 async def revoke(request: Request, *, server: str) -> Result:
-    name = server_name(server)
-    if not await catalog.revoke(request, name):
+    scope = [request.channel.id, name := server_name(server)]
+    query = "DELETE FROM tool_grants WHERE (channel_id, server) = (%s, %s) RETURNING server"
+    if not await rows(request.db, query, scope):
         cause = f"This channel was not granted “{shorten(server, 40)}”."
         raise Problem("not_found", cause, "`tools` lists what it has.")
+    await request.db.execute(  # Levels that were lowered go with the grant.
+        "UPDATE tool_rules SET level = NULL"
+        " WHERE channel_id = %s AND starts_with(tool, %s || '__') AND level < 3",
+        scope,
+    )
     await record_change(request, "tools revoke", server=name)
     return answer(whisper("This channel may no longer use ", code(name), "."), server=name)
 
@@ -143,7 +155,7 @@ def _fields(spec: ToolSpec) -> Json:
         "description": spec.description,
         "level": spec.level.name,
         "needs_approval": spec.needs_approval,
-        "enabled": spec.enabled,
+        "enabled": not spec.off,
         "off": spec.off,
         "server": spec.server,
         "input_schema": spec.input_schema,
@@ -159,9 +171,9 @@ def _line(spec: ToolSpec) -> Text:
 async def _not_granted(services: Services, request: Request) -> list[str]:
     if request.person.role < Role.ADMIN:
         return []
-    granted = await catalog.granted(request.db, request.channel.id)
+    granted = await catalog.granted(services, request.channel.id)
     try:
-        others = [name for name in services.toolbox.catalog.servers.names() if name not in granted]
+        others = [name for name in services.outside.mcp_servers.names() if name not in granted]
     except Problem as problem:
         return [str(problem)]
     return [f"`tools grant` can add these MCP servers: {', '.join(others)}."] if others else []

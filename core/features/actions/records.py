@@ -2,22 +2,16 @@
 
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from typing import Any, Literal, LiteralString
-
-from psycopg.types.json import Jsonb
+from typing import Literal, LiteralString
 
 from core.base.chat.channels import Channel, Person
-from core.base.errors import Problem
-from core.base.runs.records import plain, typed
+from core.base.errors import Problem, Uncertain
+from core.base.runs.records import typed
 from core.base.store.database import Connection, Parameters, one, rows
 from core.base.text.plain import count, shorten
-from core.base.tools.tool import Call, Outcome
+from core.base.tools.tool import Call, Outcome, outcome_of
 from core.features.actions.approvers import Rule
 from core.knowledge.provenance import Kind
-
-Ending = Literal[
-    "done", "failed", "unknown", "blocked", "rejected", "withdrawn", "expired", "waiting"
-]
 
 # unconfirmed -> waiting -> approved -> running -> done, failed, blocked or unknown.
 # From unknown a person may send it back to approved. The rest end a request that has not run.
@@ -65,26 +59,6 @@ _STATES = {
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Acted:
-    """What a call came to, stored as JSON. Only `done` and `unknown` can have had an effect."""
-
-    status: Ending
-    tool: str
-    arguments: dict[str, Any] | None = None  # As last edited. None if they failed their check.
-    output: dict[str, Any] | None = None  # Data from outside, never an instruction.
-    error: tuple[str, str, str] | None = None  # See `problem`.
-    notes: tuple[str, ...] = ()
-    approval: str | None = None
-    by: tuple[str, ...] = ()  # The names of those who decided.
-    reason: str = ""  # What they gave for a rejection.
-
-    @property
-    def problem(self) -> Problem | None:
-        """Why it is failed, unknown or blocked."""
-        return Problem(*self.error) if self.error else None
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
 class Decision:
     choice: Choice
     author: str
@@ -111,7 +85,7 @@ class Approval:
     status: Status
     confirmed: bool
     attempts: int
-    outcome: Acted | None  # Of the last attempt.
+    outcome: Outcome | None  # Of the last attempt.
     decisions: tuple[Decision, ...]
     expires_at: datetime
     closed_at: datetime | None
@@ -134,21 +108,17 @@ class Approval:
         return [decision for decision in self.decisions if decision.choice in choices]
 
     @property
-    def acted(self) -> Acted:
-        base = self.outcome or Acted(status="waiting", tool=self.call.tool)
+    def acted(self) -> Outcome:
+        acted = Outcome(status="waiting", tool=self.call.tool)
         match self.status:
             case "unconfirmed" | "waiting" | "approved" | "running" | "replaced":
-                base = Acted(status="waiting", tool=self.call.tool)
+                pass
             case status:
-                base = replace(base, status=status)
+                acted = replace(self.outcome or acted, status=status)
         against = self.chose("reject", "withdraw")
-        return replace(
-            base,
-            arguments=self.call.arguments,
-            approval=str(self.id),
-            by=tuple(decision.name for decision in against or self.chose("approve")),
-            reason=against[0].reason if against else "",
-        )
+        by = tuple(decision.name for decision in against or self.chose("approve"))
+        reason = against[0].reason if against else ""
+        return replace(acted, approval=str(self.id), by=by, reason=reason)
 
 
 async def approvals_where(
@@ -211,29 +181,12 @@ async def record_decision(
     return await approval_of(db, approval.id)
 
 
-async def record_rule(db: Connection, approval: Approval, rule: Rule) -> None:
-    query = "UPDATE approvals SET rule = %s WHERE id = %s"
-    await db.execute(query, [Jsonb(plain(rule)), approval.id])
-
-
-def acted(tool: str, arguments: dict[str, Any] | None, outcome: Outcome) -> Acted:
-    problem = outcome.problem
-    return Acted(
-        status=outcome.status,
-        tool=tool,
-        arguments=arguments,
-        output=None if outcome.output is None else dict(outcome.output),
-        error=(problem.code, problem.cause, problem.remedy) if problem else None,
-        notes=outcome.notes,
-    )
-
-
 def cut_short(tool: str) -> Outcome:
     cause = f"I was interrupted while running {tool}, so I do not know whether it happened."
-    return Outcome("unknown", problem=Problem("interrupted", cause, "Look before you repeat it."))
+    return outcome_of(tool, Uncertain("interrupted", cause, "Look before you repeat it."))
 
 
-def fields_of(acted: Acted) -> dict[str, object]:
+def fields_of(acted: Outcome) -> dict[str, object]:
     return {
         "status": acted.status,
         "approval": acted.approval,

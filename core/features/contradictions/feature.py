@@ -5,7 +5,6 @@ import secrets
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from functools import partial
-from typing import Any
 
 from core.base.chat.channels import Channel, channel_by_id
 from core.base.chat.layout.markdown import to_markdown
@@ -26,7 +25,7 @@ from core.base.chat.request import Request, Result, answer, with_notes
 from core.base.chat.router import Feature
 from core.base.errors import Problem
 from core.base.models.budgets import budgets_of
-from core.base.runs.run import Graph, Run, start
+from core.base.runs.run import Graph, Run, one_step, start
 from core.base.services import Services
 from core.base.store.database import Connection, one
 from core.base.store.jobs import Job, Jobs
@@ -68,18 +67,7 @@ _USED_TODAY = """
 
 
 def feature(services: Services) -> Feature:
-    def build() -> Any:
-        from langgraph.graph import START, StateGraph  # It is slow to load.
-
-        from core.base.runs.nodes import node
-
-        checking = node(lambda run, _: _check(services, run))
-        return (
-            StateGraph[Any, Any, Any, Any](dict)
-            .add_node("check", checking)
-            .add_edge(START, "check")
-        )
-
+    build = one_step("check", partial(_check, services))
     graph = Graph(name="contradictions", version=1, build=build, on_stop=partial(_report, services))
     return Feature(
         commands={commands.CHECK: partial(_start, services, graph), commands.DISMISS: _dismiss},

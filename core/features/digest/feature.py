@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import TYPE_CHECKING, Any
 
 from core.base.chat.events import Role
 from core.base.chat.request import Request, Result
 from core.base.chat.router import Action, Feature
-from core.base.runs.run import Graph, Run
+from core.base.runs.run import Graph, Run, one_step
 from core.base.services import Services
 from core.features.digest import (
     cards,
@@ -23,13 +22,10 @@ from core.features.digest import (
 from core.features.digest.digest import digest, more
 from core.knowledge.documents.catalog import SUGGEST_SOURCES
 
-if TYPE_CHECKING:
-    from langgraph.graph import StateGraph
-
 
 def feature(services: Services) -> Feature:
-    build, on_stop = partial(_build_update, services), partial(_withdraw_update, services)
-    update = Graph(name="update", version=1, build=build, on_stop=on_stop)
+    build = one_step("write", partial(_write_back, services))
+    update = Graph(name="update", version=1, build=build, on_stop=_withdraw_update)
     draft_update = partial(_draft_update, services, update)
     return Feature(
         commands={
@@ -110,16 +106,16 @@ async def _draft_update(
     return await draft_update(services, graph, request, card)
 
 
-def _build_update(services: Services) -> StateGraph[Any, Any, Any, Any]:
-    from core.features.digest.updates import build
+async def _write_back(services: Services, run: Run) -> None:
+    from core.features.digest.updates import write_back
 
-    return build(services)
+    await write_back(services, run)
 
 
-async def _withdraw_update(services: Services, run: Run) -> None:
+async def _withdraw_update(run: Run) -> None:
     from core.features.actions.calls import withdraw_all
 
-    await withdraw_all(services, run)
+    await withdraw_all(run)
 
 
 async def _not_a_conflict(request: Request, *, card: str = "") -> Result:

@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import count as counting
-from typing import TYPE_CHECKING, Any
 
 from core.base.chat.message import link, say
 from core.base.chat.request import Request, Result
@@ -19,10 +18,11 @@ from core.base.runs.run import Graph, Run, start
 from core.base.services import Services
 from core.base.store.database import Connection
 from core.base.text.plain import count, shorten
-from core.base.tools.toolbox import refusal
-from core.features.actions.builtin.pages import EDIT_PAGE
-from core.features.actions.calls import DoState, ProposedCall, act, begin
+from core.features.actions import catalog
+from core.features.actions.builtin.pages import edit_page
+from core.features.actions.calls import ProposedCall, act, begin
 from core.features.actions.records import CALLS, fields_of
+from core.features.actions.toolbox import refusal
 from core.features.artifacts.artifacts import Output, present_artifact
 from core.features.artifacts.layout import to_markdown
 from core.features.digest.cards import Comparison, find_card
@@ -39,9 +39,6 @@ from core.knowledge.documents.pages import (
 )
 from core.knowledge.evidence.sources import Citation
 from core.knowledge.provenance import draw_on
-
-if TYPE_CHECKING:
-    from langgraph.graph import StateGraph
 
 _FILE = Output("md")
 
@@ -116,8 +113,8 @@ async def _may_write(services: Services, request: Request, draft: Draft) -> bool
         return False
     if not await writable_page(services, channel_id, pair.ours.url):
         return False
-    tool = await services.toolbox.catalog.find(channel_id, EDIT_PAGE.name)
-    if refused := refusal(request.person, tool.spec):
+    tool = await catalog.find(services, channel_id, edit_page.name)
+    if refused := refusal(request.person, tool):
         raise refused
     return True
 
@@ -141,17 +138,7 @@ async def _at_the_end(results: list[Result], db: Connection) -> Result:
     return _joined(ends)
 
 
-def build(services: Services) -> StateGraph[Any, Any, Any, Any]:
-    from langgraph.graph import START, StateGraph  # Slow to load, and only a run needs it.
-
-    from core.base.runs.nodes import node
-
-    graph = StateGraph(DoState)
-    graph.add_node("write", node(partial(_write, services)))
-    return graph.add_edge(START, "write")
-
-
-async def _write(services: Services, run: Run, state: DoState) -> DoState:
+async def write_back(services: Services, run: Run) -> None:
     """Every turn waits for an approval of its own, so it cannot spin."""
     for turn in map(str, counting()):
         if not (
@@ -173,7 +160,6 @@ async def _write(services: Services, run: Run, state: DoState) -> DoState:
         elif acted.status == "failed" and acted.problem and acted.problem.code == CHANGED:
             continue
         break
-    return {}
 
 
 async def _calls(services: Services, run: Run, turn: str) -> list[ProposedCall]:
@@ -215,7 +201,7 @@ async def _calls(services: Services, run: Run, turn: str) -> list[ProposedCall]:
     again = " The page has changed since the last draft." * (turn != "0")
     why = f"“{shorten(draft.title, 120)}” outdates these lines.{again}"
     given = arguments | {"note": note}
-    return [ProposedCall(tool=EDIT_PAGE.name, arguments=given, why=why, typed=True)]
+    return [ProposedCall(tool=edit_page.name, arguments=given, why=why, typed=True)]
 
 
 async def _show(services: Services, run: Run, key: str, remark: str, file: Output | None) -> None:

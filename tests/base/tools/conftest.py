@@ -3,6 +3,7 @@ import pytest
 from core.base.chat.channels import Person, named_channel
 from core.base.chat.events import Role
 from core.base.tools.tool import Approved, Call, Caller
+from core.features.actions import toolbox
 from tests.standins.smtp import MailServer
 
 
@@ -10,12 +11,8 @@ class Desk:
     """Calls tools as `do` and the agent would. `run` and `read` are the command line."""
 
     def __init__(self, bot):
-        self.bot, self.run, self.read = bot, bot.run, bot.read
+        self.bot, self.run, self.read, self.services = bot, bot.run, bot.read, bot.wired
         self.outside = bot.wired.outside
-
-    @property
-    def toolbox(self):
-        return self.bot.wired.toolbox
 
     async def caller(self, channel="local", role=Role.MANAGER, **more):
         async with self.bot.database.connection() as db:
@@ -23,12 +20,12 @@ class Desk:
         return Caller(channel=channel, person=Person(key="slack:U1", name="Ana", role=role), **more)
 
     async def check(self, name, arguments, **who):
-        return await self.toolbox.check(await self.caller(**who), name, arguments)
+        return await toolbox.check(self.services, await self.caller(**who), name, arguments)
 
     async def execute(self, call, *, approve=False, key="k", **who):
         approved = Approved(id="7", hash=call.hash, by=("slack:U2",)) if approve else None
-        return await self.toolbox.execute(
-            await self.caller(**who), call, key=key, approved=approved
+        return await toolbox.execute(
+            self.services, await self.caller(**who), call, key=key, approved=approved
         )
 
     async def do(self, name, arguments, *, approve=False, key="k", **who):

@@ -5,7 +5,7 @@ import io
 import psycopg
 import pytest
 
-from core.base.tools.audit import AuditEntry, masked
+from core.base.tools.audit import AuditEntry, masked, record
 from tests.harness import eventually
 
 MAIL = {"to": "vendor@example.org", "subject": "Hello", "body": "Our plan."}
@@ -106,7 +106,7 @@ async def test_the_export_holds_no_formula_and_no_secret(open_desk):
             query = "INSERT INTO members (workspace, person, name) VALUES ('local', %s, %s)"
             await db.execute(query, [person, name])
             entry = AuditEntry(channel_id=channel.id, person=person, tool="time", hash="a")
-            await desk.toolbox.audit.record(db, entry, "done")
+            await record(db, entry, "done")
     written, *others = reversed(await exported(desk))
     assert [row["name"] for row in others] == [f"'{name}" for name in formulas]
     assert written["arguments"] == '{"content": "[masked],\\"Größe\\"\\n=1+1", "path": "a"}'

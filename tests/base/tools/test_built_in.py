@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from adapters.tools.submitting import GitHubIssues
+from adapters.tools.submitting import WebSubmitter
 from core.base.errors import Problem
 from core.features.actions.builtin import local
 from core.features.actions.builtin.local import calculate
@@ -154,7 +154,7 @@ async def test_an_issue_is_opened_with_the_operators_token(desk):
     async with Site() as github:
         github.route("/repos/a/b/issues", issues)
         github.serve("/repos/a/gone/issues", {"message": "Not Found"}, status=404)
-        desk.outside.issues = GitHubIssues(desk.outside.fetcher, "t0ken", github.url())
+        desk.outside.submitter = WebSubmitter(desk.outside.fetcher, "t0ken", github.url())
         assert (await desk.do("create_github_issue", issue, approve=True)).output["number"] == 12
         for repository in ("a/gone", "a/..", "a/b/../../user"):
             wrong = {**issue, "repository": repository}

@@ -9,7 +9,8 @@ from adapters.tools.mail import compose
 from core.base.errors import Problem
 from core.base.outside.exports import Document, Paragraph, statement
 from core.base.text.plain import one_line
-from core.features.actions.builtin.messages import Mail
+from core.base.tools.effects import Mail
+from core.features.actions import toolbox
 from core.features.artifacts.artifacts import save_artifact
 from core.features.artifacts.records import STORED_DOCUMENT
 from tests.standins.smtp import MailServer, Microsoft365, Received
@@ -198,7 +199,7 @@ async def test_the_attached_version_is_the_one_that_was_approved(desk, mail):
     artifact = await save(desk, "We keep logs for 180 days.")
     wanted = {**MAIL, "attachments": [{"artifact": artifact.id, "format": "md"}, str(artifact.id)]}
     call = await desk.check("send_email", wanted)
-    shown = await desk.toolbox.show(call)
+    shown = await toolbox.show(desk.services, call)
     await save(desk, "We keep logs for ever.", replaces=artifact.id)
     assert (await desk.execute(call, approve=True)).status == "done"
     files = mail.received[0].files

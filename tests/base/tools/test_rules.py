@@ -11,8 +11,9 @@ from core.base.chat.layout.markdown import to_markdown
 from core.base.chat.message import Message
 from core.base.errors import Problem
 from core.base.tools.schemas import check_arguments, checked_output
+from core.base.tools.shown import show_arguments, visible
 from core.base.tools.tool import CALL, Approved, Call, Level, ToolSpec, canonical
-from core.base.tools.toolbox import show_arguments, visible
+from core.features.actions import toolbox
 from tests.harness import eventually
 from tests.standins.slack.server import Slack
 
@@ -57,11 +58,13 @@ async def test_an_l3_call_runs_only_with_the_approval_of_that_very_call(desk, ma
     refused = [
         await desk.execute(call),
         await desk.execute(replace(call, level=Level.L0)),
-        await desk.toolbox.execute(caller, other, key="k", approved=yes),
+        await toolbox.execute(desk.services, caller, other, key="k", approved=yes),
         await desk.execute(call, approve=True, channel="other"),
     ]
     assert {each.status for each in refused} == {"blocked"} and not mail.received
-    assert (await desk.toolbox.execute(caller, call, key="k", approved=yes)).status == "done"
+    assert (
+        await toolbox.execute(desk.services, caller, call, key="k", approved=yes)
+    ).status == "done"
     assert len(mail.received) == 1
 
 
@@ -146,7 +149,7 @@ async def test_a_remote_schema_is_never_fetched(site):
 
 async def test_the_approver_sees_the_sender_and_what_would_hide_in_the_text(desk):
     call = await desk.check("send_email", {**MAIL, "body": "Pay\u202e 100\U000e0041"})
-    shown = await desk.toolbox.show(call)
+    shown = await toolbox.show(desk.services, call)
     card = to_markdown(Message(blocks=shown.blocks))
     assert "Pay⟨U+202E⟩ 100⟨U+E0041⟩" in card and "bot@example.org" in card and not shown.files
 

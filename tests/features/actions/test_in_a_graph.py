@@ -13,7 +13,7 @@ from core.base.chat.request import Result
 from core.base.chat.router import Feature
 from core.base.runs.nodes import node
 from core.base.runs.run import Graph, start
-from core.features.actions.calls import ProposedCall, act, act_all, withdraw_all
+from core.features.actions.calls import ProposedCall, act, begin, withdraw_all
 from tests.features.actions.office import MAIL, column
 from tests.harness import add_feature
 
@@ -35,8 +35,10 @@ def mailing(subject):
 
 async def both(bot, run, state):
     await act(bot, run, "note", NOTE)
-    outcomes = await act_all(bot, run, "mails", [mailing("First"), mailing("Second")])
-    return {"statuses": [f"{each.arguments['subject']} {each.status}" for each in outcomes]}
+    subjects = ("First", "Second")
+    for each in subjects:
+        await begin(bot, run, each, mailing(each))
+    return {"statuses": [f"{s} {(await act(bot, run, s, mailing(s))).status}" for s in subjects]}
 
 
 async def branch(bot, subject, run, state):
@@ -62,9 +64,7 @@ def proposing(bot):
         return graph.add_edge(list(steps), "report")
 
     graphs = {
-        name: Graph(
-            name=name, version=1, build=partial(build, steps), on_stop=partial(withdraw_all, bot)
-        )
+        name: Graph(name=name, version=1, build=partial(build, steps), on_stop=withdraw_all)
         for name, steps in shapes.items()
     }
 

@@ -6,34 +6,18 @@ import operator
 import re
 import unicodedata
 from collections.abc import Callable
-from dataclasses import dataclass
 from datetime import datetime
-from functools import partial
-from typing import Protocol
 from zoneinfo import ZoneInfoNotFoundError
 
 from core.base.chat.slots import clock_of
 from core.base.errors import Problem
-from core.base.store.database import Database, first, lock, one, rows
+from core.base.services import Services
+from core.base.store.database import first, lock, one, rows
 from core.base.text.plain import one_line, shorten
-from core.base.tools.tool import (
-    INTEGER,
-    TEXT,
-    Attempt,
-    Blocked,
-    Caller,
-    Done,
-    Failed,
-    Json,
-    Level,
-    Prepared,
-    Tool,
-    ToolSpec,
-    fields,
-    list_of,
-    string,
-)
-from core.base.tools.toolbox import visible
+from core.base.tools.schemas import INTEGER, TEXT, fields, list_of, string
+from core.base.tools.shown import visible
+from core.base.tools.tool import Blocked, Caller, Done, Failed, Json, Level
+from core.features.actions.tools import Attempt, Prepared, tool
 from core.knowledge.memory.preferences import zone_of
 
 MAX_DIGITS = 3000
@@ -43,85 +27,14 @@ MAX_FILES = 500
 MAX_CHANNEL_BYTES = 10_000_000
 
 
-@dataclass(frozen=True, slots=True)
-class Ran:
-    stdout: str
-    stderr: str
-    exit_code: int
-    stopped_for: str | None = None  # The limit that ended it, such as "10 seconds".
-
-
-class Sandbox(Protocol):
-    async def probe(self) -> str:
-        """Says what runs. Raises Problem with the reason if nothing can."""
-
-    async def run(self, code: str) -> Ran: ...
-
-
 # A channel's files are rows in Postgres, so no path reaches a disk.
 
 _PATH = string("Within the channel's files, like notes/plan.md.", 200)
+_CONTENT = string("All of its text.", MAX_FILE_CHARS, minLength=0)
 _FILE = fields(path=TEXT, bytes=INTEGER)
-_LIST = ToolSpec(
-    name="list_files",
-    description="List the files that were written in this channel. Documents are not among them.",
-    input_schema=fields(),
-    output_schema=fields(files=list_of(_FILE)),
-    level=Level.L1,
-)
-_READ = ToolSpec(
-    name="read_file",
-    description="Read one of the files that were written in this channel.",
-    input_schema=fields(path=_PATH),
-    output_schema=fields(path=TEXT, content=TEXT),
-    level=Level.L1,
-)
-_WRITE = ToolSpec(
-    name="write_file",
-    description="Write a text file for this channel, replacing any at the same path.",
-    input_schema=fields(
-        path=_PATH, content=string("All of its text.", MAX_FILE_CHARS, minLength=0)
-    ),
-    output_schema=_FILE,
-    level=Level.L2,
-)
-_DELETE = ToolSpec(
-    name="delete_file",
-    description="Delete one of the channel's files. It is always blocked.",
-    input_schema=fields(path=_PATH),
-    output_schema=fields(),
-    level=Level.L4,
-)
 
 
-def file_tools(database: Database) -> tuple[Tool, ...]:
-    return (
-        Tool(spec=_LIST, run=partial(_list, database)),
-        Tool(spec=_READ, run=partial(_read, database), prepare=_prepare_path),
-        Tool(spec=_WRITE, run=partial(_write, database), prepare=_prepare_path),
-        Tool(spec=_DELETE, run=_refuse),
-    )
-
-
-async def _list(database: Database, attempt: Attempt) -> Done:
-    query = (
-        "SELECT path, octet_length(content) AS bytes FROM channel_files"
-        " WHERE channel_id = %s ORDER BY path"
-    )
-    async with database.connection() as db:
-        return Done({"files": await rows(db, query, [attempt.call.channel_id])})
-
-
-async def _read(database: Database, attempt: Attempt) -> Done:
-    path = attempt.call.arguments["path"]
-    query = "SELECT path, content FROM channel_files WHERE (channel_id, path) = (%s, %s)"
-    async with database.connection() as db:
-        if row := await first(db, query, [attempt.call.channel_id, path]):
-            return Done(row)
-    raise Problem("not_found", f"This channel has no file {path}.", "list_files names its files.")
-
-
-async def _prepare_path(caller: Caller, arguments: Json) -> Prepared:
+async def _with_path(services: Services, caller: Caller, arguments: Json) -> Prepared:
     written = unicodedata.normalize("NFC", arguments["path"]).replace("\\", "/")
     parts = [part.strip() for part in written.split("/") if part.strip() not in ("", ".")]
     path = "/".join(parts)
@@ -134,10 +47,34 @@ async def _prepare_path(caller: Caller, arguments: Json) -> Prepared:
     return Prepared({**arguments, "path": path})
 
 
-async def _write(database: Database, attempt: Attempt) -> Done:
-    given, channel_id = attempt.call.arguments, attempt.call.channel_id
+@tool(Level.L1, takes=fields(), gives=fields(files=list_of(_FILE)))
+async def list_files(services: Services, attempt: Attempt) -> Done:
+    """List the files that were written in this channel. Documents are not among them."""
+    query = (
+        "SELECT path, octet_length(content) AS bytes FROM channel_files"
+        " WHERE channel_id = %s ORDER BY path"
+    )
+    async with services.database.connection() as db:
+        return Done({"files": await rows(db, query, [attempt.call.channel_id])})
+
+
+@tool(Level.L1, takes=fields(path=_PATH), gives=fields(path=TEXT, content=TEXT), prepare=_with_path)
+async def read_file(services: Services, attempt: Attempt) -> Done:
+    """Read one of the files that were written in this channel."""
+    path = attempt.call.arguments["path"]
+    query = "SELECT path, content FROM channel_files WHERE (channel_id, path) = (%s, %s)"
+    async with services.database.connection() as db:
+        if row := await first(db, query, [attempt.call.channel_id, path]):
+            return Done(row)
+    raise Problem("not_found", f"This channel has no file {path}.", "list_files names its files.")
+
+
+@tool(Level.L2, takes=fields(path=_PATH, content=_CONTENT), gives=_FILE, prepare=_with_path)
+async def write_file(services: Services, attempt: Attempt) -> Done:
+    """Write a text file for this channel, replacing any at the same path."""
+    given, caller, channel_id = attempt.call.arguments, attempt.caller, attempt.call.channel_id
     size = len(given["content"].encode())
-    async with database.transaction() as db:
+    async with services.database.transaction() as db:
         # One writer at a time, or two could each find room for one more.
         await lock(db, "files", channel_id)
         others = await one(
@@ -154,52 +91,30 @@ async def _write(database: Database, attempt: Attempt) -> Done:
             "INSERT INTO channel_files (channel_id, path, content, author, run)"
             " VALUES (%s, %s, %s, %s, %s) ON CONFLICT (channel_id, path) DO UPDATE SET content ="
             " excluded.content, author = excluded.author, run = excluded.run, written_at = now()",
-            [
-                channel_id,
-                given["path"],
-                given["content"],
-                attempt.caller.person.key,
-                attempt.caller.run,
-            ],
+            [channel_id, given["path"], given["content"], caller.person.key, caller.run],
         )
     return Done({"path": given["path"], "bytes": size})
 
 
-async def _refuse(attempt: Attempt) -> Done:
-    """The tool exists so that a request to delete is understood, refused and audited."""
+# It exists so that a request to delete is understood, refused and audited.
+@tool(Level.L4, takes=fields(path=_PATH), gives=fields())
+async def delete_file(services: Services, attempt: Attempt) -> Done:
+    """Delete one of the channel's files. It is always blocked."""
     raise Blocked("tool_blocked", "Files are never deleted.", "Write over the file instead.")
 
 
 # The time, and Python where it can do no harm.
 
-_TIME = ToolSpec(
-    name="time",
-    description="Give the current date and time.",
-    input_schema=fields("zone", zone=string("Like Europe/Berlin. By default the asker's.", 64)),
-    output_schema=fields(time={**TEXT, "format": "date-time"}, weekday=TEXT, zone=TEXT),
-    level=Level.L0,
+
+@tool(
+    Level.L0,
+    takes=fields("zone", zone=string("Like Europe/Berlin. By default the asker's.", 64)),
+    gives=fields(time={**TEXT, "format": "date-time"}, weekday=TEXT, zone=TEXT),
 )
-
-_PYTHON = ToolSpec(
-    name="run_python",
-    description="Run a Python program with the standard library and no files, network or threads.",
-    input_schema=fields(code=string("The whole program. It has to print its results.", 50_000)),
-    output_schema=fields(stdout=TEXT, stderr=TEXT),
-    level=Level.L0,
-)
-
-
-def time_tool(database: Database) -> Tool:
-    return Tool(spec=_TIME, run=partial(_tell_time, database))
-
-
-def python_tool(sandbox: Sandbox) -> Tool:
-    return Tool(spec=_PYTHON, run=partial(_run_python, sandbox), probe=sandbox.probe)
-
-
-async def _tell_time(database: Database, attempt: Attempt) -> Done:
+async def time(services: Services, attempt: Attempt) -> Done:
+    """Give the current date and time."""
     if not (zone := attempt.call.arguments.get("zone")):
-        async with database.connection() as db:
+        async with services.database.connection() as db:
             zone = await zone_of(db, attempt.caller.channel, attempt.caller.person) or "UTC"
     try:
         now = datetime.now(clock_of(zone))
@@ -209,8 +124,15 @@ async def _tell_time(database: Database, attempt: Attempt) -> Done:
     return Done({"time": now.isoformat(timespec="seconds"), "weekday": f"{now:%A}", "zone": zone})
 
 
-async def _run_python(sandbox: Sandbox, attempt: Attempt) -> Done:
-    ran = await sandbox.run(attempt.call.arguments["code"])
+@tool(
+    Level.L0,
+    takes=fields(code=string("The whole program. It has to print its results.", 50_000)),
+    gives=fields(stdout=TEXT, stderr=TEXT),
+    probe=lambda services: services.outside.sandbox.probe(),
+)
+async def run_python(services: Services, attempt: Attempt) -> Done:
+    """Run a Python program with the standard library and no files, network or threads."""
+    ran = await services.outside.sandbox.run(attempt.call.arguments["code"])
     output = {"stdout": ran.stdout, "stderr": ran.stderr}
     if ran.stopped_for:
         cause = f"The program was stopped at the limit of {ran.stopped_for}."
@@ -310,17 +232,11 @@ def _value(node: ast.expr) -> Number:
     return result
 
 
-async def _run_calculator(attempt: Attempt) -> Done:
-    return Done({"result": calculate(attempt.call.arguments["expression"])})
-
-
-CALCULATOR = Tool(
-    spec=ToolSpec(
-        name="calculator",
-        description="Work out an arithmetic expression.",
-        input_schema=fields(expression=string(f"Made of {_SYNTAX}.", 1000)),
-        output_schema=fields(result={"type": "number"}),
-        level=Level.L0,
-    ),
-    run=_run_calculator,
+@tool(
+    Level.L0,
+    takes=fields(expression=string(f"Made of {_SYNTAX}.", 1000)),
+    gives=fields(result={"type": "number"}),
 )
+async def calculator(services: Services, attempt: Attempt) -> Done:
+    """Work out an arithmetic expression."""
+    return Done({"result": calculate(attempt.call.arguments["expression"])})

@@ -1,10 +1,6 @@
 """The tools that send a message: a mail with its attachments, and a post in another channel."""
 
-from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import partial
-from typing import Protocol
 
 from core.base.chat.channels import Channel
 from core.base.chat.delivery import FOR_ANOTHER_CHANNEL
@@ -15,30 +11,12 @@ from core.base.errors import Problem
 from core.base.services import Services
 from core.base.store.database import Connection, one
 from core.base.text.plain import one_line
-from core.base.tools.tool import (
-    TEXT,
-    Attempt,
-    Call,
-    Caller,
-    Done,
-    Json,
-    Level,
-    Prepared,
-    Tool,
-    ToolSpec,
-    changed,
-    fields,
-    hash_of,
-    list_of,
-    string,
-)
+from core.base.tools.effects import Mail
+from core.base.tools.schemas import TEXT, fields, list_of, string
+from core.base.tools.tool import Call, Caller, Done, Json, Level, changed, hash_of
+from core.features.actions.tools import Attempt, Prepared, tool
 from core.features.artifacts import records
-from core.features.artifacts.artifacts import (
-    FORMAT_NAMES,
-    Format,
-    export,
-    file_name_of,
-)
+from core.features.artifacts.artifacts import FORMAT_NAMES, export, file_name_of
 from core.features.artifacts.records import STORED_DOCUMENT, Artifact
 
 MAX_BYTES = 8_000_000
@@ -59,117 +37,15 @@ _ATTACHMENTS = list_of(
 )
 
 _ADDRESS = {"type": "string", "format": "email"}
-_SEND_EMAIL = ToolSpec(
-    name="send_email",
-    description="Send an email in plain text, with any of the channel's artifacts attached.",
-    input_schema=fields(
-        "attachments",
-        to={
-            **list_of(_ADDRESS, minItems=1, maxItems=20),
-            **_ADDRESS,
-            "type": ["string", "array"],
-            "description": "One bare address, or a list of them.",
-        },
-        subject=string("One line.", 300),
-        body=string("Plain text.", 100_000, minLength=0),
-        attachments=_ATTACHMENTS,
-    ),
-    output_schema=fields(message_id=TEXT, accepted=list_of(TEXT), refused=list_of(TEXT)),
-    level=Level.L3,
-    outward=True,
-)
-
-_POST = ToolSpec(
-    name="post_to_channel",
-    description="Post a message in another channel of this workspace.",
-    input_schema=fields(
-        channel=string("Its name or id.", 120), text=string("Plain text.", 10_000, pattern=r"\S")
-    ),
-    output_schema=fields(queued_for=TEXT),
-    level=Level.L3,
-    outward=True,
-)
 
 
-@dataclass(frozen=True, slots=True)
-class MailAttachment:
-    """An artifact that goes with a call, pinned to a version and to what it says."""
-
-    artifact: Artifact
-    format: Format
-
-    @property
-    def argument(self) -> Json:
-        return {
-            "artifact": self.artifact.id,
-            "version": self.artifact.version,
-            "format": self.format,
-        }
-
-    @property
-    def name(self) -> str:
-        return file_name_of(self.artifact, self.format)
-
-    @property
-    def pin(self) -> tuple[str, str]:
-        # Of the content, since a PDF's or DOCX's bytes differ from one export to the next.
-        content = hash_of(STORED_DOCUMENT.dump(self.artifact.document).obj)
-        return "attached", f"{self.name}, content hash {content}"
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Mail:
-    to: tuple[str, ...]
-    subject: str
-    body: str
-    files: tuple[File, ...]
-    key: str  # The same key gives the same Message-ID.
-
-
-@dataclass(frozen=True, slots=True)
-class Sent:
-    message_id: str
-    refused: Mapping[str, str]  # The server's reason for each recipient whom it did not take.
-
-
-class Mailer(Protocol):
-    async def sender(self) -> str:
-        """The From line. Raises Problem, with what to set, if mail is not set up."""
-
-    async def send(self, mail: Mail) -> Sent:
-        """Raises Uncertain if the server may have taken it, and otherwise Problem."""
-
-
-def mail_tool(services: Services, mailer: Mailer) -> Tool:
-    return Tool(
-        spec=_SEND_EMAIL,
-        run=partial(_send, services, mailer),
-        prepare=partial(_prepare_mail, services, mailer),
-        probe=mailer.sender,
-        files=partial(_files, services),
-    )
-
-
-def posting_tool(services: Services) -> Tool:
-    run, prepare = partial(_post, services), partial(_prepare_post, services)
-    return Tool(spec=_POST, run=run, prepare=prepare)
-
-
-async def _send(services: Services, mailer: Mailer, attempt: Attempt) -> Done:
-    given = attempt.call.arguments
-    mail = Mail(
-        to=_recipients(given),
-        subject=given["subject"],
-        body=given["body"],
-        files=await _files(services, attempt.call),
-        key=attempt.key,
-    )
-    sent = await mailer.send(mail)
-    accepted = [address for address in mail.to if address not in sent.refused]
-    return Done(
-        {"message_id": sent.message_id, "accepted": accepted, "refused": list(sent.refused)},
-        tuple(f"The mail did not go to {who}: {why}" for who, why in sent.refused.items()),
-    )
+async def pinned_artifact(db: Connection, channel_id: int, choice: Json) -> tuple[Artifact, str]:
+    """What an attachment names, and the words that pin a call to what that says now."""
+    version = int(choice.get("version", 0)) or None
+    artifact = await records.find(db, channel_id, int(choice["artifact"]), version)
+    # Of the content, since a PDF's or DOCX's bytes differ from one export to the next.
+    content = hash_of(STORED_DOCUMENT.dump(artifact.document).obj)
+    return artifact, f"{file_name_of(artifact, choice['format'])}, content hash {content}"
 
 
 def _recipients(arguments: Json) -> tuple[str, ...]:
@@ -178,42 +54,33 @@ def _recipients(arguments: Json) -> tuple[str, ...]:
 
 async def _files(services: Services, call: Call) -> tuple[File, ...]:
     files = []
-    for each in await _attachments(
-        services, call.channel_id, call.arguments.get("attachments", ())
-    ):
-        if each.pin not in call.pinned:
-            raise changed(each.name)
-        exported = await export(services, each.artifact.document, each.format)
-        files.append(File(each.name, exported.content))
+    for choice in call.arguments.get("attachments", ()):
+        async with services.database.connection() as db:
+            artifact, pin = await pinned_artifact(db, call.channel_id, choice)
+        name = file_name_of(artifact, choice["format"])
+        if ("attached", pin) not in call.pinned:
+            raise changed(name)
+        exported = await export(services, artifact.document, choice["format"])
+        files.append(File(name, exported.content))
     if sum(len(file.content) for file in files) > MAX_BYTES:
         cause = f"The attachments are over the limit of {MAX_BYTES / 1e6:g} MB."
         raise Problem("too_large", cause, "Attach fewer, or choose Markdown.")
     return tuple(files)
 
 
-async def _attachments(
-    services: Services, channel_id: int, wanted: Sequence[Json | int | str]
-) -> list[MailAttachment]:
-    found = []
-    async with services.database.connection() as db:
-        for each in wanted:
-            choice: Json = each if isinstance(each, dict) else {"artifact": each}
-            version = int(choice.get("version", 0)) or None
-            artifact = await records.find(db, channel_id, int(choice["artifact"]), version)
-            found.append(MailAttachment(artifact, choice.get("format", "pdf")))
-    return found
-
-
-async def _prepare_mail(
-    services: Services, mailer: Mailer, caller: Caller, given: Json
-) -> Prepared:
+async def _prepare_mail(services: Services, caller: Caller, given: Json) -> Prepared:
     to = list(dict.fromkeys(map(_as_sent, _recipients(given))))
     if not (subject := one_line(given["subject"])):
         raise Problem("bad_arguments", "The subject is empty.", "Give the mail a subject.")
     arguments = {**given, "to": to[0] if len(to) == 1 else to, "subject": subject}
-    if found := await _attachments(services, caller.channel.id, given.get("attachments", ())):
-        arguments["attachments"] = [each.argument for each in found]
-    return Prepared(arguments, (("from", await mailer.sender()), *(each.pin for each in found)))
+    pinned, attachments = [("from", await services.outside.mailer.sender())], []
+    for each in given.get("attachments", ()):
+        choice = {"format": "pdf", **(each if isinstance(each, dict) else {"artifact": each})}
+        async with services.database.connection() as db:
+            artifact, pin = await pinned_artifact(db, caller.channel.id, choice)
+        attachments.append({**choice, "artifact": artifact.id, "version": artifact.version})
+        pinned.append(("attached", pin))
+    return Prepared(arguments | ({"attachments": attachments} if attachments else {}), (*pinned,))
 
 
 def _as_sent(address: str) -> str:
@@ -225,18 +92,32 @@ def _as_sent(address: str) -> str:
         raise Problem("bad_arguments", f"{domain} is not a domain.", "Check the address.") from None
 
 
-async def _post(services: Services, attempt: Attempt) -> Done:
-    person, given = attempt.caller.person, attempt.call.arguments
-    who = Span("the operator") if person.operator else Span(person.name, person=person.user)
-    message = Message(
-        blocks=(paragraph(given["text"]), footnote("Posted at the request of ", who, ".")),
-        place="channel",
-        key=FOR_ANOTHER_CHANNEL + attempt.key,
-    )
-    async with services.database.transaction() as db:
-        target = await _target(db, services.people, attempt.caller, given)
-        await post(db, target.id, message, Origin(asker=person.key))
-    return Done({"queued_for": target.key})
+@tool(
+    Level.L3,
+    takes=fields(
+        "attachments",
+        to={
+            **list_of(_ADDRESS, minItems=1, maxItems=20),
+            **_ADDRESS,
+            "type": ["string", "array"],
+            "description": "One bare address, or a list of them.",
+        },
+        subject=string("One line.", 300),
+        body=string("Plain text.", 100_000, minLength=0),
+        attachments=_ATTACHMENTS,
+    ),
+    gives=fields(message_id=TEXT, accepted=list_of(TEXT), refused=list_of(TEXT)),
+    outward=True,
+    prepare=_prepare_mail,
+    probe=lambda services: services.outside.mailer.sender(),
+    files=_files,
+)
+async def send_email(services: Services, attempt: Attempt) -> Done:
+    """Send an email in plain text, with any of the channel's artifacts attached."""
+    given, files = attempt.call.arguments, await _files(services, attempt.call)
+    to, subject, body = _recipients(given), given["subject"], given["body"]
+    mail = Mail(to=to, subject=subject, body=body, files=files, key=attempt.key)
+    return await services.outside.mailer.send(mail)
 
 
 async def _target(db: Connection, people: People, caller: Caller, given: Json) -> Channel:
@@ -256,3 +137,27 @@ async def _prepare_post(services: Services, caller: Caller, given: Json) -> Prep
         target = await services.people.as_it_is_now(target)
     shown = f"#{target.name} ({target.key})" + ", which has outside members" * target.outsiders
     return Prepared(given, (("goes to", shown),))
+
+
+@tool(
+    Level.L3,
+    takes=fields(
+        channel=string("Its name or id.", 120), text=string("Plain text.", 10_000, pattern=r"\S")
+    ),
+    gives=fields(queued_for=TEXT),
+    outward=True,
+    prepare=_prepare_post,
+)
+async def post_to_channel(services: Services, attempt: Attempt) -> Done:
+    """Post a message in another channel of this workspace."""
+    person, given = attempt.caller.person, attempt.call.arguments
+    who = Span("the operator") if person.operator else Span(person.name, person=person.user)
+    message = Message(
+        blocks=(paragraph(given["text"]), footnote("Posted at the request of ", who, ".")),
+        place="channel",
+        key=FOR_ANOTHER_CHANNEL + attempt.key,
+    )
+    async with services.database.transaction() as db:
+        target = await _target(db, services.people, attempt.caller, given)
+        await post(db, target.id, message, Origin(asker=person.key))
+    return Done({"queued_for": target.key})

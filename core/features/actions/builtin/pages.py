@@ -1,49 +1,16 @@
 """The tool that writes a diff to one of the team's pages."""
 
 from contextlib import suppress
-from functools import partial
 
 from core.base.errors import Problem, Uncertain
 from core.base.outside.connectors import page_changed
 from core.base.outside.documents import Original
 from core.base.services import Services
-from core.base.tools.tool import (
-    TEXT,
-    WEB_ADDRESS,
-    Attempt,
-    Caller,
-    Done,
-    Json,
-    Level,
-    Prepared,
-    Tool,
-    ToolSpec,
-    fields,
-    string,
-)
+from core.base.tools.schemas import TEXT, WEB_ADDRESS, fields, string
+from core.base.tools.tool import Caller, Done, Json, Level
+from core.features.actions.tools import Attempt, Prepared, tool
 from core.knowledge.documents.markup import hunks_of, is_patched, patched
 from core.knowledge.documents.pages import WritablePage, fingerprint, not_writable, writable_page
-
-EDIT_PAGE = ToolSpec(
-    name="edit_page",
-    description="Change lines of a page in Notion or Confluence, or open a pull request on GitHub.",
-    input_schema=fields(
-        "note",
-        "version",
-        page=WEB_ADDRESS,
-        diff=string("@@ and a line's number, the old lines after -, the new ones after +.", 60_000),
-        note=string("For the pull request, or Confluence's history.", 250),
-        version=string("Of the page that the diff is for. By default, the present one.", 12),
-    ),
-    output_schema=fields("pull_request", "page", pull_request=TEXT, page=TEXT),
-    level=Level.L3,
-    outward=True,
-    no_model=True,
-)
-
-
-def page_tool(services: Services) -> Tool:
-    return Tool(spec=EDIT_PAGE, run=partial(_edit, services), prepare=partial(_prepare, services))
 
 
 async def _page(services: Services, caller: Caller, given: Json) -> WritablePage:
@@ -59,7 +26,23 @@ async def _prepare(services: Services, caller: Caller, given: Json) -> Prepared:
     return Prepared({**given, "version": version})
 
 
-async def _edit(services: Services, attempt: Attempt) -> Done:
+@tool(
+    Level.L3,
+    takes=fields(
+        "note",
+        "version",
+        page=WEB_ADDRESS,
+        diff=string("@@ and a line's number, the old lines after -, the new ones after +.", 60_000),
+        note=string("For the pull request, or Confluence's history.", 250),
+        version=string("Of the page that the diff is for. By default, the present one.", 12),
+    ),
+    gives=fields("pull_request", "page", pull_request=TEXT, page=TEXT),
+    outward=True,
+    no_model=True,
+    prepare=_prepare,
+)
+async def edit_page(services: Services, attempt: Attempt) -> Done:
+    """Change lines of a page in Notion or Confluence, or open a pull request on GitHub."""
     given = attempt.call.arguments
     page, diff = await _page(services, attempt.caller, given), given["diff"]
     before = await page.connector.read(page.id)
