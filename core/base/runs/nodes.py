@@ -7,7 +7,7 @@ import os
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, TypedDict
 
 import langsmith
 from langchain_core.runnables import RunnableConfig
@@ -24,7 +24,7 @@ from pydantic_core import to_jsonable_python
 
 from core.base.errors import Problem
 from core.base.runs.records import without_secrets
-from core.base.runs.run import Builder, Graph, Run
+from core.base.runs.run import Graph, OneStep, Run
 from core.base.runs.shift import Hold, Shift, uncut
 from core.base.store.database import storable
 
@@ -77,9 +77,16 @@ def node(step: Callable[[Run, Any], Awaitable[Any]]) -> Any:
     return run_step
 
 
+class _NoState(TypedDict, total=False):
+    status: str
+
+
 @cache
-def compiled(build: Builder) -> Compiled:
-    return build().compile()
+def compiled(build: Callable[[], StateGraph[Any, Any, Any, Any]] | OneStep) -> Compiled:
+    if not isinstance(build, OneStep):
+        return build().compile()
+    graph = StateGraph(_NoState).add_node(build.name, node(lambda run, _: build.step(run)))
+    return graph.set_entry_point(build.name).compile()
 
 
 async def drive(graph: Graph, shift: Shift) -> bool:

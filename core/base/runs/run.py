@@ -30,7 +30,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequenc
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal, TypedDict, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import psycopg
 from psycopg.types.json import Json, Jsonb
@@ -79,7 +79,14 @@ _START_CHILD = """
 """
 
 T = TypeVar("T")
-Builder = Callable[[], "StateGraph[Any, Any, Any, Any]"]
+
+
+@dataclass(frozen=True, slots=True)
+class OneStep:
+    """A graph of one node."""
+
+    name: str
+    step: Callable[[Run], Awaitable[object]]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -93,30 +100,12 @@ class Graph:
     name: str
     version: int
     # Called when a run first needs it. Import the module that imports LangGraph in here.
-    build: Builder
+    build: Callable[[], StateGraph[Any, Any, Any, Any]] | OneStep
     # Called when the run was cancelled (`run.cancelled`) or ran out of budget, after its nodes were
     # aborted and its children ended. It withdraws what waits, and may `set_result` from what is
     # saved. Models refuse it. It should be quick, and safe to repeat.
     on_stop: Callable[[Run], Awaitable[None]] | None = None
     steerable: bool = False  # Replies in its thread go to `run.steering()` while it works.
-
-
-class _NoState(TypedDict, total=False):
-    status: str
-
-
-def one_step(name: str, step: Callable[[Run], Awaitable[object]]) -> Builder:
-    """For `Graph.build`, where one node does it all."""
-
-    def build() -> StateGraph[Any, Any, Any, Any]:
-        from langgraph.graph import START, StateGraph
-
-        from core.base.runs.nodes import node
-
-        graph = StateGraph(_NoState).add_node(name, node(lambda run, _: step(run)))
-        return graph.add_edge(START, name)
-
-    return build
 
 
 # Starting, resuming and cancelling a run, each in the caller's transaction.

@@ -15,7 +15,7 @@ from functools import partial
 from core.base.chat.message import CodeBlock, Message
 from core.base.chat.request import Request, Result
 from core.base.errors import Problem
-from core.base.runs.run import Graph, Run, one_step, start
+from core.base.runs.run import Graph, OneStep, Run, start
 from core.base.services import Services
 from core.base.store.database import rows
 from core.base.tools.audit import entry_for
@@ -117,7 +117,7 @@ async def do(
 
 
 def graph_of(services: Services) -> Graph:
-    build = one_step("call", partial(_call, services))
+    build = OneStep("call", partial(_call, services))
     return Graph(name="do", version=1, build=build, on_stop=withdraw_all)
 
 

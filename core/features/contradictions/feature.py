@@ -25,7 +25,7 @@ from core.base.chat.request import Request, Result, answer, with_notes
 from core.base.chat.router import Feature
 from core.base.errors import Problem
 from core.base.models.budgets import budgets_of
-from core.base.runs.run import Graph, Run, one_step, start
+from core.base.runs.run import Graph, OneStep, Run, start
 from core.base.services import Services
 from core.base.store.database import Connection, one
 from core.base.store.jobs import Job, Jobs
@@ -67,7 +67,7 @@ _USED_TODAY = """
 
 
 def feature(services: Services) -> Feature:
-    build = one_step("check", partial(_check, services))
+    build = OneStep("check", partial(_check, services))
     graph = Graph(name="contradictions", version=1, build=build, on_stop=partial(_report, services))
     return Feature(
         commands={commands.CHECK: partial(_start, services, graph), commands.DISMISS: _dismiss},

@@ -7,7 +7,7 @@ from functools import partial
 from core.base.chat.events import Role
 from core.base.chat.request import Request, Result
 from core.base.chat.router import Action, Feature
-from core.base.runs.run import Graph, Run, one_step
+from core.base.runs.run import Graph, OneStep, Run
 from core.base.services import Services
 from core.features.digest import (
     cards,
@@ -24,7 +24,7 @@ from core.knowledge.documents.catalog import SUGGEST_SOURCES
 
 
 def feature(services: Services) -> Feature:
-    build = one_step("write", partial(_write_back, services))
+    build = OneStep("write", partial(_write_back, services))
     update = Graph(name="update", version=1, build=build, on_stop=_withdraw_update)
     draft_update = partial(_draft_update, services, update)
     return Feature(
