@@ -34,12 +34,10 @@ from core.base.text.plain import count, shorten
 from core.base.text.sentences import Excerpt, Sentence
 from core.features.answers.records import cited_in
 from core.features.artifacts.records import STORED_DOCUMENT
-from core.knowledge.access import visible
-from core.knowledge.documents.catalog import SHELF_KIND
+from core.knowledge.documents.catalog import documents_by_id, whole
 from core.knowledge.documents.indexing import FOLLOW_REREADING
 from core.knowledge.evidence.edits import Version, quoted_lines, substance
 from core.knowledge.provenance import ANSWER, POST, Kind, Loss, Thing, draw_on, inherit, tie
-from core.knowledge.search.passages import passages_of_entries, read_passages
 
 CORRECT = Job("corrections.tell")
 CORRECTION = Kind("correction")
@@ -183,13 +181,10 @@ def _news(version: Version, quoted: Sentence, known: Sentence) -> Sentence | Non
 
 async def _blocks_of(db: Connection, channel: Channel, document_id: int) -> list[Sentence]:
     """None of a document that the channel does not see."""
-    shelves = await visible(db, channel.audience, SHELF_KIND)
-    ids = await passages_of_entries(db, shelves, [document_id])
-    stored = await read_passages(db, ids)
     return [
         line
-        for passage in (stored[each].passage for each in ids if each in stored)
-        if not passage.overview
+        for document in (await documents_by_id(db, [document_id])).values()
+        for passage in await whole(db, channel, document)
         for block in passage.blocks
         for excerpt in [Excerpt(source="", text=passage.text, where=block.where)]
         for line in quoted_lines(Sentence(excerpt, block.start, block.end))

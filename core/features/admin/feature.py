@@ -119,8 +119,6 @@ async def _member(request: Request, written: str) -> Row:
             "Name one of its channels, as in --channel slack:TEAM:CHANNEL.",
         )
     user = written.removeprefix("@")
-    query = "SELECT * FROM members WHERE workspace = %s AND person = %s"
-    scope = [channel.workspace, f"{channel.platform}:{user}"]
     # Names can be changed and shared, so only an id will do: digits, or Slack's capitals.
     if not (user.isascii() and user.isalnum() and (user.isdigit() or user.isupper())):
         raise Problem(
@@ -128,9 +126,11 @@ async def _member(request: Request, written: str) -> Row:
             f"I cannot tell who “{shorten(written, 40)}” is.",
             "Pick the person from the list that opens when you type @, or give their user id.",
         )
-    insert = "INSERT INTO members (workspace, person) VALUES (%s, %s) ON CONFLICT DO NOTHING"
-    await request.db.execute(insert, scope)
-    return await one(request.db, query, scope)
+    query = (
+        "INSERT INTO members (workspace, person) VALUES (%s, %s) ON CONFLICT (workspace, person)"
+    )
+    query += " DO UPDATE SET person = excluded.person RETURNING *"
+    return await one(request.db, query, [channel.workspace, f"{channel.platform}:{user}"])
 
 
 def _name(member: Row) -> str:
@@ -153,24 +153,47 @@ async def _web(request: Request, change: str = "", domains: Sequence[str] = ()) 
     named = [_domain(each) for written in domains for each in written.split(",") if each.strip()]
     if bool(named) != (change in ("allow", "block", "clear")):
         raise bad_usage(commands.WEB, f"web {change} {'takes no' if named else 'needs a'} domain.")
+    db, channel_id, author = request.db, request.channel.id, request.person.key
     if change == "clear":
-        await _clear(request, named)
+        query = (
+            "DELETE FROM web_domains WHERE channel_id = %s AND domain = ANY (%s) RETURNING domain"
+        )
+        cleared = {row["domain"] for row in await rows(db, query, [channel_id, named])}
+        if unknown := [domain for domain in named if domain not in cleared]:
+            cause = f"This channel has no rule for {unknown[0]}."
+            raise Problem("not_found", cause, "See its rules with `web`.")
     elif named:
-        await _rule(request, named, allowed=change == "allow")
-    elif change:
-        await _turn(request, on=change == "on")
-    rules = await rules_of(request.db, request.channel.id)
+        await db.cursor().executemany(
+            "INSERT INTO web_domains (channel_id, domain, allowed, author) VALUES (%s, %s, %s, %s)"
+            " ON CONFLICT (channel_id, domain)"
+            " DO UPDATE SET allowed = excluded.allowed, author = excluded.author",
+            [(channel_id, domain, change == "allow", author) for domain in named],
+        )
+    elif change == "on":
+        await db.execute("DELETE FROM web_off WHERE channel_id = %s", [channel_id])
+    elif change == "off":
+        query = "INSERT INTO web_off (channel_id, author) VALUES (%s, %s) ON CONFLICT DO NOTHING"
+        await db.execute(query, [channel_id, author])
+    rules = await rules_of(db, channel_id)
     if len(rules.domains) > MAX_DOMAINS:
         cause = f"A channel has rules for at most {MAX_DOMAINS} domains."
         raise Problem("too_many", cause, "Drop some with `web clear`.")
     if change:
         await record_change(request, "web", change=change, domains=",".join(named))
-    return answer(
-        Message(blocks=_state(rules), place="reply" if change else "private"),
-        on=rules.on,
-        allowed=_listed(rules, allowed=True),
-        blocked=_listed(rules, allowed=False),
-    )
+    return _shown_rules(rules, changed=bool(change))
+
+
+def _shown_rules(rules: Rules, *, changed: bool) -> Result:
+    allowed = sorted(domain for domain, allows in rules.domains.items() if allows)
+    blocked = sorted(rules.domains.keys() - allowed)
+    off = "The web is off in this channel: no research or tool uses it, and search: sources rest."
+    blocks: list[Block] = [paragraph("The web is on in this channel." if rules.on else off)]
+    for label, listed in (("Only these are used", allowed), ("Blocked", blocked)):
+        blocks += [Field(label, text(code(", ".join(listed))))] * bool(listed)
+    if rules.domains:
+        blocks.append(footnote("Drop a rule with ", code("web clear DOMAIN"), "."))
+    message = Message(blocks=tuple(blocks), place="reply" if changed else "private")
+    return answer(message, on=rules.on, allowed=allowed, blocked=blocked)
 
 
 def _domain(written: str) -> str:
@@ -180,45 +203,3 @@ def _domain(written: str) -> str:
     if not _DOMAIN.fullmatch(host) or len(host) > 253:
         raise bad_usage(commands.WEB, f"“{shorten(written, 60)}” is not a domain.")
     return host.removeprefix("www.") if host.count(".") > 1 else host
-
-
-async def _turn(request: Request, *, on: bool) -> None:
-    db, channel_id = request.db, request.channel.id
-    if on:
-        await db.execute("DELETE FROM web_off WHERE channel_id = %s", [channel_id])
-    else:
-        query = "INSERT INTO web_off (channel_id, author) VALUES (%s, %s) ON CONFLICT DO NOTHING"
-        await db.execute(query, [channel_id, request.person.key])
-
-
-async def _rule(request: Request, domains: list[str], *, allowed: bool) -> None:
-    await request.db.cursor().executemany(
-        "INSERT INTO web_domains (channel_id, domain, allowed, author) VALUES (%s, %s, %s, %s)"
-        " ON CONFLICT (channel_id, domain)"
-        " DO UPDATE SET allowed = excluded.allowed, author = excluded.author",
-        [(request.channel.id, domain, allowed, request.person.key) for domain in domains],
-    )
-
-
-async def _clear(request: Request, domains: list[str]) -> None:
-    ruled = (await rules_of(request.db, request.channel.id)).domains
-    if unknown := [domain for domain in domains if domain not in ruled]:
-        cause = f"This channel has no rule for {unknown[0]}."
-        raise Problem("not_found", cause, "See its rules with `web`.")
-    query = "DELETE FROM web_domains WHERE channel_id = %s AND domain = ANY (%s)"
-    await request.db.execute(query, [request.channel.id, domains])
-
-
-def _listed(rules: Rules, *, allowed: bool) -> list[str]:
-    return sorted(domain for domain, rule in rules.domains.items() if rule == allowed)
-
-
-def _state(rules: Rules) -> tuple[Block, ...]:
-    off = "The web is off in this channel: no research or tool uses it, and search: sources rest."
-    blocks: list[Block] = [paragraph("The web is on in this channel." if rules.on else off)]
-    for label, allowed in (("Only these are used", True), ("Blocked", False)):
-        if listed := _listed(rules, allowed=allowed):
-            blocks.append(Field(label, text(code(", ".join(listed)))))
-    if rules.domains:
-        blocks.append(footnote("Drop a rule with ", code("web clear DOMAIN"), "."))
-    return tuple(blocks)

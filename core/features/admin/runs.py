@@ -224,11 +224,17 @@ async def _claim_reply(
     if stop:
         return partial(_cancel, id=str(meant["root_id"]))
     if len(text) > _MOST_CHARS:
-        return _too_long
+        cause = f"A reply to a run may have {_MOST_CHARS:,} characters at most."
+        return partial(_refuse, Problem("too_long", cause, "Shorten it."))
     if meant["graph"] == "research" and await _quotes_the_team(
         services, db, channel, text, meant["title"]
     ):
-        return _private
+        cause = (
+            "That repeats the team's documents or memories, and what research is told may go to a"
+            " search engine, so I did not pass it on."
+        )
+        remedy = "Name only the topic. Research reads the documents by itself."
+        return partial(_refuse, Problem("private_words", cause, remedy))
     if meant["key"] is None:
         return partial(_steer, id=str(meant["id"]), text=text)
     return partial(_answer_question, id=str(meant["id"]), key=meant["key"], text=text)
@@ -257,15 +263,5 @@ async def _quotes_the_team(
     return any(len(terms(each)) > _FEW_TERMS for each in repeated.sentences)
 
 
-async def _private(request: Request) -> Result:
-    raise Problem(
-        "private_words",
-        "That repeats the team's documents or memories, and what research is told may go to a"
-        " search engine, so I did not pass it on.",
-        "Name only the topic. Research reads the documents by itself.",
-    )
-
-
-async def _too_long(request: Request) -> Result:
-    cause = f"A reply to a run may have {_MOST_CHARS:,} characters at most."
-    raise Problem("too_long", cause, "Shorten it.")
+async def _refuse(problem: Problem, request: Request) -> Result:
+    raise problem

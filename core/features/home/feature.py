@@ -3,9 +3,10 @@
 import json
 import math
 import secrets
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 from core.base.chat.channels import LOCAL, Channel, channel_from
 from core.base.chat.grammar import parse_called
@@ -19,121 +20,92 @@ from core.base.services import Services
 from core.base.store.database import Connection, rows
 from core.base.store.jobs import Jobs
 from core.base.text.plain import shorten
+from core.features.home import sections
 from core.features.home.commands import HOME, SHARED, SHARED_REMOVE
-from core.features.home.sections import (
-    COMMAND_MARK,
-    MOST_ENTRIES,
-    REVIEW,
-    SECTIONS,
-    HomeEntry,
-    HomeSection,
-    Viewer,
-    review,
-    section_called,
-)
+from core.features.home.sections import COMMAND_MARK, SECTIONS, HomeEntry, Viewer
 from core.features.home.shared import list_shared, remove_shared
 from core.knowledge.memory.notes import observe
 
-PAGE_SIZE = 5
-
-Carry = Callable[[Button, int], Button]  # Makes a button act in the channel with this id.
-
 _GO, _ACT, _ACT_SLOWLY = "home.go", "home.act", "home.act_slowly"
-
-_IN_THE_OVERVIEW = 2
-
+_ON_A_PAGE, _IN_THE_OVERVIEW = 5, 2
 # An answer that is longer than this does not fit above the page, and comes as a message.
 _MOST_BLOCKS_ON_A_TAB, _MOST_CHARS_ON_A_TAB = 20, 6000
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class HomeView:
-    """Where on Home a person is. Buttons hold it, so it is a stored format."""
+class HomeView(NamedTuple):
+    """Where on Home a person is. Buttons hold it as JSON, so it is a stored format."""
 
     tab: bool = False  # On a Home tab, and not in a message.
     section: str = ""  # None of them for the overview.
     page: int = 1
 
-    @classmethod
-    def read(cls, written: str) -> "HomeView":
-        tab, section, page = json.loads(written)
-        return cls(tab=tab, section=section, page=page)
-
-    @property
-    def written(self) -> str:
-        return json.dumps([self.tab, self.section, self.page])
-
     def go(self, label: str, section: str = "", page: int = 1) -> Button:
-        there = replace(self, section=section, page=page)
-        return Button(label=label, action=_GO, arguments={"view": there.written})
+        there = json.dumps(HomeView(self.tab, section, page))
+        return Button(label=label, action=_GO, arguments={"view": there})
 
-    def carry(self, button: Button, channel_id: int, *, slow: bool) -> Button:
+    def carry(self, services: Services, button: Button, channel_id: int) -> Button:
         """A button that is pressed on Home, and acts in that channel."""
-        meaning = json.dumps([self.written, channel_id, button.action, dict(button.arguments)])
+        meaning = json.dumps([json.dumps(self), channel_id, button.action, dict(button.arguments)])
+        slow = services.router.is_slow(button.action.removeprefix(COMMAND_MARK))
         return replace(button, action=_ACT_SLOWLY if slow else _ACT, arguments={"carried": meaning})
 
 
 class HomePage:
     """On a tab each entry has its buttons under it. In a message they are numbered."""
 
-    def __init__(self, view: HomeView, channels: Sequence[Channel], carry: Carry) -> None:
-        self._view = view
+    def __init__(self, services: Services, view: HomeView, channels: Sequence[Channel]) -> None:
+        self._services, self._view = services, view
         self._names = {channel.id: _name_of(channel) for channel in channels}
-        self._carry = carry
-        self._blocks: list[Block] = []
-        self._buttons: list[Button] = []
-
-    @property
-    def message(self) -> Message:
-        return Message(blocks=tuple(self._blocks), buttons=tuple(self._buttons), place="private")
+        self.message = Message(blocks=(), place="private")
 
     def add(self, blocks: Iterable[Block], buttons: Iterable[Button] = ()) -> None:
-        self._blocks += blocks
-        self._buttons += (replace(each, after=len(self._blocks)) for each in buttons)
+        blocks = (*self.message.blocks, *blocks)
+        buttons = (*self.message.buttons, *(replace(b, after=len(blocks)) for b in buttons))
+        self.message = replace(self.message, blocks=blocks, buttons=buttons)
 
-    def overview(self, contents: Mapping[HomeSection, Sequence[HomeEntry]]) -> None:
-        for section, entries in contents.items():
-            self.add([_heading(section, entries)])
+    def overview(self, contents: Mapping[str, Sequence[HomeEntry]]) -> None:
+        for name, entries in contents.items():
+            title = self._head(name, entries)
             for entry in entries[:_IN_THE_OVERVIEW]:
-                self.add([self._line(entry)], self._acting(entry) if self._view.tab else ())
-            if not entries:
-                self.add([footnote(section.empty)])
-            elif not self._view.tab:
-                self.add([], [self._view.go(section.title, section.name)])
-            elif len(entries) > _IN_THE_OVERVIEW:
-                self.add([footnote(f"And {len(entries) - _IN_THE_OVERVIEW} more.")])
-                self.add([], [self._view.go(f"All {section.title.lower()}", section.name)])
+                self._enter(entry if self._view.tab else replace(entry, buttons=()))
+            if entries and not self._view.tab:
+                self.add([], [self._view.go(title, name)])
+            elif (more := len(entries) - _IN_THE_OVERVIEW) > 0:
+                self.add(
+                    [footnote(f"And {more} more.")], [self._view.go(f"All {title.lower()}", name)]
+                )
         hint = footnote("Only you see this. It shows the channels that you are in now.")
         self.add([hint], [self._view.go("Refresh")])
 
-    def section(self, section: HomeSection, entries: Sequence[HomeEntry]) -> None:
-        last = max(1, math.ceil(len(entries) / PAGE_SIZE))
+    def section(self, name: str, entries: Sequence[HomeEntry]) -> None:
+        last = max(1, math.ceil(len(entries) / _ON_A_PAGE))
         page = min(self._view.page, last)  # The last one may have been emptied meanwhile.
-        start = (page - 1) * PAGE_SIZE
-        self.add([_heading(section, entries)])
-        for n, entry in enumerate(entries[start : start + PAGE_SIZE], start + 1):
-            number = "" if self._view.tab else str(n)
-            self.add([self._line(entry, number)], self._acting(entry, number))
+        start = (page - 1) * _ON_A_PAGE
+        self._head(name, entries)
+        for n, entry in enumerate(entries[start : start + _ON_A_PAGE], start + 1):
+            self._enter(entry, "" if self._view.tab else str(n))
         turns = {"Previous": page - 1, "Next": page + 1}
+        buttons = [self._view.go(label, name, to) for label, to in turns.items() if 0 < to <= last]
         self.add(
-            [footnote(f"Page {page} of {last}" if entries else section.empty)],
-            [
-                self._view.go(label, section.name, to)
-                for label, to in turns.items()
-                if 0 < to <= last
-            ],
+            [footnote(f"Page {page} of {last}")] * bool(entries), [*buttons, self._view.go("Home")]
         )
-        self.add([], [self._view.go("Home")])
 
-    def _line(self, entry: HomeEntry, number: str = "") -> Block:
+    def _head(self, name: str, entries: Sequence[HomeEntry]) -> str:
+        section, more = SECTIONS[name], "+" * (len(entries) >= sections.MOST_ENTRIES)
+        if entries:
+            self.add([Title(f"{section.title} ({len(entries)}{more})")])
+        else:
+            self.add([Title(section.title), footnote(section.empty)])
+        return section.title
+
+    def _enter(self, entry: HomeEntry, number: str = "") -> None:
         title = Span(shorten(entry.title, 100), "bold", entry.url)
         about = " · ".join(filter(None, (self._names[entry.channel_id], entry.detail)))
-        return paragraph(number and f"{number}. ", title, f"\n{shorten(about, 160)}")
-
-    def _acting(self, entry: HomeEntry, number: str = "") -> list[Button]:
-        tag = f" #{number}" if number else ""
-        numbered = (replace(each, label=each.label + tag) for each in entry.buttons)
-        return [self._carry(each, entry.channel_id) for each in numbered]
+        numbered = (replace(b, label=b.label + (number and f" #{number}")) for b in entry.buttons)
+        self.add(
+            [paragraph(number and f"{number}. ", title, f"\n{shorten(about, 160)}")],
+            (self._view.carry(self._services, each, entry.channel_id) for each in numbered),
+        )
 
 
 def feature(services: Services) -> Feature:
@@ -148,16 +120,16 @@ def feature(services: Services) -> Feature:
             _GO: Action(handler=partial(_go, services)),
             _ACT: Action(handler=act),
             _ACT_SLOWLY: Action(handler=act, slow=True),
-            REVIEW: Action(handler=partial(review, services)),
+            sections.REVIEW: Action(handler=partial(sections.review, services)),
         },
         sweeps=(_erase_shown,),
-        on_home_opened=partial(_open_tab, services),
+        on_home_opened=partial(_show, services, view=HomeView(tab=True)),
     )
 
 
 async def _act(services: Services, request: Request, /, *, carried: str, **answers: str) -> Result:
     written, channel_id, action, arguments = json.loads(carried)
-    view = HomeView.read(written)
+    view = HomeView(*json.loads(written))
     try:
         viewer = await _viewer(services, request)
     except Problem as problem:
@@ -174,7 +146,7 @@ async def _act(services: Services, request: Request, /, *, carried: str, **answe
         said = [problem_message(problem)]
     if said and not view.tab:
         return Result(messages=tuple(map(_as_message, said)))
-    page = await _page(services, request, viewer, view, above=list(map(_on_a_tab, said)))
+    page = await _page(services, request, viewer, view, above=said)
     apart = map(_as_message, filter(_needs_a_message, said))
     return replace(page, messages=(*page.messages, *apart))
 
@@ -252,19 +224,11 @@ async def _answers(
     public = [message for message in messages if message.place != "private"]
     for message in public:
         await post(there.db, there.channel.id, message, there.origin)
+    carry = partial(view.carry, services, channel_id=there.channel.id)
     private = [
-        replace(
-            each, buttons=tuple(_carry(services, view, b, there.channel.id) for b in each.buttons)
-        )
-        for each in messages
-        if each.place == "private"
+        replace(m, buttons=tuple(map(carry, m.buttons))) for m in messages if m not in public
     ]
     return private + [whisper(f"I answered in {_name_of(there.channel)}.")] * bool(public)
-
-
-def _carry(services: Services, view: HomeView, button: Button, channel_id: int) -> Button:
-    slow = services.router.is_slow(button.action.removeprefix(COMMAND_MARK))
-    return view.carry(button, channel_id, slow=slow)
 
 
 def _name_of(channel: Channel) -> str:
@@ -282,31 +246,28 @@ async def _page(
     view: HomeView,
     above: Sequence[Message] = (),
 ) -> Result:
-    sections = [section_called(view.section)] if view.section else SECTIONS
-    contents = {each: await each.entries(request.db, viewer) for each in sections}
-    page = HomePage(view, viewer.channels, partial(_carry, services, view))
+    names = [view.section] if view.section else SECTIONS
+    contents = {name: await SECTIONS[name].entries(request.db, viewer) for name in names}
+    page = HomePage(services, view, viewer.channels)
     for message in above:
-        page.add(message.blocks, message.buttons)
+        shown = (
+            whisper("My answer is in the Messages tab.") if _needs_a_message(message) else message
+        )
+        page.add(shown.blocks, shown.buttons)
     if view.section:
-        page.section(sections[0], contents[sections[0]])
+        page.section(view.section, contents[view.section])
     else:
         page.overview(contents)
     keys = {channel.id: channel.key for channel in viewer.channels}
+
+    def described(entry: HomeEntry) -> dict[str, object]:
+        shown = {name: getattr(entry, name) for name in ("id", "title", "url", "detail")}
+        return {**shown, "channel": keys[entry.channel_id]}
+
     return Result(
         messages=(await _as_tab(request, page.message) if view.tab else _as_message(page.message),),
-        fields={each.name: [_described(e, keys) for e in contents[each]] for each in sections},
+        fields={name: list(map(described, entries)) for name, entries in contents.items()},
     )
-
-
-def _described(entry: HomeEntry, keys: Mapping[int, str]) -> dict[str, object]:
-    shown = {name: getattr(entry, name) for name in ("id", "title", "url", "detail")}
-    return {**shown, "channel": keys[entry.channel_id]}
-
-
-def _on_a_tab(message: Message) -> Message:
-    if _needs_a_message(message):
-        return Message(blocks=(paragraph("My answer is in the Messages tab."),))
-    return message
 
 
 def _needs_a_message(message: Message) -> bool:
@@ -317,7 +278,10 @@ def _needs_a_message(message: Message) -> bool:
 async def _home(
     services: Services, request: Request, *, section: str = "", page: int = 1
 ) -> Result:
-    return await _show(services, request, HomeView(section=section, page=page))
+    if section and section.lower() not in SECTIONS:
+        cause = f"Home has no section “{shorten(section, 40)}”."
+        raise Problem("not_found", cause, f"It has {', '.join(SECTIONS)}.")
+    return await _show(services, request, HomeView(section=section.lower(), page=page))
 
 
 async def _show(services: Services, request: Request, view: HomeView) -> Result:
@@ -329,7 +293,7 @@ async def _show(services: Services, request: Request, view: HomeView) -> Result:
 
 
 async def _go(services: Services, request: Request, *, view: str) -> Result:
-    return await _show(services, request, HomeView.read(view))
+    return await _show(services, request, HomeView(*json.loads(view)))
 
 
 async def _erase_shown(db: Connection, jobs: Jobs, only: Channel | None) -> None:
@@ -338,12 +302,3 @@ async def _erase_shown(db: Connection, jobs: Jobs, only: Channel | None) -> None
         "UPDATE outbox SET message = NULL"
         " WHERE starts_with(key, 'home:') AND message IS NOT NULL AND state <> 'waiting'"
     )
-
-
-async def _open_tab(services: Services, request: Request) -> Result:
-    return await _show(services, request, HomeView(tab=True))
-
-
-def _heading(section: HomeSection, entries: Sequence[HomeEntry]) -> Block:
-    more = "+" * (len(entries) >= MOST_ENTRIES)
-    return Title(f"{section.title} ({len(entries)}{more})" if entries else section.title)

@@ -9,10 +9,9 @@ from core.base.chat.commands import Command
 from core.base.chat.events import Role
 from core.base.chat.message import Button, Form, Question
 from core.base.chat.request import Request, Result
-from core.base.errors import Problem
 from core.base.runs.records import RETRY_ACTION, Record, cancel_button, record_from
 from core.base.services import Services
-from core.base.store.database import Connection, Row, rows
+from core.base.store.database import Connection, rows
 from core.base.text.plain import shorten
 from core.features.actions.cards import card, forwarded_card
 from core.features.actions.decisions import list_approvals
@@ -40,16 +39,8 @@ MOST_ENTRIES = 200
 COMMAND_MARK = "command:"
 REVIEW = "home.review"
 
-_FOCUS = Form(
-    title="Focus",
-    questions=(Question(name="topics", label="What the channel cares about", required=True),),
-)
-_SCHEDULE = Form(
-    title="Schedule",
-    questions=(
-        Question(name="when", label="When digests come", hint="weekdays 9:00", required=True),
-    ),
-)
+_FOCUS = Question(name="topics", label="What the channel cares about", required=True)
+_SCHEDULE = Question(name="when", label="When digests come", hint="weekdays 9:00", required=True)
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,9 +65,8 @@ class HomeEntry:
     buttons: Sequence[Button] = ()  # At most three. They act in the entry's channel.
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True)
 class HomeSection:
-    name: str  # As in `home NAME`. Buttons hold it, so it is a stored format.
     title: str
     empty: str  # What to say when there are no entries.
     entries: Callable[[Connection, Viewer], Awaitable[list[HomeEntry]]]
@@ -92,13 +82,6 @@ async def review(services: Services, request: Request, *, id: str) -> Result:
     return replace(shown, messages=(replace(shown.messages[0], buttons=whole.buttons),))
 
 
-def section_called(name: str) -> HomeSection:
-    if found := next((each for each in SECTIONS if each.name == name.lower()), None):
-        return found
-    names = ", ".join(each.name for each in SECTIONS)
-    raise Problem("not_found", f"Home has no section “{shorten(name, 40)}”.", f"It has {names}.")
-
-
 async def _approvals(db: Connection, viewer: Viewer) -> list[HomeEntry]:
     """Requests that wait for the person, and their own that wait for others."""
     waiting = await approvals_where(
@@ -111,18 +94,18 @@ async def _approvals(db: Connection, viewer: Viewer) -> list[HomeEntry]:
         """,
         viewer.scope,
     )
-    return [_approval_entry(each, viewer) for each in waiting if _concerns(each, viewer.person)]
-
-
-def _approval_entry(approval: Approval, viewer: Viewer) -> HomeEntry:
-    at_its_source = any(each.id == approval.channel_id for each in viewer.channels)
-    return HomeEntry(
-        channel_id=approval.channel_id if at_its_source else approval.decided_in,
-        id=str(approval.id),
-        title=f"Request {approval.id}: {approval.call.tool}",
-        detail=f"Asked by {name_of(approval.requester)}. {state_of(approval)}",
-        buttons=[Button(label="Review", action=REVIEW, arguments={"id": str(approval.id)})],
-    )
+    joined = {channel.id for channel in viewer.channels}
+    return [
+        HomeEntry(
+            channel_id=each.channel_id if each.channel_id in joined else each.decided_in,
+            id=str(each.id),
+            title=f"Request {each.id}: {each.call.tool}",
+            detail=f"Asked by {name_of(each.requester)}. {state_of(each)}",
+            buttons=[Button(label="Review", action=REVIEW, arguments={"id": str(each.id)})],
+        )
+        for each in waiting
+        if _concerns(each, viewer.person)
+    ]
 
 
 def _concerns(approval: Approval, person: Person) -> bool:
@@ -154,7 +137,7 @@ async def _runs(db: Connection, viewer: Viewer) -> list[HomeEntry]:
 
 def _run_entry(run: Record) -> HomeEntry:
     id = str(run.id)
-    buttons = [_command_button("Post trace", TRACE, id=id)]
+    buttons = [_command("Post trace", TRACE, id=id)]
     if not run.ended_at:
         buttons.append(cancel_button(run.id))
     elif run.status == "failed":
@@ -165,43 +148,34 @@ def _run_entry(run: Record) -> HomeEntry:
     )
 
 
-def _command_button(
-    label: str, command: Command, *, form: Form | None = None, **arguments: str | bool
-) -> Button:
+def _command(label: str, command: Command, /, **arguments: str | bool) -> Button:
     """An entry's button may name any action or, with this, any command."""
     action = COMMAND_MARK + command.name
-    return Button(label=label, action=action, arguments={"given": json.dumps(arguments)}, form=form)
+    return Button(label=label, action=action, arguments={"given": json.dumps(arguments)})
+
+
+async def _listed(
+    db: Connection, viewer: Viewer, query: str, buttons: Callable[[str], list[Button]]
+) -> list[HomeEntry]:
+    """The query's columns are an entry's fields, and `buttons` gets its id."""
+    found = await rows(db, f"{query} LIMIT %(most)s", viewer.scope)
+    return [HomeEntry(**row, buttons=buttons(row["id"])) for row in found]
 
 
 async def _saved_cards(db: Connection, viewer: Viewer) -> list[HomeEntry]:
-    """The cards that the person saved."""
-    found = await rows(
-        db,
-        """
-        SELECT cards.id, cards.channel_id, url, voted_at,
+    query = """
+        SELECT cards.id, cards.channel_id, url, 'Saved ' || voted_at::date AS detail,
             coalesce(nullif(title, ''), left(text, 100)) AS title
         FROM votes JOIN cards ON (cards.channel_id, cards.id) = (votes.channel_id, card_id)
         JOIN items ON items.id = item_id
         WHERE votes.author = %(person)s AND votes.channel_id = ANY (%(channels)s)
-            AND saved AND removed_by IS NULL
-        ORDER BY voted_at DESC LIMIT %(most)s
-        """,
-        viewer.scope,
-    )
-    return [
-        HomeEntry(
-            channel_id=row["channel_id"],
-            id=row["id"],
-            title=row["title"],
-            url=row["url"],
-            detail=f"Saved {row['voted_at'].date()}",
-            buttons=[
-                _command_button("Details", WHY, card=row["id"]),
-                _command_button("Unsave", SAVE, card=row["id"], undo=True),
-            ],
-        )
-        for row in found
-    ]
+            AND saved AND removed_by IS NULL ORDER BY voted_at DESC
+    """
+
+    def buttons(id: str) -> list[Button]:
+        return [_command("Details", WHY, card=id), _command("Unsave", SAVE, card=id, undo=True)]
+
+    return await _listed(db, viewer, query, buttons)
 
 
 async def _watches(db: Connection, viewer: Viewer) -> list[HomeEntry]:
@@ -227,37 +201,25 @@ async def _watches(db: Connection, viewer: Viewer) -> list[HomeEntry]:
 
 async def _artifacts(db: Connection, viewer: Viewer) -> list[HomeEntry]:
     """The reports, plans and memos that the person asked for."""
-    found = await rows(
-        db,
-        """
-        SELECT id::text, channel_id, kind, document ->> 'title' AS title, created_at
+    query = """
+        SELECT id::text, channel_id, coalesce(nullif(document ->> 'title', ''), 'Untitled') AS title,
+            concat(initcap(kind), ' ', id, ' · ', created_at::date) AS detail
         FROM artifacts JOIN artifact_versions ON (artifact_id, version) = (id, latest)
         WHERE artifacts.author = %(person)s AND channel_id = ANY (%(channels)s)
-        ORDER BY created_at DESC LIMIT %(most)s
-        """,
-        viewer.scope,
-    )
-    return [
-        HomeEntry(
-            channel_id=row["channel_id"],
-            id=row["id"],
-            title=row["title"] or "Untitled",
-            detail=f"{row['kind'].capitalize()} {row['id']} · {row['created_at'].date()}",
-            buttons=[
-                _command_button(f"Post {format.upper()}", GET, id=row["id"], format=format)
-                for format in ("pdf", "docx")
-            ],
-        )
-        for row in found
-    ]
+        ORDER BY created_at DESC
+    """
+
+    def buttons(id: str) -> list[Button]:
+        return [_command(f"Post {f.upper()}", GET, id=id, format=f) for f in ("pdf", "docx")]
+
+    return await _listed(db, viewer, query, buttons)
 
 
 async def _roadmaps(db: Connection, viewer: Viewer) -> list[HomeEntry]:
     """The roadmaps that the person asked for or has begun."""
     channel_ids = [channel.id for channel in viewer.channels]
-    return list(
-        map(_roadmap_entry, await followed_by(db, channel_ids, viewer.person.key, MOST_ENTRIES))
-    )
+    followed = await followed_by(db, channel_ids, viewer.person.key, MOST_ENTRIES)
+    return list(map(_roadmap_entry, followed))
 
 
 def _roadmap_entry(roadmap: Roadmap) -> HomeEntry:
@@ -287,7 +249,7 @@ async def _skills(db: Connection, viewer: Viewer) -> list[HomeEntry]:
             detail=standing(skill),
             # A draft is accepted only where its steps are shown.
             buttons=[
-                _command_button("Open", LIST, name=skill.name),
+                _command("Open", LIST, name=skill.name),
                 *[run_button(skill)] * skill.accepted,
             ],
         )
@@ -300,85 +262,43 @@ async def _skills(db: Connection, viewer: Viewer) -> list[HomeEntry]:
 
 async def _memories(db: Connection, viewer: Viewer) -> list[HomeEntry]:
     """What the person told the bot, and what it still holds true."""
-    found = await rows(
-        db,
-        """
-        SELECT id::text, channel_id, kind, text, said_at FROM memories
-        WHERE author = %(person)s AND channel_id = ANY (%(channels)s)
+    query = """
+        SELECT id::text, channel_id, text AS title,
+            concat(initcap(kind), ' ', id, ' · ', said_at::date) AS detail
+        FROM memories WHERE author = %(person)s AND channel_id = ANY (%(channels)s)
             AND kind IN ('fact', 'preference') AND superseded_by IS NULL
-        ORDER BY said_at DESC, memories.id DESC LIMIT %(most)s
-        """,
-        viewer.scope,
-    )
-    return [
-        HomeEntry(
-            channel_id=row["channel_id"],
-            id=row["id"],
-            title=row["text"],
-            detail=f"{row['kind'].capitalize()} {row['id']} · {row['said_at'].date()}",
-            buttons=[_command_button("Forget", FORGET, id=row["id"])],
-        )
-        for row in found
-    ]
+        ORDER BY said_at DESC, memories.id DESC
+    """
+    return await _listed(db, viewer, query, lambda id: [_command("Forget", FORGET, id=id)])
 
 
 async def _settings(db: Connection, viewer: Viewer) -> list[HomeEntry]:
-    found = await rows(
-        db,
-        """
-        SELECT id, key, (SELECT written FROM schedules WHERE channel_id = id) AS schedule,
-            EXISTS (SELECT FROM web_off WHERE channel_id = id) AS web_off
-        FROM channels WHERE id = ANY (%(channels)s) ORDER BY direct, name LIMIT %(most)s
-        """,
-        viewer.scope,
-    )
-    return [_channel_entry(row, await focus_of(db, row["id"]), viewer.person.role) for row in found]
-
-
-def _channel_entry(channel: Row, focus: str, role: Role) -> HomeEntry:
-    changing = [
-        _command_button("Set focus", FOCUS, form=_FOCUS),
-        _command_button("Set schedule", SCHEDULE, form=_SCHEDULE),
+    query = """
+        SELECT id AS channel_id, key AS id, '' AS title, concat('Digests: ',
+            coalesce((SELECT written FROM schedules WHERE channel_id = id), 'when asked for'), ' · web ',
+            coalesce((SELECT 'off' FROM web_off WHERE channel_id = id), 'on')) AS detail
+        FROM channels WHERE id = ANY (%(channels)s) ORDER BY direct, name
+    """
+    buttons = [_command("Sources", SOURCES)]
+    if viewer.person.role >= Role.MANAGER:
+        for command, question in ((FOCUS, _FOCUS), (SCHEDULE, _SCHEDULE)):
+            form = Form(title=command.name.capitalize(), questions=(question,))
+            buttons.append(replace(_command(f"Set {command.name}", command), form=form))
+    return [
+        replace(each, title=f"Focus: {shorten(await focus_of(db, each.channel_id), 80) or 'none'}")
+        for each in await _listed(db, viewer, query, lambda _: buttons)
     ]
-    return HomeEntry(
-        channel_id=channel["id"],
-        id=channel["key"],
-        title=f"Focus: {shorten(focus, 80) or 'none'}",
-        detail=f"Digests: {channel['schedule'] or 'when asked for'}"
-        f" · web {'off' if channel['web_off'] else 'on'}",
-        buttons=[_command_button("Sources", SOURCES), *changing * (role >= Role.MANAGER)],
-    )
 
 
-SECTIONS = (
-    HomeSection(
-        name="approvals",
-        title="Waiting approvals",
-        empty="Nothing waits for you.",
-        entries=_approvals,
-    ),
-    HomeSection(name="runs", title="Runs", empty="Try research QUESTION.", entries=_runs),
-    HomeSection(
-        name="saved", title="Saved cards", empty="Press Save on a card.", entries=_saved_cards
-    ),
-    HomeSection(
-        name="watches",
-        title="Watches",
-        empty="Press Watch on a verdict or a report.",
-        entries=_watches,
-    ),
-    HomeSection(
-        name="artifacts", title="Artifacts", empty="Research makes a report.", entries=_artifacts
-    ),
-    HomeSection(name="roadmaps", title="Roadmaps", empty="Try roadmap TOPIC.", entries=_roadmaps),
-    HomeSection(
-        name="skills",
-        title="Skills",
-        empty="Say “save this as a skill” under a run.",
-        entries=_skills,
-    ),
-    HomeSection(name="memory", title="Memory", empty="Try remember TEXT.", entries=_memories),
-    HomeSection(
-        name="settings", title="Settings", empty="Invite me to a channel.", entries=_settings
-    ),
-)
+# By the name in `home NAME`. Buttons hold it, so it is a stored format.
+SECTIONS = {
+    "approvals": HomeSection("Waiting approvals", "Nothing waits for you.", _approvals),
+    "runs": HomeSection("Runs", "Try research QUESTION.", _runs),
+    "saved": HomeSection("Saved cards", "Press Save on a card.", _saved_cards),
+    "watches": HomeSection("Watches", "Press Watch on a verdict or a report.", _watches),
+    "artifacts": HomeSection("Artifacts", "Research makes a report.", _artifacts),
+    "roadmaps": HomeSection("Roadmaps", "Try roadmap TOPIC.", _roadmaps),
+    "skills": HomeSection("Skills", "Say “save this as a skill” under a run.", _skills),
+    "memory": HomeSection("Memory", "Try remember TEXT.", _memories),
+    "settings": HomeSection("Settings", "Invite me to a channel.", _settings),
+}

@@ -13,20 +13,11 @@ from core.base.chat.channels import Channel
 from core.base.services import Services
 from core.base.store.database import Connection, Row, one, rows
 from core.base.text.sentences import Excerpt
+from core.knowledge.evidence.figures import find_labels
 from core.knowledge.memory.records import EVENTS, FACTS, Memory, memory_from
 from core.knowledge.search.search import Search, search
 
-_MONTHS = """january february march april may june july august september october november
-december""".split()  # noqa: SIM905
-_MONTH = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in _MONTHS)
-_DAY = r"\d{1,2}(?!\d)"
-_ORDINAL = "(?:st|nd|rd|th)?"
-_WRITTEN = re.compile(
-    rf"\b(?:(?P<lead>in|of|during|since|last|this|early|late|mid)[ -])?"
-    rf"(?:(?P<before>{_DAY}){_ORDINAL} (?:of )?)?(?P<month>{_MONTH})\b\.?"
-    rf"(?: (?P<after>{_DAY}){_ORDINAL})?(?:,? ?(?P<year>(?:19|20)\d\d)\b)?"
-)
-_ISO = re.compile(r"\b(\d{4})-(\d\d)-(\d\d)\b")
+_AFTER_IN = re.compile(r"(?<=\bin )\w+", re.I)  # There even "may" is a month.
 _YEAR = re.compile(r"\b(?:in|of|during) ((?:19|20)\d\d)\b")
 _AGO = re.compile(r"\b(\d{1,3}) (day|week)s? ago\b")
 _RELATIVE = re.compile(r"\b(?:today|yesterday|(?:this|last) (?:week|month|year))\b")
@@ -207,7 +198,7 @@ async def interests_of(db: Connection, channel_id: int) -> list[Interest]:
 def periods_in(question: str, today: date, latest: date) -> list[Period]:
     """A month with no year is the last such month up to `latest`, the newest memory's day."""
     text = question.lower()
-    exact = [*_iso(text), *_written(text, latest), *_relative(text, today)]
+    exact = [*_written(question, latest), *_relative(text, today)]
     return exact or [_year(int(year)) for year in _YEAR.findall(text)]
 
 
@@ -317,26 +308,17 @@ def _excerpt(fact: Memory) -> Excerpt:
     return Excerpt(source=fact.source, text=fact.text, where=where, url=fact.url, dated=dated)
 
 
-def _iso(text: str) -> Iterator[Period]:
-    for year, month, day in _ISO.findall(text):
-        with suppress(ValueError):
-            if 1900 <= int(year) < 2100:
-                yield _days(date(int(year), int(month), int(day)))
-
-
 def _days(first: date, length: int = 1) -> Period:
     return Period(first, first + timedelta(days=length - 1))
 
 
-def _written(text: str, latest: date) -> Iterator[Period]:
-    for found in _WRITTEN.finditer(text):
-        day = found["before"] or found["after"]
-        if not (day or found["year"] or found["lead"]):
-            continue  # "May I ask" names no month.
-        month = [name[:3] for name in _MONTHS].index(found["month"][:3]) + 1
-        year = int(found["year"] or latest.year - (month > latest.month))
-        with suppress(ValueError):
-            yield _days(date(year, month, int(day))) if day else _month(date(year, month, 1))
+def _written(question: str, latest: date) -> Iterator[Period]:
+    labels, _ = find_labels(_AFTER_IN.sub(lambda word: word[0].title(), question))
+    for year, month, day in (each for x in labels if x.kind == "date" for each in x.readings):
+        year = year or latest.year - (int(month or 1) > latest.month)
+        with suppress(ValueError):  # There is no such day.
+            first = date(int(year), int(month or 1), int(day or 1))
+            yield _days(first) if day else _month(first) if month else _year(first.year)
 
 
 def _month(day: date) -> Period:
