@@ -79,8 +79,10 @@ async def extract(services: Services, run: Run, state: ResearchState) -> None:
     evidence = Evidence(tuple(chain(*skimmed)))
     picked = await _picked(model, evidence, f"{_OF_PAGES}\n{asking(task, agenda.wishes)}")
     if picked is None:
-        await model.note_failure(f"Round {round} is missing the model's reading.")
         picked = _best_quotes(passages, agenda, task.topic)
+        if model.problem and model.down and round == 1 and not picked:
+            raise model.problem  # Nobody has read the pages, and a Retry goes on from here.
+        await model.note_failure(f"Round {round} is missing the model's reading.")
     await _write_down(run, round, only, picked, passages)
 
 

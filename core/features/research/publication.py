@@ -98,10 +98,11 @@ async def _publish(services: Services, run: Run) -> None:
     dossier, noted = await dossier_of(run), await Notebook(run).notes()
     verdict = await verdict_of(run, dossier) if dossier.task.is_claim else None
     conflicts, setter = await conflicts_of(run, dossier), Setter(language_of(dossier.task.question))
-    body = await run.load(WRITTEN, Document) or brief(dossier, verdict, conflicts, setter)
+    partial, written = any(each.partial for each in noted), await run.load(WRITTEN, Document)
+    body = written or brief(dossier, verdict, conflicts, setter, partial=partial)
     notes = [*(each.text for each in noted), *[_NO_MODEL] * (not services.models.available)]
     document = finished(body, dossier, notes, services.clock().date(), await closing(run))
-    status = "partial" if any(each.partial for each in noted) else "done"
+    status = "partial" if partial else "done"
     fields: dict[str, object] = {"status": status if dossier.findings else "no_evidence"}
     if verdict:
         # Its quotes open the report, so they have the same numbers in both.

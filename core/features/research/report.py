@@ -47,11 +47,17 @@ _TITLE_CHARS = 200
 _MOST_QUOTES = 30
 _COPIES_NAMED = 3
 _NOTHING = "Nothing that I read bears on this, so there is no answer to give."
+_UNFINISHED = "Part of the research failed, and the rest gave no answer. There may well be one."
 _BRIEF = "No model wrote an answer. This is a brief of the best quotes, the closest first."
 
 
 def brief(
-    dossier: Dossier, verdict: Verdict | None, conflicts: Sequence[Pair], setter: Setter
+    dossier: Dossier,
+    verdict: Verdict | None,
+    conflicts: Sequence[Pair],
+    setter: Setter,
+    *,
+    partial: bool,
 ) -> Document:
     """For a claim, and where no model wrote a report: quotes, the closest first."""
     blocks: list[Block] = [Heading(setter.labels.answer)]
@@ -60,7 +66,7 @@ def brief(
     elif dossier.findings:
         blocks += [Paragraph((statement(_BRIEF),)), *setter.quotes(dossier.closest)]
     else:
-        blocks.append(Paragraph((statement(_NOTHING),), "lead"))
+        blocks.append(Paragraph((statement(_UNFINISHED if partial else _NOTHING),), "lead"))
     if rest := [each for each in dossier.picked.sentences if each not in setter.references.numbers]:
         blocks += [Heading(setter.labels.findings), *setter.quotes(rest[:_MOST_QUOTES])]
     return setter.document([*blocks, *setter.disagreements(conflicts)])

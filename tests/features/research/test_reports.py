@@ -326,6 +326,22 @@ async def test_a_round_that_the_model_keeps_refusing_is_named_and_still_written_
     assert f"{MEMORY} [1]" in result["report"] and PRICE in result["report"]
 
 
+async def test_pages_that_the_model_failed_to_read_are_never_said_to_hold_nothing(bot, model):
+    unlike_the_pages = "Wie viel Arbeitsspeicher hat diese Platine?"
+    model.steps["aspects"] = {
+        "aspects": [
+            {"title": "RAM", "queries": ["memory sockets soldered latency bandwidth timings"]}
+        ]
+    }
+    model.steps["findings"] = Fault(503, headers={"Retry-After": "0"})
+    result = await research(bot, question=unlike_the_pages)
+    assert result["status"] == "failed" and "503" in result["error"]["cause"]
+
+    model.steps["findings"] = "not JSON"
+    result = await research(bot, question=unlike_the_pages)
+    assert "Part of the research failed" in result["report"]
+
+
 async def test_the_report_is_in_the_language_of_the_question_and_still_checked(bot, model):
     def in_chinese(body):
         (found,) = citing(body, "GB")
