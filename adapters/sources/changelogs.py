@@ -18,6 +18,7 @@ from core.base.errors import Problem
 from core.base.outside.documents import Block
 from core.base.outside.sources import FeedEntry, Listing
 from core.base.text.links import CHANGELOG_NAME
+from core.base.text.plain import clean
 
 FIRST_SECTIONS = 3  # The rest of what a changelog holds when it is first read is history.
 _MOST_CHARACTERS = 2_000_000
@@ -42,6 +43,7 @@ _HEADING_ID = re.compile(r"""<h\d\s[^<>]*?\bid=["']([^"'<>]+)[^<>]*>(.{1,400}?)<
 _TITLE = re.compile(r"<title[^<>]*>([^<]{1,300})</title|\A\s*#? ?([^<\n]{1,120})\n", re.I)
 _TITLE_PARTS = re.compile(r"\s[-–—|·•»/]\s|: ")
 _AFTER_A_NAME = re.compile(r"(?:^|\s)(?:\[?v?\d+\.\d|documentation\b|docs\b).*", re.I)
+_NAMED_LOG = re.compile(r"(.*?) ?(?:change ?log|release notes|(?-i:NEWS|^Changes|^Releases))", re.I)
 _NAME_WORDS = 3
 
 
@@ -96,19 +98,13 @@ def read_changelog(
 
 def product_in(text: str) -> str:
     """What its title names: Rocket, for "Changelog — Rocket 1.5 documentation". It may be empty."""
-    if not (found := _TITLE.search(text[:_MOST_CHARACTERS])):
-        return ""
-    title = fragment_line(found[1] or found[2])
+    found = _TITLE.search(clean(text[:_MOST_CHARACTERS]))
+    title = fragment_line(found[1] or found[2]) if found else ""
     pieces = [_AFTER_A_NAME.sub("", piece).strip() for piece in _TITLE_PARTS.split(title)]
-    own = [piece for piece in pieces if CHANGELOG_NAME.search(piece)]
-    site = [piece for piece in pieces if piece not in own and not _dated(piece)[0]]
-    # What follows the word, as in "Changes in this release", is no name.
-    before = CHANGELOG_NAME.split(own[0])[0].split() if own else []
-    names = [
-        name for name in (site[-1].split() if site else [], before) if len(name) <= _NAME_WORDS
-    ]
-    is_a_name = own or found[1]  # Any other first heading may be a release's.
-    return " ".join(dict.fromkeys(word for name in names for word in name)) if is_a_name else ""
+    own = [named[1] for named in map(_NAMED_LOG.fullmatch, pieces) if named]
+    site = [each for each in pieces if not (CHANGELOG_NAME.search(each) or _dated(each)[0])]
+    names = [name.split() for name in (*site[-1:], *own[:1]) if own]
+    return " ".join(dict.fromkeys(word for n in names if len(n) <= _NAME_WORDS for word in n))
 
 
 def _sections_in(text: str, address: str, named: bool) -> list[_Section]:

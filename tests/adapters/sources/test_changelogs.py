@@ -51,7 +51,8 @@ async def test_a_vendors_changelog_is_found_from_its_site_and_goes_before_its_bl
         ("<html><title>Queue Changelog - Acme</title>", "Acme Queue"),
         ("# Rocket changelog\n\n", "Rocket"),
         ("<html><title>Changelog</title>", "127.0.0.1"),
-        ("# Changes in each release\n\n", "127.0.0.1"),
+        ("# Recent changes\n\n", "127.0.0.1"),
+        ("\ufeff# Rocket changelog\r\r", "Rocket"),
         ("", "127.0.0.1"),
     ],
 )
