@@ -8,13 +8,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from adapters.models.endpoint import Endpoint, Names, Refused
-from adapters.models.local import (
-    DEFAULT_MODEL,
-    DEFAULT_RERANKER,
-    LocalEmbedder,
-    LocalReranker,
-    unit_rows,
-)
+from adapters.models.local import LocalEmbedder, LocalReranker, unit_rows
 from core.base.errors import Problem
 from core.base.text.plain import one_line
 
@@ -107,13 +101,10 @@ def embedder(
     if model.lower() == "off":
         return None
     if not (url or key):
-        return LocalEmbedder(model or DEFAULT_MODEL)
+        return LocalEmbedder(model)
     if not model:
-        raise Problem(
-            "bad_setting",
-            "An embedding server is set, but no model.",
-            "Set INSIGHTGAP_EMBEDDING_MODEL to one that the server offers.",
-        )
+        remedy = "Set INSIGHTGAP_EMBEDDING_MODEL to one that the server offers."
+        raise Problem("bad_setting", "An embedding server is set, but no model.", remedy)
     return RemoteEmbedder(model, url, key)
 
 
@@ -122,4 +113,4 @@ def reranker(model: str | None, embedding_model: str | None) -> LocalReranker | 
     chosen, embedding = ((name or "").strip() for name in (model, embedding_model))
     if (chosen or embedding).lower() == "off":
         return None
-    return LocalReranker(chosen or DEFAULT_RERANKER)
+    return LocalReranker(chosen)

@@ -57,15 +57,9 @@ class _Failure(Exception):
         self.body = body
         self.detail = json.dumps(body).lower()
         self.wait_seconds = wait
-
-    @property
-    def no_money(self) -> bool:
-        return self.status == 402 or bool(_NO_MONEY.search(self.detail))
-
-    @property
-    def passing(self) -> bool:
-        busy = self.status is None or self.status in (408, 409, 429) or self.status >= 500
-        return busy and not self.no_money
+        self.no_money = status == 402 or bool(_NO_MONEY.search(self.detail))
+        busy = status is None or status in (408, 409, 429) or status >= 500
+        self.passing = busy and not self.no_money
 
 
 class Endpoint:
@@ -146,17 +140,11 @@ class Endpoint:
 
     def _require_usable_settings(self) -> None:
         if not re.fullmatch(r"https?://(\S+@)?([\w.-]+|\[[\w:]+\])(:\d+)?(/\S*)?", self.url):
-            raise Problem(
-                "bad_setting",
-                f"{self._names.url} is not a web address.",
-                "Write it like http://localhost:11434/v1.",
-            )
+            cause = f"{self._names.url} is not a web address."
+            raise Problem("bad_setting", cause, "Write it like http://localhost:11434/v1.")
         if not re.fullmatch("[ -~]*", self._key):
-            raise Problem(
-                "bad_setting",
-                f"{self._names.key} holds characters that no key has.",
-                "Copy the key again.",
-            )
+            cause = f"{self._names.key} holds characters that no key has."
+            raise Problem("bad_setting", cause, "Copy the key again.")
 
     def _problem(self, failure: _Failure, model: str) -> Problem:
         names, server = self._names, f"The {self._names.server}"

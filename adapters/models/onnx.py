@@ -8,7 +8,7 @@ import onnxruntime
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
-from adapters.models.hub import ModelFiles
+from adapters.models.hub import ModelFiles, converted
 from core.base.text.plain import clean
 
 _MOST_TOKENS = 512  # The positions that BERT-like models have.
@@ -34,7 +34,7 @@ class _Model:
         options.enable_cpu_mem_arena = False  # An arena never shrinks again.
         options.log_severity_level = 3
         self._session = onnxruntime.InferenceSession(
-            str(files.weights), options, providers=["CPUExecutionProvider"]
+            str(converted(files)), options, providers=["CPUExecutionProvider"]
         )
         self._inputs = [given.name for given in self._session.get_inputs()]
         outputs = [output.name for output in self._session.get_outputs()]

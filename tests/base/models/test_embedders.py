@@ -5,9 +5,8 @@ import sys
 import numpy as np
 import pytest
 
-from adapters.models import hub
 from adapters.models.embedders import RemoteEmbedder, embedder
-from adapters.models.local import DEFAULT_MODEL, EMBEDDING, LocalEmbedder
+from adapters.models.local import LocalEmbedder
 from bot.doctor import check_embedder
 from core.base.errors import Problem
 from tests.machine import ROOT
@@ -17,7 +16,7 @@ from tests.standins.model import HANG, Fault, word_counts
 @pytest.fixture(scope="module")
 def files():
     try:
-        return hub.model_files(DEFAULT_MODEL, EMBEDDING)
+        return LocalEmbedder().files()
     except Problem:
         pytest.skip("needs the default embedding model in the download cache")
 
