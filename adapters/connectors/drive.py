@@ -3,7 +3,6 @@
 import json
 import re
 import time
-from base64 import urlsafe_b64encode
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -89,32 +88,19 @@ class Drive:
 
     def _assertion(self) -> tuple[str, str]:
         """Where to sign in, and a signed request for an hour's reading."""
-        from cryptography.hazmat.primitives import hashes, serialization  # Slow to load.
-        from cryptography.hazmat.primitives.asymmetric import padding, rsa
+        import jwt  # Slow to load.
 
         if not self._key_file:
             raise not_set_up("Google Drive", _SETTING)
+        now, scope = int(time.time()), "https://www.googleapis.com/auth/drive.readonly"
         try:
             key = json.loads(self._key_file.read_bytes())
-            signer = serialization.load_pem_private_key(key["private_key"].encode(), None)
-            claims = {"iss": key["client_email"], "aud": key["token_uri"], "iat": int(time.time())}
-            if not isinstance(signer, rsa.RSAPrivateKey):
-                raise TypeError
-        except (OSError, ValueError, KeyError, TypeError):
+            claims = {"iss": key["client_email"], "aud": key["token_uri"], "scope": scope}
+            claims |= {"iat": now, "exp": now + 3600}
+            return key["token_uri"], jwt.encode(claims, key["private_key"], "RS256")
+        except (OSError, ValueError, KeyError, TypeError, AttributeError, jwt.PyJWTError):
             cause = f"{self._key_file} cannot be read as a service account's key."
             raise Problem("bad_setting", cause, f"Point {_SETTING} at its JSON file.") from None
-        scope = "https://www.googleapis.com/auth/drive.readonly"
-        parts = (
-            {"alg": "RS256", "typ": "JWT"},
-            claims | {"exp": claims["iat"] + 3600, "scope": scope},
-        )
-        signed = b".".join(_encoded(json.dumps(part).encode()) for part in parts)
-        signature = signer.sign(signed, padding.PKCS1v15(), hashes.SHA256())
-        return key["token_uri"], f"{signed.decode()}.{_encoded(signature).decode()}"
-
-
-def _encoded(part: bytes) -> bytes:
-    return urlsafe_b64encode(part).rstrip(b"=")
 
 
 class DriveFiles:

@@ -1,6 +1,7 @@
 """A page or a file at a web address."""
 
 import re
+from dataclasses import dataclass
 from urllib.parse import quote, unquote_to_bytes, urlsplit, urlunsplit
 
 from adapters.files import refusals
@@ -20,23 +21,15 @@ GOOGLE_FILE = re.compile(
 _GOOGLE_FORMATS = {"document": "docx", "spreadsheets": "xlsx", "presentation": "pptx"}
 
 
+@dataclass
 class Web:
+    fetcher: Fetcher
+    address: str = ""
     kind = "web"
-
-    def __init__(self, fetcher: Fetcher) -> None:
-        self._fetcher = fetcher
-
-    def connect(self, written: str, *, credentials: bool) -> "WebPage | None":
-        return WebPage(self._fetcher, link) if (link := one_spelling(written)) else None
-
-
-class WebPage:
-    kind = Web.kind
     hourly = False  # Each reading is a whole download.
 
-    def __init__(self, fetcher: Fetcher, address: str) -> None:
-        self._fetcher = fetcher
-        self.address = address
+    def connect(self, written: str, *, credentials: bool) -> "Web | None":
+        return Web(self.fetcher, link) if (link := one_spelling(written)) else None
 
     async def is_open(self) -> bool:
         return True
@@ -50,7 +43,7 @@ class WebPage:
     async def read(self, id: str) -> Original:
         google = GOOGLE_FILE.match(id)  # Its page is an editor; the text is in its export.
         url = f"{id}/export?format={_GOOGLE_FORMATS[google[2]]}" if google else id
-        reply = await download(self._fetcher, url, id)
+        reply = await download(self.fetcher, url, id)
         if reply.status == 401 or reply.led_to_sign_in(id):
             raise refusals.sign_in_page(id)
         if reply.status in (404, 410):

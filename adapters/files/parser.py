@@ -15,9 +15,11 @@ from datetime import date
 from itertools import islice
 from typing import Any
 
+from pydantic import TypeAdapter
+
 from adapters.files import refusals
 from core.base.errors import Problem
-from core.base.outside.documents import Block, Parsed
+from core.base.outside.documents import MAX_FILE_BYTES, Block, Parsed
 
 # Two, so that one long scan does not hold up everyone else's files.
 _PROCESSES = 2
@@ -25,6 +27,7 @@ _IDLE_SECONDS = 30
 _PAGE_BLOCKS = 10_000
 _USUAL_BYTES = 10_000_000
 _INHERITED = ("PATH", "LD_LIBRARY_PATH", "TESSDATA_PREFIX")
+_PAGE = TypeAdapter(list[Block])
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -37,20 +40,17 @@ class Limits:
 class Parsers:
     """Starts children on demand and keeps them between the files of a batch."""
 
-    def __init__(self, limits: Limits) -> None:
-        self._limits = limits
+    def __init__(self, limits: Limits | None = None) -> None:
+        self._limits = limits or Limits()
         self._turns = asyncio.Semaphore(_PROCESSES)
         self._idle: dict[_Child, asyncio.TimerHandle] = {}
 
-    async def parse(self, name: str, content: bytes, media_type: str) -> Parsed:
+    async def parse(self, name: str, content: bytes, media_type: str = "") -> Parsed:
+        if len(content) > MAX_FILE_BYTES:
+            raise refusals.too_large(name)
         seconds = self._limits.seconds * max(1, len(content) / _USUAL_BYTES)
-        request = {
-            "name": name,
-            "size": len(content),
-            "media_type": media_type,
-            "ocr_seconds": self._limits.ocr_seconds,
-            "seconds": seconds,
-        }
+        file = {"name": name, "media_type": media_type, "ocr_seconds": self._limits.ocr_seconds}
+        request = {**file, "size": len(content), "seconds": seconds}
         async with self._turns:
             child = self._take()
             try:
@@ -65,9 +65,17 @@ class Parsers:
             else:
                 loop = asyncio.get_running_loop()
                 self._idle[child] = loop.call_later(_IDLE_SECONDS, self._retire, child)
-        return _parsed(reply)
+        if "problem" in reply:
+            raise Problem(*reply["problem"])
+        blocks = _PackedBlocks(reply["pages"], reply["blocks"])
+        return Parsed(
+            title=reply["title"],
+            blocks=blocks if len(blocks) > _PAGE_BLOCKS else tuple(blocks),
+            dated=date.fromisoformat(reply["dated"]) if reply["dated"] else None,
+            notes=tuple(reply["notes"]),
+        )
 
-    def close(self) -> None:
+    async def close(self) -> None:
         for child in list(self._idle):
             self._retire(child)
 
@@ -75,7 +83,7 @@ class Parsers:
         while self._idle:
             child, retirement = self._idle.popitem()
             retirement.cancel()
-            if child.alive:
+            if child.process.poll() is None:
                 return child
             child.stop()
         return _Child(self._limits.memory_bytes)
@@ -105,7 +113,7 @@ class _Child:
             "OMP_THREAD_LIMIT": "1",
         }
         arguments = [str(os.getpid()), str(memory_bytes), str(_PAGE_BLOCKS)]
-        self._process = subprocess.Popen(
+        self.process = subprocess.Popen(
             [sys.executable, "-m", "adapters.files.child", *arguments],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -115,15 +123,11 @@ class _Child:
             start_new_session=True,
         )
         # Also runs when the program exits, or forgets this child.
-        self.stop = weakref.finalize(self, _end, self._process)
-
-    @property
-    def alive(self) -> bool:
-        return self._process.poll() is None
+        self.stop = weakref.finalize(self, _end, self.process)
 
     def ask(self, request: dict[str, Any], content: bytes) -> dict[str, Any] | None:
         """The reply, or None if the child died. JSON, as a pickle would let it run code here."""
-        requests, replies = self._process.stdin, self._process.stdout
+        requests, replies = self.process.stdin, self.process.stdout
         assert requests and replies
         try:
             requests.write(json.dumps(request).encode() + b"\n")
@@ -149,43 +153,21 @@ def _end(process: subprocess.Popen[bytes]) -> int:
     return process.wait()
 
 
-def _parsed(reply: dict[str, Any]) -> Parsed:
-    if "problem" in reply:
-        raise Problem(*reply["problem"])
-    blocks = _PackedBlocks(reply["pages"], reply["blocks"])
-    return Parsed(
-        title=reply["title"],
-        blocks=blocks if len(blocks) > _PAGE_BLOCKS else tuple(blocks),
-        dated=date.fromisoformat(reply["dated"]) if reply["dated"] else None,
-        notes=tuple(reply["notes"]),
-    )
-
-
+@dataclass(frozen=True)
 class _PackedBlocks(Sequence[Block]):
     """Unpacked a page at a time. As objects, a table's rows take many times the memory."""
 
-    def __init__(self, pages: Sequence[bytes], length: int) -> None:
-        self._pages = pages
-        self._length = length
+    pages: Sequence[bytes]
+    length: int
 
     def __len__(self) -> int:
-        return self._length
+        return self.length
 
     def __iter__(self) -> Iterator[Block]:
-        for page in self._pages:
-            blocks = json.loads(zlib.decompress(page))
-            for text, where, headings, kind, parents, marker, links in blocks:
-                yield Block(
-                    text=text,
-                    where=where,
-                    headings=tuple(headings),
-                    kind=kind,
-                    parents=tuple(parents),
-                    marker=marker,
-                    links=tuple(map(tuple, links)),
-                )
+        for page in self.pages:
+            yield from _PAGE.validate_json(zlib.decompress(page))
 
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
-            return tuple(islice(self, *index.indices(self._length)))
-        return next(islice(self, range(self._length)[index], None))
+            return tuple(islice(self, *index.indices(self.length)))
+        return next(islice(self, range(self.length)[index], None))

@@ -4,23 +4,15 @@ import asyncio
 from collections.abc import AsyncIterator, Iterator, Mapping
 from typing import TypeVar
 
-from adapters.files import folders, refusals
-from adapters.files.parser import Limits, Parsers
+from adapters.files import folders
+from adapters.files.parser import Parsers
 from core.base.errors import Problem
-from core.base.outside.documents import MAX_FILE_BYTES, Found, Original, Parsed
+from core.base.outside.documents import Found, Original
 
 T = TypeVar("T")
 
 
-class Documents:
-    def __init__(self, limits: Limits | None = None) -> None:
-        self._parsers = Parsers(limits or Limits())
-
-    async def parse(self, name: str, content: bytes, media_type: str = "") -> Parsed:
-        if len(content) > MAX_FILE_BYTES:
-            raise refusals.too_large(name)
-        return await self._parsers.parse(name, content, media_type)
-
+class Documents(Parsers):
     def unpack(self, original: Original) -> AsyncIterator[Found]:
         return _off_loop(folders.unpack(original))
 
@@ -37,9 +29,6 @@ class Documents:
             "That is not a link to a document.",
             "Attach the file, or give an http(s) address or github:owner/repo/path.",
         )
-
-    async def close(self) -> None:
-        self._parsers.close()
 
 
 async def _off_loop(items: Iterator[T]) -> AsyncIterator[T]:

@@ -19,35 +19,28 @@ from adapters.web.decoding import charset_in, decode, is_binary
 from core.base.errors import Problem
 from core.base.outside.documents import Parsed
 
+_Reader = Callable[[File, str, Outline], None]
+
 _MOST_LINES = 1_000_000  # A reader holds some hundred bytes for each, however short.
 _MOST_ROWS = 2_000_000
 _OFFICE = {"word/": "word", "ppt/": "slides", "xl/": "workbook"}
 _CODE = """bash c cc cfg clj conf cpp cs css dart dockerfile erl ex exs go gradle graphql h hpp hs
 ini java jl js jsx kt lua m makefile mjs php pl proto ps1 py r rb rs scala scss sh sql svelte swift
 tex tf toml ts tsx vue xml yaml yml zig zsh"""
-_TEXT_READERS = {
-    "prose": read_prose,
-    "code": read_code,
-    "delimited": read_csv,
-    "page": read_html,
-    "markdown": read_markdown,
-    "mail": read_mail,
-    "records": read_json,
-}
-_BY_SUFFIX = {
-    **dict.fromkeys(_CODE.split(), "code"),
-    **dict.fromkeys(["md", "markdown", "mdx"], "markdown"),
-    **dict.fromkeys(["csv", "tsv", "tab"], "delimited"),
-    **dict.fromkeys(["json", "jsonl", "ndjson", "ipynb"], "records"),
-    **dict.fromkeys(["html", "htm", "xhtml"], "page"),
-    **dict.fromkeys(["eml", "mbox"], "mail"),
+_BY_SUFFIX: dict[str, _Reader] = {
+    **dict.fromkeys(_CODE.split(), read_code),
+    **dict.fromkeys(["md", "markdown", "mdx"], read_markdown),
+    **dict.fromkeys(["csv", "tsv", "tab"], read_csv),
+    **dict.fromkeys(["json", "jsonl", "ndjson", "ipynb"], read_json),
+    **dict.fromkeys(["html", "htm", "xhtml"], read_html),
+    **dict.fromkeys(["eml", "mbox"], read_mail),
 }
 _BY_MEDIA_TYPE = {
-    "text/html": "page",
-    "text/markdown": "markdown",
-    "application/json": "records",
-    "text/csv": "delimited",
-    "text/tab-separated-values": "delimited",
+    "text/html": read_html,
+    "text/markdown": read_markdown,
+    "application/json": read_json,
+    "text/csv": read_csv,
+    "text/tab-separated-values": read_csv,
 }
 _UNSUPPORTED = {
     rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II\*\x00|MM\x00\*|RIFF....WEBP": "a picture",
@@ -72,18 +65,18 @@ _HTML = re.compile(
 
 def read(file: File) -> Parsed:
     outline = Outline(file.name)
-    if reader := _binary_reader(file):
-        import_module(f"{__package__}.{reader}").read(file, outline)
+    if module := _binary_reader(file):
+        import_module(f"{__package__}.{module}").read(file, outline)
     else:
         doubts: list[str] = []
         text = _text(file, doubts.append)
         reader = _text_reader(file, text)
-        if doubts and reader != "mail":  # Its parts name their own encodings.
+        if doubts and reader is not read_mail:  # Its parts name their own encodings.
             outline.note(*doubts)
-        most = _MOST_ROWS if reader == "delimited" else _MOST_LINES
-        if reader not in ("page", "records") and text.count("\n") > most:
+        most = _MOST_ROWS if reader is read_csv else _MOST_LINES
+        if reader not in (read_html, read_json) and text.count("\n") > most:
             raise refusals.too_large(file.name, f"has over {most:,} lines")
-        _TEXT_READERS[reader](file, text, outline)
+        reader(file, text, outline)
     return outline.parsed()
 
 
@@ -135,30 +128,30 @@ def _ungarbled(found: re.Match[str]) -> str:
     return b"".join(c.encode("latin-1" if c <= "\xff" else "cp1252") for c in found[0]).decode()
 
 
-def _text_reader(file: File, text: str) -> str:
+def _text_reader(file: File, text: str) -> _Reader:
     named = _BY_SUFFIX.get(file.path.suffix[1:] or file.path.name)
     served = _BY_MEDIA_TYPE.get(file.media_type.partition(";")[0].strip().lower())
-    if text.startswith('{"') and (served == "records" or named != "code"):
-        return "records"
-    if served == "page" or (named != "code" and _HTML.match(text[:4096])):
-        return "page"
-    if named != "code" and _MAIL.match(text[:100_000]):
-        return "mail"
-    if named != "markdown" and _CONFLUENCE.match(text[:100_000]):
-        return "page"
-    if named in (None, "records") and text.lstrip().startswith(("{", "[")):
-        return "records"
+    if text.startswith('{"') and (served is read_json or named is not read_code):
+        return read_json
+    if served is read_html or (named is not read_code and _HTML.match(text[:4096])):
+        return read_html
+    if named is not read_code and _MAIL.match(text[:100_000]):
+        return read_mail
+    if named is not read_markdown and _CONFLUENCE.match(text[:100_000]):
+        return read_html
+    if named in (None, read_json) and text.lstrip().startswith(("{", "[")):
+        return read_json
     return named or served or _by_shape(text[:20_000])
 
 
-def _by_shape(text: str) -> str:
+def _by_shape(text: str) -> _Reader:
     if re.match(r"\s*<(table|div|p|h1|meta)[\s>]", text, re.I):
-        return "page"
+        return read_html
     if re.search(r"^(#{1,3} \S.*\n\n|```|\|? ?:?-{3,}:? ?\|)", text, re.M):
-        return "markdown"
+        return read_markdown
     lines = [line for line in text.split("\n")[:20] if line.strip()]
     for delimiter in (r"(?<=.)\t", r",(?! )", r";(?! )"):
         counts = {len(re.findall(delimiter, re.sub('"[^"]*"', "x", line))) for line in lines}
         if len(lines) > 2 and len(counts) == 1 and counts != {0} and not re.search(r"\d", lines[0]):
-            return "delimited"
-    return "prose"
+            return read_csv
+    return read_prose

@@ -16,7 +16,7 @@ from lxml import etree
 from lxml.html import HtmlElement
 
 from adapters.files import refusals
-from adapters.files.formats.outline import File, Outline, in_font, lowered, raised, tidy
+from adapters.files.formats.outline import File, Outline, in_font, lowered, raised, scripts, tidy
 from adapters.files.formats.tables import Row, add_table
 from adapters.web.decoding import unescape
 from adapters.web.replies import web_link
@@ -379,11 +379,11 @@ def _formula(element: HtmlElement, depth: int = 0) -> str:
         case "mfrac", [_, _]:
             return f" {terms[0]}/{terms[1]} "
         case (("msup" | "mover"), [base, above]):
-            return base + _index(above, raised, "^")
+            return base + scripts(above=above)
         case (("msub" | "munder"), [base, below]):
-            return base + _index(below, lowered, "_")
+            return base + scripts(below)
         case (("msubsup" | "munderover"), [base, below, above]):
-            return base + _index(below, lowered, "_") + _index(above, raised, "^")
+            return base + scripts(below, above)
         case "mroot", [base, degree]:
             return f"{raised(degree)}√({base})"
         case "msqrt", _:
@@ -393,10 +393,6 @@ def _formula(element: HtmlElement, depth: int = 0) -> str:
     own = re.sub("[\u2061-\u2064]", "", element.text or "").strip()  # Operators that do not show.
     text = own + "".join(parts)
     return f" {text} " if element.tag == "mtext" or own in tuple("=<>≤≥≈≠×") else text
-
-
-def _index(text: str, shifted: Callable[[str], str], sign: str) -> str:
-    return shifted(text) if shifted(text) != text else f"{sign}({text.strip()})"
 
 
 _PROPERTY = re.compile(

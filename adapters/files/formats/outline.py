@@ -2,12 +2,12 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from functools import cache
-from itertools import islice
+from itertools import groupby, islice
 from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import urlsplit
@@ -238,6 +238,20 @@ def lowered(text: str) -> str:
 
 
 SHIFTS = {"superscript": raised, "subscript": lowered}  # As Office names them.
+
+
+def typeset(pieces: Iterable[tuple[str, str]]) -> str:
+    """Each piece comes after its shift. Office cuts text anywhere, also inside an exponent."""
+    runs = groupby(pieces, lambda piece: piece[0])
+    return "".join(SHIFTS.get(shift, str)("".join(text for _, text in run)) for shift, run in runs)
+
+
+def scripts(below: str = "", above: str = "") -> str:
+    """The index and the exponent of a formula's term."""
+    return "".join(
+        f"{sign}({text.strip()})" if text and shift(text) == text else shift(text)
+        for text, shift, sign in ((below, lowered, "_"), (above, raised, "^"))
+    )
 
 
 def tick(ticked: bool) -> str:

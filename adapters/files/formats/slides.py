@@ -5,7 +5,6 @@ from bisect import bisect
 from collections.abc import Iterable
 from io import BytesIO
 from itertools import accumulate, groupby
-from operator import itemgetter
 from typing import Any
 from zipfile import ZipFile
 
@@ -16,13 +15,13 @@ from pptx.shapes.picture import Picture
 
 from adapters.files.formats.outline import (
     MONOSPACED,
-    SHIFTS,
     Element,
     File,
     Outline,
     in_font,
     part,
     read_date,
+    typeset,
 )
 from adapters.files.formats.tables import Row, add_table
 from adapters.files.formats.word import formula, icon_label, numeral
@@ -173,10 +172,7 @@ class _Deck:
         return " ".join(map(self._text, parent.iter("{*}p")))
 
     def _text(self, paragraph: Element) -> str:
-        pieces = groupby(map(self._piece, paragraph), itemgetter(0))
-        return "".join(
-            SHIFTS.get(shift, str)("".join(t for _, t in same)) for shift, same in pieces
-        )
+        return typeset(map(self._piece, paragraph))
 
     def _piece(self, run: Element) -> tuple[str, str]:
         """How it stands to the line, and its text."""

@@ -5,26 +5,25 @@ python-docx leaves out insertions, footnotes, content controls and text boxes, s
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from io import BytesIO
 from itertools import groupby
-from operator import itemgetter
 from zipfile import ZipFile
 
 from lxml import etree
 
 from adapters.files.formats.outline import (
     MONOSPACED,
-    SHIFTS,
     Element,
     File,
     Outline,
     in_font,
-    lowered,
     part,
     raised,
     read_date,
+    scripts,
     tick,
+    typeset,
     unmarked,
 )
 from adapters.files.formats.tables import Row, add_table
@@ -121,12 +120,8 @@ class _Document:
         styles = self._styled(block)
         name = (_setting(styles, "name") or "").lower()
         has_more = next(_find(block, "txbxContent", *_NOTE_MARKS), None) is not None
-        if (
-            block.tag != "p"
-            or has_more
-            or _setting(styles, "pPr/numPr/numId")
-            or _heading_level(name, styles)
-        ):
+        is_listed = _setting(styles, "pPr/numPr/numId")
+        if block.tag != "p" or has_more or is_listed or _heading_level(name, styles):
             return False
         if _CODE_STYLE.search(name):
             return True
@@ -199,11 +194,7 @@ class _Document:
         return cells
 
     def _text(self, paragraph: Element) -> str:
-        # Word cuts text into runs anywhere, also inside an exponent.
-        pieces = groupby(self._pieces(paragraph, self._styled(paragraph)[1:]), itemgetter(0))
-        return "".join(
-            SHIFTS.get(shift, str)("".join(t for _, t in same)) for shift, same in pieces
-        )
+        return typeset(self._pieces(paragraph, self._styled(paragraph)[1:]))
 
     def _pieces(self, parent: Element, styles: list[Element]) -> Iterator[tuple[str, str]]:
         """Each piece of text that is shown, after how it stands to the line."""
@@ -251,11 +242,8 @@ class _Document:
                 if element.get("customMarkFollows"):
                     return marks.setdefault(element.get("id"), "")
                 number = len(marks) + 1
-                mark = (
-                    raised(str(number))
-                    if element.tag[0] == "f"
-                    else f"[{numeral(number, 'lowerRoman')}]"
-                )
+                roman = f"[{numeral(number, 'lowerRoman')}]"
+                mark = raised(str(number)) if element.tag == "footnoteReference" else roman
                 return marks.setdefault(element.get("id"), mark)
         return _CHARACTERS[element.tag]
 
@@ -305,27 +293,23 @@ def formula(element: Element) -> str:
         found = element.find(f"{{*}}{tag}Pr/{{*}}{name}")
         return default if found is None else "".join(found.values()[:1])
 
-    scripts = _script(named["sub"], lowered, "_") + _script(named["sup"], raised, "^")
+    shifted = scripts(named["sub"], named["sup"])
     forms = {
         "f": f" {_grouped(named['num'])}/{_grouped(named['den'])} ",
-        "rad": f"{_script(named['deg'], raised, '^')}√({named['e']})",
+        "rad": f"{scripts(above=named['deg'])}√({named['e']})",
         "d": setting("begChr", "(") + setting("sepChr", "|").join(texts) + setting("endChr", ")"),
-        "nary": f"{setting('chr', '∫')}{scripts} {named['e']}",
+        "nary": f"{setting('chr', '∫')}{shifted} {named['e']}",
         "func": f"{named['fName']} {named['e']}",
-        "sPre": scripts + named["e"],
+        "sPre": shifted + named["e"],
         "limLow": f"{named['e']}_({named['lim']})",
         "limUpp": f"{named['e']}^({named['lim']})",
         "acc": named["e"] + setting("chr", "\u0302"),
         "bar": named["e"] + "\u0305",
         "mr": ", ".join(texts),
         **dict.fromkeys(("m", "eqArr"), "; ".join(texts)),
-        **dict.fromkeys(("sSub", "sSup", "sSubSup"), named["e"] + scripts),
+        **dict.fromkeys(("sSub", "sSup", "sSubSup"), named["e"] + shifted),
     }
     return forms.get(tag, "".join(texts))
-
-
-def _script(text: str, shift: Callable[[str], str], sign: str) -> str:
-    return shift(text) if shift(text) != text or not text else f"{sign}({text.strip()})"
 
 
 def _grouped(term: str) -> str:

@@ -2,7 +2,7 @@ import pytest
 
 from adapters.connectors.github import GitHub
 from adapters.connectors.registry import Registry
-from adapters.connectors.web import Web, WebPage
+from adapters.connectors.web import Web
 from core.base.errors import Problem
 from core.base.outside.connectors import GONE
 from core.base.outside.documents import MAX_FILE_BYTES, LeftOut, Original, Refused
@@ -75,7 +75,7 @@ async def test_a_deleted_page_is_told_from_a_failing_or_private_one(fetcher):
             (site.serve("/private", status=302, headers={"Location": "/login"}), "sign_in_page"),
         ]:
             with pytest.raises(Problem) as failure:
-                await WebPage(fetcher, url).read(url)
+                await Web(fetcher, url).read(url)
             assert failure.value.code == code
 
 

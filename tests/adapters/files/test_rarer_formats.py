@@ -11,7 +11,7 @@ from pptx.enum.chart import XL_CHART_TYPE
 from pptx.opc.package import Part
 from pptx.opc.packuri import PackURI
 
-from adapters.connectors.web import WebPage, one_spelling
+from adapters.connectors.web import Web, one_spelling
 from core.base.errors import Problem
 from tests.adapters.files.samples import docx_of, lines, pdf_of, saved, scan_of, zip_of
 from tests.adapters.files.test_formats import parse, placed, texts
@@ -135,13 +135,13 @@ async def test_a_google_document_is_read_from_its_export(fetcher, account):
     async with Site() as site:
         google = InPlaceOfGoogle(fetcher, site)
         site.serve(f"{path}/export", docx_of("<p><r><t>Logs stay 30 days.</t></r></p>"))
-        file = await WebPage(google, link).read(link)
+        file = await Web(google, link).read(link)
         assert (file.url, site.visits[0].query) == (GOOGLE + path, {"format": "docx"})
         assert texts(file.name, file.content) == ["Logs stay 30 days."]
 
         site.serve(f"{path}/export", status=401)
         with pytest.raises(Problem) as refusal:
-            await WebPage(google, link).read(link)
+            await Web(google, link).read(link)
         assert refusal.value.code == "sign_in_page"
 
 

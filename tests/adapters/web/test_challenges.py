@@ -1,6 +1,6 @@
 import pytest
 
-from adapters.connectors.web import WebPage
+from adapters.connectors.web import Web
 from adapters.files.pages import WebPages
 from adapters.sources.feeds import read_url
 from core.base.errors import Problem
@@ -31,7 +31,7 @@ def getter(fetcher):
 READERS = {
     "feed": lambda fetcher, url: read_url(getter(fetcher), url, {}),
     "article": lambda fetcher, url: WebPages(fetcher, None).article(url),
-    "document": lambda fetcher, url: WebPage(fetcher, url).read(url),
+    "document": lambda fetcher, url: Web(fetcher, url).read(url),
 }
 
 
