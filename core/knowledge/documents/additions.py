@@ -31,17 +31,10 @@ from core.base.store.database import Connection, first, rows
 from core.base.store.jobs import InlineJobs
 from core.base.text.plain import count, one_line, shorten
 from core.knowledge.access import WORKSPACE, Sharing, sharing_names
-from core.knowledge.documents import links
+from core.knowledge.documents import indexing, links
 from core.knowledge.documents.catalog import GONE_DAYS, PASTED, SUGGEST_SOURCES, take_turn
 from core.knowledge.documents.commands import ADD
 from core.knowledge.documents.exports import take_all
-from core.knowledge.documents.indexing import (
-    FILL_VECTORS,
-    fill_vectors,
-    language_advice,
-    start_filling,
-    start_rereading,
-)
 from core.knowledge.documents.intake import (
     PASTED_BY,
     PATH,
@@ -71,18 +64,25 @@ _SAYS = {
 }
 
 
-def report(intake: Intake, shared_with: str, *, buttons: bool, syncing: bool) -> Result:
+async def _report(
+    intake: Intake, shared_with: str, synced: set[str], db: Connection, *, buttons: bool
+) -> Result:
     outcomes = intake.outcomes
+    linked = [
+        row for row in await links.links_of(db, intake.channel_id) if row["address"] in synced
+    ]
     refused = [outcome for outcome in outcomes if outcome.problem]
     only_a_refusal = len(outcomes) == len(refused) == 1  # The problem then says it all.
     offer, button = _offer(intake, buttons=buttons)
-    begun = (paragraph("I have begun to read it."),) * (syncing and not outcomes)
-    message = Message(blocks=begun or _blocks(outcomes, shared_with), buttons=button)
+    begun = not outcomes and any(row["listed_at"] for row in linked)
+    blocks = (paragraph("I have begun to read it."),) if begun else _blocks(outcomes, shared_with)
     left_out = f"I left out {count(intake.left_out, 'file')} without text, such as pictures."
+    counts = {"restricted": sum(row["restricted"] for row in linked)} if synced else {}
+    notes = [*intake.notes, *[left_out] * bool(intake.left_out), *offer, *_notes(outcomes)]
     return Result(
-        messages=() if only_a_refusal else (message,),
-        fields={"documents": [_fields(outcome) for outcome in outcomes]},
-        notes=(*intake.notes, *[left_out] * bool(intake.left_out), *offer, *_notes(outcomes)),
+        messages=() if only_a_refusal else (Message(blocks=blocks, buttons=button),),
+        fields={"documents": [_fields(outcome) for outcome in outcomes], **counts},
+        notes=(*notes, *(note for row in linked for note in links.link_notes(row))),
         problem=_problem(refused, len(outcomes)),
     )
 
@@ -94,13 +94,13 @@ def _offer(intake: Intake, *, buttons: bool) -> tuple[tuple[str, ...], tuple[But
     what = "the earlier document" if len(clashes) == 1 else count(len(clashes), "earlier document")
     how = "Press Replace" if buttons else "Add it again with --replace"
     offer = f"Is this a new version? {how} to erase {what} and take over the name."
-    if readers := dict.fromkeys(name for clash in clashes for name in clash.shared_with):
+    if readers := dict.fromkeys(n for each in intake.outcomes for n in each.holder_shared_with):
         offer += f" The sharing with {', '.join(readers)} then carries over."
     if intake.outdated:
         lacking = count(len(intake.outdated), "document")
         offer += f" I then stop answering from {lacking} that only the earlier export has."
     arguments = {
-        "pairs": " ".join(f"{clash.newer_id}>{clash.older_id}" for clash in clashes),
+        "pairs": " ".join(f"{newer}>{older}" for newer, older in clashes),
         "outdated": " ".join(str(row["id"]) for row in intake.outdated),
     }
     button = Button(label="Replace", action=REPLACE_ACTION, arguments=arguments, style="danger")
@@ -273,7 +273,7 @@ async def sync(services: Services, request: Request) -> Result:
         syncs = [Sync(services, intake, link, takes_over=False) for link in linked]
         for each in syncs:
             await each.start(links.STEP_SECONDS)
-    await start_rereading(request.db, request.jobs, request.channel.id)
+    await indexing.start_rereading(request.db, request.jobs, request.channel.id)
     return await _finish(services, request, intake, Sharing(), syncs)
 
 
@@ -318,36 +318,24 @@ async def _finish(
     syncs: Sequence[Sync] = (),
 ) -> Result:
     """A long sync goes on without the request's transaction: in jobs, or before the command ends."""
-    await start_filling(services, request.db, request.jobs, request.channel.id, request)
+    await indexing.start_filling(services, request.db, request.jobs, request.channel.id, request)
     if request.origin and any(outcome.change == "added" for outcome in intake.outcomes):
         lock = f"suggest:{request.channel.id}"
         await request.jobs.defer(
             request.db, SUGGEST_SOURCES, lock=lock, channel_id=request.channel.id
         )
     shared_with = ", ".join(await sharing_names(request.db, sharing, sharing.channels))
-    intake.notes += await language_advice(services, request.db, request.channel.id)
-
-    async def told(db: Connection) -> Result:
-        synced = {each.link["address"] for each in syncs}
-        linked = [
-            row for row in await links.links_of(db, intake.channel_id) if row["address"] in synced
-        ]
-        result = report(
-            intake,
-            shared_with,
-            buttons=_in_chat(request),
-            syncing=any(row["listed_at"] for row in linked),
-        )
-        counts = {"restricted": sum(row["restricted"] for row in linked)} if syncs else {}
-        notes = (note for row in linked for note in links.link_notes(row))
-        return changed(result, fields={**result.fields, **counts}, notes=(*result.notes, *notes))
+    intake.notes += await indexing.language_advice(services, request.db, request.channel.id)
+    synced = {each.link["address"] for each in syncs}
+    told = partial(_report, intake, shared_with, synced, buttons=_in_chat(request))
 
     async def to_the_end(db: Connection) -> Result:
-        intake.db, jobs = db, InlineJobs({FILL_VECTORS: partial(fill_vectors, services)})
+        jobs = InlineJobs({indexing.FILL_VECTORS: partial(indexing.fill_vectors, services)})
+        intake.db = db
         for each in syncs:
             if each.unfinished:
                 await each.go_on()
-        await start_filling(services, db, jobs, intake.channel_id)
+        await indexing.start_filling(services, db, jobs, intake.channel_id)
         await jobs.finish()
         return await told(db)
 
@@ -380,7 +368,12 @@ async def _link(
 async def _take_upload(
     intake: Intake, upload: Upload, sharing: Sharing, *, replaces: bool = True
 ) -> None:
-    if problem := upload.problem or await _deleted_since(intake, upload):
+    problem = upload.problem
+    query = "SELECT 1 FROM deleted_uploads WHERE channel_id = %s AND ref = %s"
+    if not problem and await first(intake.db, query, (intake.channel_id, upload.ref)):
+        cause = f"{upload.name} was deleted in chat."
+        problem = Problem("deleted", cause, "Share it again to add it.")
+    if problem:
         intake.refuse(upload.name, problem)
         return
     source = Source(
@@ -405,19 +398,15 @@ async def _take_pasted(intake: Intake, text: str, name: str, sharing: Sharing) -
     )
 
 
-async def _deleted_since(intake: Intake, upload: Upload) -> Problem | None:
-    query = "SELECT 1 FROM deleted_uploads WHERE channel_id = %s AND ref = %s"
-    if await first(intake.db, query, (intake.channel_id, upload.ref)):
-        return Problem(
-            "deleted", f"{upload.name} was deleted in chat.", "Share it again to add it."
-        )
-    return None
-
-
 async def _take_path(intake: Intake, request: Request, written: str, sharing: Sharing) -> None:
     start = len(intake.outcomes)
     files = partial(intake.reader.gather, written, local_files=request.person.operator)
-    await take_all(intake, written, files, _local_source(written, sharing))
+    # Links are not followed: `current` is one origin, whichever release it points to.
+    path = os.path.abspath(os.path.expanduser(written))  # noqa: PTH100, PTH111, ASYNC240
+    folder = os.path.isdir(path)  # noqa: PTH112, ASYNC240 (Path's own raises on a long name)
+    name = one_line(PurePath(written).name or written)
+    source = Source(name=name, origin=PATH + one_line(path), sharing=sharing, folder=folder)
+    await take_all(intake, written, files, source)
     if len(intake.outcomes) == start:
         intake.refuse(written, _holds_nothing(written))
 
@@ -425,14 +414,3 @@ async def _take_path(intake: Intake, request: Request, written: str, sharing: Sh
 def _holds_nothing(place: str) -> Problem:
     cause = f"{shorten(place, 200)} holds no documents."
     return Problem("empty", cause, "Check that it is the right place, and is not restricted.")
-
-
-def _local_source(written: str, sharing: Sharing) -> Source:
-    # Links are not followed: `current` is one origin, whichever release it points to.
-    path = os.path.abspath(os.path.expanduser(written))  # noqa: PTH100, PTH111
-    return Source(
-        name=one_line(PurePath(written).name or written),
-        origin=PATH + one_line(path),
-        sharing=sharing,
-        folder=os.path.isdir(path),  # noqa: PTH112 (Path's own raises on a long name)
-    )

@@ -72,15 +72,6 @@ FROM documents JOIN entries USING (id), LATERAL (
 """
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Listed:
-    document: Document
-    own: bool
-    linked: bool
-    shared_with: tuple[str, ...]  # Only its own channel is told.
-    notes: tuple[str, ...]  # What could not be read.
-
-
 async def take_turn(db: Connection, channel_id: int) -> None:
     """Wait until no other transaction is changing this channel's documents."""
     await lock(db, "documents", channel_id)
@@ -99,8 +90,8 @@ async def documents_by_id(db: Connection, ids: Collection[int]) -> dict[int, Doc
     return {row["id"]: _document(row) for row in found}
 
 
-async def listing(db: Connection, channel: Channel, containing: str = "") -> list[Listed]:
-    """Newest first."""
+async def listing(db: Connection, channel: Channel, containing: str = "") -> list[Row]:
+    """Newest first, as `docs list` gives them. Only its own channel learns whom one is shared with."""
     found = await rows(
         db,
         _DOCUMENTS + "WHERE shelf_id = ANY (%s::bigint[])"
@@ -113,13 +104,16 @@ async def listing(db: Connection, channel: Channel, containing: str = "") -> lis
         for shelf_id in {row["shelf_id"] for row in found if row["channel_id"] == channel.id}
     }
     return [
-        Listed(
-            document=_document(row),
-            own=row["channel_id"] == channel.id,
-            linked=row["link_id"] is not None,
-            shared_with=sharings.get(row["shelf_id"], ()),
-            notes=tuple(row["notes"]),
-        )
+        {
+            "name": row["names"][0],
+            "status": "ready",
+            "error": None,
+            "other_names": row["names"][1:],
+            **{field: row[field] for field in ("title", "url", "added", "edited", "notes")},
+            "own": row["channel_id"] == channel.id,
+            "linked": row["link_id"] is not None,
+            "shared_with": sharings.get(row["shelf_id"], ()),
+        }
         for row in found
     ]
 
@@ -338,11 +332,8 @@ def _only(named: Sequence[Row], written: str) -> Row:
 
 
 def _not_found(written: str) -> Problem:
-    return Problem(
-        "not_found",
-        f"This channel has no document called {shorten(written, 100)}.",
-        "Use docs list to see the names.",
-    )
+    cause = f"This channel has no document called {shorten(written, 100)}."
+    return Problem("not_found", cause, "Use docs list to see the names.")
 
 
 SECTIONS_CHARS = 24_000
@@ -399,8 +390,8 @@ async def search(
     rerank: bool = True,
 ) -> Found:
     """Reranking takes about a second of one core, so leave it to what a person is waiting for."""
-    found = await _weighed(services, db, channel, query, limit, by_meaning, rerank and by_meaning)
-    return await _found(services, found, await found.best(limit)) if found else Found()
+    reranks = rerank and by_meaning
+    return await _found(services, db, channel, query, limit, by_meaning=by_meaning, rerank=reranks)
 
 
 async def sections(
@@ -413,32 +404,30 @@ async def sections(
     rerank: bool = True,
 ) -> Found:
     """For a model to read: the best whole passages, whose `text` adds up to no more than this."""
-    found = await _weighed(services, db, channel, query, 0, True, rerank)
-    return await _found(services, found, await found.sections(limit_chars)) if found else Found()
+    return await _found(services, db, channel, query, limit_chars=limit_chars, rerank=rerank)
 
 
-async def _weighed(
+async def _found(
     services: Services,
     db: Connection,
     channel: Channel,
     query: str,
-    limit: int,
-    by_meaning: bool,
+    limit: int = 0,
+    *,
+    limit_chars: int = 0,
+    by_meaning: bool = True,
     rerank: bool,
-) -> index.Search | None:
+) -> Found:
     found = await index.search(
         services, db, channel.audience, query, kinds=[SHELF_KIND], by_meaning=by_meaning
     )
     if not (found and found.keywords.totals.entries):
-        return None
+        return Found()
     named = await _named_in(db, found.shelves, found.query.text)
     await found.weigh(limit, named, services.reranker if rerank else None)
-    return found
-
-
-async def _found(services: Services, found: index.Search, matches: Sequence[index.Match]) -> Found:
+    matches = await (found.best(limit) if limit else found.sections(limit_chars))
     reranked = found.reranked()
-    documents = await documents_by_id(found.db, {each.entry_id for each in (*matches, *reranked)})
+    documents = await documents_by_id(db, {each.entry_id for each in (*matches, *reranked)})
 
     def hits(some: Sequence[index.Match]) -> tuple[Hit, ...]:
         return tuple(
@@ -447,22 +436,17 @@ async def _found(services: Services, found: index.Search, matches: Sequence[inde
             if match.entry_id in documents  # It may have been removed a moment ago.
         )
 
+    degraded = found.meaning.note
+    if services.embedder is None:
+        degraded = "Searched by keyword only: the embedder is off."
+    elif found.unfilled and not degraded:
+        degraded = (
+            f"Vectors are still missing for {count(found.unfilled, 'chunk')}, so that text was"
+            " searched by keyword only. A running bot fills them in, and so does docs sync."
+        )
     return Found(
         hits=hits(matches),
         reranked=hits(reranked),
-        notes=(*_notes(services, found), *found.notes),
+        notes=tuple(filter(None, (degraded, *found.notes))),
         documents_searched=found.keywords.totals.entries,
     )
-
-
-def _notes(services: Services, found: index.Search) -> tuple[str, ...]:
-    if services.embedder is None:
-        return ("Searched by keyword only: the embedder is off.",)
-    if found.meaning.note:
-        return (found.meaning.note,)
-    if found.unfilled:
-        return (
-            f"Vectors are still missing for {count(found.unfilled, 'chunk')}, so that text was"
-            " searched by keyword only. A running bot fills them in, and so does docs sync.",
-        )
-    return ()

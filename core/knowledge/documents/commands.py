@@ -1,5 +1,7 @@
 """The commands for documents."""
 
+from dataclasses import replace
+
 from core.base.chat.commands import Command, Parameter
 from core.base.chat.events import Role
 
@@ -89,16 +91,7 @@ SEARCH = Command(
 GET = Command(
     name="docs get",
     help="Get a document's original file.",
-    parameters=(
-        Parameter(
-            name="name",
-            help="The document's name.",
-            kind="text",
-            required=True,
-            max_chars=4000,
-            suggest=DOCUMENTS,
-        ),
-    ),
+    parameters=(replace(_NAME, help="The document's name."),),
     examples=("docs get handbook.pdf",),
 )
 # These wait their turn behind a running `docs add`, so they keep off the short queue.

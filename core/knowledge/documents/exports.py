@@ -3,7 +3,6 @@
 import hashlib
 import re
 from collections.abc import AsyncIterator, Callable, Mapping
-from dataclasses import dataclass
 
 from core.base.errors import Problem
 from core.base.outside.documents import Found, LeftOut, Original, Refused
@@ -13,20 +12,6 @@ from core.knowledge.documents.intake import PATH, UNKNOWN, UPLOAD, Intake, Sourc
 
 # Dates, counters and ids, by which the file names of one export differ.
 _STAMP = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]+){4}|[\W\d_]")
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class _Earlier:
-    """What came from one other origin, compared with what comes now."""
-
-    origin: str
-    source: str
-    pages: int
-    common: int  # by name
-    identical: int  # by name and content
-    theirs: bool  # The same person added it.
-    single: bool  # a file by itself
-    shared: bool
 
 
 async def take_all(
@@ -73,51 +58,53 @@ async def _continue_earlier(
     """Give this origin to earlier versions of the export. Returns origins that only may be such."""
     rivals = []
     for earlier in await _overlapping(intake, source, listed):
-        if earlier.origin.startswith(UNKNOWN) and _is_same_path(earlier, source):
+        if earlier["origin"].startswith(UNKNOWN) and _is_same_path(earlier, source):
             await _continue_unknown(intake, earlier, source, listed)
-        elif earlier.single or listed.keys() == {source.name}:
+        elif earlier["single"] or listed.keys() == {source.name}:
             continue
         elif _is_same_export(earlier, source, len(listed), confirmed=intake.confirmed):
             await intake.db.execute(
                 "UPDATE document_names SET origin = %s WHERE channel_id = %s AND md5(origin) = md5(%s)",
-                (source.origin, intake.channel_id, earlier.origin),
+                (source.origin, intake.channel_id, earlier["origin"]),
             )
         elif _is_same_export(earlier, source, len(listed), confirmed=True):
-            rivals.append(earlier.origin)
+            rivals.append(earlier["origin"])
     return rivals
 
 
-def _is_same_export(earlier: _Earlier, source: Source, pages: int, *, confirmed: bool) -> bool:
+def _is_same_export(earlier: Row, source: Source, pages: int, *, confirmed: bool) -> bool:
     """Two people's docs.zip may both hold a README, so a name alone proves nothing."""
-    if earlier.common * 2 < min(earlier.pages, pages):
+    if earlier["common"] * 2 < min(earlier["pages"], pages):
         return False
-    named_alike = _STAMP.sub("", earlier.source.lower()) == _STAMP.sub("", source.name.lower())
-    if earlier.identical > 1 and earlier.identical * 2 > earlier.pages:
-        return earlier.theirs or named_alike or confirmed
+    named_alike = _STAMP.sub("", earlier["source"].lower()) == _STAMP.sub("", source.name.lower())
+    if earlier["identical"] > 1 and earlier["identical"] * 2 > earlier["pages"]:
+        return earlier["theirs"] or named_alike or confirmed
     if confirmed:
         return named_alike
-    if source.folder or not earlier.theirs:  # Every project has a folder called docs.
+    if source.folder or not earlier["theirs"]:  # Every project has a folder called docs.
         return False
-    return earlier.source == source.name or (named_alike and earlier.identical > 0)
+    return earlier["source"] == source.name or (named_alike and earlier["identical"] > 0)
 
 
-def _is_same_path(earlier: _Earlier, source: Source) -> bool:
+def _is_same_path(earlier: Row, source: Source) -> bool:
     """Of a path, version 0.2.0 kept the last part. That alone is too little to pass sharing on."""
-    alike = source.origin.startswith(PATH) and earlier.theirs and earlier.source == source.name
-    archive = not (source.folder or earlier.single)
-    return alike and not archive and (earlier.identical > 0 or not earlier.shared)
+    alike = (
+        source.origin.startswith(PATH) and earlier["theirs"] and earlier["source"] == source.name
+    )
+    archive = not (source.folder or earlier["single"])
+    return alike and not archive and (earlier["identical"] > 0 or not earlier["shared"])
 
 
 async def _continue_unknown(
-    intake: Intake, earlier: _Earlier, source: Source, listed: Mapping[str, bytes]
+    intake: Intake, earlier: Row, source: Source, listed: Mapping[str, bytes]
 ) -> None:
     """What this folder lacks may have come from another folder of its name, so it stays."""
     await intake.db.execute(
         "UPDATE document_names SET origin = %s"
         " WHERE channel_id = %s AND md5(origin) = md5(%s) AND given_name = ANY (%s)",
-        (source.origin, intake.channel_id, earlier.origin, list(listed)),
+        (source.origin, intake.channel_id, earlier["origin"], list(listed)),
     )
-    if others := [row["name"] for row in await _names(intake, [earlier.origin])]:
+    if others := [row["name"] for row in await _names(intake, [earlier["origin"]])]:
         intake.notes.append(
             f"I kept {count(len(others), 'document')} from an earlier folder called {source.name},"
             f" which may be another one: {shorten(', '.join(others), 500)}. Use docs remove on any"
@@ -125,10 +112,12 @@ async def _continue_unknown(
         )
 
 
-async def _overlapping(
-    intake: Intake, source: Source, listed: Mapping[str, bytes]
-) -> list[_Earlier]:
-    found = await rows(
+async def _overlapping(intake: Intake, source: Source, listed: Mapping[str, bytes]) -> list[Row]:
+    """For each other origin: how many names it has in `common` with this one, and `identical` files.
+
+    It is `theirs` if the same person added it, and `single` if it was a file by itself.
+    """
+    return await rows(
         intake.db,
         """
         SELECT origin, mode() WITHIN GROUP (ORDER BY source) AS source,
@@ -148,7 +137,6 @@ async def _overlapping(
         | {"names": list(listed), "digests": list(listed.values())}
         | {"by_hand": [PATH, UPLOAD, UNKNOWN]},
     )
-    return [_Earlier(**row) for row in found]
 
 
 async def _names(intake: Intake, origins: list[str]) -> list[Row]:

@@ -24,16 +24,9 @@ from core.base.store.disk import require_room
 from core.base.store.jobs import Job, Jobs
 from core.base.text.plain import shorten
 from core.base.text.terms import mostly_english
-from core.knowledge.documents.catalog import last_part, take_turn
+from core.knowledge.documents.catalog import last_part, take_turn, turn_is_free
 from core.knowledge.documents.sections import passages_of
-from core.knowledge.search.embeddings import (
-    catch_up,
-    claim_neglected,
-    count_unfilled,
-    fill_some,
-    hold_work,
-    own_shelves,
-)
+from core.knowledge.search import embeddings
 from core.knowledge.search.entries import Entry, rewriting
 
 FILL_VECTORS = Job("library.fill_vectors")
@@ -142,7 +135,9 @@ async def reread(services: Services, jobs: Jobs, *, channel_id: int) -> None:
                 _progress_log.warning("Stored documents will be read again later. %s", problem)
                 return
             # One by one, so that the channel is never searched by keyword only meanwhile.
-            await catch_up(database, db, services.embedder, [document["shelf_id"]], batches=4)
+            await embeddings.catch_up(
+                database, db, services.embedder, [document["shelf_id"]], batches=4
+            )
             if time.monotonic() >= deadline:
                 break
     async with database.transaction() as db:
@@ -199,12 +194,11 @@ async def start_filling(
     services: Services, db: Connection, jobs: Jobs, channel_id: int, asker: Request | None = None
 ) -> None:
     """An asker in chat gets a message that shows the progress, unless the work is quick."""
-    if services.embedder is None:
-        return
-    if total := await count_unfilled(db, await own_shelves(db, channel_id), services.embedder.name):
+    if services.embedder and (total := await _unfilled(db, services.embedder, channel_id)):
         in_chat = asker is not None and not asker.person.operator
         notice = f"vectors:{secrets.token_hex(6)}" if in_chat else ""
-        await _defer(db, jobs, channel_id, total, notice, (asker and asker.thread) or "")
+        thread = (asker and asker.thread) or ""
+        await _defer(db, jobs, channel_id, total=total, notice=notice, thread=thread)
 
 
 async def language_advice(services: Services, db: Connection, channel_id: int) -> list[str]:
@@ -237,7 +231,7 @@ async def sweep_vectors(
     services: Services, db: Connection, jobs: Jobs, only: Channel | None
 ) -> None:
     if services.embedder:
-        for channel_id in await claim_neglected(db, services.embedder.name, only):
+        for channel_id in await embeddings.claim_neglected(db, services.embedder.name, only):
             await start_filling(services, db, jobs, channel_id)
 
 
@@ -252,7 +246,7 @@ async def fill_vectors(
         line = f"The documents can be searched by keyword only, for now. {problem}"
         _progress_log.warning(line)
         async with services.database.transaction() as db:
-            await hold_work(db, channel_id, _PAUSE_AFTER_FAILURE)
+            await embeddings.hold_work(db, channel_id, _PAUSE_AFTER_FAILURE)
             await _show(db, channel_id, notice, thread, line)
         return
     total = max(total, left)
@@ -261,9 +255,9 @@ async def fill_vectors(
     async with services.database.transaction() as db:
         if left:
             await _show(db, channel_id, notice, thread, f"{line} Keywords are found already.")
-            await _defer(db, jobs, channel_id, total, notice, thread)
+            await _defer(db, jobs, channel_id, total=total, notice=notice, thread=thread)
         else:
-            await hold_work(db, channel_id, timedelta())
+            await embeddings.hold_work(db, channel_id, timedelta())
             await revise(db, channel_id, notice, _notice(notice, "Indexing by meaning is done."))
 
 
@@ -271,33 +265,29 @@ async def _fill_a_while(database: Database, embedder: Embedder, channel_id: int)
     """How many chunks are left."""
     async with database.connection() as db:
         await require_room(db, "The index by meaning", text_chars=0)
-        shelves = await own_shelves(db, channel_id)
+        shelves = await embeddings.own_shelves(db, channel_id)
     deadline = time.monotonic() + _STEP_SECONDS
     while True:
-        filled = await fill_some(database, embedder, shelves)
+        filled = await embeddings.fill_some(database, embedder, shelves)
         late = time.monotonic() >= deadline
         if filled and not late:
             continue
         async with database.connection() as db:
-            left = await count_unfilled(db, await own_shelves(db, channel_id), embedder.name)
+            left = await _unfilled(db, embedder, channel_id)
         if late or not left:
             return left
         await asyncio.sleep(0.2)  # Another process has the last ones.
 
 
-async def _defer(
-    db: Connection, jobs: Jobs, channel_id: int, total: int, notice: str, thread: str
-) -> None:
-    await hold_work(db, channel_id)
-    await jobs.defer(
-        db,
-        FILL_VECTORS,
-        lock=f"vectors:{channel_id}",
-        channel_id=channel_id,
-        total=total,
-        notice=notice,
-        thread=thread,
-    )
+async def _unfilled(db: Connection, embedder: Embedder, channel_id: int) -> int:
+    shelves = await embeddings.own_shelves(db, channel_id)
+    return await embeddings.count_unfilled(db, shelves, embedder.name)
+
+
+async def _defer(db: Connection, jobs: Jobs, channel_id: int, **progress: int | str) -> None:
+    await embeddings.hold_work(db, channel_id)
+    lock = f"vectors:{channel_id}"
+    await jobs.defer(db, FILL_VECTORS, lock=lock, channel_id=channel_id, **progress)
 
 
 async def _show(db: Connection, channel_id: int, notice: str, thread: str, line: str) -> None:
@@ -307,3 +297,19 @@ async def _show(db: Connection, channel_id: int, notice: str, thread: str, line:
 
 def _notice(key: str, line: str) -> Message:
     return Message(blocks=(footnote(line),), place="thread", key=key)
+
+
+async def sweep_arrivals(
+    services: Services, db: Connection, jobs: Jobs, only: Channel | None
+) -> None:
+    """Tell the features that a document is new, or has a new version, however it came."""
+    query = (
+        "SELECT DISTINCT channel_id FROM new_documents WHERE channel_id = coalesce(%s, channel_id)"
+    )
+    for owner in await rows(db, query, [only and only.id]):
+        # Files commit one by one. Waiting for the turn makes one batch of a whole sync.
+        if await turn_is_free(db, owner["channel_id"]):
+            query = "DELETE FROM new_documents WHERE channel_id = %s RETURNING document_id"
+            ids = sorted(row["document_id"] for row in await rows(db, query, [owner["channel_id"]]))
+            for tell in services.router.on_new_documents if ids else ():
+                await tell(db, jobs, owner["channel_id"], ids)

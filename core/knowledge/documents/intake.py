@@ -7,7 +7,7 @@ import hashlib
 import itertools
 import re
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from core.base.chat.outbox import revise
@@ -25,8 +25,7 @@ from core.knowledge.search.entries import move_entries, new_entry
 
 
 async def erase(db: Connection, document_ids: Collection[int]) -> None:
-    await _forget(db, document_ids)
-    await _delete_copies(db, document_ids)
+    await _take_back(db, document_ids, but_in=None)
     await db.execute("DELETE FROM entries WHERE id = ANY (%s::bigint[])", [list(document_ids)])
 
 
@@ -113,30 +112,22 @@ async def wider(db: Connection, channel_id: int, shelf_id: int, sharing: Sharing
 
 
 async def withdraw(db: Connection, channel_id: int, document_ids: Collection[int]) -> None:
-    await _forget(db, document_ids)
-    await _delete_copies(db, document_ids, except_in=channel_id)
-    await move_entries(
-        db, list(document_ids), await shelf_for(db, channel_id, SHELF_KIND, Sharing())
-    )
+    await _take_back(db, document_ids, but_in=channel_id)
+    own_shelf = await shelf_for(db, channel_id, SHELF_KIND, Sharing())
+    await move_entries(db, list(document_ids), own_shelf)
     await _reshelve(db, document_ids)
 
 
-async def _delete_copies(
-    db: Connection, document_ids: Collection[int], *, except_in: int | None = None
-) -> None:
-    """The files that `docs get` posted."""
+async def _take_back(db: Connection, document_ids: Collection[int], but_in: int | None) -> None:
+    """The files that `docs get` posted, and the model's stored replies wherever it was seen."""
     copies = await rows(
         db,
         "DELETE FROM document_copies WHERE document_id = ANY (%s::bigint[])"
         " AND channel_id IS DISTINCT FROM %s RETURNING *",
-        (list(document_ids), except_in),
+        (list(document_ids), but_in),
     )
     for copy in copies:
         await revise(db, copy["channel_id"], copy["message_key"], None)
-
-
-async def _forget(db: Connection, document_ids: Collection[int]) -> None:
-    """Stored model replies may repeat a document's words, in any channel that saw it."""
     readers = await rows(
         db,
         """
@@ -165,22 +156,15 @@ Change = Literal["added", "replaced", "unchanged", "duplicate", "removed", "rest
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Clash:
-    """A file that was kept beside a document of its name. The ids are of `document_names`."""
-
-    newer_id: int
-    older_id: int
-    shared_with: tuple[str, ...]  # the older one
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
 class Outcome:
     name: str
     given_name: str | None = None  # The name that it came with, if that was taken.
-    clash: Clash | None = None
+    clash: tuple[int, int] | None = (
+        None  # Its row of `document_names`, and that of the name's holder.
+    )
+    holder_shared_with: tuple[str, ...] = ()
     change: Change | None = None
     problem: Problem | None = None
-    document_id: int | None = None
     same_as: str | None = None  # The name under which the content was here already.
     notes: tuple[str, ...] = ()
 
@@ -198,36 +182,29 @@ class Source:
     upload_ref: str | None = None
 
 
+@dataclass
 class Intake:
     """One batch. Each file commits by itself, so that an interruption keeps the finished ones."""
 
-    def __init__(
-        self,
-        reader: DocumentReader,
-        db: Connection,
-        channel_id: int,
-        author: str,
-        progress: Progress | None = None,
-    ) -> None:
-        self.reader = reader
-        self.db = db
-        self.channel_id = channel_id
-        self.author = author
-        self.confirmed = False  # A person said that files replace the documents of their names.
-        self.outcomes: list[Outcome] = []
-        self.expected = 0  # How many outcomes there will be, as far as that is known.
-        self.left_out = 0
-        self.notes: list[str] = []
-        self.outdated: list[Row] = []  # Names that would be gone too, if a person confirmed.
-        self._progress = progress
-        self._taken: dict[str, bytes] = {}
+    reader: DocumentReader
+    db: Connection
+    channel_id: int
+    author: str
+    progress: Progress | None = None
+    confirmed: bool = False  # A person said that files replace the documents of their names.
+    expected: int = 0  # How many outcomes there will be, as far as that is known.
+    left_out: int = 0
+    outcomes: list[Outcome] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    outdated: list[Row] = field(default_factory=list)  # Names that would go too, if confirmed.
+    _taken: dict[str, bytes] = field(default_factory=dict)
 
     def refuse(self, name: str, problem: Problem) -> None:
         self.outcomes.append(Outcome(name=one_line(name), problem=problem))
 
     async def tell(self, line: str) -> None:
-        if self._progress:
-            await self._progress(line)
+        if self.progress:
+            await self.progress(line)
 
     async def take(self, original: Original, source: Source, parsed: Parsed | None = None) -> None:
         title = shorten(one_line(original.title), _TITLE_CHARS)
@@ -359,8 +336,7 @@ class Intake:
         if not holder:
             return outcome
         shared_with = await sharing_names(self.db, await sharing_of(self.db, holder["shelf_id"]))
-        clash = Clash(newer_id=named["id"], older_id=holder["id"], shared_with=shared_with)
-        return replace(outcome, clash=clash)
+        return replace(outcome, clash=(named["id"], holder["id"]), holder_shared_with=shared_with)
 
     async def _free_name(self, given: str) -> str:
         for number in itertools.count(2):
@@ -399,19 +375,14 @@ class Intake:
         if same:
             if sharing:
                 await widen(self.db, self.channel_id, [same["id"]], sharing)
-            return same["id"], Outcome(
-                name=original.name,
-                change="duplicate",
-                document_id=same["id"],
-                same_as=same["name"],
-                notes=tuple(same["notes"]),
-            )
+            twin = Outcome(name=original.name, change="duplicate", same_as=same["name"])
+            return same["id"], replace(twin, notes=tuple(same["notes"]))
         name = original.title or original.name
         parsed = parsed or await self.reader.parse(name, original.content, original.media_type)
         await require_room_for(self.db, name, parsed, file_bytes=len(original.content))
         shelf_id = await shelf_for(self.db, self.channel_id, SHELF_KIND, sharing)
         entry = await new_entry(self.db, shelf_id, **labels_of(name, parsed))
-        notes = await index(self.db, entry, parsed, self._progress)
+        notes = await index(self.db, entry, parsed, self.progress)
         await self.db.execute(
             "INSERT INTO documents (id, channel_id, author, digest, original, media_type, dated, notes)"
             " VALUES (%s, %s, %s, %s, %b, %s, %s, %s)",
@@ -420,9 +391,7 @@ class Intake:
                 *(one_line(original.media_type), parsed.dated, list(parsed.notes)),
             ),
         )
-        return entry.id, Outcome(
-            name=original.name, change="added", document_id=entry.id, notes=notes
-        )
+        return entry.id, Outcome(name=original.name, change="added", notes=notes)
 
     async def _name(self, document_id: int, name: str, original: Original, source: Source) -> Row:
         return await one(

@@ -10,7 +10,6 @@ from core.base.chat.message import (
     Bullets,
     File,
     Message,
-    Span,
     Text,
     bold,
     footnote,
@@ -21,18 +20,10 @@ from core.base.chat.message import (
 from core.base.chat.request import Request, Result, answer
 from core.base.errors import Problem
 from core.base.services import Services
+from core.base.store.database import Row
 from core.base.text.plain import count, one_line, shorten
-from core.knowledge.documents.catalog import (
-    Document,
-    Found,
-    Hit,
-    Listed,
-    find_readable,
-    gone_from,
-    last_part,
-    listing,
-    search,
-)
+from core.knowledge.documents import catalog
+from core.knowledge.documents.catalog import Found, Hit, find_readable, last_part
 from core.knowledge.documents.links import link_notes, links_of, unread_note
 from core.knowledge.provenance import quoting
 from core.knowledge.search.quotes import shown
@@ -44,16 +35,16 @@ _HOW_TO_ADD = "Add one with docs add, or share a file with me."
 
 
 async def list_documents(request: Request, containing: str = "") -> Result:
-    listed = await listing(request.db, request.channel, containing)
+    listed = await catalog.listing(request.db, request.channel, containing)
     links = await links_of(request.db, request.channel.id)
-    gone = await gone_from(request.db, request.channel)
+    gone = await catalog.gone_from(request.db, request.channel)
     notes = [note for row in links for note in (unread_note(row), *link_notes(row)) if note]
     if gone:
         notes.append(f"Gone from their source, and not searched: {shorten(', '.join(gone), 500)}.")
     return Result(
         messages=(Message(blocks=_listing(listed, containing)),),
         fields={
-            "documents": list(map(listed_fields, listed)),
+            "documents": listed,
             "gone": gone,
             "links": [
                 {"url": row["address"], "error": row["error"], "next_sync": row["due_at"]}
@@ -65,28 +56,10 @@ async def list_documents(request: Request, containing: str = "") -> Result:
     )
 
 
-def listed_fields(listed: Listed) -> dict[str, object]:
-    document = listed.document
-    return {
-        "name": document.name,
-        "status": "ready",
-        "error": None,
-        "other_names": document.other_names,
-        "title": document.title,
-        "url": document.url,
-        "added": document.added,
-        "edited": document.edited,
-        "own": listed.own,
-        "linked": listed.linked,
-        "shared_with": listed.shared_with,
-        "notes": listed.notes,
-    }
-
-
 async def search_documents(
     services: Services, request: Request, query: str, limit: int = 5
 ) -> Result:
-    found = await search(services, request.db, request.channel, query, limit)
+    found = await catalog.search(services, request.db, request.channel, query, limit)
     quoted = {hit.document.id for hit in found.hits}
     return Result(
         messages=(await quoting(request, Message(blocks=_hits(found)), quoted),),
@@ -122,7 +95,7 @@ async def get_original(services: Services, request: Request, name: str) -> Resul
     )
 
 
-def _listing(listed: list[Listed], containing: str) -> tuple[Block, ...]:
+def _listing(listed: list[Row], containing: str) -> tuple[Block, ...]:
     if not listed and containing:
         return (paragraph(f"No document here has “{shorten(containing, 60)}” in its name."),)
     if not listed:
@@ -135,15 +108,16 @@ def _listing(listed: list[Listed], containing: str) -> tuple[Block, ...]:
     )
 
 
-def _listed_line(listed: Listed) -> Text:
+def _listed_line(listed: Row) -> Text:
     facts = (
-        f"added {listed.document.added}",
-        "synced" if listed.linked else "",
-        "" if listed.own else "shared by another channel",
-        f"shared with {', '.join(listed.shared_with)}" if listed.shared_with else "",
-        "read with a note" if listed.notes else "",
+        f"added {listed['added']}",
+        "synced" if listed["linked"] else "",
+        "" if listed["own"] else "shared by another channel",
+        f"shared with {', '.join(listed['shared_with'])}" if listed["shared_with"] else "",
+        "read with a note" if listed["notes"] else "",
     )
-    return text(_linked(listed.document), " · ", " · ".join(filter(None, facts)))
+    name = link(shorten(listed["name"], _NAME_CHARS), listed["url"])
+    return text(name, " · ", " · ".join(filter(None, facts)))
 
 
 def _hits(found: Found) -> tuple[Block, ...]:
@@ -158,7 +132,8 @@ def _hits(found: Found) -> tuple[Block, ...]:
 
 def _place(hit: Hit) -> Text:
     edited = f" (edited {hit.document.edited})" if hit.document.edited else ""
-    return text(_linked(hit.document), hit.where and f", {hit.where}", edited)
+    name = link(shorten(hit.document.name, _NAME_CHARS), hit.document.url)
+    return text(name, hit.where and f", {hit.where}", edited)
 
 
 def _hit_fields(hit: Hit) -> dict[str, object]:
@@ -173,10 +148,6 @@ def _hit_fields(hit: Hit) -> dict[str, object]:
         "other_names": hit.document.other_names,
         "context": hit.text,
     }
-
-
-def _linked(document: Document) -> Span:
-    return link(shorten(document.name, _NAME_CHARS), document.url)
 
 
 def _file_name(name: str, media_type: str) -> str:

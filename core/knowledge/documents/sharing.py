@@ -14,29 +14,9 @@ from core.base.store.database import Connection, rows
 from core.base.store.jobs import Jobs
 from core.base.text.plain import count, shorten
 from core.knowledge.access import WORKSPACE, Sharing, sharing_names
-from core.knowledge.documents.catalog import (
-    GONE_DAYS,
-    PASTED,
-    Selection,
-    documents_by_id,
-    listing,
-    select_own,
-    take_turn,
-    turn_is_free,
-)
-from core.knowledge.documents.intake import (
-    drop_names,
-    erase,
-    widen,
-    withdraw,
-)
-from core.knowledge.documents.links import (
-    require_right_to_share,
-    share_link,
-    stop_syncing,
-    unshare_link,
-)
-from core.knowledge.documents.listings import listed_fields
+from core.knowledge.documents import catalog, links
+from core.knowledge.documents.catalog import GONE_DAYS, PASTED, Selection, select_own, take_turn
+from core.knowledge.documents.intake import drop_names, erase, widen, withdraw
 from core.knowledge.provenance import withdraw_documents
 
 _MOST_CHANNELS = 50
@@ -58,13 +38,12 @@ async def share(services: Services, request: Request, name: str, to: str) -> Res
     db, channel = request.db, request.channel
     await take_turn(db, channel.id)
     chosen = await select_own(db, services.connectors, channel, name)
-    await require_right_to_share(
-        request, db, [chosen.link_id, *(n["link_id"] for n in chosen.names)]
-    )
+    link_ids = [chosen.link_id, *(row["link_id"] for row in chosen.names)]
+    await links.require_right_to_share(request, db, link_ids)
     sharing = await sharing_named(request, to)
     await widen(db, channel.id, chosen.document_ids, sharing)
     if chosen.link_id:
-        await share_link(db, channel.id, chosen.link_id, sharing)
+        await links.share_link(db, channel.id, chosen.link_id, sharing)
     to = ", ".join(await sharing_names(db, sharing, sharing.channels)) or "this channel"
     limit = " Channels with outside members do not see it." if sharing.workspace else ""
     return answer(
@@ -85,7 +64,7 @@ async def unshare(services: Services, request: Request, name: str) -> Result:
     await withdraw(db, channel.id, chosen.document_ids)
     await withdraw_documents(services, db, channel.id)
     if chosen.link_id:
-        await unshare_link(db, channel.id, chosen.link_id)
+        await links.unshare_link(db, channel.id, chosen.link_id)
     return answer(
         say("Only this channel sees ", bold(_described(chosen)), " now."), unshared=_names(chosen)
     )
@@ -105,17 +84,20 @@ async def remove(services: Services, request: Request, name: str) -> Result:
     db, channel = request.db, request.channel
     await take_turn(db, channel.id)
     chosen = await select_own(db, services.connectors, channel, name)
-    removed = await (_remove_source if chosen.whole_source else _remove_document)(db, chosen)
-    await withdraw_documents(services, db, channel.id, removed=chosen.document_ids)
-    remarks = ["Its link is no longer read."] if chosen.link_id else []
-    if others := [n for n in removed if not chosen.whole_source and n != chosen.names[0]["name"]]:
-        remarks.append(f"It was also here as {shorten(', '.join(others), 300)}.")
+    removed, remarks = _names(chosen), ["Its link is no longer read."] * bool(chosen.link_id)
+    if chosen.whole_source:
+        await drop_names(db, [row["id"] for row in chosen.names])
+        await db.execute("DELETE FROM links WHERE id = %s", [chosen.link_id])
+        await withdraw_documents(services, db, channel.id, removed=chosen.document_ids)
+    else:
+        (document,) = (await catalog.documents_by_id(db, chosen.document_ids)).values()
+        await erase_shared(services, db, channel.id, [document.id], [])
+        removed = [document.name, *document.other_names]
+        if others := [name for name in removed if name != chosen.names[0]["name"]]:
+            remarks.append(f"It was also here as {shorten(', '.join(others), 300)}.")
     erased = paragraph("Erased ", bold(_described(chosen)), ".")
-    return answer(
-        Message(blocks=(erased, *map(footnote, remarks))),
-        removed=removed,
-        documents=list(map(listed_fields, await listing(db, channel))),
-    )
+    message = Message(blocks=(erased, *map(footnote, remarks)))
+    return answer(message, removed=removed, documents=await catalog.listing(db, channel))
 
 
 async def erase_shared(
@@ -125,9 +107,9 @@ async def erase_shared(
     document_ids: list[int],
     link_ids: list[int],
 ) -> None:
-    """For an admin, who names what goes from another channel."""
+    """No sync brings them back. An admin may name what goes from another channel."""
     await take_turn(db, channel_id)
-    await stop_syncing(db, document_ids)
+    await links.stop_syncing(db, document_ids)
     await db.execute("DELETE FROM links WHERE id = ANY (%s::bigint[])", [link_ids])
     await erase(db, document_ids)
     await withdraw_documents(services, db, channel_id, removed=document_ids)
@@ -166,23 +148,10 @@ async def sweep_gone(services: Services, db: Connection, jobs: Jobs, only: Chann
     )
     query = f"SELECT DISTINCT channel_id {overdue}"
     for row in await rows(db, query, (only and only.id, GONE_DAYS)):
-        if await turn_is_free(db, channel_id := row["channel_id"]):
+        if await catalog.turn_is_free(db, channel_id := row["channel_id"]):
             names = await rows(db, f"SELECT id {overdue} LIMIT 100", (channel_id, GONE_DAYS))
             await drop_names(db, [name["id"] for name in names])
             await withdraw_documents(services, db, channel_id)
-
-
-async def _remove_document(db: Connection, chosen: Selection) -> list[str]:
-    (document,) = (await documents_by_id(db, chosen.document_ids)).values()
-    await stop_syncing(db, [document.id])
-    await erase(db, [document.id])
-    return [document.name, *document.other_names]
-
-
-async def _remove_source(db: Connection, chosen: Selection) -> list[str]:
-    await drop_names(db, [row["id"] for row in chosen.names])
-    await db.execute("DELETE FROM links WHERE id = %s", [chosen.link_id])
-    return [row["name"] for row in chosen.names]
 
 
 def eraser(services: Services) -> Eraser:

@@ -33,12 +33,7 @@ _LEASE = timedelta(minutes=10)  # So long after its process has died, a sync is 
 _DOUBT_DAYS = 3  # How long a change that looks like an outage has to hold.
 _NOTICE_WORDS = 300  # A page that only says that a site is down has fewer.
 _SHUT_OUT = (PRIVATE, "sign_in_page", UNCONFIRMED)
-_ENDS_THE_SYNC = (
-    DENIED,
-    "rate_limited",
-    "unreachable",
-    "disk_full",
-)  # No other page would fare better.
+_ENDS_THE_SYNC = (DENIED, "rate_limited", "unreachable", "disk_full")  # No page would fare better.
 _WORD = re.compile(r"\w{1,12}")  # with a bound, for scripts that have no spaces
 
 
@@ -255,9 +250,7 @@ class Sync:
                 return
             sharing = await sharing_of(self._db, link["shelf_id"])
             if not self._takes_over and name in held:
-                sharing = (
-                    Sharing()
-                )  # A file that was unshared by itself stays so in its next version.
+                sharing = Sharing()  # What was unshared by itself stays so in its next version.
             elif not self._takes_over and await intake.namesakes(name):
                 return
             source = Source(name=link["address"], origin=LINK, sharing=sharing, link_id=link["id"])
