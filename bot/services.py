@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import UTC, datetime
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -193,6 +193,8 @@ class Bot:
         self.commands: Sequence[Command] = COMMANDS
         self.sections: Sections = SECTIONS
         self._closing = closing
+        # Each is made once, since each graph that is run stays compiled for good.
+        self._feature = cache(lambda module: import_module(module).feature(self))
         self._platforms: dict[str, Platform] = {}  # A one-shot command has none.
 
     @cached_property
@@ -206,8 +208,7 @@ class Bot:
 
     def _features(self, *modules: str) -> list[Feature]:
         retention = Retention(self.database, self.settings.insightgap_retention_days)
-        loaded = (import_module(name).feature(self) for name in modules)
-        return [*map(retention.after, loaded), retention.feature()]
+        return [*map(retention.after, map(self._feature, modules)), retention.feature()]
 
     def handlers(self, platforms: Mapping[str, Platform]) -> JobHandlers:
         """Every job, those that handle these platforms' events included."""
@@ -269,13 +270,8 @@ class Bot:
 
     def _graphs(self) -> Iterator[object]:
         """Research comes first, so that a one-shot `research` loads no other feature."""
-        yield from self._research.graphs
+        yield from self.router_for(RESEARCH).graphs
         yield from self.router.graphs
-
-    @cached_property
-    def _research(self) -> Router:
-        """Made once, since each graph that is run stays compiled for good."""
-        return self.router_for(RESEARCH)
 
     @cached_property
     def browser(self) -> Browser:

@@ -50,6 +50,7 @@ class Operator:
         """Swap a service, such as the clock or a reader with other endpoints."""
         vars(self.wired).update(services)
         vars(self.wired).pop("router", None)
+        self.wired._feature.cache_clear()
 
     @asynccontextmanager
     async def serving(self, *, post_interval_seconds=0.0):
