@@ -88,7 +88,6 @@
   ),
   note: lines => par(text(9.5pt, fill: muted, lines.first())),
   bullets: lines => list(tight: false, ..lines),
-  numbered: lines => enum(tight: false, ..lines),
   quote: lines => pad(left: 4pt, block(stroke: (left: 1.5pt + accent), inset: (x: 12pt, y: 3pt), {
     block(sticky: true, below: 0.75em, emph(lines.first()))
     text(9.5pt, fill: muted, lines.last())
@@ -107,6 +106,7 @@
 #for piece in content.pieces {
   if piece.kind == "grid" { grid-of(piece) }
   else if piece.kind == "reference" { reference(piece) }
+  else if piece.kind == "numbered" { enum(tight: false, start: piece.first, ..piece.lines.map(line-of)) }
   else if piece.kind == "code" { listing(..piece.lines) }
   else { parts.at(piece.kind)(piece.lines.map(line-of)) }
 }

@@ -80,14 +80,14 @@ class _Writer:
         if part.kind in ("quote", "code"):
             paragraphs[-1].style = "Quote Source"
         if part.kind == "numbered":
-            self._count_from_one(paragraphs)
+            self._count_from(part.first, paragraphs)
 
-    def _count_from_one(self, paragraphs: list[Paragraph]) -> None:
+    def _count_from(self, first: int, paragraphs: list[Paragraph]) -> None:
         """Word would go on counting from the list before."""
         numbering = self._file.part.numbering_part.element
         usual = self._file.styles["List Number"].element.pPr.numPr.numId.val
         fresh = numbering.add_num(numbering.num_having_numId(usual).abstractNumId.val)
-        fresh.add_lvlOverride(0).add_startOverride(1)
+        fresh.add_lvlOverride(0).add_startOverride(first)
         for paragraph in paragraphs:
             paragraph._p.get_or_add_pPr().get_or_add_numPr().get_or_add_numId().val = fresh.numId
 

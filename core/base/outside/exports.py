@@ -54,6 +54,7 @@ class Bullets:
     items: tuple[Prose, ...]
     numbered: bool = False
     kind: Literal["bullets"] = "bullets"
+    first: int = 1  # Steps count on after the code of one.
 
 
 @dataclass(frozen=True, slots=True)

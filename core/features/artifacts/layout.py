@@ -57,6 +57,7 @@ class TextPart:
         "numbered", "quote", "code", "source", "origin", "closing",
     ]  # fmt: skip
     lines: tuple[Line, ...]
+    first: int = 1  # Of numbered lines.
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,7 +114,7 @@ class _Layout:
                 return TextPart(block.look, (self._prose(block.prose),))
             case Bullets():
                 items = tuple(filter(None, map(self._prose, block.items)))
-                return TextPart("numbered" if block.numbered else "bullets", items)
+                return TextPart("numbered" if block.numbered else "bullets", items, block.first)
             case Table():
                 return self._grid(block)
             case Quote():
@@ -234,7 +235,7 @@ def _piece(piece: Piece) -> str:
             return "\n".join(f"- {_markdown_line(line)}" for line in piece.lines)
         case TextPart(kind="numbered"):
             return "\n".join(
-                f"{n}. {_markdown_line(line)}" for n, line in enumerate(piece.lines, 1)
+                f"{n}. {_markdown_line(line)}" for n, line in enumerate(piece.lines, piece.first)
             )
         case TextPart(kind="quote"):
             return "\n>\n".join(f"> {_markdown_line(line)}" for line in piece.lines)

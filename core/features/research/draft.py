@@ -44,7 +44,8 @@ thing works or why results differ wherever that helps to decide.
 Use all that the sources have on the question. For a study, say what kind it is, how large and about
 whom, give its key figures, absolute ones above all, and say what they mean. For software, give the
 exact names, versions, defaults and remedies, and show the code or configuration that is needed.
-Leave out a source that is beside the point, however few that leaves, and do not mention it.
+Give each point the room that it has in the decision. A source that bears on it only indirectly gets
+a sentence at the most, and one that is beside the point is left out, however few that leaves.
 Where things are compared, or many are alike in form, give a table. End with what to do: for each
 kind of case if the advice differs, or as steps in order, with how to tell that it worked.
 If the question is about the present, go by the newest sources, give their dates, and say that there

@@ -133,6 +133,18 @@ async def test_general_knowledge_is_marked_and_brings_no_figure_address_or_comma
     assert "† Rests on general knowledge" in section(report, "Answer") and "85 deg" not in report
 
 
+async def test_the_writer_says_where_a_paragraph_begins_and_steps_count_on(bot, model):
+    def writing(body):
+        (memory,), (power,), (price,) = (citing(body, w) for w in ("GB", "15 watts", "dollars"))
+        aside = [power, {**price, "new_paragraph": True}]
+        parts = [{**memory, "kind": "step"}, *aside, {**power, "kind": "step"}]
+        return {"sections": [{"heading": "Setup", "parts": parts}], "conclusion": [memory]}
+
+    model.steps["sections"] = writing
+    setup = section((await research(bot))["report"], "Setup").strip().split("\n\n")
+    assert setup == [f"1. {MEMORY} [1]", f"{POWER} [2]", f"{PRICE} [3]", f"2. {POWER} [2]"]
+
+
 CONFIG = "kestrel:\n  memory: 8 GB\n  fan: on"
 
 
