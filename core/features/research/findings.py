@@ -60,12 +60,8 @@ class Picks(Reply):
 
 async def extract(services: Services, run: Run, state: ResearchState) -> None:
     """One call picks from all of a round's passages, so that it can rank them."""
-    notebook, model, task, round = (
-        Notebook(run),
-        Model(services, run),
-        assignment_of(run),
-        state["round"],
-    )
+    notebook, model = Notebook(run), Model(services, run)
+    task, round = assignment_of(run), state["round"]
     agenda, reading = await notebook.agenda(round), await notebook.reading(round)
     only = state.get("aspect")
     passages = {p: n for n, some in reading.passages.items() for p in some if only in (None, n)}
