@@ -12,11 +12,11 @@ import os
 import stat
 import tempfile
 import zlib
-from collections.abc import AsyncIterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 from pydantic import AwareDatetime
@@ -31,7 +31,6 @@ FORMAT = 1
 _FOLDER = "insightgap/"
 _MANIFEST = f"{_FOLDER}manifest.json"
 _MOST_MANIFEST_BYTES = 2**22
-_BLOCK_BYTES = 2**20
 _FIRST_NAME_AT = 30  # ZIP's header of a member is this long, and its name follows.
 # What zipfile and pydantic raise, depending on which bytes are wrong.
 _DAMAGE = (BadZipFile, zlib.error, EOFError, LookupError, ValueError, TypeError, RuntimeError)
@@ -55,28 +54,13 @@ class Manifest:
     sequences: dict[str, int]  # the last value of each that was ever used
 
 
-class Writer:
-    def __init__(self, archive: ZipFile) -> None:
-        self._archive = archive
-
-    async def add(
-        self, name: str, columns: tuple[str, ...], copy: AsyncIterable[bytes]
-    ) -> SavedTable:
-        digest, rows = hashlib.sha256(), 0
-        with self._archive.open(_member(name), "w", force_zip64=True) as member:
-            async for block in copy:
-                member.write(block)
-                digest.update(block)
-                rows += block.count(b"\n")
-        return SavedTable(name=name, columns=columns, rows=rows, sha256=digest.hexdigest())
-
-    def finish(self, manifest: Manifest) -> None:
-        written = asdict(manifest) | {"made_at": manifest.made_at.isoformat()}
-        self._archive.writestr(_MANIFEST, json.dumps(written, indent=1))
+def add_manifest(archive: ZipFile, manifest: Manifest) -> None:
+    written = asdict(manifest) | {"made_at": manifest.made_at.isoformat()}
+    archive.writestr(_MANIFEST, json.dumps(written, indent=1))
 
 
 @contextmanager
-def writing(path: Path, *, replace: bool) -> Iterator[Writer]:
+def writing(path: Path, *, replace: bool) -> Iterator[ZipFile]:
     """The file appears whole when the block ends, or not at all. Only its owner may read it."""
     try:
         _require_room(path, replace)
@@ -84,7 +68,7 @@ def writing(path: Path, *, replace: bool) -> Iterator[Writer]:
         try:
             with os.fdopen(descriptor, "wb") as file:
                 with ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as archive:
-                    yield Writer(archive)
+                    yield archive
                 file.flush()
                 os.fsync(file)
             _require_room(path, replace)  # Minutes may have passed.
@@ -118,17 +102,7 @@ class Backup:
 
     def __init__(self, archive: ZipFile) -> None:
         self._archive = archive
-        self.manifest = self._read_manifest()
-        for table in self.manifest.tables:
-            self._verify(table)
-
-    def blocks(self, table: SavedTable) -> Iterator[bytes]:
-        with _as_damage(_unsound(table)), self._archive.open(_member(table.name)) as member:
-            while block := member.read(_BLOCK_BYTES):
-                yield block
-
-    def _read_manifest(self) -> Manifest:
-        with _as_damage("its manifest cannot be read"), self._archive.open(_MANIFEST) as member:
+        with _as_damage("its manifest cannot be read"), archive.open(_MANIFEST) as member:
             written = json.loads(member.read(_MOST_MANIFEST_BYTES))
             if written["format"] > FORMAT or unknown_among(written["migrations"]):
                 release = shorten(str(written.get("version", "unknown")), 20)
@@ -137,20 +111,25 @@ class Backup:
                     f"The backup is newer than this program: it comes from version {release}.",
                     "Upgrade insightgap, then restore it. Nothing was changed.",
                 )
-            return Stored(Manifest).load(written)
+            self.manifest = Stored(Manifest).load(written)
+        for table in self.manifest.tables:
+            with self.open(table) as member:
+                if hashlib.file_digest(member, "sha256").hexdigest() != table.sha256:
+                    raise BadZipFile
 
-    def _verify(self, table: SavedTable) -> None:
-        digest = hashlib.sha256()
-        for block in self.blocks(table):
-            digest.update(block)
-        if digest.hexdigest() != table.sha256:
-            raise damaged(_unsound(table))
+    @contextmanager
+    def open(self, table: SavedTable) -> Iterator[Any]:
+        unsound = _as_damage(f"the table {table.name} does not match its checksum")
+        with unsound, self._archive.open(member_of(table.name)) as member:
+            yield member
 
 
 @contextmanager
 def reading(path: Path) -> Iterator[Backup]:
     with _opened(path) as file:
-        if not _may_be_ours(file.read(_FIRST_NAME_AT + len(_FOLDER))):
+        # By the first bytes, so that a backup that was cut short is not called foreign.
+        start = file.read(_FIRST_NAME_AT + len(_FOLDER))
+        if not (start.startswith(b"PK") and _FOLDER.encode().startswith(start[_FIRST_NAME_AT:])):
             cause = f"{shorten(str(path), 200)} is not a backup of insightgap."
             raise Problem("not_a_backup", cause, "Name a file that the command backup wrote.")
         with _as_damage("its end is missing or changed"):
@@ -185,14 +164,5 @@ def _as_damage(how: str) -> Iterator[None]:
         raise damaged(how) from error
 
 
-def _may_be_ours(start: bytes) -> bool:
-    """By the first bytes, so that a backup that was cut short is not called foreign."""
-    return start.startswith(b"PK") and _FOLDER.encode().startswith(start[_FIRST_NAME_AT:])
-
-
-def _member(table: str) -> str:
+def member_of(table: str) -> str:
     return f"{_FOLDER}{table}.copy"
-
-
-def _unsound(table: SavedTable) -> str:
-    return f"the table {table.name} does not match its checksum"

@@ -1,14 +1,18 @@
 """Copying every table out to a backup, and in from one. COPY's text form suits every Postgres."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator
-from contextlib import aclosing, asynccontextmanager
+import hashlib
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from importlib.metadata import version
+from io import BufferedWriter
+from typing import Any
+from zipfile import ZipFile
 
 import psycopg
 from psycopg.sql import SQL, Composed, Identifier
 
-from adapters.postgres.archive import Backup, Manifest, SavedTable, Writer, damaged
+from adapters.postgres.archive import Backup, Manifest, SavedTable, add_manifest, damaged, member_of
 from core.base.errors import Problem
 from core.base.store.database import APPLICATION, Connection, one, rows
 from core.base.store.migrations import applied, create_as_of, migrate
@@ -36,41 +40,38 @@ _TRACES = {
 }
 
 
-async def copy_out(db: Connection, writer: Writer) -> Manifest:
+async def copy_out(db: Connection, archive: ZipFile) -> Manifest:
     """All tables as they were at one moment. It holds up no reader or writer."""
     await db.execute(_SESSION)
     async with db.transaction():
         await db.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+        tables = (await _columns_by_table(db)).items()
         manifest = Manifest(
             version=version("insightgap"),
             made_at=(await one(db, "SELECT now()"))["now"],
             migrations=tuple(sorted(await applied(db))),
-            tables=tuple(await _save_tables(db, writer)),
+            tables=tuple([await _save(db, archive, *table) for table in tables]),
             # Sequences know no snapshot. Read after it began, they are past every id in it.
             sequences=await _sequences(db),
         )
-    writer.finish(manifest)
+    add_manifest(archive, manifest)
     return manifest
 
 
-async def _save_tables(db: Connection, writer: Writer) -> list[SavedTable]:
-    saved = []
-    for name, columns in (await _columns_by_table(db)).items():
-        # If the disk fills up, the copy must end before the transaction can.
-        async with aclosing(_blocks(db, name, columns)) as blocks:
-            saved.append(await writer.add(name, columns, blocks))
-    return saved
-
-
-async def _blocks(db: Connection, name: str, columns: tuple[str, ...]) -> AsyncGenerator[bytes]:
-    block = bytearray()
-    async with db.cursor().copy(SQL("COPY {} TO STDOUT").format(_target(name, columns))) as copy:
-        async for row in copy:
-            block += row
-            if len(block) >= _BLOCK_BYTES:
-                yield bytes(block)
-                block.clear()
-    yield bytes(block)
+async def _save(
+    db: Connection, archive: ZipFile, name: str, columns: tuple[str, ...]
+) -> SavedTable:
+    digest, saved = hashlib.sha256(), 0
+    member: Any = archive.open(member_of(name), "w", force_zip64=True)
+    with BufferedWriter(member, _BLOCK_BYTES) as file:
+        async with db.cursor().copy(
+            SQL("COPY {} TO STDOUT").format(_target(name, columns))
+        ) as copy:
+            async for row in copy:
+                file.write(row)
+                digest.update(row)
+                saved += 1
+    return SavedTable(name=name, columns=columns, rows=saved, sha256=digest.hexdigest())
 
 
 async def copy_in(db: Connection, backup: Backup) -> list[SavedTable]:
@@ -105,8 +106,9 @@ async def _load(db: Connection, backup: Backup, table: SavedTable) -> None:
     cursor, target = db.cursor(), _target(table.name, table.columns)
     try:
         async with cursor.copy(SQL("COPY {} FROM STDIN").format(target)) as copy:
-            for block in backup.blocks(table):
-                await copy.write(block)
+            with backup.open(table) as member:
+                while block := member.read(_BLOCK_BYTES):
+                    await copy.write(block)
     except psycopg.ProgrammingError:
         raise damaged(f"the table {table.name} has other columns than it should") from None
     if cursor.rowcount != table.rows:
