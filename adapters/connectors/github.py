@@ -16,6 +16,7 @@ from adapters.web.fetcher import Fetcher
 from adapters.web.replies import (
     GITHUB_API_URL,
     Fetched,
+    Record,
     github_headers,
     record_of,
     require_good_token,
@@ -103,36 +104,6 @@ class GitHub:
         require_within_limits(reply, self.token)
         return reply
 
-    async def for_anyone(self, place: GitHubPath) -> "GitHub":
-        """The token raises the limits for a repository that GitHub calls public, and for no other."""
-        reply = await self.get(f"{self.api_url}/repos/{place.repository}", place.url)
-        private = record_of(reply.json()).get("private") if reply.status == 200 else None
-        if private:
-            raise _not_visible(PRIVATE, place)
-        return self if private is False else replace(self, token=None)
-
-    async def tree(self, asked: GitHubPath) -> tuple[GitHubPath, dict[str, Any]]:
-        place = asked
-        for _ in range(3):
-            tree = f"{place.repository}/git/trees/{quote(place.ref, safe='')}?recursive=1"
-            reply = await self.get(f"{self.api_url}/repos/{tree}", place.url)
-            if reply.status != 404 or place.ref == "HEAD" or not place.path:
-                break
-            # An address does not show where a branch such as release/2.0 ends.
-            more, _slash, path = place.path.partition("/")
-            place = replace(place, ref=f"{place.ref}/{more}", path=path)
-        if reply.status == 404:
-            raise _not_visible(GONE, asked)
-        if reply.status == 409:
-            raise Problem(
-                "empty", f"{asked.repository} has no commits.", "Add it once it has files."
-            )
-        reply.require_success("GitHub")
-        listing = reply.json()
-        if not isinstance(listing, dict) or not isinstance(listing.get("tree"), list):
-            raise Problem("bad_reply", "GitHub sent no list of files.", "Try again later.")
-        return place, listing
-
 
 class GitHubFiles:
     kind = "github"
@@ -219,17 +190,43 @@ class GitHubFiles:
 
     async def _listed(self) -> dict[str, dict[str, Any]]:
         if self._files is None:
-            if self._github.token and not self._credentials:
-                self._github = await self._github.for_anyone(self._place)
-            place, listing = await self._github.tree(self._place)
-            self._place, self._truncated = place, bool(listing.get("truncated"))
-            files = [entry for entry in listing["tree"] if _is_wanted(entry, place.path)]
+            tree = await self._tree()
+            self._truncated = bool(tree.get("truncated"))
+            files = [entry for entry in tree["tree"] if _is_wanted(entry, self._place.path)]
             if len(files) > _MOST_FILES:
-                raise refusals.too_large(place.url, f"holds over {_MOST_FILES:,} files")
+                raise refusals.too_large(self.address, f"holds over {_MOST_FILES:,} files")
             if not (files or self._truncated):
-                raise gone(place.url)
-            self._files = {replace(place, path=file["path"]).url: file for file in files}
+                raise gone(self.address)
+            self._files = {replace(self._place, path=file["path"]).url: file for file in files}
         return self._files
+
+    async def _tree(self) -> Record:
+        place, repository = self._place, f"{self._github.api_url}/repos/{self._place.repository}"
+        if self._github.token and not self._credentials:
+            # The token raises the limits for a repository that GitHub calls public, and for no other.
+            reply = await self._github.get(repository, self.address)
+            private = record_of(reply.json()).get("private") if reply.status == 200 else None
+            if private:
+                raise _not_visible(PRIVATE, place)
+            self._github = self._github if private is False else replace(self._github, token=None)
+        for _ in range(3):
+            url = f"{repository}/git/trees/{quote(place.ref, safe='')}?recursive=1"
+            reply = await self._github.get(url, self.address)
+            if reply.status != 404 or place.ref == "HEAD" or not place.path:
+                break
+            # An address does not show where a branch such as release/2.0 ends.
+            more, _slash, path = place.path.partition("/")
+            place = replace(place, ref=f"{place.ref}/{more}", path=path)
+        if reply.status == 404:
+            raise _not_visible(GONE, self._place)
+        if reply.status == 409:
+            cause = f"{place.repository} has no commits."
+            raise Problem("empty", cause, "Add it once it has files.")
+        reply.require_success("GitHub")
+        if not isinstance((tree := record_of(reply.json())).get("tree"), list):
+            raise Problem("bad_reply", "GitHub sent no list of files.", "Try again later.")
+        self._place = place
+        return tree
 
 
 def _text_of(content: bytes) -> str:

@@ -246,6 +246,7 @@ _BLOCK = re.compile(
 _ITEM = re.compile(r"(?:-|\d+\.) ")
 _STYLE = re.compile(r'\s*(?<!\\)\{(?:\s*[\w-]+="[^"]*")+\}$')
 _DATE = re.compile(r'<mention-date start="([^"]*)"(?:[^>]*? end="([^"]*)")?[^>]*>')
+_MENTION = re.compile(r'<mention-(?:page|database) url="(https:[^"]*)">([^<]*)</mention-\w+>')
 _FRAME = re.compile(
     r"(?<!\\)</?(?:callout|columns?|details|summary|synced_block\w*|empty-block|unknown"
     r"|mention-[\w-]+|table_of_contents|meeting-notes|notes|transcript)\b[^>]*>"
@@ -278,6 +279,7 @@ def _blocks(markdown: str) -> Iterator[str]:
 
 
 def _plain(line: str) -> str:
+    line = _MENTION.sub(r'<a href="\1">\2</a>', line)
     line = _DATE.sub(lambda found: " to ".join(filter(None, found.groups())), line)
     return _STYLE.sub("", _FRAME.sub("", line)).strip()
 

@@ -195,9 +195,10 @@ def _address(written: str, base: str) -> str | None:
     """None unless it is sure where the link leads from anywhere else."""
     if written.startswith("mailto:"):
         return found[0] if (found := _MAIL_ADDRESS.match(written, len("mailto:"))) else None
-    # A member of an archive has no address, and /docs may have been a redirect to /docs/.
+    # A member of an archive has no address, /docs may have been a redirect to /docs/, and the root
+    # of a repository is not that of its host.
     folder_is_known = "#" not in base and re.search(r"://.*/([^/]*\.\w+)?$", base.partition("?")[0])
-    from_root = written.startswith("/") and "#" not in base and not base.endswith(".md")
+    from_root = written.startswith("/") and "#" not in base and "/blob/" not in base
     sure = from_root or (folder_is_known and not written.startswith(("/", "#")))
     address = web_link(written, base if sure else "")
     return address if address and "@" not in urlsplit(address).netloc else None

@@ -74,6 +74,12 @@ def links(name, markup):
     return [(block.text[:at], address) for block in blocks for at, address in block.links]
 
 
+def test_a_page_that_notion_mentions_is_a_link():
+    line = 'See <mention-page url="https://www.notion.so/1f">Laptops</mention-page>.'
+
+    assert links("a.html", html_of(line)) == [("See Laptops", "https://www.notion.so/1f")]
+
+
 def test_each_link_stays_with_its_own_words():
     rows = "| Where | Days |\n|---|---|\n| here | 1 |\n| [here](https://a.org/2) | [2](mailto:x@a.org) |"
 
