@@ -43,7 +43,8 @@ reader does not see their numbers. Cite only the units that state a thing, and n
 {HOW_TO_WRITE}\
 Where a source's code is not marked (code), cite its first unit and give as the text an unbroken run
 of its lines without the fence, letter for letter but with their line breaks and indentation put
-back. Show code that serves with only its names or values changed, and say which before it.
+back. Show code that serves with only its names or values changed, and say which before it. Prefer
+whole examples to fragments, and ones that fit together. Where none serves, describe what to write.
 Set "new_paragraph" on a text that begins one. A table has 2 to 5 short columns, and each row cites
 its own sources. Say each thing once: what a table has is not told again in prose. Give 80 parts at
 the most.
@@ -53,9 +54,10 @@ needs, say what is well established from your own knowledge, in the place where 
 "general" on that part, which may be of any kind but code. Set it too on a row or a step that has
 advice of your own. It is marked as unverified for you, so do not say that again, and keep what the
 sources state in parts of its own. Be as specific as you are sure: what was found or how it works, in
-whom, with what exceptions, and which trial, review, guideline or feature it is. But such a part can
-bring no number (even spelled out), year, version, address, file name, command or quotation that
-is not in the question or in a unit that it cites. So tell sizes by comparison, in words.
+whom, with what exceptions, and which trial, guideline, feature or setting it is, named without
+backticks. But such a part can bring no number (even spelled out), year, version, address, file name,
+command or quotation that is not in the question or in a unit that it cites. So tell sizes by
+comparison, in words: which is larger, and whether a little or many times over.
 
 Fill in the fields in this order. The reader gets the last three first, and may read nothing else.
 "sections": each with a heading that tells its point, without figures.
@@ -202,7 +204,9 @@ async def check(
         # A judge may let a number in words pass, and here it would come from memory.
         if invention(own.text, known):
             return replace(own, kind=part.kind, text="", dropped=True)
-        return replace(own, kind=part.kind, text=own.text and own.text + _DAGGER)
+        # A mark would lend it a source's authority, so it has one only for a figure or a command.
+        cited = own.cited if invention(own.text, question) else ()
+        return replace(own, kind=part.kind, text=own.text and own.text + _DAGGER, cited=cited)
 
     both = zip(parts, checked.each, strict=True)
     return replace(checked, each=tuple(marked(p, own) if p.from_memory else own for p, own in both))
