@@ -82,9 +82,11 @@ async def _content(reply: Fetched, address: str, unnamed: str) -> Content:
 
 async def _changelog(text: str, address: str, reply: Fetched, cursor: Cursor) -> Listing | None:
     url = address if reply.url else None
-    name = product_in(text) or host_of(url) or path_of(address).parent.name
+    # The name stays as it was first read, or items that were renamed would be news again.
+    product = cursor.get("product", "") if "history" in cursor else product_in(text)
+    name = product or host_of(url) or path_of(address).parent.name
     log = await asyncio.to_thread(read_changelog, text, address, cursor, url=url, name=name)
-    return log and replace(log, cursor={**log.cursor, **_mark(reply)})
+    return log and replace(log, cursor={**log.cursor, **_mark(reply), "product": product})
 
 
 def no_changelog(place: str) -> NoReturn:

@@ -64,6 +64,13 @@ async def test_items_are_named_after_the_product_that_the_title_names(read, site
     assert (listing.name, listing.entries[0].title) == (f"{name} changelog", f"{name} 1.5.0")
 
 
+async def test_a_new_title_renames_no_items(read, site):
+    first = await read(site.serve("/changelog", "# Rocket changelog\n\n" + written("CHANGELOG.md")))
+    site.serve("/changelog", "# Comet changelog\n\n" + written("CHANGELOG.md"))
+
+    assert (await read(first.address, first.cursor)).entries == first.entries
+
+
 async def test_a_manual_with_numbered_sections_is_no_changelog(refusal, site):
     manual = "".join(f"## 1.{n} Step\n\nDo what the screen says next.\n\n" for n in range(1, 5))
 
