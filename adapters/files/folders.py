@@ -18,11 +18,9 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 from adapters.files import refusals
 from adapters.web.decoding import decode
 from core.base.errors import Problem
-from core.base.outside.documents import MAX_FILE_BYTES, LeftOut, Original, Refused
+from core.base.outside.documents import MAX_FILE_BYTES, Found, LeftOut, Original, Refused
 from core.base.store.disk import full_disk
 from core.base.text.plain import one_line
-
-_Held = Original | Refused | LeftOut
 
 _CLUTTER = {"__MACOSX", "__pycache__", "node_modules", "Thumbs.db", "desktop.ini"}
 _MEDIA = re.compile(r"\.(png|jpe?g|gif|webp|ico|bmp|heic|tiff?|mp[34]|m4a|mov|webm|wav)$", re.I)
@@ -42,7 +40,7 @@ def is_clutter(path: str) -> bool:
     return any(part in _CLUTTER or part.startswith((".", "~$")) for part in path.split("/"))
 
 
-def files(written: str) -> Iterator[_Held]:
+def files(written: str) -> Iterator[Found]:
     """What a path on this machine holds, unpacked."""
     root = Path(os.path.expanduser(written))  # noqa: PTH111 (Path's own raises on "~$a.docx")
     if os.path.isdir(root) and written:  # noqa: PTH112 (Path's own raises on a long name)
@@ -54,7 +52,7 @@ def files(written: str) -> Iterator[_Held]:
         raise Problem("not_found", cause, "Check the path.")
 
 
-def _folder(folder: Path, prefix: str) -> Iterator[_Held]:
+def _folder(folder: Path, prefix: str) -> Iterator[Found]:
     try:
         paths = sorted(path for path in folder.iterdir() if not is_clutter(path.name))
     except OSError as error:
@@ -70,7 +68,7 @@ def _folder(folder: Path, prefix: str) -> Iterator[_Held]:
             yield from _file(path, prefix + path.name)
 
 
-def _file(path: Path, name: str) -> Iterator[_Held]:
+def _file(path: Path, name: str) -> Iterator[Found]:
     name = one_line(name)
     try:
         if not path.is_file():
@@ -87,7 +85,7 @@ def _unreadable(name: str, reason: str | None) -> Refused:
     return Refused(name=name, problem=Problem("unreadable", cause, "Check it and its permissions."))
 
 
-def unpack(original: Original) -> Iterator[_Held]:
+def unpack(original: Original) -> Iterator[Found]:
     stream = BytesIO(original.content)
     for found in _Unpacking(stream).of(original, stream, "", 0):
         if original.url and found.name != original.name:  # Two links may hold the same names.
@@ -107,7 +105,7 @@ class _Unpacking:
         self._members_left = _MOST_MEMBERS
         self._names: set[str] = set()
 
-    def of(self, file: Original, stream: IO[bytes], folder: str, depth: int) -> Iterator[_Held]:
+    def of(self, file: Original, stream: IO[bytes], folder: str, depth: int) -> Iterator[Found]:
         """The content of `file` is in `stream`, and only one member's is in memory at a time."""
         try:
             if archive := self._open(file.name, stream, depth):
@@ -144,7 +142,7 @@ class _Unpacking:
 
     def _members(
         self, file: Original, archive: ZipFile, folder: str, depth: int
-    ) -> Iterator[_Held]:
+    ) -> Iterator[Found]:
         members, left_out = _documents_in(archive)
         if not members and not (depth and left_out):  # A part of an export may be all pictures.
             raise refusals.empty(file.name)

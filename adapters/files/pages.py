@@ -12,14 +12,7 @@ from importlib import import_module
 from urllib.parse import unquote, urlsplit
 from weakref import WeakValueDictionary
 
-from adapters.files.formats.html import (
-    blocks_in,
-    first_blocks,
-    parse,
-    show,
-    text_blocks,
-    text_in,
-)
+from adapters.files.formats.html import blocks_in, first_blocks, parse, show, text_blocks, text_in
 from adapters.files.formats.markup import markdown_blocks
 from adapters.web.decoding import decode
 from adapters.web.fetcher import Fetcher

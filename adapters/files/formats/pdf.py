@@ -13,12 +13,7 @@ import pypdfium2
 import pypdfium2.raw as pdfium
 
 from adapters.files import refusals
-from adapters.files.formats.outline import (
-    LIST_MARKER,
-    File,
-    Outline,
-    unwrap,
-)
+from adapters.files.formats.outline import LIST_MARKER, File, Outline, unwrap
 from adapters.files.formats.pdf_layout import (
     Paragraph,
     Table,

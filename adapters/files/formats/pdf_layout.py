@@ -6,9 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 
-from adapters.files.formats.outline import (
-    LIST_MARKER,
-)
+from adapters.files.formats.outline import LIST_MARKER
 from adapters.files.formats.pdf_words import BROKEN, LETTER_WIDTH, Run, is_under
 
 _PAGE_NUMBER = re.compile(r"(page|seite|p\.)?[-– ]*\d{1,4}( ?(of|/|von) ?\d+)?[-– ]*", re.I)

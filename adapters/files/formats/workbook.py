@@ -25,15 +25,7 @@ from openpyxl.utils import column_index_from_string, range_boundaries
 from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH, from_excel, from_ISO8601
 
 from adapters.files import refusals
-from adapters.files.formats.outline import (
-    SHIFTS,
-    Element,
-    File,
-    Outline,
-    in_font,
-    part,
-    read_date,
-)
+from adapters.files.formats.outline import SHIFTS, Element, File, Outline, in_font, part, read_date
 from adapters.files.formats.tables import Row, add_table
 
 _MOST_CELLS = 15_000_000
