@@ -142,14 +142,22 @@ class Document:
         return list(takewhile(lambda block: not isinstance(block, Heading), self.blocks[1:]))
 
     def statements(self) -> Iterator[Statement]:
-        for block in self.blocks:
-            match block:
-                case Paragraph():
-                    yield from block.prose
-                case Bullets():
-                    yield from (each for item in block.items for each in item)
-                case Table():
-                    yield from (each for row in block.rows for cell in row for each in cell)
+        return (said for block in self.blocks for said in statements_in(block))
+
+
+def statements_in(block: Block) -> Iterator[Statement]:
+    match block:
+        case Paragraph():
+            yield from block.prose
+        case Bullets():
+            yield from (each for item in block.items for each in item)
+        case Table():
+            yield from (each for row in block.rows for cell in row for each in cell)
+
+
+def is_prose(block: Block) -> bool:
+    """A table sets sources side by side and code is copied, so neither claims anything."""
+    return isinstance(block, Bullets) or (isinstance(block, Paragraph) and block.look != "code")
 
 
 def reworded(block: Block, change: Callable[[Prose], Prose]) -> Block:

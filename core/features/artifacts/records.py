@@ -12,7 +12,7 @@ from core.base.chat.outbox import revise
 from core.base.chat.request import Result
 from core.base.errors import Problem
 from core.base.models.chat import forget_run_replies
-from core.base.outside.exports import Document, Heading
+from core.base.outside.exports import Document, Heading, documents_in
 from core.base.runs.records import dump_result
 from core.base.store.database import Connection, Row, Stored, first, one, rows, storable
 from core.base.text.plain import clean, shorten
@@ -207,14 +207,12 @@ def _searchable(document: Document) -> str:
 # and is locked through its artifact: call `find` before you change one.
 
 
-async def begin(db: Connection, proposal: Proposal) -> None:
+async def begin(db: Connection, run_id: int, report: Artifact, author: str) -> None:
+    documents = sorted(documents_in(report.document))
     await db.execute(
         "INSERT INTO proposals (id, channel_id, artifact_id, version, author, document_ids)"
         " VALUES (%s, %s, %s, %s, %s, %s) ON CONFLICT DO NOTHING",
-        [
-            *(proposal.id, proposal.channel_id, proposal.artifact_id, proposal.version),
-            *(proposal.author, list(proposal.document_ids)),
-        ],
+        [run_id, report.channel_id, report.id, report.version, author, documents],
     )
 
 

@@ -9,7 +9,6 @@ from core.base.chat.message import Subject
 from core.base.chat.request import Request, Result
 from core.base.chat.router import Action, Feature
 from core.base.errors import Problem
-from core.base.outside.exports import documents_in
 from core.base.runs.records import plain
 from core.base.runs.run import Graph, Run, start
 from core.base.services import Services
@@ -17,7 +16,7 @@ from core.base.store.database import first
 from core.base.text.plain import one_line
 from core.base.text.terms import terms
 from core.features.artifacts.artifacts import Output, output_for
-from core.features.artifacts.records import ARTIFACT, Artifact, Proposal, begin, find, number_in
+from core.features.artifacts.records import ARTIFACT, Artifact, begin, find, number_in
 from core.features.research import notebook, publication
 from core.features.research.challenge import proposals, revision
 from core.features.research.challenge.claims import ASKED, Doubt, claims_in
@@ -151,17 +150,7 @@ async def challenge(
         # The question of a report from documents alone may never have left the channel.
         web_asked=any(each.url and not each.document_id for each in artifact.document.sources),
     )
-    proposal = Proposal(
-        id=int(str(started.fields["run"])),
-        channel_id=channel.id,
-        artifact_id=artifact.id,
-        version=artifact.version,
-        author=request.person.key,
-        document_ids=sorted(documents_in(artifact.document)),
-        status="none",
-        revision=None,
-    )
-    await begin(db, proposal)
+    await begin(db, int(str(started.fields["run"])), artifact, request.person.key)
     return started
 
 

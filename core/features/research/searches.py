@@ -34,6 +34,8 @@ from core.features.research.queries import in_turns
 from core.knowledge.documents.sections import passages_of
 from core.knowledge.search.rank import Texts, rank, varied
 
+WEB_OFF = "The web is off in this channel, so it was not searched."
+
 _LEAST_TERMS_OF_A_QUOTE = 3
 _HEADING_CHARS = 100  # About what naming a passage's source adds to a prompt.
 _ENGINES_WEIGHT = 2  # Against 1 for the passage and 1 for its whole page.
@@ -60,9 +62,7 @@ async def search(services: Services, run: Run, state: ResearchState) -> None:
     if (await services.browser.rules(run.channel.id)).on:
         reading = await Round(services, run, round, agenda, assignment_of(run)).read()
     else:
-        await notebook.note(
-            "The web is off in this channel, so it was not searched.", partial=False
-        )
+        await notebook.note(WEB_OFF, partial=False)
     await notebook.set_reading(round, reading)
 
 

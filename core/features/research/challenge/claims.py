@@ -9,13 +9,14 @@ from core.base.chat.message import bold
 from core.base.errors import Problem
 from core.base.outside.exports import (
     Block,
-    Bullets,
     Document,
     Paragraph,
     Quote,
     Source,
     Statement,
     documents_in,
+    is_prose,
+    statements_in,
 )
 from core.base.runs.run import Run
 from core.base.store.database import Connection
@@ -97,7 +98,7 @@ def claims_in(report: Document, asked: Doubt) -> list[ReportClaim]:
     """The statement that was meant, or else the main conclusion: what the first heading has."""
     every = list(_claims(report, report.blocks))
     if typed := _tidied(asked.claim):
-        behind = _Secrets(report, asked).documents_behind(typed)
+        behind = Secrets(report, asked).documents_behind(typed)
         unmatched = ReportClaim(typed, drew_on=tuple(sorted(behind)))
         return [_meant(typed, every, report.title) or unmatched]
     # Beside a conclusion stand its confidence and what would change it, which are no claims.
@@ -123,17 +124,10 @@ def claim_of(report: Document, said: Statement | Quote) -> ReportClaim | None:
 
 
 def _claims(report: Document, blocks: Sequence[Block]) -> Iterator[ReportClaim]:
-    """Tables are left out: they set sources side by side, and conclude nothing."""
-    said: list[Statement | Quote] = []
     for block in blocks:
-        match block:
-            case Paragraph() if block.look != "code":
-                said += block.prose
-            case Bullets():
-                said += [each for item in block.items for each in item]
-            case Quote():
-                said.append(block)
-    return filter(None, (claim_of(report, each) for each in said))
+        if is_prose(block) or isinstance(block, Quote):
+            said = [block] if isinstance(block, Quote) else statements_in(block)
+            yield from filter(None, (claim_of(report, each) for each in said))
 
 
 def _tidied(claim: str) -> str:
@@ -151,26 +145,6 @@ def _meant(typed: str, claims: Sequence[ReportClaim], question: str) -> ReportCl
 # What may go to a search engine.
 
 
-def public_wording(report: Document, asked: Doubt, claim: ReportClaim) -> str:
-    """All that a search engine, or a call that writes queries, may learn of a claim.
-
-    Whoever wrote a report that draws on documents had read them, so none of its statements leaves.
-    The web's quotes behind one stand in for it, or else the question, which has been out already.
-    """
-    secrets = _Secrets(report, asked)
-    if not claim.cites:
-        return secrets.left_out_of(claim.text) or report.title
-    if not secrets.exist:
-        return claim.text
-    cited = map(report.cited().__getitem__, claim.cites)
-    quotes = [each.quote for source, each in cited if not (source.document_id or source.removed)]
-    return one_line(" ".join(quotes)) or report.title
-
-
-def public_reason(report: Document, asked: Doubt) -> str:
-    return _Secrets(report, asked).left_out_of(one_line(asked.reason))
-
-
 def public_text(report: Document) -> str:
     """The question and the quotes from the web."""
     on_the_web = (source for source in report.sources if not source.document_id)
@@ -181,13 +155,13 @@ def typed_text(asked: Doubt) -> str:
     return f"{_tidied(asked.claim)}\n\n{one_line(asked.reason)}"
 
 
-class _Secrets:
+class Secrets:
     """Words that come from documents, by way of the report or not. A challenger may paste some."""
 
     def __init__(self, report: Document, asked: Doubt) -> None:
-        self._asked = asked
+        self._report, self._asked = report, asked
         self._documents = documents_in(report)
-        self.exist = bool(self._documents) or any(source.removed for source in report.sources)
+        self._exist = bool(self._documents) or any(source.removed for source in report.sources)
         private = [each for s in report.sources if s.document_id for each in _texts(s)]
         claims = filter(None, (claim_of(report, each) for each in report.statements()))
         private += [each.text for each in claims if each.drew_on]
@@ -195,6 +169,22 @@ class _Secrets:
         told, held = public_text(report), "\n".join(private)
         self._runs = runs_of_words(held) - runs_of_words(told)
         self._terms = set(terms(held)) - set(terms(told))
+
+    def public_wording(self, claim: ReportClaim) -> str:
+        """All that a search engine, or a call that writes queries, may learn of a claim.
+
+        Whoever wrote a report that draws on documents had read them, so no statement of it leaves.
+        The web's quotes behind one stand in for it, or else the question, which has been out already.
+        """
+        if not claim.cites:
+            return self.left_out_of(claim.text) or self._report.title
+        if not self._exist:
+            return claim.text
+        cited = map(self._report.cited().__getitem__, claim.cites)
+        quotes = [
+            each.quote for source, each in cited if not (source.document_id or source.removed)
+        ]
+        return one_line(" ".join(quotes)) or self._report.title
 
     def left_out_of(self, typed: str) -> str:
         """Nothing of a pasted passage, and of other text no word that only documents have."""
@@ -205,11 +195,8 @@ class _Secrets:
         return " ".join(word for word in typed.split() if self._terms.isdisjoint(terms(word)))
 
     def documents_behind(self, typed: str) -> set[int]:
-        return (
-            set()
-            if self.left_out_of(typed) == typed
-            else {*self._documents, *self._asked.documents}
-        )
+        is_public = self.left_out_of(typed) == typed
+        return set() if is_public else {*self._documents, *self._asked.documents}
 
 
 def _texts(source: Source) -> list[str]:

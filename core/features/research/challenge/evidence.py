@@ -21,10 +21,9 @@ from core.features.research.challenge.claims import (
     Challenge,
     Doubt,
     ReportClaim,
+    Secrets,
     drawing_on,
-    public_reason,
     public_text,
-    public_wording,
     typed_text,
     without_figures,
 )
@@ -38,7 +37,7 @@ from core.features.research.notebook import (
     PagesRead,
 )
 from core.features.research.queries import repeated_by, usable
-from core.features.research.searches import Round, best_sentence, within
+from core.features.research.searches import WEB_OFF, Round, best_sentence, within
 from core.features.research.writeup import drew_on
 from core.knowledge.evidence.checker import shared_terms
 from core.knowledge.evidence.relate import Pair, Relation, relate, relate_plainly
@@ -112,12 +111,12 @@ async def plan(services: Services, run: Run, case: Challenge) -> None:
         await notebook.note("The report cites no page, so the web was not searched.", partial=False)
     elif (await services.browser.rules(run.channel.id)).on:
         await run.progress("Planning the opposite case…")
-        claims = list(dict.fromkeys(public_wording(report, asked, each) for each in case.claims))
-        queries = await _queries(services, run, report.title, claims, public_reason(report, asked))
+        secrets = Secrets(report, asked)
+        claims = list(dict.fromkeys(map(secrets.public_wording, case.claims)))
+        reason = secrets.left_out_of(one_line(asked.reason))
+        queries = await _queries(services, run, report.title, claims, reason)
     else:
-        await notebook.note(
-            "The web is off in this channel, so it was not searched.", partial=False
-        )
+        await notebook.note(WEB_OFF, partial=False)
     agenda = Agenda(aspects=(Aspect(title="The opposite case"),), queries={0: queries})
     await notebook.set_agenda(1, agenda)
 

@@ -11,7 +11,6 @@ from core.base.chat.message import Field, Message, bold, footnote, link, paragra
 from core.base.chat.request import Result
 from core.base.outside.exports import (
     Block,
-    Bullets,
     Cited,
     Document,
     Heading,
@@ -21,6 +20,8 @@ from core.base.outside.exports import (
     Source,
     Statement,
     Table,
+    is_prose,
+    reworded,
     statement,
 )
 from core.base.runs.run import Run
@@ -238,18 +239,12 @@ class Reviser:
         return n
 
     def _revised(self, block: Block) -> Iterator[Block]:
-        match block:
-            case Paragraph() if block.look != "code":
-                yield replace(block, prose=self._prose(block.prose))
-            case Bullets():
-                yield replace(block, items=tuple(map(self._prose, block.items)))
-            case Quote() if (own := claim_of(self._report, block)) and (hit := self._hit(own)):
-                before = f"“{own.text}” [{self._marks([block.n])[0]}]"
-                remark = self._remark(hit[1])
-                self._changes.append(ChangedPassage(before, f"{before} {self._shown([remark])}"))
-                yield from (block, Paragraph((remark,)))
-            case _:
-                yield block
+        yield reworded(block, self._prose) if is_prose(block) else block
+        own = claim_of(self._report, block) if isinstance(block, Quote) else None
+        if own and (hit := self._hit(own)):
+            before, remark = f"“{own.text}” [{self._marks(own.cites)[0]}]", self._remark(hit[1])
+            self._changes.append(ChangedPassage(before, f"{before} {self._shown([remark])}"))
+            yield Paragraph((remark,))
 
     def _prose(self, prose: Prose) -> Prose:
         return tuple(new for said in prose for new in self._statement(said))
