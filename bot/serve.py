@@ -26,6 +26,7 @@ from core.base.chat.platform import Platform
 from core.base.errors import Problem
 from core.base.store.database import fold_tallies
 from core.base.store.queue import Queue
+from core.base.text.memo import memo
 from core.knowledge.history import messages as history
 
 log = logging.getLogger(__name__)
@@ -141,6 +142,7 @@ async def keep_giving_back() -> None:
     for turn in itertools.count(1):
         await asyncio.sleep(_EVERY_SECONDS)
         if turn % _TRIMS_TO_A_COLLECTION == 0:
+            memo.age()
             gc.collect()
         if trim:
             await asyncio.to_thread(trim, 0)

@@ -1,6 +1,7 @@
 """The many addresses of one page."""
 
 import re
+from functools import lru_cache
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 CHANGELOG_NAME = re.compile(
@@ -26,6 +27,7 @@ def host_of(url: str | None) -> str:
         return ""
 
 
+@lru_cache(maxsize=1024)  # Each of a source's items bears its name.
 def masked(address: str) -> str:
     """A private feed's address holds its password, which the rest of the channel should not see."""
     return _SECRET.sub("…", address)

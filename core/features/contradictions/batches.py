@@ -67,7 +67,7 @@ async def ties_of(
                 but={each.id for each in sections if each.document_id == document_id},
             )
         for (id, _), near in zip(blocks, touched, strict=True):
-            for place, other in enumerate(filter(known.__contains__, near.passages)):
+            for place, other in enumerate(filter(known.__contains__, near)):
                 tie = max(ties[id][other], _NEXT_PLACE**place)
                 ties[id][other] = ties[other][id] = tie
     return ties

@@ -66,31 +66,24 @@ async def latest_items(db: Connection, channel_id: int) -> dict[int, int]:
     return {row["source_id"]: row["id"] for row in found}
 
 
-async def mark_weighed(db: Connection, channel_id: int, latest: Mapping[int, int]) -> None:
+async def mark_weighed(
+    db: Connection, channel_id: int, latest: Mapping[int, int | None], waiting: Collection[int]
+) -> None:
+    """By source, where None leaves it as it is. The next digest weighs those `waiting` again."""
     await db.execute(
         """
-        UPDATE subscriptions SET seen_through = latest
+        UPDATE subscriptions SET seen_through = coalesce(latest, seen_through), waiting = ARRAY(
+            SELECT id FROM items WHERE id = ANY (%s::bigint[]) AND source_id = weighed.source_id)
         FROM unnest(%s::bigint[], %s::bigint[]) AS weighed (source_id, latest)
         WHERE channel_id = %s AND subscriptions.source_id = weighed.source_id
         """,
-        [list(latest), list(latest.values()), channel_id],
+        [list(waiting), list(latest), list(latest.values()), channel_id],
     )
 
 
 async def waiting_items(db: Connection, channel_id: int) -> frozenset[int]:
     query = "SELECT unnest(waiting) AS id FROM subscriptions WHERE channel_id = %s"
     return frozenset(row["id"] for row in await rows(db, query, [channel_id]))
-
-
-async def keep_waiting(db: Connection, channel_id: int, item_ids: Collection[int]) -> None:
-    """The next digest weighs these again, and no others that waited before."""
-    await db.execute(
-        "UPDATE subscriptions SET waiting = ARRAY(SELECT id FROM items"
-        " WHERE id = ANY (%(ids)s::bigint[]) AND source_id = subscriptions.source_id)"
-        " WHERE channel_id = %(channel)s AND (waiting <> '{}' OR %(ids)s::bigint[] <> '{}')"
-        " AND (channel_id, source_id) NOT IN (TABLE resting_subscriptions)",
-        {"channel": channel_id, "ids": list(item_ids)},
-    )
 
 
 async def eligible_stories(db: Connection, channel_id: int, items: Sequence[Item]) -> list[Story]:
@@ -107,7 +100,7 @@ async def eligible_stories(db: Connection, channel_id: int, items: Sequence[Item
         return [
             story
             for story in group([*wanted, *had])
-            if story.keys.isdisjoint(told) and had_ids.isdisjoint(item.id for item in story.items)
+            if all(i.id not in had_ids and told.keys().isdisjoint(i.story_keys) for i in story)
         ]
 
     return await asyncio.to_thread(sift)
@@ -135,7 +128,7 @@ async def told_keys(db: Connection, channel_id: int, items: Sequence[Item]) -> d
         db,
         # With ANY, Postgres takes longer to estimate each of hundreds of keys than to look them up.
         "SELECT story_key, card_id FROM told_stories"
-        " WHERE channel_id = %s AND story_key IN (SELECT unnest(%b::text[]))",
-        [channel_id, [key for item in items for key in item.story_keys]],
+        " WHERE channel_id = %s AND story_key IN (SELECT string_to_table(%s, ' '))",
+        [channel_id, " ".join(key for item in items for key in item.story_keys)],
     )
     return {row["story_key"]: row["card_id"] for row in found}

@@ -266,10 +266,11 @@ async def card_ids(db: Connection, channel_id: int, item_ids: Sequence[int]) -> 
 async def store_cards(
     db: Connection, channel_id: int, cards: Sequence[Card], *, posted: bool
 ) -> None:
-    await db.cursor().executemany(
-        "UPDATE cards SET content = %s, posted_at = CASE WHEN %s THEN now() END"
-        " WHERE channel_id = %s AND id = %s AND posted_at IS NULL",
-        [(CARD.dump(card), posted, channel_id, card.id) for card in cards],
+    await db.execute(
+        "UPDATE cards SET content = card, posted_at = CASE WHEN %s THEN now() END"
+        " FROM unnest(%b::jsonb[]) card"
+        " WHERE channel_id = %s AND id = card ->> 'id' AND posted_at IS NULL",
+        [posted, list(map(CARD.dump, cards)), channel_id],
     )
 
 

@@ -26,7 +26,6 @@ from core.features.digest.cards import (
 )
 from core.features.digest.holdings import stock_of
 from core.features.digest.ranking import item_vectors
-from core.features.digest.similarity import Candidate
 from core.features.digest.standing import Dismissal, dismiss, measure
 from core.knowledge.evidence.comparison import Mismatch
 from core.knowledge.evidence.relate import Relation
@@ -42,24 +41,22 @@ async def verify_claim(services: Services, request: Request, card: str) -> Resul
         return await verify(services, request, before.theirs.quote)
     item = (await find_card(request, card)).item
     stock = replace(await stock_of(db, request.channel), reports=(), cards=())
-    candidate = Candidate(item.id, item.title, item.text, item.published_at, item.source)
     if services.embedder:
         with suppress(Problem):  # Its words will do.
-            texts = {item.id: (item.title, item.text)}
             vectors = await item_vectors(
-                services.database, services.embedder, texts, request.progress
+                services.database, db, services.embedder, {item.id: item}, request.progress
             )
-            candidate = replace(candidate, vector=vectors[item.id])
-    standings = await measure(
-        services, db, payer, stock, {candidate: item}, request.progress, preview=False
+            item = replace(item, vector=vectors[item.id])
+    cases, notes = await measure(
+        services, db, payer, stock, request.progress, [item], preview=False
     )
     by_change: dict[str, list[Comparison]] = {}
-    now = standings.comparisons[item.id]
+    now = cases[item.id].comparison
     for pair in now.pairs if now else ():
         by_change.setdefault(pair.theirs.quote, []).append(pair)
     findings = [_finding(Claim(change), pairs) for change, pairs in by_change.items()]
     findings = findings or [Finding(claim=Claim(before.theirs.quote), verdict="not_found")]
-    notes = [*standings.notes, *[_OVER_BUDGET] * bool(standings.waiting)]
+    notes += [_OVER_BUDGET] * cases[item.id].waits
     return await send(request, verdict_on(shown.title, findings, stock.documents, notes))
 
 

@@ -21,7 +21,6 @@ from core.features.digest.candidates import (
     MAX_ITEMS,
     MOST_IN_CHAT,
     Order,
-    keep_waiting,
     latest_items,
     lock_digests,
     mark_weighed,
@@ -132,9 +131,8 @@ async def make_digest(
         *edition.notes,
     )
     if not order.preview:
-        done = {source: item for source, item in latest.items() if source not in edition.held_over}
-        await mark_weighed(db, channel.id, done)
-        await keep_waiting(db, channel.id, edition.waiting)
+        done = latest | dict.fromkeys(edition.held_over)
+        await mark_weighed(db, channel.id, done, edition.waiting)
     if not edition.cards:
         shown = [whisper("No card is ready yet.") if edition.waiting else _nothing_new(sources)]
     elif order.preview:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import groupby, islice, takewhile
 
 from core.base.outside.documents import Block
+from core.base.text.memo import remembered
 from core.base.text.plain import one_line, shorten
 from core.base.text.sentences import sentences
 from core.base.text.terms import terms, words
@@ -49,7 +50,8 @@ def gist_of(item: Item, blocks: Sequence[Block], outdating: Collection[str] = ()
         entries = []
     # Before such a list, a line or two give its date. More than that tells its main news.
     introduced = not breaks and sum(len(each.text) for each in before) > _PROSE_CHARS
-    quotes = _opening(item.title, before if entries else blocks) * (introduced or not entries)
+    opening = _opening(item.title, tuple(before if entries else blocks))
+    quotes = list(opening) if introduced or not entries else []
     lines = [shorten(" ".join(map(_bare, quotes)), _PROSE_CHARS)] if quotes else []
     shown = entries[: MOST_POINTS - len(lines)]
     for heading, under_it in groupby(shown, _heading):
@@ -89,7 +91,8 @@ def _heading(block: Block) -> str:
     return next((each for each in block.headings[-1:] if not any(map(str.isdigit, each))), "")
 
 
-def _opening(title: str, blocks: Sequence[Block]) -> list[str]:
+@remembered
+def _opening(title: str, blocks: tuple[Block, ...]) -> Sequence[str]:
     """The early sentence that is most about the title, and the next if both fit."""
     prose = (block.text for block in blocks if block.kind in ("paragraph", "item"))
     read = [(at, s) for at, p in enumerate(islice(prose, _SENTENCES_READ)) for s in sentences(p)]

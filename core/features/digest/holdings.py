@@ -1,11 +1,13 @@
 """What a channel knows on the subjects of some items, looked up for all of them at once."""
 
 import asyncio
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import lru_cache
+from dataclasses import dataclass
+from functools import cache, reduce
 from hashlib import blake2b
+from itertools import islice, zip_longest
+from operator import ior
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,19 +19,19 @@ from core.base.models.server import Embedder
 from core.base.outside.exports import Document
 from core.base.services import Services
 from core.base.store.database import Connection, Database, Row, first, rows
+from core.base.text.memo import remembered
 from core.base.text.sentences import Excerpt, Sentence, sentences_of
 from core.features.artifacts.records import STORED_DOCUMENT
 from core.features.digest.cards import Comparison, Holding
-from core.features.digest.similarity import Candidate
+from core.features.digest.items import Item
 from core.knowledge.access import visible
 from core.knowledge.documents.catalog import SHELF_KIND
 from core.knowledge.documents.lines import document_lines
-from core.knowledge.evidence.lines import Line, changes_in
 from core.knowledge.evidence.relate import size_of
 from core.knowledge.memory.records import FACTS, memory_from
 from core.knowledge.search.keywords import keywords
-from core.knowledge.search.postings import Holders, Totals, totals_of
-from core.knowledge.search.touches import CLOSE, Change, touched_by
+from core.knowledge.search.postings import Holders, Terms, totals_of
+from core.knowledge.search.touches import CLOSE, Change, Touched, by_text, touched_by
 
 Held = dict[Sentence, Holding]  # Each sentence with the thing that holds it.
 
@@ -64,17 +66,14 @@ class Near:
 
     ours: Held  # The team's position: from documents, facts and reports.
     closest: Held  # The few sections of those that are nearest, the nearest first.
-    cards: Held
     closeness: float
 
 
 async def stock_of(db: Connection, channel: Channel) -> Stock:
     of_documents = await visible(db, channel.audience, SHELF_KIND)
     of_facts = await visible(db, channel.audience, FACTS)
-    documents, facts = [
-        await totals_of(db, shelves) if shelves else Totals(entries=0, passages=0, terms=0)
-        for shelves in (of_documents, of_facts)
-    ]
+    documents = await totals_of(db, of_documents)
+    facts = (await totals_of(db, of_facts)).passages if of_facts else 0
     reports = await rows(
         db,
         "SELECT id, version, left(searchable, %s) AS text FROM artifacts"
@@ -93,7 +92,7 @@ async def stock_of(db: Connection, channel: Channel) -> Stock:
     )
     return Stock(
         shelves=[*of_documents, *of_facts],
-        passages=documents.passages + facts.passages,
+        passages=documents.passages + facts,
         documents=documents.entries,
         reports=reports,
         cards=cards,
@@ -101,7 +100,7 @@ async def stock_of(db: Connection, channel: Channel) -> Stock:
 
 
 async def scout(
-    services: Services, db: Connection, stock: Stock, items: Sequence[Candidate]
+    services: Services, db: Connection, stock: Stock, items: Sequence[Item]
 ) -> list[int]:
     """The ids of those that are close to one of the team's passages, the closest first.
 
@@ -118,57 +117,55 @@ async def scout(
     found = await touched_by(
         db, stock.shelves, texts, passages=stock.passages, embedder=services.embedder
     )
-    close = [(each.closeness, item.id) for each, item in zip(found, items, strict=True)]
-    return [item for closeness, item in sorted(close, reverse=True) if closeness >= CLOSE]
+    close = [(max(near.values()), item.id) for near, item in zip(found, items, strict=True) if near]
+    return [item for _, item in sorted(close, reverse=True)]
 
 
 async def near_to(
-    services: Services, db: Connection, stock: Stock, told: Mapping[Candidate, Sequence[Line]]
+    services: Services,
+    db: Connection,
+    stock: Stock,
+    items: Sequence[Item],
+    texts: Sequence[Sequence[Change]],
 ) -> list[Near]:
-    """For each item, the sections, reports and cards that its changes touch."""
-    texts = await asyncio.to_thread(
-        lambda: {
-            item: [Change(item.title, text) for text in changes_in(_without_title(item, lines))]
-            for item, lines in told.items()
-        }
-    )
+    """For each item, the sections and reports that its changes touch."""
     if services.embedder and stock.passages:
         with suppress(Problem):  # Their words will do, and the ranking has said what failed.
-            texts = await _embedded(services.database, services.embedder, texts)
-    changes = list(texts.values())
+            texts = await _embedded(services.database, db, services.embedder, items, texts)
     touched = await touched_by(
-        db, stock.shelves, changes, passages=stock.passages, embedder=services.embedder
+        db, stock.shelves, texts, passages=stock.passages, embedder=services.embedder
     )
-    reports, cards = await asyncio.to_thread(
-        lambda: (
-            _near_rows(stock.reports, changes, _REPORTS),
-            _near_rows(stock.cards, changes, _CARDS),
-        )
-    )
-    sections = await _of_passages(db, {p for t in touched for p in t.passages[:_MOST_SECTIONS]})
+    reports = await asyncio.to_thread(_near_rows, stock.reports, texts, _REPORTS)
+    sections = await _of_passages(db, {p for t in touched for p in islice(t, _MOST_SECTIONS)})
     by_report = {
         at: await of_stored_report(db, stock.reports[at]["id"], stock.reports[at]["version"])
         for at in {at for near in reports for at in near}
     }
-    sizes = await asyncio.to_thread(lambda: {p: size_of(list(s)) for p, s in sections.items()})
+    size = cache(lambda passage: size_of(list(sections[passage])))
 
-    def near(at: int) -> Near:
+    def near(passages: Touched, reported: Touched) -> Near:
         room, chosen = SECTIONS_CHARS, []
-        for passage in filter(sizes.__contains__, touched[at].passages):
-            if sizes[passage] <= room:
-                room -= sizes[passage]
+        for passage in filter(sections.__contains__, passages):
+            if size(passage) <= room:
+                room -= size(passage)
                 chosen.append(passage)
-        held = [*(sections[p] for p in sorted(chosen)), *(by_report[r] for r in reports[at])]
         return Near(
-            ours={line: by for each in held for line, by in each.items()},
-            closest={line: by for p in chosen[:_CLOSEST] for line, by in sections[p].items()},
-            cards={
-                line: by for card in cards[at] for line, by in _of_card(stock.cards[card]).items()
-            },
-            closeness=max([touched[at].closeness, *reports[at].values()]),
+            ours=_merged(
+                [*(sections[p] for p in sorted(chosen)), *(by_report[r] for r in reported)]
+            ),
+            closest=_merged(sections[p] for p in chosen[:_CLOSEST]),
+            closeness=max([*passages.values(), *reported.values()], default=0),
         )
 
-    return await asyncio.to_thread(lambda: list(map(near, range(len(changes)))))
+    return await asyncio.to_thread(lambda: list(map(near, touched, reports)))
+
+
+def earlier_cards(stock: Stock, texts: Sequence[Sequence[Change]]) -> list[Held]:
+    """For each text, the sentences of the cards that its changes touch. It blocks."""
+    return [
+        _merged(_of_card(stock.cards[at]) for at in near)
+        for near in _near_rows(stock.cards, texts, _CARDS)
+    ]
 
 
 async def still_held(db: Connection, channel: Channel, comparison: Comparison) -> Comparison | None:
@@ -194,22 +191,24 @@ async def still_held(db: Connection, channel: Channel, comparison: Comparison) -
     return Comparison.of(kept)
 
 
-def _without_title(item: Candidate, lines: Sequence[Line]) -> Sequence[Line]:
-    """It goes with every change anyway."""
-    return [line for line in lines if line.text != item.title] or lines
+def _merged(parts: Iterable[Held]) -> Held:
+    return reduce(ior, parts, Held())
 
 
 async def _embedded(
-    database: Database, embedder: Embedder, texts: Mapping[Candidate, list[Change]]
-) -> dict[Candidate, list[Change]]:
+    database: Database,
+    db: Connection,
+    embedder: Embedder,
+    items: Sequence[Item],
+    texts: Sequence[Sequence[Change]],
+) -> list[list[Change]]:
     """An item's changes are embedded once, for all channels. A lone paragraph has the item's vector."""
-    async with database.connection() as db:
-        query = "SELECT item_id, changes_mark, changes FROM item_vectors"
-        query += " WHERE model = %s AND item_id = ANY (%s::bigint[]) AND changes IS NOT NULL"
-        found = await db.execute(query, [embedder.name, [item.id for item in texts]], binary=True)
-        stored = {(r["item_id"], r["changes_mark"]): r["changes"] for r in await found.fetchall()}
-    embedded = {}
-    for item, changes in texts.items():
+    query = "SELECT item_id, changes_mark, changes FROM item_vectors"
+    query += " WHERE model = %s AND item_id = ANY (%s::bigint[]) AND changes IS NOT NULL"
+    found = await db.execute(query, [embedder.name, [item.id for item in items]], binary=True)
+    stored = {(r["item_id"], r["changes_mark"]): r["changes"] for r in await found.fetchall()}
+    embedded = []
+    for item, changes in zip(items, texts, strict=True):
         vectors: Sequence[NDArray[np.float32] | None] = [item.vector]
         if len(item.text) <= _ONE_THOUGHT_CHARS and "\n" not in item.text:
             vectors = [item.vector] * len(changes)
@@ -219,40 +218,33 @@ async def _embedded(
             if not (packed := stored.get((item.id, mark))):
                 made = await embedder.embed(wording, max_tokens=_CHANGE_TOKENS)
                 packed = made.astype("<f2").tobytes()
-                async with database.connection() as db:
-                    await db.execute(
+                async with database.connection() as apart:
+                    await apart.execute(
                         "UPDATE item_vectors SET (changes_mark, changes) = (%s, %s)"
                         " WHERE (item_id, model) = (%s, %s)",
                         [mark, packed, item.id, embedder.name],
                     )
             vectors = list(np.frombuffer(packed, "<f2").reshape(len(wording), -1).astype("f4"))
-        first_ones = [replace(c, vector=v) for c, v in zip(changes, vectors, strict=False)]
-        embedded[item] = [*first_ones, *changes[len(first_ones) :]]
+        embedded.append([Change(c.title, c.text, v) for c, v in zip_longest(changes, vectors) if c])
     return embedded
 
 
 def _near_rows(
     found: Sequence[Row], texts: Sequence[Sequence[Change]], limit: int
-) -> list[dict[int, float]]:
-    """For each text, the positions of the closest with their closeness. They have no vectors."""
+) -> list[Touched]:
+    """For each text, the positions of the closest. They have no vectors."""
     if not found:
         return [{} for _ in texts]
-    terms = [change.terms for text in texts for change in text]
-    of_text = [at for at, text in enumerate(texts) for _ in text]
-    held = [_held_terms(f"{r.get('title', '')} {r['text']}") for r in found]
-    shared = Holders.among(held, set[str]().union(*terms)).shares(terms, limit)
-    near: list[dict[int, float]] = [{} for _ in texts]
-    for pair in np.argsort(-shared.weights, kind="stable"):
-        if (closeness := 2 * float(shared.weights[pair])) < CLOSE:
-            break
-        if len(own := near[of_text[shared.queries[pair]]]) < limit:
-            own.setdefault(int(shared.holders[pair]), closeness)
-    return near
+    holders = Holders.among([_held_terms(r.get("title", ""), r["text"]) for r in found])
+    shared = holders.shares([change.terms for text in texts for change in text], limit)
+    pairs = zip(*(each.tolist() for each in shared), strict=True)
+    close = ((change, at, 2 * share) for change, at, share in pairs if 2 * share >= CLOSE)
+    return [dict(islice(near.items(), limit)) for near in by_text(texts, close)]
 
 
-@lru_cache(maxsize=4096)  # Every digest reads the earlier cards again, and channels share many.
-def _held_terms(text: str) -> tuple[str, ...]:
-    return tuple(set(keywords(text)))
+@remembered
+def _held_terms(title: str, text: str) -> Terms:
+    return Terms.of(dict.fromkeys(keywords(f"{title} {text}"), 1))
 
 
 async def _still_reported(db: Connection, channel: Channel, comparison: Comparison) -> bool:

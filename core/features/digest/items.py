@@ -5,21 +5,25 @@ import hashlib
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from difflib import SequenceMatcher, get_close_matches
-from functools import cached_property
-from itertools import accumulate
-from typing import LiteralString
+from itertools import accumulate, chain
+from typing import TYPE_CHECKING, LiteralString
 
 from core.base.outside.documents import Block
 from core.base.outside.sources import FeedEntry
 from core.base.store.database import Connection, Stored, one, rows
 from core.base.text.links import canonical, masked
+from core.base.text.memo import remembered
 from core.base.text.plain import clean, one_line, shorten
 from core.base.text.sentences import sentences
 from core.base.text.terms import fold, terms, words
 from core.knowledge.evidence.checker import NEGATION
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
 _VERSION = re.compile(r"\d+(?:\.\d+)+(?:[- ]?(?:alpha|beta|rc|pre|dev))?", re.IGNORECASE)
@@ -63,13 +67,14 @@ class Item:
     id: int
     title: str
     text: str
-    url: str | None
-    story_keys: list[str]
     published_at: datetime
-    source_id: int
     source: str
-    always: bool
-    seeded: bool
+    source_id: int = 0
+    url: str | None = None
+    story_keys: Sequence[str] = ()
+    always: bool = False
+    seeded: bool = False
+    vector: "NDArray[np.float32] | None" = field(default=None, compare=False, repr=False)
 
     @property
     def headline(self) -> str:
@@ -77,18 +82,7 @@ class Item:
         return self.title or shorten(self.text, 100) or self.url or "Untitled"
 
 
-@dataclass(frozen=True, slots=True)
-class Story:
-    items: tuple[Item, ...]
-
-    @property
-    def lead(self) -> Item:
-        """The telling that the card is made from."""
-        return max(self.items, key=lambda item: (item.always, len(item.text), -item.id))
-
-    @property
-    def keys(self) -> set[str]:
-        return {key for item in self.items for key in item.story_keys}
+Story = Sequence[Item]  # Its tellings. The card is made from the first.
 
 
 async def channel_items(
@@ -434,7 +428,8 @@ def _shared_words(new: FeedEntry, old: FeedEntry) -> float:
 
 
 def _overlap(one: frozenset[str], other: frozenset[str]) -> float:
-    return len(one & other) / len(one | other) if one or other else 0.0
+    shared = len(one & other)
+    return shared and shared / (len(one) + len(other) - shared)
 
 
 def _similar_titles(new: FeedEntry, old: FeedEntry) -> bool:
@@ -475,7 +470,10 @@ def group(items: Sequence[Item]) -> list[Story]:
     groups: defaultdict[int, list[Item]] = defaultdict(list)
     for at, item in enumerate(items):
         groups[root(at)].append(item)
-    return [Story(tuple(members)) for members in groups.values()]
+    for story in groups.values():
+        lead = max(story, key=lambda item: (item.always, len(item.text), -item.id))
+        story.insert(0, story.pop(story.index(lead)))
+    return list(groups.values())
 
 
 def _sharing_keys(items: Sequence[Item]) -> Iterator[tuple[int, int]]:
@@ -488,40 +486,36 @@ def _sharing_keys(items: Sequence[Item]) -> Iterator[tuple[int, int]]:
 
 def _worded_alike(items: Sequence[Item]) -> Iterator[tuple[int, int]]:
     """Copies under other addresses. Titles are compared only if they share one of their rarest terms."""
-    wordings = [_Wording(item) for item in items]
-    frequency = Counter(term for wording in wordings for term in wording.title)
+    titles = [_terms_of(item.title) for item in items]
+    frequency = Counter(chain.from_iterable(titles))
     earlier: defaultdict[object, list[int]] = defaultdict(list)
-    for at, wording in enumerate(wordings):
-        figures = _numbers(wording.item.title)  # "Release 2.3.1" is not "Release 2.3.2".
-        shared = sorted((frequency[term], term) for term in wording.title if frequency[term] > 1)
+    for at, title in enumerate(titles):
+        figures = _numbers(items[at].title)  # "Release 2.3.1" is not "Release 2.3.2".
+        shared = sorted((frequency[term], term) for term in title if frequency[term] > 1)
         buckets = [earlier[figures, term] for _, term in shared[:3]]
         for other in {other for bucket in buckets for other in bucket[-_MOST_COMPARED:]}:
-            if _same_story(wording, wordings[other]):
+            if _overlap(title, titles[other]) >= _ALIKE and _same_story(items[at], items[other]):
                 yield at, other
         for bucket in buckets:
             bucket.append(at)
 
 
-class _Wording:
-    def __init__(self, item: Item) -> None:
-        self.item = item
-        self.title = frozenset(terms(item.title))
-
-    @cached_property
-    def text(self) -> frozenset[str]:
-        return frozenset(terms(self.item.text[:600]))
+@remembered
+def _terms_of(text: str) -> frozenset[str]:
+    return frozenset(terms(text))
 
 
-def _same_story(one: _Wording, other: _Wording) -> bool:
+def _same_story(one: Item, other: Item) -> bool:
+    """For two whose titles are alike."""
     # Within one source a repeated title is a series, such as "Weekly notes".
-    if one.item.source_id == other.item.source_id or _overlap(one.title, other.title) < _ALIKE:
+    if one.source_id == other.source_id or _different_releases(one, other):
         return False
-    if _different_releases(one.item, other.item):
-        return False
-    close_in_time = abs(one.item.published_at - other.item.published_at) <= _SAME_NEWS_WITHIN
-    if one.title == other.title and len(one.title) >= _TELLING_TITLE_TERMS and close_in_time:
+    title = _terms_of(one.title)
+    close_in_time = abs(one.published_at - other.published_at) <= _SAME_NEWS_WITHIN
+    if title == _terms_of(other.title) and len(title) >= _TELLING_TITLE_TERMS and close_in_time:
         return True
-    return len(one.title) >= 3 and len(one.text) >= 8 and _overlap(one.text, other.text) >= _ALIKE
+    text, other_text = _terms_of(one.text[:600]), _terms_of(other.text[:600])
+    return len(title) >= 3 and len(text) >= 8 and _overlap(text, other_text) >= _ALIKE
 
 
 def _different_releases(one: Item, other: Item) -> bool:

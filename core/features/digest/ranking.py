@@ -5,26 +5,23 @@ Keywords make a shortlist, and only that is embedded.
 
 import asyncio
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import datetime
-from functools import partial
+from datetime import datetime, timedelta
 
 import numpy as np
-from numpy.typing import NDArray
 
 from core.base.chat.request import Progress
 from core.base.errors import Problem
 from core.base.models.server import Embedder
 from core.base.services import Services
-from core.base.store.database import Connection, Database, Row, rows
+from core.base.store.database import Connection, Database, rows
 from core.base.text.plain import one_line, shorten
-from core.features.digest.interests import phrases_used, topics_of
-from core.features.digest.items import Story
+from core.features.digest.interests import topics_of
+from core.features.digest.items import Item
 from core.features.digest.similarity import (
-    Basis,
-    Candidate,
+    NEAR_FOCUS,
     Example,
     Keywords,
     RankedItem,
@@ -56,9 +53,8 @@ _HALF_FRESH_DAYS = 7
 _FRESHNESS_SHARE = 0.02  # Beside a focus or saves, age only settles near ties.
 _MOST_VOTES_SHARE = 0.6
 _VOTES_FOR_HALF_SHARE = 4
-_ON_FOCUS, _NEAR_FOCUS = 0.38, 0.17
+_ON_FOCUS = 0.38
 _APPEALING, _SOMEWHAT_APPEALING = 0.55, 0.35
-_MOST_MATCHED = 4
 
 _MOST_LIFT = 0.2
 _MOST_LIFT_OVER_FRESHNESS = 0.6  # With no focus and no votes, it is all that is known.
@@ -103,48 +99,47 @@ class Leaning:
     unlike: Sequence[str | None]
 
 
-@dataclass(frozen=True, slots=True)
-class Ranking:
-    ranked: list[RankedItem]
-    taste: Taste
-    notes: tuple[str, ...] = ()
-
-
 async def weigh(
     services: Services,
     db: Connection,
     channel_id: int,
-    stories: Sequence[Story],
+    items: Sequence[Item],
     focus: str,
     progress: Progress,
-) -> Ranking:
-    """Each Ranked has the id of its story's lead item."""
+) -> tuple[list[RankedItem], Taste, list[str]]:
+    """With notes on what was degraded."""
     voted = await _voted(db, channel_id)
-    taste = Taste(
-        focus, None, tuple(Example(v["title"], v["text"], None, v["liked"]) for v in voted)
-    )
-    leads = [story.lead for story in stories]
-    everything = [Candidate(i.id, i.title, i.text, i.published_at, i.source) for i in leads]
-    listed = await asyncio.to_thread(shortlist, everything, taste, SHORTLIST, services.clock())
-    wanted = {each.id for each in listed} | {item.id for item in leads if item.always}
-    candidates = [each for each in everything if each.id in wanted]
-    notes: tuple[str, ...] = ()
-    if not services.embedder:
-        notes = ("Ranked by keywords only, since the embedder is off.",)
-    else:
+    taste = Taste(focus, None, tuple(voted.values()))
+    if len(items) > SHORTLIST:
+        listed = await asyncio.to_thread(shortlist, items, taste, SHORTLIST, services.clock())
+        wanted = {each.id for each in listed}
+        items = [each for each in items if each.id in wanted or each.always]
+    notes = []
+    if embedder := services.embedder:
         try:
-            candidates, taste = await _embedded(
-                services.database, services.embedder, candidates, taste, voted, progress
-            )
+            texts = voted | {each.id: each for each in items}
+            vectors = await item_vectors(services.database, db, embedder, texts, progress)
+            parts = focus_parts(focus)
+            examples = tuple(replace(each, vector=vectors[id]) for id, each in voted.items())
+            taste = Taste(focus, await embedder.embed(parts) if parts else None, examples)
+            items = [replace(each, vector=vectors[each.id]) for each in items]
         except Problem as problem:
-            notes = (f"Ranked by keywords only. {problem}",)
-    ranked = await asyncio.to_thread(rank, candidates, taste, services.clock())
-    return Ranking(await _with_memory(services, db, channel_id, ranked), taste, notes)
+            notes.append(f"Ranked by keywords only. {problem}")
+    else:
+        notes.append("Ranked by keywords only, since the embedder is off.")
+    ranked = await asyncio.to_thread(rank, items, taste, services.clock())
+    if interests := await interests_of(db, channel_id):
+        topics = None
+        if embedder and not notes:
+            with suppress(Problem):  # Their words will do.
+                topics = await embedder.embed([each.topic for each in interests])
+        ranked = await asyncio.to_thread(_reminded, ranked, taste, interests, topics)
+    return ranked, taste, notes
 
 
-async def _voted(db: Connection, channel_id: int) -> list[Row]:
+async def _voted(db: Connection, channel_id: int) -> dict[int, Example]:
     """Seeds, and the items on which the votes that train do not cancel out."""
-    return await rows(
+    found = await rows(
         db,
         """
         SELECT id, title, text, liked FROM (
@@ -161,54 +156,35 @@ async def _voted(db: Connection, channel_id: int) -> list[Row]:
         """,
         {"channel": channel_id, "most": _MOST_EXAMPLES},
     )
-
-
-async def _embedded(
-    database: Database,
-    embedder: Embedder,
-    candidates: list[Candidate],
-    taste: Taste,
-    voted: Sequence[Row],
-    progress: Progress,
-) -> tuple[list[Candidate], Taste]:
-    texts = {each.id: (each.title, each.text) for each in candidates}
-    texts |= {row["id"]: (row["title"], row["text"]) for row in voted}
-    vectors = await item_vectors(database, embedder, texts, progress)
-    examples = tuple(
-        replace(example, vector=vectors[row["id"]])
-        for example, row in zip(taste.examples, voted, strict=True)
-    )
-    topics = focus_parts(taste.focus)
-    return (
-        [replace(each, vector=vectors[each.id]) for each in candidates],
-        Taste(taste.focus, await embedder.embed(topics) if topics else None, examples),
-    )
+    return {row["id"]: Example(row["title"], row["text"], None, row["liked"]) for row in found}
 
 
 async def item_vectors(
-    database: Database, embedder: Embedder, texts: dict[int, tuple[str, str]], progress: Progress
-) -> dict[int, NDArray[np.float32]]:
-    """Each item is embedded once, for all channels, and kept even if this digest fails."""
-    vectors: dict[int, NDArray[np.float32]] = {}
+    database: Database,
+    db: Connection,
+    embedder: Embedder,
+    texts: Mapping[int, Item | Example],
+    progress: Progress,
+) -> dict[int, Scores]:
+    """Each item is embedded once, for all channels, and kept even if `db` rolls back."""
+    vectors: dict[int, Scores] = {}
     missing = sorted(texts)
-    while missing:
-        async with database.connection() as db:  # Another digest may be embedding the same items.
-            query = (
-                "SELECT item_id, vector FROM item_vectors WHERE model = %s AND item_id = ANY(%s)"
-            )
-            stored = await db.execute(query, [embedder.name, missing], binary=True)
-            for row in await stored.fetchall():
-                vectors[row["item_id"]] = np.frombuffer(row["vector"], "<f4")
+    while missing:  # Each time round, since another digest may be embedding the same items.
+        query = "SELECT item_id, vector FROM item_vectors WHERE model = %s AND item_id = ANY(%s)"
+        stored = await db.execute(query, [embedder.name, missing], binary=True)
+        vectors |= {
+            r["item_id"]: np.frombuffer(r["vector"], "<f4") for r in await stored.fetchall()
+        }
         missing = [item_id for item_id in missing if item_id not in vectors]
         batch, missing = missing[:_BATCH], missing[_BATCH:]
         if not batch:
             break
         await progress(f"Weighing items: {len(vectors):,} of {len(texts):,}")
-        wording = [embedding_text(*texts[each]) for each in batch]
+        wording = [embedding_text(texts[each].title, texts[each].text) for each in batch]
         made = await embedder.embed(wording, max_tokens=EMBEDDING_TOKENS)
         vectors.update(zip(batch, made, strict=True))
-        async with database.connection() as db:
-            await db.execute(
+        async with database.connection() as apart:
+            await apart.execute(
                 "INSERT INTO item_vectors SELECT unnest(%s::bigint[]), %s, unnest(%b::bytea[])"
                 " ON CONFLICT DO NOTHING",
                 [batch, embedder.name, [vector.astype("<f4").tobytes() for vector in made]],
@@ -216,27 +192,11 @@ async def item_vectors(
     return vectors
 
 
-async def _with_memory(
-    services: Services, db: Connection, channel_id: int, ranked: list[RankedItem]
-) -> list[RankedItem]:
-    if not (ranked and (interests := await interests_of(db, channel_id))):
-        return ranked
-    vectors = None
-    if services.embedder and ranked[0].candidate.vector is not None:
-        with suppress(Problem):  # Their words will do.
-            vectors = await services.embedder.embed([each.topic for each in interests])
-    return await asyncio.to_thread(_reminded, ranked, interests, vectors)
-
-
 # Scoring needs no database, and blocks.
 
 
-def shortlist(
-    candidates: Sequence[Candidate], taste: Taste, limit: int, now: datetime
-) -> list[Candidate]:
+def shortlist(candidates: Sequence[Item], taste: Taste, limit: int, now: datetime) -> list[Item]:
     """The candidates that are worth embedding, judged by their words alone."""
-    if len(candidates) <= limit:
-        return list(candidates)
     promise = _promise(candidates, taste)
     places = limit - int(limit * _SHORTLIST_FRESH_SHARE)
     best = [at for at in np.argsort(-promise, kind="stable")[:places].tolist() if promise[at] > 0]
@@ -244,7 +204,7 @@ def shortlist(
     return [candidates[at] for at in chosen[:limit]]
 
 
-def rank(candidates: Sequence[Candidate], taste: Taste, now: datetime) -> list[RankedItem]:
+def rank(candidates: Sequence[Item], taste: Taste, now: datetime) -> list[RankedItem]:
     """Best first. Time and memory grow with the square of candidates plus examples."""
     if not candidates:
         return []
@@ -252,31 +212,28 @@ def rank(candidates: Sequence[Candidate], taste: Taste, now: datetime) -> list[R
     fit = _fit_to_focus(taste, items)
     votes = _leaning(items, taste.examples)
     scores = _scores(taste, fit, votes, _freshness(candidates, now))
-    topics = topics_of(taste.focus).wanted
-    kinds = _kinds(taste, fit, votes)
+    kinds, fits = _kinds(taste, fit, votes), fit.wanted.T.tolist()
     ranked = [
         RankedItem(
-            candidate=candidate,
+            item=item,
             score=float(scores[at]),
             kind=kinds[at],
-            matched=_matched(topics, fit.wanted[:, at], partial(items.keywords.uses, at)),
+            fit=dict(zip(taste.topics, fits[at], strict=True)),
             like=votes.like[at],
             unlike=votes.unlike[at],
-            basis=_basis(taste),
-            topic=_nearest_topic(topics, fit.wanted[:, at]),
         )
-        for at, candidate in enumerate(candidates)
+        for at, item in enumerate(candidates)
     ]
-    return sorted(ranked, key=lambda each: (each.score, each.candidate.published), reverse=True)
+    return sorted(ranked, key=lambda each: (each.score, each.item.published_at), reverse=True)
 
 
 def embedding_text(title: str, text: str) -> str:
     return ". ".join(filter(None, (one_line(title), one_line(text[: EMBEDDING_TOKENS * 8]))))
 
 
-def _promise(candidates: Sequence[Candidate], taste: Taste) -> Scores:
+def _promise(candidates: Sequence[Item], taste: Taste) -> Scores:
     promise = np.zeros(len(candidates) + len(taste.examples), dtype=np.float32)
-    if _basis(taste) != "freshness":
+    if taste.basis != "freshness":
         keywords = Keywords([*candidates, *taste.examples], text_chars=_SHORTLIST_TEXT_CHARS)
         if taste.examples:
             votes = _targets(taste.examples)
@@ -284,18 +241,12 @@ def _promise(candidates: Sequence[Candidate], taste: Taste) -> Scores:
             ordinary = np.full(len(candidates), -votes.sum() / len(candidates))
             appeal = keywords.similarity_to(np.concatenate([ordinary, votes]))
             promise = appeal / max(appeal[: len(candidates)].max(), 1e-6)
-        for topic in topics_of(taste.focus).wanted:
+        for topic in taste.topics:
             promise = np.maximum(promise, 0) + keywords.coverage(topic)
     return promise[: len(candidates)]
 
 
-def _basis(taste: Taste) -> Basis:
-    if topics_of(taste.focus).wanted:
-        return "both" if taste.examples else "focus"
-    return "votes" if taste.examples else "freshness"
-
-
-def _newest_of_each_source(candidates: Sequence[Candidate], now: datetime) -> list[int]:
+def _newest_of_each_source(candidates: Sequence[Item], now: datetime) -> list[int]:
     """Every source's newest item, then every source's second newest, and so on."""
     taken: Counter[str] = Counter()
     turn: dict[int, int] = {}
@@ -305,38 +256,33 @@ def _newest_of_each_source(candidates: Sequence[Candidate], now: datetime) -> li
     return sorted(turn, key=turn.__getitem__)
 
 
-def _freshness(candidates: Sequence[Candidate], now: datetime) -> Scores:
+def _freshness(candidates: Sequence[Item], now: datetime) -> Scores:
     """1 for the newest, however old that is. A date in the future counts as now."""
-    days = np.array([max(0, (now - each.published).total_seconds()) for each in candidates]) / 86400
+    days = np.array([(now - each.published_at) / timedelta(days=1) for each in candidates]).clip(0)
     return np.asarray(1 / (1 + (days - days.min()) / _HALF_FRESH_DAYS), dtype=np.float32)
 
 
 def _scores(taste: Taste, fit: Fit, votes: Leaning, freshness: Scores) -> Scores:
     count = len(freshness)
     allowed = 1 - 0.9 * fit.ruled_out[:count]
-    if topics_of(taste.focus).wanted:
+    if taste.topics:
         interest = fit.overall[:count] * votes.tolerance[:count]
-        saves = sum(example.liked for example in taste.examples)
-        share = _MOST_VOTES_SHARE * saves / (saves + _VOTES_FOR_HALF_SHARE)
+        share = _MOST_VOTES_SHARE * taste.saves / (taste.saves + _VOTES_FOR_HALF_SHARE)
         interest += share * (votes.appeal[:count] - interest)
-    elif _has_saves(taste):
+    elif taste.saves:
         interest = votes.appeal[:count]
     else:
         interest = votes.tolerance[:count] * freshness
     return np.asarray(allowed * interest * (1 - _FRESHNESS_SHARE * (1 - freshness)))
 
 
-def _has_saves(taste: Taste) -> bool:
-    return any(example.liked for example in taste.examples)
-
-
 def _kinds(taste: Taste, fit: Fit, votes: Leaning) -> list[Relevance]:
     """With a focus, only the focus makes an item relevant."""
     like_a_save = np.array([title is not None for title in votes.like])
-    if topics_of(taste.focus).wanted:
+    if taste.topics:
         on = fit.best >= _ON_FOCUS
-        near = (fit.best >= _NEAR_FOCUS) | (votes.appeal >= _APPEALING) | like_a_save
-    elif _has_saves(taste):
+        near = (fit.best >= NEAR_FOCUS) | (votes.appeal >= _APPEALING) | like_a_save
+    elif taste.saves:
         on = votes.appeal >= _APPEALING
         near = (votes.appeal >= _SOMEWHAT_APPEALING) | like_a_save
     else:  # All that is known is that the channel chose these sources.
@@ -346,21 +292,6 @@ def _kinds(taste: Taste, fit: Fit, votes: Leaning) -> list[Relevance]:
         "relevant" if is_on else "adjacent" if is_near else "distant"
         for is_on, is_near in zip(on, near, strict=True)
     ]
-
-
-def _matched(topics: Sequence[str], fit: Scores, uses: Callable[[str], bool]) -> tuple[str, ...]:
-    """Part of a topic counts only in an item near it: "time" alone is not "time series"."""
-    phrases = [
-        phrase
-        for at in np.argsort(-fit, kind="stable")[:_MOST_MATCHED]
-        for phrase in phrases_used(topics[at], uses)
-        if fit[at] >= _NEAR_FOCUS or phrase == topics[at] or " " in phrase
-    ]
-    return tuple(dict.fromkeys(phrases))[:_MOST_MATCHED]
-
-
-def _nearest_topic(topics: Sequence[str], fit: Scores) -> str | None:
-    return topics[int(fit.argmax())] if fit.max(initial=0) >= _NEAR_FOCUS else None
 
 
 # How well items fit a focus, on a scale that does not depend on what else is on offer.
@@ -434,17 +365,21 @@ def _predict(to_examples: Scores, votes: Scores) -> Scores:
 def _closest(likeness: Scores, examples: Sequence[Example], *, liked: bool) -> list[str | None]:
     near = likeness * [example.liked == liked for example in examples]
     titles = [example.title or shorten(example.text[:200], 80) for example in examples]
-    return [titles[row.argmax()] if row.max() >= _REALLY_CLOSE else None for row in near]
+    close = zip(near.argmax(axis=1), near.max(axis=1) >= _REALLY_CLOSE, strict=True)
+    return [titles[at] if is_close else None for at, is_close in close]
 
 
 # What a channel researched or asked about lifts the items on it, less than a vote does.
 
 
 def _reminded(
-    ranked: Sequence[RankedItem], interests: Sequence[Interest], vectors: Scores | None
+    ranked: Sequence[RankedItem],
+    taste: Taste,
+    interests: Sequence[Interest],
+    vectors: Scores | None,
 ) -> list[RankedItem]:
     """`vectors` has a row for each interest, where the items have vectors too."""
-    items = [each.candidate for each in ranked]
+    items = [each.item for each in ranked]
     keywords = Keywords(items)
     close = ramp(np.array([keywords.coverage(i.topic) for i in interests]), _WORDS_FROM, _WORDS_TO)
     if vectors is not None:
@@ -455,19 +390,13 @@ def _reminded(
     pulls *= [each.unlike is None for each in ranked]
     if not pulls.any():
         return list(ranked)
-    lift = _MOST_LIFT_OVER_FRESHNESS if ranked[0].basis == "freshness" else _MOST_LIFT
+    lift = _MOST_LIFT_OVER_FRESHNESS if taste.basis == "freshness" else _MOST_LIFT
     lifted = [
         replace(
             each,
             score=each.score * float(1 + lift * pull.max()) / (1 + lift),
-            recalls=_named(interests[pull.argmax()]) if pull.any() else None,
-            recalled=interests[pull.argmax()].memory_id if pull.any() else None,
+            recalls=interests[pull.argmax()] if pull.any() else None,
         )
         for each, pull in zip(ranked, pulls.T, strict=True)
     ]
     return sorted(lifted, key=lambda each: each.score, reverse=True)
-
-
-def _named(interest: Interest) -> str:
-    act = "asked about" if interest.act == "asked" else interest.act
-    return f"{act}: “{interest.topic}”"

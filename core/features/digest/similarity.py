@@ -1,19 +1,21 @@
 """The items that are ranked, how alike they are, and picking some that are not alike."""
 
-from __future__ import annotations
-
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
-from functools import lru_cache
-from itertools import chain, count, pairwise
-from typing import Literal, NamedTuple
+from itertools import pairwise
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from core.base.text.memo import remembered
 from core.base.text.terms import terms
+from core.features.digest.interests import phrases_used, topics_of
+from core.features.digest.items import Item
+from core.knowledge.memory.recall import Interest
+from core.knowledge.search.entries import term_hash
+from core.knowledge.search.postings import Terms, joined
 from core.knowledge.search.rank import rarity
 
 Relevance = Literal["relevant", "adjacent", "distant"]
@@ -21,6 +23,10 @@ Basis = Literal["focus", "votes", "both", "freshness"]
 
 Scores = NDArray[np.float32]
 
+NEAR_FOCUS = 0.17
+_MOST_MATCHED = 4
+
+_TEXT_CHARS = 2000
 _TITLE_WEIGHT = 2
 _TERMS_THAT_SETTLE_A_TOPIC = 4  # Of a long topic, an item need not use every word.
 _SCATTERED_KEEPS = 0.7  # "Standard Ebooks on the web" is not about web standards.
@@ -42,16 +48,6 @@ _LEAST_MERIT = 1e-9  # Lets variety order even the items that scored nothing.
 
 
 @dataclass(frozen=True, slots=True)
-class Candidate:
-    id: int
-    title: str
-    text: str
-    published: datetime
-    source: str
-    vector: NDArray[np.float32] | None = field(default=None, compare=False, repr=False)
-
-
-@dataclass(frozen=True, slots=True)
 class Example:
     """A save or a seed, which is liked, or an ignored card."""
 
@@ -68,31 +64,61 @@ class Taste:
     focus_vectors: NDArray[np.float32] | None = field(default=None, compare=False, repr=False)
     examples: tuple[Example, ...] = ()
 
+    @property
+    def topics(self) -> tuple[str, ...]:
+        return topics_of(self.focus).wanted
+
+    @property
+    def saves(self) -> int:
+        return sum(example.liked for example in self.examples)
+
+    @property
+    def basis(self) -> Basis:
+        if self.topics:
+            return "both" if self.examples else "focus"
+        return "votes" if self.examples else "freshness"
+
 
 @dataclass(frozen=True, slots=True)
 class RankedItem:
-    candidate: Candidate
+    item: Item
     score: float  # From 0 to 1.
     kind: Relevance
-    matched: tuple[str, ...]  # Words of the focus that the item uses, as the reader wrote them.
-    like: str | None  # The title of a saved example that it is really close to.
-    unlike: str | None  # The same, of an ignored one.
-    basis: Basis
-    topic: str | None = None  # The part of the focus that it is on or near, if any.
-    recalls: str | None = None  # What the channel did that lifted it, such as: researched: “...”
-    recalled: int | None = None  # The id of the memory that says so.
+    fit: Mapping[str, float] = field(default_factory=dict)  # To each topic of the focus.
+    like: str | None = None  # The title of a saved example that it is really close to.
+    unlike: str | None = None  # The same, of an ignored one.
+    recalls: Interest | None = None  # What the channel did that lifted it.
 
+    @property
+    def topic(self) -> str | None:
+        """The part of the focus that it is on or near."""
+        near = [topic for topic, fit in self.fit.items() if fit >= NEAR_FOCUS]
+        return max(near, key=self.fit.__getitem__, default=None)
 
-class _Wording(NamedTuple):
-    terms: tuple[str, ...]  # each once
-    times: Scores
-    running: str
+    @property
+    def matched(self) -> tuple[str, ...]:
+        """Words of the focus that the item uses, as the reader wrote them.
+
+        Part of a topic counts only in an item near it: "time" alone is not "time series".
+        """
+        _, running = _wording(self.item.title, self.item.text[:_TEXT_CHARS])
+
+        def uses(phrase: str) -> bool:
+            return bool(own := terms(phrase)) and f" {' '.join(own)} " in running
+
+        phrases = [
+            phrase
+            for topic in sorted(self.fit, key=lambda topic: -self.fit[topic])[:_MOST_MATCHED]
+            for phrase in phrases_used(topic, uses)
+            if self.fit[topic] >= NEAR_FOCUS or phrase == topic or " " in phrase
+        ]
+        return tuple(dict.fromkeys(phrases))[:_MOST_MATCHED]
 
 
 class Similarity:
     """By their words and, where they have vectors, by their meaning."""
 
-    def __init__(self, items: Sequence[Candidate | Example]) -> None:
+    def __init__(self, items: Sequence[Item | Example]) -> None:
         self.keywords = Keywords(items)
         self.embedded = np.array([item.vector is not None for item in items])
         width = max((len(item.vector) for item in items if item.vector is not None), default=0)
@@ -128,25 +154,18 @@ class Similarity:
 class Keywords:
     """The words of a set of items, as a sparse matrix."""
 
-    def __init__(self, items: Sequence[Candidate | Example], *, text_chars: int = 2000) -> None:
+    def __init__(self, items: Sequence[Item | Example], *, text_chars: int = _TEXT_CHARS) -> None:
         wordings = [_wording(item.title, item.text[:text_chars]) for item in items]
-        self._running = [each.running for each in wordings]
+        self._running = [running for _, running in wordings]
         self._size = len(items)
-        self._column = defaultdict[str, int](count().__next__)
-        used = chain.from_iterable(each.terms for each in wordings)
-        self._columns = np.fromiter(map(self._column.__getitem__, used), np.intp)
-        self._rows = np.repeat(np.arange(self._size), [len(each.terms) for each in wordings])
-        self._times = np.concatenate([np.empty(0, np.float32), *(each.times for each in wordings)])
+        self._rows, (self._hashes, self._times) = joined([counted for counted, _ in wordings])
+        _, self._columns = np.unique(self._hashes, return_inverse=True)
         # By how many items have a term. Damped, since a taste shows in common words too: "model".
         by_holders = [rarity(holders, self._size) for holders in range(self._size + 1)]
         self._rarity = np.sqrt(by_holders, dtype=np.float32)
         self._items_with = np.bincount(self._columns)
         weights = (1 + np.log(self._times)) * self._rarity[self._items_with[self._columns]]
         self._weights = weights / np.sqrt(self._sum_by_item(weights**2))[self._rows]
-
-    def uses(self, item: int, phrase: str) -> bool:
-        """Whether the item has the phrase's words in a row, in any of their forms."""
-        return (own := _in_a_row(phrase)) != "  " and own in self._running[item]
 
     def coverage(self, topic: str) -> Scores:
         """From 0 to 1: how much of the topic each item mentions, and how insistently."""
@@ -155,14 +174,15 @@ class Keywords:
             return np.zeros(self._size, dtype=np.float32)
         times = np.zeros((len(own), self._size))
         for row, term in enumerate(own):
-            uses = self._columns == self._column.get(term, -1)
+            uses = self._hashes == term_hash(term)
             times[row, self._rows[uses]] = self._times[uses]
         telling = self._rarity[np.count_nonzero(times, axis=1)]
         enough = np.sort(telling)[-_TERMS_THAT_SETTLE_A_TOPIC:].sum()
         share = (telling @ (1 - 0.4**times) / enough).clip(max=1)
         if pairs := [f" {left} {right} " for left, right in pairwise(own)]:
-            together = [any(pair in running for pair in pairs) for running in self._running]
-            share *= np.where(together, 1, _SCATTERED_KEEPS)
+            for at in np.flatnonzero(share).tolist():
+                if not any(pair in self._running[at] for pair in pairs):
+                    share[at] *= _SCATTERED_KEEPS
         # Half of "vector databases" is far less than half a match.
         return np.asarray(share**1.5, dtype=np.float32)
 
@@ -217,18 +237,12 @@ def _blur(kernel: Scores, share: float) -> Scores:
     return np.asarray((1 - share) * np.linalg.inv(identity - share * links), dtype=np.float32)
 
 
-@lru_cache(maxsize=256)
-def _in_a_row(phrase: str) -> str:
-    return f" {' '.join(terms(phrase))} "
-
-
-# One digest reads an item several times, and channels that are due together share their items.
-@lru_cache(maxsize=8192)
-def _wording(title: str, text: str) -> _Wording:
+@remembered
+def _wording(title: str, text: str) -> tuple[Terms, str]:
+    """How often it has each term, and its terms in their order."""
     above, below = terms(title), terms(text)
     counts = Counter(above * _TITLE_WEIGHT + below)
-    times = np.fromiter(counts.values(), np.float32)
-    return _Wording(tuple(counts), times, " ".join(["", *above, "|", *below, ""]))
+    return Terms.of(counts), " ".join(["", *above, "|", *below, ""])
 
 
 # The cards of a digest should not be five of the same.
@@ -238,9 +252,9 @@ def pick(ranked: Sequence[RankedItem], size: int) -> list[RankedItem]:
     """`ranked` is best first. The best stays first, and no place is left empty for variety."""
     if min(size, len(ranked)) <= 1:
         return list(ranked[:size])
-    likeness = Similarity([each.candidate for each in ranked]).likeness()
+    likeness = Similarity([each.item for each in ranked]).likeness()
     novelty = 1 - (1 - _SAME_STORY_KEEPS) * ramp(likeness, _SAME_TOPIC, _SAME_STORY)
-    sources = np.unique([each.candidate.source for each in ranked], return_inverse=True)[1]
+    sources = np.unique([each.item.source for each in ranked], return_inverse=True)[1]
     scores = np.array([max(each.score, _LEAST_MERIT) for each in ranked])
     scores *= [1 if each.kind == "relevant" else _OUT_OF_TURN_KEEPS for each in ranked]
     # What takes after an ignored card is no discovery.

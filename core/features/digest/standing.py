@@ -2,9 +2,11 @@
 
 import asyncio
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from hashlib import blake2b
+from itertools import zip_longest
+from typing import NamedTuple
 
 from core.base.browser import Browser, WebPage
 from core.base.chat.request import Progress
@@ -14,17 +16,18 @@ from core.base.models.chat import ChatModels
 from core.base.outside.documents import Block
 from core.base.services import Services
 from core.base.store.database import Connection, rows
+from core.base.text.memo import remembered
 from core.base.text.plain import count
 from core.base.text.sentences import Excerpt, Sentence, sentences_of
 from core.base.text.terms import terms, words
 from core.features.digest.cards import Comparison, Side
-from core.features.digest.holdings import Near, Stock, near_to
+from core.features.digest.holdings import Held, Near, Stock, earlier_cards, near_to
 from core.features.digest.items import Item, blocks_of, parts_of_pages
-from core.features.digest.similarity import Candidate
 from core.knowledge.documents.sections import passages_of
 from core.knowledge.evidence.comparison import figures
-from core.knowledge.evidence.lines import Line, lines_of
+from core.knowledge.evidence.lines import Line, changes_in, lines_of
 from core.knowledge.evidence.relate import Pair, Relation, relate, relate_plainly, room_of, size_of
+from core.knowledge.search.touches import Change
 
 DEADLINE_SECONDS = 10  # for all the articles of a digest
 _MOST_READ = 30
@@ -64,19 +67,28 @@ class Dismissal:
         )
 
 
+class Told(NamedTuple):
+    """What an item says: its lines to compare, and its changes to look up."""
+
+    lines: Sequence[Line]
+    changes: Sequence[Change]
+
+
 @dataclass(slots=True, kw_only=True)
 class Case:
     """One item beside what the channel holds on its subject."""
 
     item: Item
+    blocks: Sequence[Block]
     theirs: Sequence[Line]
     near: Near
     pairs: Sequence[Pair] | None = None  # Once a model has judged it.
     waits: bool = False  # The budget left it out.
+    comparison: Comparison | None = None  # None if the item is new.
 
-    def outcome(self, dismissed: Sequence[Dismissal]) -> Comparison | None:
-        """None if the item is new. It blocks."""
-        ours, cards = self.near.ours, self.near.cards
+    def settle(self, cards: Held, dismissed: Sequence[Dismissal]) -> None:
+        """It blocks."""
+        ours = self.near.ours
         pairs = relate_plainly(list(ours), self.theirs) if self.pairs is None else self.pairs
         # An earlier card is news and not the team's position, so it cannot be contradicted.
         news = [
@@ -98,19 +110,7 @@ class Case:
         outdated: dict[object, Comparison] = {}
         for each in (each for each in found if each.outdates):
             outdated.setdefault((each.holding, each.ours.where, each.ours.quote), each)
-        return Comparison.of(list(outdated.values()) or found[:1])
-
-
-@dataclass(frozen=True, slots=True)
-class Standings:
-    comparisons: dict[int, Comparison | None]  # None for an item that is new.
-    cases: dict[int, Case]
-    notes: list[str]
-
-    @property
-    def waiting(self) -> set[int]:
-        """Items that have a close match, which the budget left no room to judge."""
-        return {item_id for item_id, case in self.cases.items() if case.waits}
+        self.comparison = Comparison.of(list(outdated.values()) or found[:1])
 
 
 async def measure(
@@ -118,12 +118,17 @@ async def measure(
     db: Connection,
     payer: Payer,
     stock: Stock,
-    shortlist: Mapping[Candidate, Item],
     progress: Progress,
+    shortlist: Sequence[Item],
     *,
     preview: bool,
-) -> Standings:
-    channel_id, items = payer.channel.id, list(shortlist.values())
+    scouted: Sequence[Item] = (),
+) -> tuple[dict[int, Case], list[str]]:
+    """By their items' ids, with notes on what was degraded.
+
+    The `scouted` matter only if they conflict, so they are not set beside earlier cards.
+    """
+    channel_id, items = payer.channel.id, [*shortlist, *scouted]
     articles, notes = dict[int, WebPage](), list[str]()
     if stock.documents and (teasers := await _teasers_among(db, items)):
         await progress(f"Reading {count(len(teasers), 'article')}")
@@ -131,24 +136,28 @@ async def measure(
     await progress("Comparing with what the channel knows")
     blocks = await blocks_of(db, [item.id for item in items])
     told = await asyncio.to_thread(
-        lambda: [
-            (candidate, lines_told(item, blocks.get(item.id, ()), articles.get(item.id)))
-            for candidate, item in shortlist.items()
-        ]
+        lambda: [told_by(item, blocks.get(item.id, ()), articles.get(item.id)) for item in items]
     )
+    changes = [each.changes for each in told]
     near: list[Near] = []
     for start in range(0, len(items), _LOOKED_UP_AT_ONCE):
-        near += await near_to(services, db, stock, dict(told[start : start + _LOOKED_UP_AT_ONCE]))
+        some = slice(start, start + _LOOKED_UP_AT_ONCE)
+        near += await near_to(services, db, stock, items[some], changes[some])
     cases = [
-        Case(item=item, theirs=lines, near=held)
-        for item, (_, lines), held in zip(items, told, near, strict=True)
+        Case(item=item, blocks=blocks.get(item.id, ()), theirs=own.lines, near=held)
+        for item, own, held in zip(items, told, near, strict=True)
     ]
     close = [case for case in cases if case.near.ours]
     if close and services.models.available and not preview:
         notes += await _judge(services.models, db, payer, close)
     dismissed = await _dismissed_in(db, channel_id)
-    outcomes = await asyncio.to_thread(lambda: {c.item.id: c.outcome(dismissed) for c in cases})
-    return Standings(outcomes, {case.item.id: case for case in cases}, notes)
+
+    def settle() -> None:
+        for case, cards in zip_longest(cases, earlier_cards(stock, changes[: len(shortlist)])):
+            case.settle(cards or {}, dismissed)
+
+    await asyncio.to_thread(settle)
+    return {case.item.id: case for case in cases}, notes
 
 
 async def dismiss(db: Connection, channel_id: int, pair: Dismissal) -> None:
@@ -235,13 +244,11 @@ def _sides(cases: Sequence[Case]) -> tuple[list[Sentence], list[Sentence]]:
 
 async def _teasers_among(db: Connection, items: Sequence[Item]) -> list[Item]:
     """The page around one release of a changelog is no article: it tells of the other releases."""
-    parts = await parts_of_pages(db, [item.id for item in items])
-    return [
-        item
-        for item in items
-        if item.url and item.id not in parts
-        if len(item.text) < _TEASER_CHARS or _CUT_OFF.search(item.text[-40:])
-    ]
+    short = (i for i in items if len(i.text) < _TEASER_CHARS or _CUT_OFF.search(i.text[-40:]))
+    linked = [item for item in short if item.url]
+    anchored = [item.id for item in linked if "#" in str(item.url)]
+    parts = await parts_of_pages(db, anchored) if anchored else ()
+    return [item for item in linked if item.id not in parts]
 
 
 async def _read_articles(
@@ -273,8 +280,7 @@ async def _read_articles(
     return pages, [f"For {count(unread, 'item')} I compared the teaser, not the article. {cause}"]
 
 
-def lines_told(item: Item, blocks: Sequence[Block], article: WebPage | None) -> list[Line]:
-    """The title comes last, so that a full sentence is quoted where both say it."""
+def told_by(item: Item, blocks: Sequence[Block], article: WebPage | None) -> Told:
     own = Excerpt(
         source=item.url or item.source,
         text=item.title,
@@ -282,12 +288,16 @@ def lines_told(item: Item, blocks: Sequence[Block], article: WebPage | None) -> 
         url=item.url,
         dated=str(item.published_at.date()),
     )
+    parts = article.excerpts[:50] if article else ()
+    return _told(own, tuple(blocks), tuple((p.text[:_COMPARED_CHARS], p.where) for p in parts))
+
+
+@remembered
+def _told(own: Excerpt, blocks: tuple[Block, ...], article: tuple[tuple[str, str], ...]) -> Told:
     lines = [
         Line(sentence.excerpt, sentence.start, sentence.end)
-        for part in (article.excerpts[:50] if article else ())
-        for sentence in sentences_of(
-            replace(own, text=part.text[:_COMPARED_CHARS], where=part.where)
-        )
+        for text, where in article
+        for sentence in sentences_of(replace(own, text=text, where=where))
     ]
     passages = (passage for passage in passages_of(blocks) if not passage.overview)
     lines += [line for passage in passages for line in lines_of(passage, own)]
@@ -296,9 +306,11 @@ def lines_told(item: Item, blocks: Sequence[Block], article: WebPage | None) -> 
     for line in (line for line in lines if any(map(str.isalpha, line.text))):  # Not "(#2463)".
         if line.text not in by_text and (room := room - len(line.text)) >= 0:
             by_text[line.text] = line
-    if item.title:
-        by_text.setdefault(item.title, Line(replace(own, where="title"), 0, len(item.title)))
-    return list(by_text.values())
+    if own.title:  # It comes last, so that a full sentence is quoted where both say it.
+        by_text.setdefault(own.title, Line(replace(own, where="title"), 0, len(own.title)))
+    # The title goes with every change anyway.
+    body = [line for text, line in by_text.items() if text != own.title] or by_text.values()
+    return Told([*by_text.values()], [Change(own.title, text) for text in changes_in(body)])
 
 
 def _dismissed(pair: Pair, dismissed: Sequence[Dismissal]) -> bool:

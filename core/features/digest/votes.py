@@ -232,8 +232,8 @@ async def _account(db: Connection, channel_id: int, found: NamedItem) -> tuple[s
 async def _told_as(db: Connection, channel_id: int, item: Item) -> str | None:
     for card_id in (await told_keys(db, channel_id, [item])).values():
         return f"card {card_id}"
-    story = next(s for s in group([item, *await items_had(db, channel_id)]) if item in s.items)
-    return next((f"“{other.headline}”" for other in story.items if other != item), None)
+    story = next(s for s in group([item, *await items_had(db, channel_id)]) if item in s)
+    return next((f"“{other.headline}”" for other in story if other != item), None)
 
 
 async def _ranking_of(db: Connection, channel_id: int, item: Item) -> tuple[str, str]:

@@ -16,7 +16,7 @@ from core.features.digest.gist import BULLET, MOST_POINTS, gist_of, is_breaking
 from core.features.digest.holdings import Held
 from core.features.digest.items import Item
 from core.features.digest.similarity import RankedItem, Taste
-from core.features.digest.standing import Case, lines_told
+from core.features.digest.standing import Case, told_by
 from core.knowledge.evidence.sources import Citation, Evidence, Picked, citations
 from core.knowledge.evidence.writing import Checked, CheckedPart, Draft, Part
 from core.knowledge.search.rank import rank
@@ -69,15 +69,14 @@ class CardDraft(BaseModel):
 class Material:
     """All that one card is worded from."""
 
-    item: Item
-    blocks: Sequence[Block]
     ranked: RankedItem
-    comparison: Comparison | None = None
-    case: Case | None = None  # If it was compared.
+    blocks: Sequence[Block]
+    case: Case | None  # If it was compared.
 
     @property
     def outdated(self) -> list[Comparison]:
-        return [pair for pair in self.comparison.pairs if pair.outdates] if self.comparison else []
+        comparison = self.case and self.case.comparison
+        return [pair for pair in comparison.pairs if pair.outdates] if comparison else []
 
     @property
     def held(self) -> Held:
@@ -107,14 +106,15 @@ class Wording:
 def extract(material: Material) -> Wording:
     """With no model: the item's own words, and what the ranking matched."""
     outdating = [pair.theirs.quote for pair in material.outdated]
-    gist = gist_of(material.item, material.blocks, outdating)
+    gist = gist_of(material.ranked.item, material.blocks, outdating)
     return Wording(summary=gist.summary, citations=gist.citations, why=_match(material.ranked))
 
 
 async def draft_card(models: ChatModels, payer: Payer, material: Material, taste: Taste) -> Draft:
     """One model call. Raises Problem."""
-    item, case, team = material.item, material.case, _team(material.item, taste)
-    told = case.theirs if case else lines_told(item, material.blocks, None)
+    item, case = material.ranked.item, material.case
+    team = _team(item, taste)
+    told = case.theirs if case else told_by(item, material.blocks, None).lines
     first = [block.text for block in material.blocks if is_breaking(block)]
     first += [pair.theirs.quote for pair in material.outdated]
     by_weight = sorted(told, key=lambda line: not any(line.text in each for each in first))

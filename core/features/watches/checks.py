@@ -43,7 +43,7 @@ from news. Give "known" for each line that bears ours out. A line that agrees wi
 no conflict. In a page or a feed, "we" is not the team.
 """
 
-Terms = frozenset[str]
+Wording = frozenset[str]
 
 
 class WatchCheck:
@@ -150,16 +150,16 @@ class Matcher:
 
     def near(self, news: Sequence[Sentence]) -> dict[int, list[Sentence]]:
         """For each watch that has any, the sentences on its subject, in the order given."""
-        from core.knowledge.search.postings import Holders  # It loads numpy.
+        from core.knowledge.search.postings import Holders, Terms  # It loads numpy.
 
         titles = {title: _wording(title) for title in {each.excerpt.title for each in news}}
         # "It now lasts 30 days" has its subject in the title.
         told = [(own := _wording(each.text)) and own | titles[each.excerpt.title] for each in news]
-        holders = Holders.among(told, self._weights)
+        holders = Holders.among([Terms.of(dict.fromkeys(each, 1)) for each in told])
 
-        def close_to(own: Terms) -> list[int]:
-            weights = {term: self._weights[term] for term in own}
-            shared, needed = holders.sharing(weights), _LEAST_SHARE * sum(weights.values())
+        def close_to(own: Wording) -> list[int]:
+            wanted = Terms.of({term: self._weights[term] for term in own})
+            shared, needed = holders.sharing(wanted), _LEAST_SHARE * wanted.weights.sum(dtype=float)
             return [int(at) for at in shared.holders[shared.weights >= needed]]
 
         found = {
@@ -227,7 +227,7 @@ async def _store(
     return records.ALERT.load(await one(db, query, values))
 
 
-def _wording(text: str) -> Terms:
+def _wording(text: str) -> Wording:
     """Without bare numbers, since those are what a change changes."""
     return frozenset(term for term in terms(text) if not term.isdigit())
 

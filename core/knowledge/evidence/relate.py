@@ -5,18 +5,19 @@ A model judges, and answers in numbers. Code copies both quotes, and checks the 
 
 import asyncio
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import cached_property, lru_cache
-from itertools import combinations, filterfalse, groupby
+from functools import cached_property
+from itertools import chain, combinations, filterfalse, groupby
 from typing import Literal
 
 from pydantic import BaseModel
 
 from core.base.models.budgets import Payer
 from core.base.models.chat import ChatModels, Tier
+from core.base.text.memo import remembered
 from core.base.text.plain import one_line, shorten
 from core.base.text.sentences import Sentence
 from core.base.text.terms import terms, words
@@ -303,24 +304,26 @@ def relate_plainly(
     if not ours:
         return []
     held = [_Wording(line) for line in ours]
-    by_term: defaultdict[str, set[int]] = defaultdict(set)
+    by_term: defaultdict[str, list[int]] = defaultdict(list)
     for at, own in enumerate(held):
         for term in own.terms:
-            by_term[term].add(at)
+            by_term[term].append(at)
     pairs: list[Pair] = []
     for _, of_source in groupby(theirs, _text_of):
         told = [_Wording(line) for line in of_source]
         repeats = []
         for other in told:
-            sharing = sorted({at for term in other.terms for at in by_term.get(term, ())})
-            alike = [held[at] for at in sharing if held[at].is_near(other)]
+            sharing = Counter(chain.from_iterable(filter(None, map(by_term.get, other.terms))))
+            enough = sorted(at for at, n in sharing.items() if 2 * n >= len(other.terms))
+            alike = [held[at] for at in enough if held[at].is_near(other)]
             if same := next((own for own in alike if own.repeats(other)), None):
                 repeats.append(Pair(relation=Relation.KNOWN, ours=same.line, theirs=other.line))
                 continue
             if not (one_voice or other.line.excerpt.origin):
                 alike = [own for own in alike if {"we", "our"}.isdisjoint(words(own.line.text))]
             pairs += filter(None, (_other_figure(own, other) for own in alike))
-            pairs += _taken_away([held[at] for at in sharing], other)
+            if _MAY_TAKE_AWAY.search(other.line.text.lower()) and not other.line.is_code:
+                pairs += _taken_away([held[at] for at in sorted(sharing)], other)
         # A headline says again what its text says.
         body = [each.line for each in told if each.line.text != each.line.excerpt.title]
         if _length(pair.theirs for pair in repeats) >= _REPEATED * _length(body):
@@ -334,7 +337,7 @@ def _length(lines: Iterable[Sentence]) -> int:
 
 def _other_figure(own: "_Wording", other: "_Wording") -> Pair | None:
     """Code's figures are examples, and where two differ it is likely another year or case."""
-    if own.is_code or other.is_code or len(rivals := own.rivals(other)) != 1:
+    if own.line.is_code or other.line.is_code or len(rivals := own.rivals(other)) != 1:
         return None
     return Pair(
         relation=Relation.CONFLICTS,
@@ -348,8 +351,6 @@ def _other_figure(own: "_Wording", other: "_Wording") -> Pair | None:
 def _taken_away(held: Sequence["_Wording"], other: "_Wording") -> Iterator[Pair]:
     """A plain word is an identifier where a section of ours writes it as one."""
     text, named = other.line.text, set[str]()
-    if not _MAY_TAKE_AWAY.search(text.lower()) or other.is_code:
-        return
     for pattern, (back, on) in _TAKES_AWAY.items():
         for verb in pattern.finditer(text):
             before, after = text[: verb.start()].split(), text[verb.end() :].split()
@@ -364,19 +365,15 @@ def _taken_away(held: Sequence["_Wording"], other: "_Wording") -> Iterator[Pair]
             yield Pair(relation=Relation.UPDATES, ours=own.line, theirs=other.line)
 
 
-@lru_cache(maxsize=4096)  # A digest sets the same lines of ours beside one item after another.
-def _terms_of(text: str) -> frozenset[str]:
-    return frozenset(filterfalse(str.isdigit, terms(text)))
+@remembered
+def _terms_of(text: str) -> tuple[str, ...]:
+    return tuple(set(filterfalse(str.isdigit, terms(text))))
 
 
 class _Wording:
     def __init__(self, line: Sentence) -> None:
         self.line = line
         self.terms = _terms_of(line.text)
-
-    @property
-    def is_code(self) -> bool:
-        return self.line.is_code
 
     @cached_property
     def identifiers(self) -> frozenset[str]:
@@ -395,7 +392,7 @@ class _Wording:
 
     def is_near(self, other: "_Wording") -> bool:
         """Apart from their figures, one is the other with a few words added, and no name."""
-        if 2 * len(self.terms & other.terms) < max(len(self.terms), len(other.terms)):
+        if 2 * len({*self.terms} & {*other.terms}) < max(len(self.terms), len(other.terms)):
             return False  # Finding the figures costs far more than this.
         own, theirs = words(self._bare), words(other._bare)
         short, long = sorted((self._bare, other._bare), key=lambda text: len(words(text)))

@@ -4,10 +4,8 @@ One query is scored by BM25, with the statistics of those shelves alone. Many te
 once for about the same price, which finds the passages that are worth a closer look.
 """
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +16,7 @@ from core.knowledge.search.entries import term_hash
 from core.knowledge.search.rank import rarity, saturation
 
 _POSTING = np.dtype([("passage", ">i8"), ("occurrences", ">i2"), ("length", ">i2")])
+_HELD = np.dtype([("term", ">i8"), ("passage", ">i8"), ("occurrences", ">i2")])
 _LEAST_SHARED_TERMS = 2
 _FEWEST_HOLDERS, _MOST_HOLDERS = 30, 3000
 _FEWEST_REMEMBERED = 500
@@ -26,18 +25,14 @@ _REMEMBERED_BYTES = 32_000_000
 _LOOK_UPS_A_PASSAGE = 8  # Reading all of a passage's terms costs as much as looking up so many.
 _LOOK_UP = "SELECT * FROM postings_of(%s::bigint[], %s::bigint[], %s) WHERE packed IS NOT NULL"
 _SCAN = """
-WITH held AS MATERIALIZED (
-    SELECT unnest(keys) # shelf_id AS hash,
-        int8send(passage_id) || int2send(unnest(occurrences)) || int2send(passage_terms) AS posting
+SELECT coalesce(string_agg(held, ''), '') AS packed FROM (
+    SELECT int8send(unnest(keys) # shelf_id) || int8send(passage_id) || int2send(unnest(occurrences))
     FROM postings WHERE passage_id = ANY (ARRAY(
         SELECT id FROM passages WHERE entry_id = ANY (ARRAY(
-            SELECT id FROM entries WHERE shelf_id = ANY (%s::bigint[]))))))
-SELECT hash, string_agg(posting, '') AS packed FROM held
-WHERE hash IN (SELECT unnest(%s::bigint[])) GROUP BY hash HAVING count(*) <= %s
+            SELECT id FROM entries WHERE shelf_id = ANY (%s::bigint[])))))) AS every (held)
 """
 
-# For each term of some queries: its query, its column and its weight.
-_Terms = tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.float64]]
+Integers = NDArray[np.int64]
 
 # The postings of common terms, by stamp and term, the last used last. Each costs a microsecond to read.
 _remembered: dict[tuple[int, str], bytes] = {}
@@ -98,7 +93,7 @@ class KeywordScores:
         holders = [set(self._passages[term].tolist()) for term in terms if term in self._passages]
         return set.intersection(*holders) if holders else set()
 
-    def _summed(self, terms: Collection[str]) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+    def _summed(self, terms: Collection[str]) -> tuple[Integers, NDArray[np.float64]]:
         passages = np.concatenate([np.empty(0, np.int64), *(self._passages[t] for t in terms)])
         gains = np.concatenate([np.empty(0), *(self._gains[term] for term in terms)])
         ids, positions = np.unique(passages, return_inverse=True)
@@ -111,7 +106,8 @@ async def keyword_scores(
     totals = await totals_of(db, shelves)
     keys = {term: (totals.stamp, term) for term in terms}
     known = {term: _remembered[key] for term, key in keys.items() if key in _remembered}
-    read = await _packed(db, shelves, [term for term in terms if term not in known], most=2**31)
+    unknown = {term_hash(term): term for term in terms if term not in known}
+    read = {unknown[h]: p for h, p in (await _packed(db, shelves, unknown, most=2**31)).items()}
     common = {t: p for t, p in read.items() if len(p) >= _FEWEST_REMEMBERED * _POSTING.itemsize}
     # A document may have come or gone since the stamp was taken. Asking again has its price too.
     worth_it = sum(map(len, common.values())) > totals.entries * _POSTING.itemsize / 2
@@ -130,17 +126,12 @@ def _remember(postings: Mapping[tuple[int, str], bytes]) -> None:
 
 
 async def _packed(
-    db: Connection, shelves: Sequence[int], terms: Collection[str], *, most: int, scan: bool = False
-) -> dict[str, bytes]:
+    db: Connection, shelves: Sequence[int], hashes: Iterable[int], *, most: int
+) -> dict[int, bytes]:
     """Without the terms that no passage has, or over `most`."""
-    by_hash = {term_hash(term): term for term in terms}
-    hashes = (
-        f"{{{','.join(map(str, by_hash))}}}"  # The driver is slow to adapt a list of thousands.
-    )
-    found = await db.execute(
-        _SCAN if scan else _LOOK_UP, (list(shelves), hashes, most), binary=True
-    )
-    return {by_hash[row["hash"]]: row["packed"] for row in await found.fetchall()}
+    array = f"{{{','.join(map(str, hashes))}}}"  # The driver is slow to adapt a list of thousands.
+    found = await db.execute(_LOOK_UP, (list(shelves), array, most), binary=True)
+    return {row["hash"]: row["packed"] for row in await found.fetchall()}
 
 
 def _gains(postings: NDArray[np.void], totals: Totals) -> NDArray[np.float64]:
@@ -150,7 +141,7 @@ def _gains(postings: NDArray[np.void], totals: Totals) -> NDArray[np.float64]:
 
 
 def _looked_up(
-    ids: NDArray[np.int64], scores: NDArray[np.float64], passages: Iterable[int]
+    ids: Integers, scores: NDArray[np.float64], passages: Iterable[int]
 ) -> dict[int, float]:
     wanted = list(passages)
     return {
@@ -159,101 +150,105 @@ def _looked_up(
     }
 
 
+class Terms(NamedTuple):
+    """The terms of one text, each once. Thousands of such texts are joined without a loop."""
+
+    hashes: Integers
+    weights: NDArray[np.float32]
+
+    @classmethod
+    def of(cls, weights: Mapping[str, float]) -> "Terms":
+        hashes = np.fromiter(map(term_hash, weights), np.int64, len(weights))
+        return cls(hashes, np.fromiter(weights.values(), np.float32, len(weights)))
+
+
+def joined(texts: Sequence[Terms]) -> tuple[Integers, Terms]:
+    """All their terms, and for each the position of its text."""
+    hashes, weights = zip(Terms.of({}), *texts, strict=True)
+    positions = np.repeat(np.arange(len(texts)), list(map(len, hashes[1:])))
+    return positions, Terms(np.concatenate(hashes), np.concatenate(weights))
+
+
 class Shared(NamedTuple):
     """Pairs of a query, known by its position, and a text that has several of its terms."""
 
-    queries: NDArray[np.int64]
-    holders: NDArray[np.int64]
+    queries: Integers
+    holders: Integers
     weights: NDArray[np.float64]  # Of those terms.
 
 
 class Holders:
     """Which texts have which terms. Many queries are answered at once, for about the price of one."""
 
-    def __init__(
-        self,
-        counts: Mapping[str, int],
-        ids: NDArray[np.int64],
-        total: int,
-        gains: NDArray[np.float64] | None = None,
-    ) -> None:
-        """`ids` lists the holders of one term after another, as many as `counts` says.
-
-        `gains` say how much the term counts for each, where that is not 1.
-        """
-        self._column = {term: at for at, term in enumerate(counts)}
-        self._counts = np.array([*counts.values(), 0])  # The last is for a term that none has.
+    def __init__(self, ids: Integers, held: Terms, total: int) -> None:
+        """`held` lists terms with how much they count for the texts of those `ids`, of `total`."""
+        order = np.argsort(held.hashes)
+        self._ids, self._gains = ids[order], held.weights[order]
+        self._width = ids.max(initial=0) + 1
+        terms, counts = np.unique(held.hashes, return_counts=True)
+        # The last column is for any term that none has.
+        self._terms, self._counts = np.append(terms, np.iinfo(np.int64).max), np.append(counts, 0)
         self._starts = np.cumsum(self._counts) - self._counts
-        self._ids, self._places = np.unique(ids, return_inverse=True)
-        self._gains = np.ones(len(ids)) if gains is None else gains
-        rarities = {n: rarity(n, total) for n in set(counts.values())}
         # News has words that no document has yet.
-        self._rarity = np.array([*map(rarities.get, counts.values()), rarity(1, total) / 2])
+        by_count = [rarity(n, total) / (1 if n else 2) for n in range(self._counts.max() + 1)]
+        self._rarity = np.array(by_count)[self._counts]
 
     @classmethod
-    def among(cls, texts: Sequence[Collection[str]], wanted: Collection[str]) -> "Holders":
-        """Of texts in memory, each given as its terms and known by its position."""
-        by_term = defaultdict[str, list[int]](list)
-        for at, text in enumerate(texts):
-            for term in filter(wanted.__contains__, text):
-                by_term[term].append(at)
-        ids = np.fromiter(chain.from_iterable(by_term.values()), np.int64)
-        return cls({term: len(each) for term, each in by_term.items()}, ids, len(texts))
+    def among(cls, texts: Sequence[Terms]) -> "Holders":
+        """Of texts in memory, each known by its position."""
+        return cls(*joined(texts), len(texts))
 
-    def shares(self, queries: Sequence[Mapping[str, float]], limit: int) -> Shared:
+    def shares(self, queries: Sequence[Terms], limit: int) -> Shared:
         """For each, those that have the most of its terms by weight and rarity, as a share of 1."""
-        rows, columns, weights = self._listed(queries)
-        weights *= self._rarity[columns]
-        weights /= np.bincount(rows, weights)[rows]
-        found = self._summed(rows, columns, weights)
+        rows, terms = joined(queries)
+        columns = self._columns(terms.hashes)
+        weights = terms.weights * self._rarity[columns]
+        found = self._summed(rows, columns, weights / np.bincount(rows, weights)[rows])
         order = np.lexsort((-found.weights, found.queries))
         places = np.arange(len(order)) - np.searchsorted(found.queries, found.queries)
         best = order[places < limit]
         return Shared(found.queries[best], found.holders[best], found.weights[best])
 
-    def sharing(self, weights: Mapping[str, float]) -> Shared:
+    def sharing(self, terms: Terms) -> Shared:
         """All that have several of these terms."""
-        return self._summed(*self._listed([weights]))
+        return self._summed(np.zeros_like(terms.hashes), self._columns(terms.hashes), terms.weights)
 
-    def _listed(self, queries: Sequence[Mapping[str, float]]) -> _Terms:
-        terms = chain.from_iterable(queries)
-        return (
-            np.repeat(np.arange(len(queries)), list(map(len, queries))),
-            np.fromiter(map(self._column.get, terms, repeat(-1)), np.int64),
-            np.fromiter(chain.from_iterable(each.values() for each in queries), np.float64),
-        )
+    def _columns(self, hashes: Integers) -> Integers:
+        at = np.searchsorted(self._terms, hashes)
+        return np.where(self._terms[at] == hashes, at, -1)
 
-    def _summed(
-        self, rows: NDArray[np.int64], columns: NDArray[np.int64], weights: NDArray[np.float64]
-    ) -> Shared:
-        counts, width = self._counts[columns], max(len(self._ids), 1)
+    def _summed(self, rows: Integers, columns: Integers, weights: NDArray[np.floating]) -> Shared:
+        counts, width = self._counts[columns], self._width
         offsets = self._starts[columns] - (np.cumsum(counts) - counts)
         postings = np.repeat(offsets, counts) + np.arange(counts.sum())
         pairs, at, shared = np.unique(
-            np.repeat(rows, counts) * width + self._places[postings],
+            np.repeat(rows, counts) * width + self._ids[postings],
             return_inverse=True,
             return_counts=True,
         )
         sums = np.bincount(at, np.repeat(weights, counts) * self._gains[postings])
         enough = shared >= _LEAST_SHARED_TERMS
-        queries, places = np.divmod(pairs[enough], width)
-        return Shared(queries, self._ids[places], sums[enough].astype(np.float64))
+        return Shared(*np.divmod(pairs[enough], width), sums[enough].astype(np.float64))
 
 
 async def holders_of(
-    db: Connection, shelves: Sequence[int], terms: Collection[str], passages: int, *, postings: int
+    db: Connection, shelves: Sequence[int], terms: Integers, passages: int, *, postings: int
 ) -> Holders:
     """Reads about so many `postings` at most, whatever the number of `passages` on the shelves.
 
     A term with more than its share is left out: common words cost the most and tell the least.
     """
     most = min(max(postings // max(len(terms), 1), _FEWEST_HOLDERS), _MOST_HOLDERS)
-    scan = passages * _LOOK_UPS_A_PASSAGE < len(terms)
-    packed = await _packed(db, shelves, sorted(terms), most=most, scan=scan)
-    read = np.frombuffer(b"".join(packed.values()), _POSTING)
-    return Holders(
-        {term: len(each) // _POSTING.itemsize for term, each in packed.items()},
-        read["passage"].astype(np.int64),
-        passages,
-        saturation(read["occurrences"].astype(np.float64), np.ones(1)),
-    )
+    if passages * _LOOK_UPS_A_PASSAGE < len(terms):
+        (scanned,) = await (await db.execute(_SCAN, [list(shelves)], binary=True)).fetchall()
+        read = np.frombuffer(scanned["packed"], _HELD)
+        _, columns, counts = np.unique(read["term"], return_inverse=True, return_counts=True)
+        read = read[counts[columns] <= most]
+        hashes = read["term"].astype(np.int64)
+    else:
+        packed = await _packed(db, shelves, terms.tolist(), most=most)
+        read = np.frombuffer(b"".join(packed.values()), _POSTING)
+        counts = np.fromiter(map(len, packed.values()), np.int64) // _POSTING.itemsize
+        hashes = np.repeat(np.fromiter(packed, np.int64), counts)
+    gains = saturation(read["occurrences"].astype(np.float64), np.ones(1)).astype(np.float32)
+    return Holders(read["passage"].astype(np.int64), Terms(hashes, gains), passages)

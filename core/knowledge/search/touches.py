@@ -5,10 +5,8 @@ them share one read of the postings, and one of the vectors' signs.
 """
 
 import asyncio
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,8 +14,9 @@ from numpy.typing import NDArray
 from core.base.errors import Problem
 from core.base.models.server import Embedder
 from core.base.store.database import Connection
+from core.base.text.memo import remembered
 from core.knowledge.search.keywords import keywords
-from core.knowledge.search.postings import Shared, holders_of
+from core.knowledge.search.postings import Integers, Shared, Terms, holders_of, joined
 
 _POSTINGS = 400_000
 _PER_CHANGE = 10
@@ -47,14 +46,11 @@ class Change:
     vector: NDArray[np.float32] | None = None  # Of both.
 
     @property
-    def terms(self) -> Mapping[str, float]:
+    def terms(self) -> Terms:
         return _weighted(self.title, self.text)
 
 
-@dataclass(frozen=True, slots=True)
-class Touched:
-    passages: list[int]  # The likeliest first. None for an unrelated text.
-    closeness: float  # Of the closest.
+Touched = dict[int, float]  # What a text touches, with its closeness, the likeliest first.
 
 
 async def touched_by(
@@ -68,33 +64,40 @@ async def touched_by(
 ) -> list[Touched]:
     """`passages` is how many the shelves hold, and `embedder` made the vectors. `but` are left out."""
     if not passages:
-        return [Touched([], 0) for _ in texts]
+        return [{} for _ in texts]
     changes = [change for text in texts for change in text]
     terms = await asyncio.to_thread(lambda: [change.terms for change in changes])
-    wanted = set[str]().union(*terms)
+    wanted = np.unique(joined(terms)[1].hashes)
     holders = await holders_of(db, shelves, wanted, passages, postings=_POSTINGS)
     size = next((len(c.vector) for c in changes if c.vector is not None), 0)
     signs = await _signs_on(db, shelves, embedder, size) if embedder and size else None
 
-    def touched() -> list[Touched]:
-        batches = (slice(at, at + _AT_ONCE) for at in range(0, len(changes), _AT_ONCE))
-        near = (
-            of_change
-            for some in batches
-            for of_change in _near(
-                changes[some], holders.shares(terms[some], _SHORTLIST), signs, but
-            )
-        )
-        return [_merged(list(islice(near, len(text)))) for text in texts]
+    def near() -> Iterator[tuple[int, int, float]]:
+        for start in range(0, len(changes), _AT_ONCE):
+            some = slice(start, start + _AT_ONCE)
+            shared = holders.shares(terms[some], _SHORTLIST)
+            for at, passage, closeness in _near(changes[some], shared, signs, but):
+                yield start + at, passage, closeness
 
-    return await asyncio.to_thread(touched)
+    return await asyncio.to_thread(by_text, texts, near())
 
 
-@lru_cache(maxsize=8192)  # Channels that follow one source look the same changes up.
-def _weighted(title: str, text: str) -> Mapping[str, float]:
+def by_text(
+    texts: Sequence[Sequence[Change]], near: Iterable[tuple[int, int, float]]
+) -> list[Touched]:
+    """`near` gives a change's position among all, something that it touches, and their closeness."""
+    touched: list[Touched] = [{} for _ in texts]
+    of_change = [own for own, text in zip(touched, texts, strict=True) for _ in text]
+    for change, what, closeness in sorted(near, key=lambda each: -each[2]):
+        of_change[change].setdefault(what, closeness)
+    return touched
+
+
+@remembered
+def _weighted(title: str, text: str) -> Terms:
     """A bare number is what a change changes, or else a version or a ticket."""
     weights = dict.fromkeys(keywords(title), _TITLE_WEIGHT) | dict.fromkeys(keywords(text), 1.0)
-    return {term: weight for term, weight in weights.items() if not term.isdigit()}
+    return Terms.of({term: weight for term, weight in weights.items() if not term.isdigit()})
 
 
 async def _signs_on(
@@ -124,8 +127,8 @@ class _Signs:
         self._columns = np.ascontiguousarray(_as_words(self._chunks["signs"]).T)
 
     def cosines(
-        self, vectors: NDArray[np.float32], also: NDArray[np.int64]
-    ) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+        self, vectors: NDArray[np.float32], also: Integers
+    ) -> tuple[Integers, NDArray[np.float64]]:
         """The passages that are near any of them and those named, with a column of estimates each."""
         near = np.isin(self._passages, also) | (len(self._passages) <= _FEW_CHUNKS)
         for probe in () if near.all() else _as_words(np.packbits(vectors > 0, axis=1)):
@@ -148,8 +151,8 @@ def _as_words(signs: NDArray[np.uint8]) -> NDArray[np.uint64]:
 
 def _near(
     changes: Sequence[Change], shared: Shared, signs: _Signs | None, but: Collection[int]
-) -> list[list[tuple[int, float]]]:
-    """For each, its closest passages with their closeness."""
+) -> Iterator[tuple[int, int, float]]:
+    """Each one's position with its closest passages, and what their closeness counts for."""
     vectors = {at: each.vector for at, each in enumerate(changes) if each.vector is not None}
     embedded, cosines = np.empty(0, np.int64), np.empty((len(vectors), 0))
     if signs and vectors:
@@ -161,18 +164,7 @@ def _near(
     meaning[np.ix_(np.fromiter(vectors, np.intp), np.searchsorted(passages, embedded))] = cosines
     closeness = np.where(np.isin(passages, list(but)), 0, shares + meaning)
     best = np.argsort(-closeness, axis=1, kind="stable")[:, :_PER_CHANGE]
-    rows = zip(
-        passages[best].tolist(), np.take_along_axis(closeness, best, 1).tolist(), strict=True
-    )
-    return [list(zip(*row, strict=True)) for row in rows]
-
-
-def _merged(near: Sequence[Sequence[tuple[int, float]]]) -> Touched:
-    placed = [
-        (closeness * _NEXT_PLACE**place, passage)
-        for of_change in near
-        for place, (passage, closeness) in enumerate(of_change)
-        if closeness >= CLOSE
-    ]
-    passages = dict.fromkeys(passage for _, passage in sorted(placed, key=lambda each: -each[0]))
-    return Touched(list(passages), max((each[0][1] for each in near if each), default=0))
+    closeness = np.take_along_axis(closeness, best, 1)
+    rows, places = close = np.nonzero(closeness >= CLOSE)
+    counted = closeness[close] * _NEXT_PLACE**places
+    return zip(rows.tolist(), passages[best[close]].tolist(), counted.tolist(), strict=True)

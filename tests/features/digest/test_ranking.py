@@ -9,19 +9,26 @@ from hypothesis import strategies as st
 from adapters.models.local import LocalEmbedder
 from core.base.errors import Problem
 from core.features.digest.interests import topics_of
+from core.features.digest.items import Item
 from core.features.digest.ranking import embedding_text, focus_parts, rank, shortlist
-from core.features.digest.similarity import Candidate, Example, RankedItem, Taste, pick
+from core.features.digest.similarity import Example, RankedItem, Taste, pick
 
 NOW = datetime(2026, 3, 2, tzinfo=UTC)
 
 
+def item(n, title, text, published_at, source, vector=None):
+    return Item(
+        id=n, title=title, text=text, published_at=published_at, source=source, vector=vector
+    )
+
+
 def items(*titles, source="feed"):
     """Each a day older than the one before."""
-    return [Candidate(n, t, "", NOW - timedelta(days=n), source) for n, t in enumerate(titles)]
+    return [item(n, t, "", NOW - timedelta(days=n), source) for n, t in enumerate(titles)]
 
 
 def titles(ranked):
-    return [each.candidate.title for each in ranked]
+    return [each.item.title for each in ranked]
 
 
 NEWS = items(
@@ -53,11 +60,11 @@ def test_a_focus_is_read_as_its_topics(focus, wanted, unwanted):
 def test_a_focus_puts_its_topics_first_and_names_them_as_written():
     ranked = rank(NEWS, Taste("Vector Database, postgres; not bitcoin"), NOW)
 
-    assert {each.candidate.id: each.matched for each in ranked if each.kind == "relevant"} == {
+    assert {each.item.id: each.matched for each in ranked if each.kind == "relevant"} == {
         2: ("Vector Database",),
         3: ("postgres",),
     }
-    assert {each.candidate.id for each in ranked[:2]} == {2, 3}
+    assert {each.item.id for each in ranked[:2]} == {2, 3}
 
 
 def test_the_best_of_a_bad_lot_is_not_called_relevant():
@@ -67,34 +74,34 @@ def test_the_best_of_a_bad_lot_is_not_called_relevant():
 def test_a_focus_in_chinese_matches_without_spaces():
     best, _ = rank(items("今天天气很好", "开源数据库的新版本"), Taste("数据库"), NOW)
 
-    assert (best.candidate.id, best.kind, best.matched) == (1, "relevant", ("数据库",))
+    assert (best.item.id, best.kind, best.matched) == (1, "relevant", ("数据库",))
 
 
 def test_with_nothing_to_go_on_the_newest_comes_first():
     ranked = rank(NEWS[::-1], Taste(), NOW + timedelta(days=4000))
 
-    assert [each.candidate for each in ranked] == NEWS
-    assert ranked[0].basis == "freshness"
+    assert [each.item for each in ranked] == NEWS
+    assert Taste().basis == "freshness"
 
 
 def test_one_save_raises_what_is_like_it():
     best = rank(NEWS, Taste(examples=(SAVED,)), NOW)[0]
 
-    assert (best.candidate.id, best.like, best.kind) == (3, SAVED.title, "relevant")
+    assert (best.item.id, best.like, best.kind) == (3, SAVED.title, "relevant")
 
 
 @pytest.mark.parametrize("focus", ["", "sourdough, vector databases"])
 def test_one_ignore_lowers_what_is_like_it(focus):
     ranked = rank(NEWS, Taste(focus, None, (IGNORED,)), NOW)
 
-    assert ranked[0].candidate.id != 0
-    assert [each.candidate.id for each in ranked if each.unlike] == [0]
+    assert ranked[0].item.id != 0
+    assert [each.item.id for each in ranked if each.unlike] == [0]
 
 
 def test_a_save_off_the_focus_makes_its_like_adjacent_and_not_relevant():
     ranked = rank(NEWS, Taste("vector databases", None, (SAVED,)), NOW)
 
-    assert [(each.candidate.id, each.kind) for each in ranked[:2]] == [
+    assert [(each.item.id, each.kind) for each in ranked[:2]] == [
         (2, "relevant"),
         (3, "adjacent"),
     ]
@@ -116,12 +123,12 @@ async def test_vectors_find_a_topic_in_other_words_whatever_their_scale(offset):
 
     best, other = rank(news, Taste("electric cars", await embed(focus_parts("electric cars"))), NOW)
 
-    assert (best.candidate.id, best.topic, other.kind) == (1, "electric cars", "distant")
+    assert (best.item.id, best.topic, other.kind) == (1, "electric cars", "distant")
 
 
 def test_a_shortlist_keeps_old_matches_and_a_quiet_source():
     busy = items(*(f"Gossip number {n}" for n in range(50)), "Postgres tuning", "Vector search")
-    quiet = Candidate(99, "A rare post", "", NOW - timedelta(days=400), "quiet")
+    quiet = item(99, "A rare post", "", NOW - timedelta(days=400), "quiet")
 
     kept = shortlist([*busy, quiet], Taste("vector search", None, (SAVED,)), 10, NOW)
 
@@ -130,8 +137,8 @@ def test_a_shortlist_keeps_old_matches_and_a_quiet_source():
 
 
 def card(n, title, score, kind="relevant", source=None):
-    candidate = Candidate(n, title, "", NOW, source or f"source{n}")
-    return RankedItem(candidate, score, kind, (), None, None, "focus")
+    candidate = item(n, title, "", NOW, source or f"source{n}")
+    return RankedItem(candidate, score, kind)
 
 
 def test_one_place_in_five_leaves_the_focus():
@@ -148,7 +155,7 @@ def test_one_story_told_five_times_takes_one_place():
     same = [card(n, f"Acme buys Globex for billions, says paper{n}", 0.9) for n in range(5)]
     others = [card(n, f"topic{n}", 0.5) for n in range(5, 9)]
 
-    assert [each.candidate.id for each in pick(same + others, 5)] == [0, 5, 6, 7, 8]
+    assert [each.item.id for each in pick(same + others, 5)] == [0, 5, 6, 7, 8]
 
 
 def test_a_busy_source_leaves_room_for_another():
@@ -173,7 +180,7 @@ VECTOR = st.sampled_from([None, *np.eye(2, dtype=np.float32)])
     st.integers(1, 8),
 )
 def test_any_items_give_a_full_digest_with_the_best_first(rows, focus, examples, size):
-    news = [Candidate(n, t, x, NOW + timedelta(n), "feed", v) for n, (t, x, v) in enumerate(rows)]
+    news = [item(n, t, x, NOW + timedelta(n), "feed", v) for n, (t, x, v) in enumerate(rows)]
     vectors = np.tile(np.float32([0.6, 0.8]), (len(focus_parts(focus)), 1))
     taste = Taste(focus, vectors, tuple(examples))
 
@@ -181,6 +188,6 @@ def test_any_items_give_a_full_digest_with_the_best_first(rows, focus, examples,
     picked = pick(ranked, size)
 
     assert all(0 <= each.score <= 1 for each in ranked)
-    assert len({each.candidate.id for each in picked}) == len(picked) == min(size, len(news))
+    assert len({each.item.id for each in picked}) == len(picked) == min(size, len(news))
     assert picked[:1] == ranked[:1]
     assert len(shortlist(news, taste, size, NOW)) == len(picked)
