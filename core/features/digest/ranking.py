@@ -110,10 +110,9 @@ async def weigh(
     """With notes on what was degraded."""
     voted = await _voted(db, channel_id)
     taste = Taste(focus, None, tuple(voted.values()))
-    if len(items) > SHORTLIST:
-        listed = await asyncio.to_thread(shortlist, items, taste, SHORTLIST, services.clock())
-        wanted = {each.id for each in listed}
-        items = [each for each in items if each.id in wanted or each.always]
+    listed = await asyncio.to_thread(shortlist, items, taste, SHORTLIST, services.clock())
+    wanted = {each.id for each in listed}
+    items = [each for each in items if each.id in wanted or each.always]
     notes = []
     if embedder := services.embedder:
         try:
@@ -197,6 +196,8 @@ async def item_vectors(
 
 def shortlist(candidates: Sequence[Item], taste: Taste, limit: int, now: datetime) -> list[Item]:
     """The candidates that are worth embedding, judged by their words alone."""
+    if len(candidates) <= limit:
+        return list(candidates)
     promise = _promise(candidates, taste)
     places = limit - int(limit * _SHORTLIST_FRESH_SHARE)
     best = [at for at in np.argsort(-promise, kind="stable")[:places].tolist() if promise[at] > 0]

@@ -5,12 +5,12 @@ A model judges, and answers in numbers. Code copies both quotes, and checks the 
 
 import asyncio
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
-from itertools import chain, combinations, filterfalse, groupby
+from itertools import combinations, filterfalse, groupby
 from typing import Literal
 
 from pydantic import BaseModel
@@ -304,18 +304,15 @@ def relate_plainly(
     if not ours:
         return []
     held = [_Wording(line) for line in ours]
-    by_term: defaultdict[str, list[int]] = defaultdict(list)
-    for at, own in enumerate(held):
-        for term in own.terms:
-            by_term[term].append(at)
+    our_terms = frozenset[str]().union(*(own.terms for own in held))
     pairs: list[Pair] = []
     for _, of_source in groupby(theirs, _text_of):
         told = [_Wording(line) for line in of_source]
         repeats = []
         for other in told:
-            sharing = Counter(chain.from_iterable(filter(None, map(by_term.get, other.terms))))
-            enough = sorted(at for at, n in sharing.items() if 2 * n >= len(other.terms))
-            alike = [held[at] for at in enough if held[at].is_near(other)]
+            # Most lines share too little with all of ours together.
+            close = 2 * len(other.terms & our_terms) >= len(other.terms) > 0
+            alike = [own for own in held if own.is_near(other)] if close else []
             if same := next((own for own in alike if own.repeats(other)), None):
                 repeats.append(Pair(relation=Relation.KNOWN, ours=same.line, theirs=other.line))
                 continue
@@ -323,7 +320,7 @@ def relate_plainly(
                 alike = [own for own in alike if {"we", "our"}.isdisjoint(words(own.line.text))]
             pairs += filter(None, (_other_figure(own, other) for own in alike))
             if _MAY_TAKE_AWAY.search(other.line.text.lower()) and not other.line.is_code:
-                pairs += _taken_away([held[at] for at in sorted(sharing)], other)
+                pairs += _taken_away([own for own in held if own.terms & other.terms], other)
         # A headline says again what its text says.
         body = [each.line for each in told if each.line.text != each.line.excerpt.title]
         if _length(pair.theirs for pair in repeats) >= _REPEATED * _length(body):
@@ -366,8 +363,8 @@ def _taken_away(held: Sequence["_Wording"], other: "_Wording") -> Iterator[Pair]
 
 
 @remembered
-def _terms_of(text: str) -> tuple[str, ...]:
-    return tuple(set(filterfalse(str.isdigit, terms(text))))
+def _terms_of(text: str) -> frozenset[str]:
+    return frozenset(filterfalse(str.isdigit, terms(text)))
 
 
 class _Wording:
@@ -392,7 +389,7 @@ class _Wording:
 
     def is_near(self, other: "_Wording") -> bool:
         """Apart from their figures, one is the other with a few words added, and no name."""
-        if 2 * len({*self.terms} & {*other.terms}) < max(len(self.terms), len(other.terms)):
+        if 2 * len(self.terms & other.terms) < max(len(self.terms), len(other.terms)):
             return False  # Finding the figures costs far more than this.
         own, theirs = words(self._bare), words(other._bare)
         short, long = sorted((self._bare, other._bare), key=lambda text: len(words(text)))
