@@ -217,7 +217,9 @@ async def withdraw(db: Connection, loss: Loss) -> bool:
 async def show_sources(request: Request, answer: str) -> Result:
     """The Sources button: each quote among the words around it, as they were when it was cited."""
     answer_id, key = UUID(answer), f"sources:{uuid4()}"
-    kept = await _add_message(request.db, request.channel, answer_id, key)
+    query = "UPDATE answers SET message_keys = message_keys || %s::text"
+    query += " WHERE id = %s AND channel_id = %s"  # So that this message is withdrawn with it.
+    kept = (await request.db.execute(query, [key, answer_id, request.channel.id])).rowcount
     quoted = await behind(request.db, ANSWER(answer_id))
     today = await standing_for(request.db, (await across_channels(request)).channel, quoted)
     # A channel that gains outside members loses sight of documents without anyone removing them.
@@ -392,16 +394,6 @@ async def _store_citations(
             for excerpt in [sentence.excerpt]
         ],
     )
-
-
-async def _add_message(db: Connection, channel: Channel, answer_id: UUID, key: str) -> bool:
-    """Note a further message that quotes the answer's sources. False if it was withdrawn."""
-    cursor = await db.execute(
-        "UPDATE answers SET message_keys = message_keys || %s::text"
-        " WHERE id = %s AND channel_id = %s",
-        (key, answer_id, channel.id),
-    )
-    return cursor.rowcount == 1
 
 
 def _in_context(sentence: Sentence) -> Paragraph:

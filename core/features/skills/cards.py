@@ -41,24 +41,23 @@ async def card(
 ) -> Message:
     """All that can choose an action is shown in full, since that is what a manager accepts."""
     recipe, own = skill.recipe, skill.channel_id == channel.id
-    schedules = await _schedules_of(db, channel, skill)
+    before = {"When to use it": recipe.when, "Parameters": ", ".join(recipe.parameters)}
+    after = {
+        "Asked as": "" if recipe.asked_as in recipe.when else recipe.asked_as,
+        "Sources": ", ".join(recipe.sources),
+        "Output": recipe.output,
+        "Guidance": shorten(recipe.guidance, _GUIDANCE_CHARS),
+        "Scheduled": "; ".join(map(_schedule, await _schedules_of(db, channel, skill))),
+        "Shared with": ", ".join(await sharing_names(db, skill.sharing)) * own,
+    }
     blocks: list[Block] = [
         *[paragraph(opening)] * bool(opening),
         Title(skill.name),
-        *_fields({"When to use it": recipe.when, "Parameters": ", ".join(recipe.parameters)}),
+        *_fields(before),
         Bullets(tuple(text(f"Step {n}: {step}") for n, step in enumerate(recipe.steps, start=1))),
-        *_fields(
-            {
-                "Asked as": "" if recipe.asked_as in recipe.when else recipe.asked_as,
-                "Sources": ", ".join(recipe.sources),
-                "Output": recipe.output,
-                "Guidance": shorten(recipe.guidance, _GUIDANCE_CHARS),
-                "Scheduled": "; ".join(map(_schedule, schedules)),
-                "Shared with": ", ".join(await sharing_names(db, skill.sharing)) * own,
-            }
-        ),
+        *_fields(after),
         *[footnote(_IMPORTED)] * recipe.imported,
-        footnote(standing(skill), *text(" · ", code(_how_to_run(skill))) * skill.accepted),
+        footnote(standing(skill), *text(" · ", code(skill.usage)) * skill.accepted),
     ]
     return Message(
         blocks=tuple(blocks),
@@ -130,10 +129,6 @@ def _schedule(row: Row) -> str:
     given = ", ".join(row["arguments"].values())
     kept = f", in version {row['version']}" if row["version"] else ""
     return f"{row['written']} ({row['zone']}){f' for {given}' if given else ''}{kept}"
-
-
-def _how_to_run(skill: Skill) -> str:
-    return " ".join(["skills run", skill.name, *(f"{each}=…" for each in skill.recipe.parameters)])
 
 
 def _edit_form(skill: Skill) -> Form:

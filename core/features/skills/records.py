@@ -107,6 +107,10 @@ class Skill:
     def label(self) -> str:
         return f"{self.name}, version {self.version}"
 
+    @property
+    def usage(self) -> str:
+        return " ".join(["skills run", self.name, *(f"{n}=…" for n in self.recipe.parameters)])
+
 
 def slots_in(template: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(SLOT.findall(template)))

@@ -233,8 +233,7 @@ async def refuse_quotes(services: Services, request: Request, skill: Skill) -> N
 def _needs(skill: Skill) -> Problem:
     form = " ".join(f"{name}=…" for name in skill.recipe.parameters)
     takes = f"{form}, each of up to {LINE_CHARS} characters" if form else "no arguments"
-    remedy = f"Write it as: skills run {skill.name} {form}".strip()
-    return Problem("bad_usage", f"The skill {skill.name} takes {takes}.", remedy)
+    return Problem("bad_usage", f"The skill {skill.name} takes {takes}.", f"Write: {skill.usage}")
 
 
 def _steps_of(recipe: Recipe) -> list[SkillStep]:

@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
-from itertools import pairwise
+from functools import partial
+from itertools import chain, pairwise
 from uuid import UUID, uuid4
 
 from core.base.chat.channels import Channel, channel_by_id
@@ -35,7 +36,7 @@ from core.base.text.links import masked
 from core.base.text.plain import count, shorten
 from core.features.answers.records import AnswerRecord, store
 from core.features.answers.verdicts import LABELS
-from core.features.artifacts.records import ARTIFACT, STORED_DOCUMENT, Artifact
+from core.features.artifacts.records import ARTIFACT, Artifact, search
 from core.features.gaps.gaps import link_to, open_gaps, sort_out
 from core.features.research.challenge.revision import disputes_in
 from core.features.research.writeup import MISSING_HEADINGS
@@ -44,7 +45,7 @@ from core.features.watches.messages import sides_of, title_of, what_changed
 from core.features.watches.records import all_standing_for, of_report, watches_where
 from core.knowledge.evidence.sources import References
 from core.knowledge.memory.preferences import timetable_of
-from core.knowledge.provenance import words_of
+from core.knowledge.provenance import standing_for, words_of
 
 WEEK = timedelta(days=7)
 
@@ -190,12 +191,11 @@ async def _learned_in(
         "open_questions": [*unsettled, *missing],
         "ignored_sources": await _ignored_sources(db, channel),
     }
+    seen = await standing_for(
+        db, channel, {d for x in chain(*sections.values()) for d in x.documents}
+    )
     return {
-        name: [
-            each
-            for each in lines
-            if await all_standing_for(db, channel, each.documents) is not None
-        ]
+        name: [each for each in lines if seen.keys() >= set(each.documents)]
         for name, lines in sections.items()
     }
 
@@ -246,34 +246,26 @@ async def _reports(
     db: Connection, channel: Channel
 ) -> tuple[list[BriefLine], list[BriefLine], list[BriefLine]]:
     """What each concluded, its latest dispute, and the first thing that it could not find."""
-    found = await rows(
-        db,
-        """
-        SELECT id, channel_id, kind, artifacts.author, version, latest, versions.run,
-            created_at, document
-        FROM artifacts JOIN artifact_versions versions ON (artifact_id, version) = (id, latest)
-        WHERE channel_id = %s AND kind = 'report' AND created_at > now() - %s
-        ORDER BY created_at DESC LIMIT %s
-        """,
-        [channel.id, WEEK, _MOST_READ],
-    )
-    concluded, disputed, missing = [], [], []
-    for row in found:
-        report = Artifact(**{**row, "document": STORED_DOCUMENT.load(row["document"])})
+    concluded, disputed, missing = list[BriefLine](), list[BriefLine](), list[BriefLine]()
+    for report in await search(db, channel.id, "", _MOST_READ):
+        if report.kind != "report" or report.created_at < datetime.now(UTC) - WEEK:
+            continue
         conclusion = of_report(report)
         said = conclusion.said
         if conclusion.title not in said:
             title = shorten(conclusion.title, 100)
             said = f"{title}{':' * title[-1:].isalnum()} {said}"
-        concluded.append(_from_report(report, said, conclusion.documents))
+        line = partial(_from_report, report, conclusion.documents)
+        concluded.append(line(said))
         for claim, against in disputes_in(report.document)[-1:]:
-            said = f"“{shorten(claim, _LINE_CHARS // 2)}” is challenged by {against}"
-            disputed.append(_from_report(report, said, conclusion.documents))
-        missing += [_from_report(report, gap, conclusion.documents) for gap in _gaps(report)[:1]]
+            disputed.append(
+                line(f"“{shorten(claim, _LINE_CHARS // 2)}” is challenged by {against}")
+            )
+        missing += map(line, _gaps(report)[:1])
     return concluded, disputed, missing
 
 
-def _from_report(report: Artifact, said: str, documents: Sequence[int]) -> BriefLine:
+def _from_report(report: Artifact, documents: Sequence[int], said: str) -> BriefLine:
     text = f"{shorten(said, _LINE_CHARS)} (report {report.id})"
     return BriefLine(text=text, people=[report.author], report=report.id, documents=documents)
 
