@@ -33,15 +33,3 @@ async def test_a_change_that_waited_for_its_audit_line_gets_exactly_one(new_data
             ("web", "changed", "change=on"),
         ]
         assert not await rows(db, "SELECT FROM procrastinate_jobs WHERE task_name = 'audit.change'")
-
-
-async def test_a_summary_that_waited_to_be_written_is_dropped(new_database):
-    await load(KEPT / "0.3.0/database.sql.gz", url := new_database())
-    async with await connect(url) as db:
-        await db.execute(
-            "INSERT INTO procrastinate_jobs (queue_name, task_name, args)"
-            " VALUES ('long', 'memory.summarize', %s)",
-            [Jsonb({"channel_id": 1, "thread": "t"})],
-        )
-        await migrate(db)
-        assert not await rows(db, "SELECT FROM procrastinate_jobs WHERE task_name ~ 'summarize'")

@@ -4,12 +4,13 @@ A model writes the steps and names their readings by number, and code checks eve
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypedDict
+from typing import Annotated, Any, TypedDict
 
 from langgraph.graph import START, StateGraph
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
 
 from core.base.browser import sends
 from core.base.chat.message import Bullets, Button, Message, code, paragraph, text
@@ -51,8 +52,15 @@ class WrittenLesson(BaseModel):
     question: str = ""
 
 
+def _or_empty(written: object, validate: ValidatorFunctionWrapHandler) -> object:
+    """A malformed step becomes an empty one, and does not take the others with it."""
+    with suppress(ValidationError):
+        return validate(written)
+    return WrittenLesson()
+
+
 class WrittenLessons(BaseModel):
-    steps: list[WrittenLesson]
+    steps: list[Annotated[WrittenLesson, WrapValidator(_or_empty)]]
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,7 +7,8 @@ import re
 import zlib
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import groupby
 
 from pydantic import BaseModel
 
@@ -52,6 +53,18 @@ _SAME_KIND = 0.6  # The share of a known kind's terms.
 _SMALL_TALK = ("general", "")  # Shapes of one step that reads nothing and does nothing.
 _EFFORTS = {"quick": "quick ", "deep": "deep "}
 _NAMES_BY_LOOK = {"link": r"https?://\S+", "recipient": r"\S+@\S+", "number": r"[\d.,]+"}
+_WEB, _DOCUMENTS = "the web", "this channel's documents"
+_SOURCES = {"research": (_WEB, _DOCUMENTS), "web": (_WEB,), "documents": (_DOCUMENTS,)}
+_OUTPUTS = {
+    "research": "A report with checked quotes",
+    "web": "A short answer with its sources",
+    "documents": "An answer with quotes from the documents",
+    "verify": "A verdict with quotes from the documents",
+    "general": "A short answer",
+    "tools": "The outcome of the action",
+    "artifacts": "A file",
+    "coding": "A program and what it printed",
+}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -80,30 +93,21 @@ class Pattern(BaseModel):
     varying: list[str] = []
 
 
-async def from_run(
-    services: Services, request: Request, number: str
-) -> tuple[Skill, tuple[str, ...]]:
-    """With notes."""
+async def from_run(services: Services, request: Request, number: str) -> Skill:
     db, channel = request.db, request.channel
     run_id = (await find_run(db, channel, number)).id if number else await _run_meant(request)
     past = await _successes(db, channel.id, run_id)
     if not past or (run := past[0]).id != run_id:
         cause = f"Run {run_id} is no research or request that has succeeded, or is a skill's own."
         raise Problem("bad_skill", cause, "Save one that is done. The command runs lists them.")
-    payer, others, notes = Payer(channel, request.person), list(filter(run.resembles, past)), []
-    try:
-        pattern = await _pattern(services, payer, run, others)
-    except Problem as problem:
-        pattern = Pattern()
-        notes.append(
-            f"{problem.cause} So it has no parameter. Edit a step to put one in {{braces}}."
-        )
+    others = list(filter(run.resembles, past))
+    pattern = await _pattern(services, Payer(channel, request.person), run, others)
     recipe = recipe_of(run, pattern.varying)
     for skill in await seen_in(db, channel, drafts=True):
         if skill.channel_id == channel.id and skill.recipe.steps == recipe.steps:
             cause = f"That is saved already, as {skill.name}."
             raise Problem("exists", cause, f"See it with: skills {skill.name}")
-    return await _draft(db, channel, run, recipe), tuple(notes)
+    return await _draft(db, channel, run, recipe)
 
 
 async def sweep_runs(db: Connection, jobs: Jobs, only: Channel | None) -> None:
@@ -143,10 +147,10 @@ async def offer(services: Services, jobs: Jobs, *, channel_id: int, run_id: int)
         others = list(filter(run.resembles, past)) if run else []
         if not (run and len(others) >= _OTHERS_NEEDED and await _is_welcome(db, channel, run)):
             return
-    with suppress(Problem):  # Nobody asked, and the next such run tries again.
-        pattern = await _pattern(services, Payer(channel), run, others)
-        if sum(0 < n <= len(others) for n in set(pattern.alike)) < _OTHERS_NEEDED:
-            return
+    pattern = await _pattern(services, Payer(channel), run, others)
+    if sum(0 < n <= len(others) for n in set(pattern.alike)) < _OTHERS_NEEDED:
+        return
+    with suppress(Problem):  # It is too long for a skill, or the channel has no room.
         recipe = recipe_of(run, pattern.varying)
         async with services.database.transaction() as db:
             await records.take_turn(db, channel_id)
@@ -169,8 +173,10 @@ def recipe_of(run: PastRun, varying: Sequence[str]) -> Recipe:
             names.append(name := next(looks, "subject"))
             number = names.count(name) if names.count(name) > 1 else ""
             tasks = [whole.sub(f"{{{name}{number}}}", task) for task in tasks]
-    agents = (step.agent for step in run.steps)
-    return records.for_request(tasks[0], tuple(map(SkillStep, tasks[1:], agents)))
+    agents = [step.agent for step in run.steps]
+    recipe = records.for_request(tasks[0], tuple(map(SkillStep, tasks[1:], agents)))
+    sources = dict.fromkeys(source for agent in agents for source in _SOURCES.get(agent, ()))
+    return replace(recipe, sources=tuple(sources), output=_OUTPUTS.get(agents[-1], ""))
 
 
 async def _pattern(
@@ -179,14 +185,26 @@ async def _pattern(
     lines = [
         f"[{n}] {shorten(each.request, records.LINE_CHARS)}" for n, each in enumerate(others, 1)
     ]
-    return await services.models.ask(
-        Pattern,
-        instructions=_INSTRUCTIONS,
-        material="\n".join([*lines, f"Latest: {one_line(run.request)}"]),
-        tier=Tier.FAST,
-        payer=payer,
-        purpose="skill",
-    )
+    with suppress(Problem):
+        return await services.models.ask(
+            Pattern,
+            instructions=_INSTRUCTIONS,
+            material="\n".join([*lines, f"Latest: {one_line(run.request)}"]),
+            tier=Tier.FAST,
+            payer=payer,
+            purpose="skill",
+        )
+    return _by_words(run.request, [each.request for each in others])
+
+
+def _by_words(request: str, others: Sequence[str]) -> Pattern:
+    """With no model. Those that have half of their terms in common are alike, and the rest varies."""
+    own, theirs = fixed_terms(request), dict(enumerate(map(fixed_terms, others), 1))
+    alike = [n for n, each in theirs.items() if 2 * len(own & each) >= max(len(own), len(each))]
+    fixed = own.intersection(*(theirs[n] for n in alike[:_OTHERS_NEEDED]))
+    stretches = groupby(request.split(), lambda word: fixed_terms(word) <= fixed)
+    varying = [" ".join(words).strip(".,;:!?") for same, words in stretches if not same]
+    return Pattern(alike=alike if len(fixed) > 1 else [], varying=varying)
 
 
 async def _draft(db: Connection, channel: Channel, run: PastRun, recipe: Recipe) -> Skill:

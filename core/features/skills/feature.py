@@ -30,6 +30,7 @@ _WHEN_CHARS = 120
 _MOST_SUGGESTIONS = 25
 
 _OPENING = "Here is a draft. It does nothing until a manager accepts it."
+_NO_PARAMETER = "It has no parameter. To give it one, edit a step and put a word in {braces}."
 
 
 def feature(services: Services) -> Feature:
@@ -183,7 +184,8 @@ async def _create(
         db, authors = request.db, [request.person.key]
         skill = await records.add_draft(db, request.channel, name, recipe, authors)
     else:
-        skill, notes = await drafts.from_run(services, request, source)
+        skill = await drafts.from_run(services, request, source)
+        notes = (_NO_PARAMETER,) * (not skill.recipe.parameters)
     await _widen(request, skill, share)
     return replace(await _show(request, skill, _OPENING), notes=notes)
 

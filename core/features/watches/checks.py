@@ -10,7 +10,6 @@ from uuid import uuid4
 from psycopg import Rollback
 
 from core.base.chat.channels import Channel
-from core.base.chat.layout.tidy import plain
 from core.base.chat.message import Subject
 from core.base.chat.outbox import Origin, post
 from core.base.errors import Problem
@@ -21,7 +20,7 @@ from core.base.text.sentences import Excerpt, Sentence, whole
 from core.base.text.terms import terms, words
 from core.features.answers.records import AnswerRecord, ThreadTurn, store
 from core.features.watches import records
-from core.features.watches.messages import alert_blocks, alert_message, cited_by, sides_of
+from core.features.watches.messages import alert_in_words, alert_message, cited_by, sides_of
 from core.features.watches.records import Alert, Change, Conclusion, Watch, alone
 from core.knowledge.evidence.checker import NEGATION, shared_terms
 from core.knowledge.evidence.comparison import figures, mismatches, unstated_figures
@@ -209,8 +208,7 @@ async def _store(
     # A version that was replaced can no longer be removed, so its successor answers for it.
     cited = [replace(s, origin=today[s.origin]) if s.origin else s for s in sides]
     record = AnswerRecord(
-        # What the agent passes on when someone says "mail that".
-        turn=ThreadTurn("What has changed?", "\n".join(map(plain, alert_blocks(watch, changes)))),
+        turn=ThreadTurn("What has changed?", alert_in_words(watch, changes)),
         references=cited_by(cited),
         entries=today.values(),
         rests_on=watch.conclusion.reports,

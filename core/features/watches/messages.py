@@ -93,14 +93,11 @@ def quoted(excerpt: Excerpt, before: str = "") -> Quote:
     return Quote(shorten(excerpt.text, _QUOTE_CHARS), text(before, source, where + dated))
 
 
-def alert_blocks(watch: Watch, changes: Sequence[Change]) -> list[Block]:
-    certain, conclusion = any(change.certain for change in changes), watch.conclusion
-    heading = f"The evidence {'has' if certain else 'may have'} changed"
-    if all(change.supports for change in changes):
-        heading = "The first evidence is in"
+def alert_message(watch: Watch, alert: Alert) -> Message:
+    changes, conclusion = alert.changes, watch.conclusion
     asked = [] if conclusion.title in conclusion.said else [": ", title_of(watch)]
     blocks: list[Block] = [
-        paragraph(bold(heading), *asked),
+        paragraph(bold(_heading(changes)), *asked),
         Field("We concluded", text(conclusion.said)),
     ]
     for change in changes[:_CHANGES_SHOWN]:
@@ -110,19 +107,25 @@ def alert_blocks(watch: Watch, changes: Sequence[Change]) -> list[Block]:
             blocks.append(quoted(change.theirs, "Now: "))
         elif change.theirs.url:
             blocks.append(footnote(link("See the page as it is now", change.theirs.url)))
-    return blocks
-
-
-def alert_message(watch: Watch, alert: Alert) -> Message:
     small_print = [f"Watch {watch.id}"]
-    if not any(change.certain for change in alert.changes):
+    if not any(change.certain for change in changes):
         small_print.append("found by comparing words and figures, with no model")
-    if (more := len(alert.changes) - _CHANGES_SHOWN) > 0:
+    if (more := len(changes) - _CHANGES_SHOWN) > 0:
         small_print.append(f"for {count(more, 'more change')}: watches {watch.id}")
     which = {"id": str(watch.id), "alert": str(alert.id)}
     again = Button(label="Research again", action=RESEARCH_AGAIN, arguments=which, style="primary")
-    blocks = (*alert_blocks(watch, alert.changes), footnote(" · ".join(small_print)))
-    return Message(blocks=blocks, buttons=(again, *controls(watch)), place="thread")
+    blocks.append(footnote(" · ".join(small_print)))
+    return Message(blocks=tuple(blocks), buttons=(again, *controls(watch)), place="thread")
+
+
+def alert_in_words(watch: Watch, changes: Sequence[Change]) -> str:
+    """What the agent passes on when someone says "mail that"."""
+    lines = [f"{_heading(changes)}: {watch.conclusion.title}"]
+    lines.append(f"We concluded: {watch.conclusion.said}")
+    for change in changes[:_CHANGES_SHOWN]:
+        lines += [f"What changed: {what_changed(change)}", f"Then: “{change.ours.text}”"]
+        lines += [f"Now: “{change.theirs.text}”"] * bool(change.theirs.text)
+    return "\n".join(lines)
 
 
 def cited_by(excerpts: Sequence[Excerpt]) -> References:
@@ -161,3 +164,9 @@ def _name(excerpt: Excerpt) -> str:
         return shorten(excerpt.source, _NAME_CHARS)
     title = excerpt.title and f"“{shorten(excerpt.title, _NAME_CHARS)}”"
     return title or host_of(excerpt.url) or shorten(excerpt.source, _NAME_CHARS)
+
+
+def _heading(changes: Sequence[Change]) -> str:
+    if all(change.supports for change in changes):
+        return "The first evidence is in"
+    return f"The evidence {'has' if any(each.certain for each in changes) else 'may have'} changed"

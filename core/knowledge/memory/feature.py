@@ -40,6 +40,7 @@ from core.knowledge.memory.facts import Kept, keep, keep_fact, require_facts
 from core.knowledge.memory.notes import FORGET_AGAIN, NOTE, write_waiting
 from core.knowledge.memory.recall import recall
 from core.knowledge.memory.records import FACTS, Memory, NewMemory, memory_from
+from core.knowledge.memory.threads import SUMMARIZE, summarize
 from core.knowledge.provenance import MEMORY, quoting
 from core.knowledge.search.entries import move_entries
 
@@ -63,6 +64,7 @@ def feature(services: Services) -> Feature:
         },
         jobs={
             NOTE: partial(write_waiting, services),
+            SUMMARIZE: partial(summarize, services),
             FORGET_AGAIN: partial(erasure.forget_again, services),
         },
         withdrawers={MEMORY: records.withdraw},

@@ -18,7 +18,7 @@ from core.base.store.jobs import Job, Jobs
 from core.base.text.plain import clean, shorten
 from core.knowledge.memory.commands import COMMANDS, MAX_MEMORY_CHARS
 from core.knowledge.memory.records import REQUEST, STATED, NewMemory, store, take_turn
-from core.knowledge.memory.threads import thread_key
+from core.knowledge.memory.threads import SUMMARIZE, thread_key, unsummarized
 from core.knowledge.provenance import ANSWER, MEMORY, draw_on, tie
 
 NOTE = Job("memory.note", "short")
@@ -95,10 +95,14 @@ async def write_waiting(services: Services, jobs: Jobs, *, exchange_id: int) -> 
             return
         await take_turn(db, waiting["channel_id"])  # before the row, as `forget me` locks them
         query = "DELETE FROM unnoted_exchanges WHERE id = %s RETURNING *"
-        if row := await first(db, query, [exchange_id]):
-            await write_note(
-                db, await channel_by_id(db, row["channel_id"]), _STORED.load(row["note"])
-            )
+        if not (row := await first(db, query, [exchange_id])):
+            return
+        channel, note = await channel_by_id(db, row["channel_id"]), _STORED.load(row["note"])
+        await write_note(db, channel, note)
+        thread = thread_key(channel, note.thread)
+        if thread and services.models.available and await unsummarized(db, channel.id, thread):
+            lock = f"summary:{channel.id}:{thread}"
+            await jobs.defer(db, SUMMARIZE, lock=lock, channel_id=channel.id, thread=thread)
 
 
 async def write_note(db: Connection, channel: Channel, note: ExchangeNote) -> None:

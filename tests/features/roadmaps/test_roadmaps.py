@@ -48,7 +48,7 @@ async def test_a_failed_search_is_named_and_the_documents_still_give_a_roadmap(
     assert (await bot.run("roadmaps open 1", channel="other"))["error"]["code"] == "not_found"
 
 
-async def test_unfounded_steps_are_dropped_and_queries_never_see_a_document(
+async def test_malformed_steps_are_dropped_and_queries_never_see_a_document(
     clever, model, site, documents
 ):
     def steps(body):
@@ -63,6 +63,8 @@ async def test_unfounded_steps_are_dropped_and_queries_never_see_a_document(
         ]
         last = good[-1] | {"title": "Bad"}
         bad = [
+            "just words",
+            last | {"readings": "the first"},
             last | {"readings": [99]},
             last | {"question": " "},
             last | {"goal": "Read https://made.up/sharding first."},
@@ -76,7 +78,7 @@ async def test_unfounded_steps_are_dropped_and_queries_never_see_a_document(
     made = await clever.run("roadmap sharding --web")
 
     assert [(s["n"], s["title"]) for s in made["roadmap"]["steps"]] == list(enumerate(HANDBOOK, 1))
-    assert any("Dropped 5 steps" in note for note in made["notes"])
+    assert any("Dropped 7 steps" in note for note in made["notes"])
     assert sorted(queries(site)) == ["sharding", "sharding basics"]
     assert "Zanzibar" not in model.prompts[0] and "Zanzibar" in model.prompts[1]
 

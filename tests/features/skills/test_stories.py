@@ -23,14 +23,6 @@ async def tick(team):
     await team.settle()
 
 
-async def a_model_looks(team, model):
-    """At runs that were made without one, since this model cannot write a report."""
-    await team.restart(**model.settings)
-    async with team.bot.database.connection() as db:
-        await db.execute("DELETE FROM skill_runs")
-    await tick(team)
-
-
 async def slot_comes(team):
     before = set(team.messages)
     async with team.bot.database.connection() as db:
@@ -53,7 +45,7 @@ async def test_three_similar_runs_yield_a_draft_that_then_runs_on_a_new_subject(
     await tick(crowd)
     assert not crowd.messages.containing("three times")
     await crowd.command("ben", "research the pricing plans of Xata? --effort quick")
-    await a_model_looks(crowd, routing_only)
+    await tick(crowd)
     draft = crowd.messages.one("three times")
     assert "the pricing plans of {subject}" in draft.text and not draft.private_to
 
@@ -61,6 +53,7 @@ async def test_three_similar_runs_yield_a_draft_that_then_runs_on_a_new_subject(
     await crowd.press("mia", draft, "Accept")
     assert "Accept" not in draft.buttons
 
+    await crowd.restart(**routing_only.settings)
     answered = await crowd.mention("ben", wish)
     assert "pricing-plans(subject)" in routing_only.routings[-1]
     assert "15 dollars" in answered.text and any("Nile" in each for each in queries(site))
@@ -89,14 +82,12 @@ async def test_the_run_of_the_thread_is_saved_and_a_discarded_kind_is_not_offere
 ):
     started = await crowd.command("ben", "research the pricing plans of Neon --effort quick")
     await crowd.command("ben", "research what Nile lists --effort quick")
-    await crowd.restart(**routing_only.settings)
     draft = (await crowd.reply("mia", started[0], "skill")).offering("Discard")
     assert "pricing plans" in draft.text
     await crowd.press("mia", draft, "Discard")
-    await crowd.restart(INSIGHTGAP_MODEL="", OPENAI_BASE_URL="")
     for vendor in ("Turso", "Xata"):
         await crowd.command("ben", f"research the pricing plans of {vendor} --effort quick")
-    await a_model_looks(crowd, routing_only)
+    await tick(crowd)
     assert not crowd.messages.containing("three times")
     assert "No skills yet" in (await crowd.command("ben", "skills")).text
 

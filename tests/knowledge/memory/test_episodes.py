@@ -2,10 +2,11 @@ from datetime import UTC, datetime
 
 from core.base.chat.channels import named_channel
 from core.knowledge.memory.notes import ExchangeNote, write_note
-from core.knowledge.memory.threads import RECENT, working_memory
+from core.knowledge.memory.threads import RECENT, summarize, summary_of, working_memory
 from tests.features.research.world import MEMORY, QUESTION, Web
 from tests.knowledge.memory.looking import holding
 from tests.news import DATABASES, FOOTBALL, GARDENS, items, link_of, titles
+from tests.standins.model import ModelServer
 from tests.standins.web import rss
 
 FACT = "The launch is in Reykjavik, at the Harpa concert hall."
@@ -66,3 +67,18 @@ async def test_a_long_thread_keeps_a_fact_from_its_start(bot):
     assert [each.text for each in memory.older[:2]] == [FACT, "Nothing is known."]
     await bot.read(f"forget {memory.older[0].id}")
     assert not await holding(bot, "Reykjavik")
+
+
+async def test_a_model_writes_the_summary_which_goes_with_any_of_its_messages(start_bot):
+    async with ModelServer() as model:
+        model.script({"summary": "They launch in Iceland."})
+        settings = {"OPENAI_BASE_URL": model.url, "INSIGHTGAP_MODEL": "small"}
+        bot = await start_bot(INSIGHTGAP_EMBEDDING_MODEL="off", **settings)
+        first, *_ = (await long_thread(bot, 11)).older
+        await summarize(bot.wired, None, channel_id=first.channel_id, thread="t")
+        async with bot.database.connection() as db:
+            text, sources = await summary_of(db, await named_channel(db, "local"), "t")
+        assert text == "They launch in Iceland." and first.source in sources
+        assert FACT in model.prompts[0]
+        await bot.read(f"forget {first.id}")
+        assert not await holding(bot, "Iceland")
