@@ -54,10 +54,10 @@ needs, say what is well established from your own knowledge, in the place where 
 "general" on that part, which may be of any kind but code. Set it too on a row or a step that has
 advice of your own. It is marked as unverified for you, so do not say that again, and keep what the
 sources state in parts of its own. Be as specific as you are sure: what was found or how it works, in
-whom, with what exceptions, and which trial, guideline, feature or setting it is, named without
-backticks. But such a part can bring no number (even spelled out), year, version, address, file name,
-command or quotation that is not in the question or in a unit that it cites. So tell sizes by
-comparison, in words: which is larger, and whether a little or many times over.
+whom, with what exceptions, and which trial, guideline, feature or setting it is, by its bare name,
+with no backticks or dotted prefix. But such a part can bring no number (even spelled out), year,
+version, address, file name, command or quotation that is not in the question or in a unit that it
+cites. So tell sizes by comparison, in words: which is larger, and whether a little or many times over.
 
 Fill in the fields in this order. The reader gets the last three first, and may read nothing else.
 "sections": each with a heading that tells its point, without figures.

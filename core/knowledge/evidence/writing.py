@@ -253,7 +253,7 @@ class _Claim:
         words, marked = (part.text, []) if is_code else without_marks(part.text)
         self._numbers = list(dict.fromkeys([*part.cites, *marked]))
         self.cited = evidence.pick(self._numbers)
-        self.text = _copied(words, self.cited) if is_code else words
+        self.text = _copied(words, self.cited, evidence) if is_code else words
         self._context = draft.context if part.kind == "judgement" else ""
         # One that cites nothing, such as "No.", rests on what the rest of the text cites.
         self._all_cited = evidence.pick(n for each in draft.parts for n in each.cites)
@@ -344,12 +344,13 @@ class _Claim:
         return not word_fault(self.text, self.cited, context, question)
 
 
-def _copied(written: str, cited: Sequence[Sentence]) -> str:
+def _copied(written: str, cited: Sequence[Sentence], shown: Evidence) -> str:
     """The cited code. Where a source does not mark its code, the lines that the writer repeated."""
     if blocks := [each.text for each in cited if each.is_code]:
         return "\n".join(blocks)
-    repeated = re.compile(r"\s+".join(map(re.escape, written.split())))
-    found = next(filter(None, (repeated.search(each.excerpt.text) for each in cited)), None)
+    sources = {each.excerpt.source for each in cited}  # Its sections may part such code anywhere.
+    texts = dict.fromkeys(s.excerpt.text for s in shown.sentences if s.excerpt.source in sources)
+    found = re.search(r"\s+".join(map(re.escape, written.split())), "\n".join(texts))
     lines = found[0] if found else ""
     # Such a source has often lost the indentation too, which the writer may put back.
     return written.strip() if re.sub(r"\n\s+", "\n", written.strip()) == lines else lines

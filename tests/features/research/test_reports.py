@@ -172,6 +172,21 @@ async def test_code_is_copied_from_its_page_and_never_from_memory(bot, web, mode
     assert "kestrelctl" not in report and "kestrel:" not in section(report, "Appendix: quotes")
 
 
+async def test_unmarked_code_is_copied_whole_where_it_runs_over_two_passages(bot, web, model):
+    script = "\n".join(
+        f"kestrel memory --bank {n} --size 8 GB --label {'x' * 60}" for n in range(30)
+    )
+    web.site.serve("/review", f"<html><body><article><p>{script.replace(chr(10), '</p><p>')}</p>")
+
+    def writing(body):
+        code = {**citing(body, "--bank 0 ")[0], "kind": "code", "text": script}
+        return {"conclusion": [*citing(body, "15 watts"), code]}
+
+    model.steps["sections"] = writing
+    assert f"```\n{script}\n```" in section((await research(bot))["report"], "Answer")
+    assert any("(part 2 of 2)" in prompt for prompt in model.prompts)
+
+
 async def test_a_list_is_quoted_in_the_words_of_its_page_and_without_its_heading(bot, web, model):
     changes = ["The Kestrel board has 8 GB with <code>big_mem</code>.", "The Kestrel fan is gone."]
     items = "".join(f"<li>{each}</li>" for each in changes)
