@@ -12,6 +12,7 @@ import threading
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from operator import attrgetter
 from typing import Any
 
 from adapters.files import refusals
@@ -19,6 +20,9 @@ from adapters.files.formats.detect import read
 from adapters.files.formats.outline import File
 from core.base.errors import Problem
 from core.base.outside.documents import Block
+
+# Without their names, which would slow the reading of a long table.
+_FIELDS = attrgetter("text", "where", "headings", "kind", "parents", "marker", "links")
 
 
 def main(parent: int, memory_bytes: int, page_blocks: int) -> None:
@@ -38,12 +42,8 @@ def main(parent: int, memory_bytes: int, page_blocks: int) -> None:
         print(json.dumps(reply | {"blocks": len(blocks)}), file=replies)
         for start in range(0, len(blocks), page_blocks):
             page = blocks[start : start + page_blocks]
-            print(json.dumps(page, default=_fields), file=replies)
+            print(json.dumps(list(map(_FIELDS, page))), file=replies)
         replies.flush()
-
-
-def _fields(block: Block) -> dict[str, object]:
-    return {name: getattr(block, name) for name in Block.__dataclass_fields__}
 
 
 def _die_with(parent: int) -> None:

@@ -15,8 +15,6 @@ from datetime import date
 from itertools import islice
 from typing import Any
 
-from pydantic import TypeAdapter
-
 from adapters.files import refusals
 from core.base.errors import Problem
 from core.base.outside.documents import MAX_FILE_BYTES, Block, Parsed
@@ -27,7 +25,6 @@ _IDLE_SECONDS = 30
 _PAGE_BLOCKS = 10_000
 _USUAL_BYTES = 10_000_000
 _INHERITED = ("PATH", "LD_LIBRARY_PATH", "TESSDATA_PREFIX")
-_PAGE = TypeAdapter(list[Block])
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -165,7 +162,17 @@ class _PackedBlocks(Sequence[Block]):
 
     def __iter__(self) -> Iterator[Block]:
         for page in self.pages:
-            yield from _PAGE.validate_json(zlib.decompress(page))
+            blocks = json.loads(zlib.decompress(page))
+            for text, where, headings, kind, parents, marker, links in blocks:
+                yield Block(
+                    text=text,
+                    where=where,
+                    headings=tuple(headings),
+                    kind=kind,
+                    parents=tuple(parents),
+                    marker=marker,
+                    links=tuple(map(tuple, links)),
+                )
 
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
