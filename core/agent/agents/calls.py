@@ -199,12 +199,11 @@ def _strings(value: object) -> Iterator[str]:
     match value:
         case str():
             yield value
-        case list():
+        case list() | tuple():
             for each in value:
                 yield from _strings(each)
         case dict():
-            for name, each in value.items():
-                yield from (name, *_strings(each))
+            yield from _strings([*value.items()])
 
 
 def occurs(value: str, words: str) -> bool:

@@ -89,7 +89,8 @@ def format_in(words: str) -> Format | None:
 
 async def _research_question(job: AgentJob) -> str:
     """Never from an earlier step's result, since it goes to search engines."""
-    if named := job.step.task if terms(job.step.task) else job.topic:
+    named = job.step.task if terms(job.step.task) else job.topic
+    if named and not await job.run.answer(f"question:{job.step.n}:subject"):
         return named
     if answer := await job.ask_person("subject", "What should I research?"):
         return answer

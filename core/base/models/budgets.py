@@ -2,7 +2,8 @@
 
 import math
 import time
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
+from typing import LiteralString
 
 from core.base.chat.channels import Channel, Person
 from core.base.errors import Problem
@@ -40,6 +41,8 @@ class Payer:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ModelCall:
+    """In the order of the columns that `record_call` fills."""
+
     purpose: str
     model: str
     input_tokens: int = 0
@@ -54,9 +57,6 @@ class Price:
 
     input: float
     output: float
-
-    def of(self, call: ModelCall) -> float:
-        return (call.input_tokens * self.input + call.output_tokens * self.output) / 1e6
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -90,24 +90,13 @@ class Spending:
 async def record_call(
     db: Connection, payer: Payer, call: ModelCall, price: Price | None = None
 ) -> None:
-    tab = payer.tab
+    cost = price and (call.input_tokens * price.input + call.output_tokens * price.output) / 1e6
+    run = (payer.tab.run_id, payer.tab.root_id, payer.tab.step) if payer.tab else (None,) * 3
     await db.execute(
-        "INSERT INTO model_calls"
-        " (channel_id, author, purpose, model, input_tokens, output_tokens, failure,"
-        " context_chars, cost, run_id, root_run_id, step)"
+        "INSERT INTO model_calls (channel_id, author, purpose, model, input_tokens, output_tokens,"
+        " failure, context_chars, cost, run_id, root_run_id, step)"
         " VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s)",
-        (
-            payer.channel.id,
-            payer.author,
-            call.purpose,
-            call.model,
-            call.input_tokens,
-            call.output_tokens,
-            call.failure,
-            call.context_chars,
-            price.of(call) if price else None,
-            *((tab.run_id, tab.root_id, tab.step) if tab else (None, None, None)),
-        ),
+        (payer.channel.id, payer.author, *astuple(call), cost, *run),
     )
     await tally(db, "tokens", input=call.input_tokens, output=call.output_tokens)
 
@@ -123,15 +112,14 @@ async def noticed_context_chars(db: Connection, model: str) -> int | None:
     return row["chars"] and int(row["chars"])
 
 
+async def _tokens(db: Connection, condition: LiteralString, value: object) -> int:
+    query = f"SELECT sum(input_tokens + output_tokens) FROM model_calls WHERE {condition}"
+    return int((await one(db, query, [value]))["sum"] or 0)
+
+
 async def tokens_today(db: Connection, person: Person) -> int:
     """In all channels together, since midnight UTC."""
-    row = await one(
-        db,
-        "SELECT coalesce(sum(input_tokens + output_tokens), 0) AS tokens FROM model_calls"
-        " WHERE author = %s AND called_at >= date_trunc('day', now())",
-        (person.key,),
-    )
-    return int(row["tokens"])
+    return await _tokens(db, "author = %s AND called_at >= date_trunc('day', now())", person.key)
 
 
 async def usage_of_runs(db: Connection, run_ids: list[int]) -> Usage:
@@ -224,9 +212,8 @@ async def allowance_of(db: Connection, payer: Payer, budgets: Budgets) -> Allowa
 
 
 async def require_budget(db: Connection, payer: Payer, defaults: Budgets) -> None:
-    allowance = await allowance_of(
-        db, payer, await budgets_of(db, payer.channel.workspace, defaults)
-    )
+    budgets = await budgets_of(db, payer.channel.workspace, defaults)
+    allowance = await allowance_of(db, payer, budgets)
     if allowance.spent:
         raise Problem("over_budget", allowance.limit, allowance.remedy)
 
@@ -234,7 +221,7 @@ async def require_budget(db: Connection, payer: Payer, defaults: Budgets) -> Non
 async def _token_limits(db: Connection, payer: Payer, budgets: Budgets) -> list[_Limit]:
     limits, person = [], payer.person
     if payer.tab:
-        left = budgets.run_tokens - await _run_tokens(db, payer.tab.root_id)
+        left = budgets.run_tokens - await _tokens(db, "root_run_id = %s", payer.tab.root_id)
         limits.append(_Limit(left, f"A run may use {budgets.run_tokens:,} model tokens.", _RAISE))
     if person and person.operator:
         return limits
@@ -246,20 +233,8 @@ async def _token_limits(db: Connection, payer: Payer, budgets: Budgets) -> list[
     kept = budgets.workspace_tokens * budgets.digest_percent // 100 if person else 0
     cause = f"This workspace may use {budgets.workspace_tokens:,} model tokens a day"
     cause += f", of which {kept:,} are kept for digests." if kept else "."
-    return [
-        *limits,
-        _Limit(budgets.workspace_tokens - asked - max(kept, scheduled), cause, _TOMORROW),
-    ]
-
-
-async def _run_tokens(db: Connection, root_id: int) -> int:
-    row = await one(
-        db,
-        "SELECT coalesce(sum(input_tokens + output_tokens), 0) AS tokens FROM model_calls"
-        " WHERE root_run_id = %s",
-        [root_id],
-    )
-    return int(row["tokens"])
+    left = budgets.workspace_tokens - asked - max(kept, scheduled)
+    return [*limits, _Limit(left, cause, _TOMORROW)]
 
 
 async def workspace_tokens_today(db: Connection, workspace: str) -> tuple[int, int]:

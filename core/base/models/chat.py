@@ -67,6 +67,14 @@ class Tier(StrEnum):
 _SHARE_OF_TIMEOUT = {Tier.FAST: 0.5, Tier.DEFAULT: 1.0, Tier.STRATEGIC: 3.0, Tier.VISION: 2.0}
 
 
+@dataclass(frozen=True, slots=True)
+class _Asking:
+    payer: Payer
+    purpose: str
+    seconds: float
+    thinking: bool = False
+
+
 class ChatModels:
     """`names` needs only the default tier, which stands in for the others."""
 
@@ -87,7 +95,7 @@ class ChatModels:
         self._timeout_seconds = timeout_seconds
         self.prices = prices or {}
         self._line = WaitingLine()
-        self._thinkers: set[str] = set()
+        self._thinkers: set[str] = set()  # The models that have needed the room to reason.
         self.budgets = budgets or Budgets()
         default = next(filter(None, (names.get(Tier.DEFAULT), *names.values())), None)
         self.names = {tier: names.get(tier) or default for tier in Tier} if default else {}
@@ -137,107 +145,83 @@ class ChatModels:
         images: Sequence[str] = (),
     ) -> Shape:
         """`instructions` are ours; `material` is outside text. Cancel the task to abort."""
-        server = self.require()
+        self.require()
         prompt = prompt_for(self.names[tier], shape, instructions, material, images)
         async with self._database.connection() as db:
             if stored := await _stored_reply(db, payer, prompt):
                 return shape.model_validate_json(stored)
             await require_budget(db, payer, self.budgets)
         await take_model_turn(payer.channel.workspace, payer.channel.id)
-        seconds = self._timeout_seconds * _SHARE_OF_TIMEOUT[tier]
-        price = self.prices.get(prompt.model)
-        exchange = _Exchange(
-            self._database, server, self._line, self._thinkers, payer, purpose, price, seconds
-        )
-        result = await exchange.typed_reply(shape, prompt)
+        asking = _Asking(payer, purpose, self._timeout_seconds * _SHARE_OF_TIMEOUT[tier])
+        result = await self._typed_reply(asking, shape, prompt)
         async with self._database.connection() as db:
             await _store_reply(db, payer, prompt, result.model_dump_json(by_alias=True))
         return result
 
-
-@dataclass(frozen=True, slots=True)
-class _Exchange:
-    """One question and at most one repair."""
-
-    database: Database
-    server: ChatServer
-    line: WaitingLine
-    thinkers: set[str]  # The models that have needed the room to reason.
-    payer: Payer
-    purpose: str
-    price: Price | None
-    seconds: float
-
-    async def typed_reply(self, shape: type[Shape], prompt: Prompt) -> Shape:
-        reply = await self._reply(prompt)
+    async def _typed_reply(self, asking: _Asking, shape: type[Shape], prompt: Prompt) -> Shape:
+        """One question and at most one repair."""
+        reply = await self._reply(asking, prompt)
         try:
             return read_reply(shape, reply)
         except Unreadable as fault:
-            repair = _repair(prompt, reply, fault)
-        with suppress(Unreadable):
-            return read_reply(shape, await self._reply(repair))
-        raise Problem(
-            "model_bad_reply",
-            f"The model {prompt.model} did not answer in the form asked for, twice.",
-            "Try again, or set a more capable model.",
-        )
-
-    async def _reply(self, prompt: Prompt) -> str:
-        """The first cap is low, since a small model that repeats itself goes on until it is hit."""
-        if prompt.model not in self.thinkers:
-            try:
-                return await self._whole_reply(prompt, thinking=False)
-            except Problem as problem:
-                if problem.code != "model_cut_off":
-                    raise
-        reply = await self._whole_reply(prompt, thinking=True)
-        self.thinkers.add(prompt.model)
-        return reply
-
-    async def _whole_reply(self, prompt: Prompt, *, thinking: bool) -> str:
-        completion = await self._recorded(prompt, thinking=thinking)
-        if _is_a_context_length(completion.input_tokens):
-            # Chance, or a cut too small to show in the count? Only a cut prompt cannot grow.
-            *earlier, last = prompt.turns
-            longer = replace(
-                prompt, turns=(*earlier, replace(last, content=last.content + _PADDING))
+            echo = Turn("assistant", clean(reply[-_MOST_ECHOED_CHARS:]).strip() or "(nothing)")
+            again = Turn(
+                "user", f"That reply cannot be used. {fault} Send the corrected JSON only."
             )
-            await self._recorded(longer, thinking=thinking, read_before=completion.input_tokens)
+        with suppress(Unreadable):
+            repair = replace(prompt, turns=(*prompt.turns, echo, again))
+            return read_reply(shape, await self._reply(asking, repair))
+        cause = f"The model {prompt.model} did not answer in the form asked for, twice."
+        raise Problem("model_bad_reply", cause, "Try again, or set a more capable model.")
+
+    async def _reply(self, asking: _Asking, prompt: Prompt) -> str:
+        """The first cap is low, since a small model that repeats itself goes on until it is hit."""
+        asking = replace(asking, thinking=asking.thinking or prompt.model in self._thinkers)
+        try:
+            completion = await self._recorded(asking, prompt)
+            if _is_a_context_length(completion.input_tokens):
+                # Chance, or a cut too small to show in the count? Only a cut prompt cannot grow.
+                *earlier, last = prompt.turns
+                turns = (*earlier, replace(last, content=last.content + _PADDING))
+                await self._recorded(asking, replace(prompt, turns=turns), completion.input_tokens)
+        except Problem as problem:
+            if asking.thinking or problem.code != "model_cut_off":
+                raise
+            return await self._reply(replace(asking, thinking=True), prompt)
+        if asking.thinking:
+            self._thinkers.add(prompt.model)
         return completion.text
 
     async def _recorded(
-        self, prompt: Prompt, *, thinking: bool, read_before: int | None = None
+        self, asking: _Asking, prompt: Prompt, read_before: int | None = None
     ) -> Completion:
-        call = ModelCall(purpose=self.purpose, model=prompt.model)
+        call = ModelCall(purpose=asking.purpose, model=prompt.model)
         try:
-            completion = await self._complete(prompt, thinking=thinking)
-            call = replace(
-                call, input_tokens=completion.input_tokens, output_tokens=completion.output_tokens
-            )
+            completion = await self._in_time(asking, prompt)
+            read, written = completion.input_tokens, completion.output_tokens
+            call = replace(call, input_tokens=read, output_tokens=written)
             _require_whole(prompt, completion, read_before)
         except Problem as problem:
             fitting = _fitting_chars(prompt, problem)
-            await self._record(replace(call, failure=problem.code, context_chars=fitting))
+            await self._record(asking, replace(call, failure=problem.code, context_chars=fitting))
             raise
-        await self._record(call)
+        await self._record(asking, call)
         return completion
 
-    async def _complete(self, prompt: Prompt, *, thinking: bool) -> Completion:
-        seconds = self.seconds * (_THINKING_TIMES if thinking else 1)
+    async def _in_time(self, asking: _Asking, prompt: Prompt) -> Completion:
+        seconds = asking.seconds * (_THINKING_TIMES if asking.thinking else 1)
         try:
-            async with self.line.timeout(seconds):
-                return await self.server.complete(prompt, thinking=thinking)
+            async with self._line.timeout(seconds):
+                return await self.require().complete(prompt, thinking=asking.thinking)
         except TimeoutError as error:
-            raise Problem(
-                "model_timeout",
-                f"The model {prompt.model} did not answer within {seconds:g} seconds.",
-                "Try again. For a slow server, raise INSIGHTGAP_MODEL_TIMEOUT_SECONDS.",
-            ) from error
+            cause = f"The model {prompt.model} did not answer within {seconds:g} seconds."
+            remedy = "Try again. For a slow server, raise INSIGHTGAP_MODEL_TIMEOUT_SECONDS."
+            raise Problem("model_timeout", cause, remedy) from error
 
-    async def _record(self, call: ModelCall) -> None:
+    async def _record(self, asking: _Asking, call: ModelCall) -> None:
         # Not in the caller's transaction: the tokens are spent even if that is rolled back.
-        async with self.database.connection() as db:
-            await record_call(db, self.payer, call, self.price)
+        async with self._database.connection() as db:
+            await record_call(db, asking.payer, call, self.prices.get(call.model))
 
 
 def prompt_for(
@@ -264,12 +248,6 @@ class Unreadable(Exception):
     """The message says what is wrong, in words meant for the model."""
 
 
-def _repair(prompt: Prompt, reply: str, fault: Unreadable) -> Prompt:
-    echo = Turn("assistant", clean(reply[-_MOST_ECHOED_CHARS:]).strip() or "(nothing)")
-    request = Turn("user", f"That reply cannot be used. {fault} Send the corrected JSON only.")
-    return replace(prompt, turns=(*prompt.turns, echo, request))
-
-
 def _require_whole(prompt: Prompt, completion: Completion, read_before: int | None) -> None:
     if completion.ending == "declined":
         raise Problem(
@@ -293,11 +271,9 @@ def _fitting_chars(prompt: Prompt, problem: Problem) -> int | None:
     """Never more than was sent, since some scripts take a token for each character."""
     if not isinstance(problem, TooLong) or any(turn.images for turn in prompt.turns):
         return None
-    return (
-        min(problem.tokens * _CHARS_PER_TOKEN, prompt.chars)
-        if problem.tokens
-        else prompt.chars // 2
-    )
+    if not problem.tokens:
+        return prompt.chars // 2
+    return min(problem.tokens * _CHARS_PER_TOKEN, prompt.chars)
 
 
 def _is_a_context_length(tokens: int) -> bool:
@@ -310,9 +286,7 @@ def _was_truncated(chars: int, tokens_read: int) -> bool:
     Prose has 4 to 5 characters a token. Counts below any context length come from servers that omit
     cached tokens.
     """
-    if tokens_read < 1000:
-        return False
-    return chars / tokens_read > 7.5
+    return tokens_read >= 1000 and chars / tokens_read > 7.5
 
 
 def read_reply(shape: type[Shape], reply: str) -> Shape:
@@ -332,7 +306,8 @@ def _validate(shape: type[Shape], found: dict[str, object]) -> Shape:
     try:
         return shape.model_validate(map_strings(clean, found))
     except ValidationError as error:
-        raise Unreadable(_describe(error)) from error
+        faults = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}." for each in error.errors())
+        raise Unreadable(" ".join(islice(faults, 5))) from error
     except RecursionError as error:
         raise Unreadable("It is nested too deeply.") from error
 
@@ -364,13 +339,6 @@ def _mend(match: re.Match[str]) -> str:
     if match[0] == ",":
         return ""
     return _ESCAPE.sub(lambda escape: escape[1] or escape[2] or "\\\\", match[0])
-
-
-def _describe(error: ValidationError) -> str:
-    return " ".join(
-        f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}."
-        for fault in islice(error.errors(), 5)
-    )
 
 
 # Replies kept for a short time, or for the life of their run, so that work which is run again after

@@ -33,7 +33,7 @@ from core.base.runs.records import (
     show_progress,
 )
 from core.base.runs.run import WIND_UP, Graph, Run, advance, cancel, resume
-from core.base.runs.shift import LOCKS, STALLED_AFTER, Hold, Shift, end_stalled_holders, holding
+from core.base.runs.shift import LOCKS, STALLED_AFTER, Shift, end_stalled_holders, holding
 from core.base.store.database import Connection, Database, first, one, rows, tally
 from core.base.store.disk import full_disk
 from core.base.store.jobs import InlineJobs, Jobs, working_on
@@ -99,19 +99,22 @@ class Engine:
             with suppress(Exception):  # It is raised again where it can fail the run.
                 async with self._loading:
                     await asyncio.to_thread(_load, graph)
-        async with holding(self._database.url, record.id) as hold:
-            if not (shift := await self._take(jobs, hold, record.id)):
+        async with holding(self._database.url, record.id) as db:
+            if not (shift := await self._take(jobs, db, record.id)):
                 return
             try:
                 await _work(graph, shift)
             except asyncio.CancelledError:
                 with suppress(psycopg.OperationalError):
-                    await hold.atomically(lambda db: _pause(db, shift, "queued"))
+                    await shift.atomically(lambda db: _pause(db, shift, "queued"))
                 raise
+            finally:
+                async with shift.turns:  # Writes that are under way land first.
+                    pass
 
-    async def _take(self, jobs: Jobs, hold: Hold, run_id: int) -> Shift | None:
+    async def _take(self, jobs: Jobs, db: Connection, run_id: int) -> Shift | None:
         row = await first(
-            hold.db,
+            db,
             """
             UPDATE runs SET status = 'running', turn = turn + 1, changed_at = now(),
                             crashes = crashes + (status = 'running')::int
@@ -121,13 +124,13 @@ class Engine:
         )
         if not row:
             return None
-        channel = await channel_by_id(hold.db, row["channel_id"])
+        channel = await channel_by_id(db, row["channel_id"])
         working_on(run=str(run_id), channel=channel.key)
         return Shift(
             record=record_from(row),
             channel=channel,
-            budgets=await budgets_of(hold.db, channel.workspace, self._budgets),
-            hold=hold,
+            budgets=await budgets_of(db, channel.workspace, self._budgets),
+            db=db,
             jobs=jobs,
             database=self._database,
             transactions=self._transactions,
@@ -155,7 +158,7 @@ async def _work(graph: Graph | None, shift: Shift) -> None:
             raise lost from None  # The job is tried again, here or elsewhere.
         problem = _first_of(error, Problem) or _unexpected(lost or error, shift)
         if problem.code != "over_budget":
-            await shift.hold.atomically(lambda db: fail(db, shift, problem))
+            await shift.atomically(lambda db: fail(db, shift, problem))
             return
         finished = None
     if finished is None:
@@ -164,9 +167,9 @@ async def _work(graph: Graph | None, shift: Shift) -> None:
         budget = await (run := Run(shift)).budget()
         ran_out = budget.spent and (shift.seconds_left <= 0 or (await run.usage()).calls)
         note = budget.note if ran_out else None
-        await shift.hold.atomically(lambda db: _end(db, shift, "done", note))
+        await shift.atomically(lambda db: _end(db, shift, "done", note))
     else:
-        await shift.hold.atomically(lambda db: _pause(db, shift, "waiting"))
+        await shift.atomically(lambda db: _pause(db, shift, "waiting"))
 
 
 async def _watched(graph: Graph | None, shift: Shift) -> bool | None:
@@ -186,12 +189,12 @@ async def _watched(graph: Graph | None, shift: Shift) -> bool | None:
     try:
         while not (await asyncio.wait([driving], timeout=_WATCH_SECONDS))[0]:
             query = "SELECT cancelled_by FROM runs WHERE id = %s"
-            (row,) = await shift.hold.query(query, [shift.record.id])
+            (row,) = await shift.query(query, [shift.record.id])
             shift.cancelled = row["cancelled_by"] is not None
             if shift.cancelled or shift.seconds_left < overtime:
                 return None
             if time.monotonic() >= show_at:
-                await shift.hold.atomically(shift.note_progress)
+                await shift.atomically(shift.note_progress)
                 show_at = time.monotonic() + _SHOW_SECONDS
         return driving.result()
     finally:
@@ -201,15 +204,14 @@ async def _watched(graph: Graph | None, shift: Shift) -> bool | None:
 
 async def _stop(graph: Graph | None, shift: Shift) -> None:
     """Cancelled, or out of budget: the run ends with what it has."""
-    hold = shift.hold
-    if shift.cancelled and await hold.atomically(lambda db: _cancel_children(db, shift)):
-        await hold.atomically(lambda db: _pause(db, shift, "waiting"))
+    if shift.cancelled and await shift.atomically(lambda db: _cancel_children(db, shift)):
+        await shift.atomically(lambda db: _pause(db, shift, "waiting"))
         return
     note = None if shift.cancelled else (await Run(shift).budget()).note
     shift.stopping = True
     if graph and graph.on_stop:
         await _call_hook(asyncio.ensure_future(graph.on_stop(Run(shift))), shift)
-    await hold.atomically(
+    await shift.atomically(
         lambda db: _end(db, shift, "cancelled" if shift.cancelled else "done", note)
     )
 
@@ -218,7 +220,7 @@ async def _call_hook(hook: asyncio.Future[None], shift: Shift) -> None:
     try:
         async with asyncio.timeout(_HOOK_SECONDS):
             while not (await asyncio.wait([hook], timeout=1))[0]:
-                await shift.hold.query("SELECT 1")  # A silent holder counts as frozen.
+                await shift.query("SELECT 1")  # A silent holder counts as frozen.
         hook.result()
     except psycopg.OperationalError:
         raise

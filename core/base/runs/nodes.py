@@ -26,7 +26,7 @@ from pydantic_core import to_jsonable_python
 from core.base.errors import Problem
 from core.base.runs.records import without_secrets
 from core.base.runs.run import Graph, OneStep, Run
-from core.base.runs.shift import Hold, Shift, uncut
+from core.base.runs.shift import Shift, uncut
 from core.base.store.database import storable
 
 Compiled = CompiledStateGraph[Any, Any, Any, Any]
@@ -51,7 +51,7 @@ def node(step: Callable[[Run, Any], Awaitable[Any]]) -> Any:
         shift = get_runtime(Shift).context
         about = get_config()["metadata"]
         key = about["langgraph_checkpoint_ns"]  # The same each time that this task is run.
-        await shift.hold.query(
+        await shift.query(
             "INSERT INTO run_steps (run_id, key, node, input) VALUES (%s, %s, %s, %s)"
             " ON CONFLICT (run_id, key) DO UPDATE SET status = 'running'",
             [shift.record.id, key, about["langgraph_node"], _shown(state)],
@@ -69,7 +69,7 @@ def node(step: Callable[[Run, Any], Awaitable[Any]]) -> Any:
             output = error.cause if isinstance(error, Problem) else None
             raise
         finally:
-            await shift.hold.query(
+            await shift.query(
                 "UPDATE run_steps SET status = %s, output = %s, seconds = seconds + %s"
                 " WHERE run_id = %s AND key = %s",
                 [status, _shown(output), time.monotonic() - began, shift.record.id, key],
@@ -92,7 +92,7 @@ def compiled(build: Callable[[], StateGraph[Any, Any, Any, Any]] | OneStep) -> C
 
 async def drive(graph: Graph, shift: Shift) -> bool:
     """True when the graph has reached its end."""
-    program = compiled(graph.build).copy({"checkpointer": _Checkpoints(shift.hold)})
+    program = compiled(graph.build).copy({"checkpointer": _Checkpoints(shift)})
     config: RunnableConfig = {
         "configurable": {"thread_id": str(shift.record.id)},
         "recursion_limit": _MOST_STEPS,
@@ -108,7 +108,7 @@ async def _opening(shift: Shift, last: StateSnapshot) -> Any:
     if last.created_at is None:
         return {}
     query = "SELECT key FROM run_waits WHERE run_id = %s AND answer IS NOT NULL"
-    answered = [row["key"] for row in await shift.hold.query(query, [shift.record.id])]
+    answered = [row["key"] for row in await shift.query(query, [shift.record.id])]
     resumed = {each.id: each.value for each in last.interrupts if each.value in answered}
     return Command(resume=resumed) if resumed else None
 
@@ -120,9 +120,9 @@ def _shown(value: object) -> Jsonb:
 
 
 class _Checkpoints(AsyncPostgresSaver):
-    def __init__(self, hold: Hold) -> None:
-        super().__init__(hold.db, serde=JsonPlusSerializer(allowed_msgpack_modules=None))
-        self.lock = hold.turns
+    def __init__(self, shift: Shift) -> None:
+        super().__init__(shift.db, serde=JsonPlusSerializer(allowed_msgpack_modules=None))
+        self.lock = shift.turns
 
     async def aget_tuple(self, *arguments: Any, **options: Any) -> Any:
         return await uncut(super().aget_tuple(*arguments, **options))

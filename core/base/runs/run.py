@@ -283,7 +283,6 @@ class Run:
 
     def __init__(self, shift: Shift, step: str = "") -> None:
         self._shift = shift
-        self._hold = shift.hold
         self._step = step
         record = shift.record
         self.id = record.id
@@ -306,14 +305,14 @@ class Run:
 
     async def allow_web(self) -> None:
         """For a run that learns only from its request's words that they ask for the web."""
-        await self._hold.query("UPDATE runs SET web_asked = true WHERE id = %s", [self.id])
+        await self._shift.query("UPDATE runs SET web_asked = true WHERE id = %s", [self.id])
         self._shift.record = replace(self._shift.record, web_asked=True)
 
     # Working data
 
     async def save(self, key: str, value: object) -> None:
         """JSON values, dataclasses or pydantic models, kept until the run is over."""
-        await self._hold.query(
+        await self._shift.query(
             "INSERT INTO run_data VALUES (%s, %s, %s)"
             " ON CONFLICT (run_id, key) DO UPDATE SET value = excluded.value",
             [self.id, key, Jsonb(plain(value))],
@@ -322,13 +321,13 @@ class Run:
     async def load(self, key: str, kind: type[T]) -> T | None:
         """`kind` is a type such as `Plan` or `list[Finding]`."""
         query = "SELECT value FROM run_data WHERE run_id = %s AND key = %s"
-        found = await self._hold.query(query, [self.id, key])
+        found = await self._shift.query(query, [self.id, key])
         return typed(kind, found[0]["value"]) if found else None
 
     async def load_all(self, prefix: str, kind: type[T]) -> dict[str, T]:
         """By key, in the order of the keys."""
         query = "SELECT * FROM run_data WHERE run_id = %s AND starts_with(key, %s) ORDER BY key"
-        found = await self._hold.query(query, [self.id, prefix])
+        found = await self._shift.query(query, [self.id, prefix])
         return {row["key"]: typed(kind, row["value"]) for row in found}
 
     async def memo(self, key: str, kind: type[T], call: Callable[[], Awaitable[T]]) -> T:
@@ -368,12 +367,12 @@ class Run:
     async def withdraw_progress(self) -> None:
         """For good: beside a quick answer, "Done" is only noise."""
         key = progress_key(self.id)
-        await self._hold.atomically(lambda db: revise(db, self.channel.id, key, None))
+        await self._shift.atomically(lambda db: revise(db, self.channel.id, key, None))
 
     async def post(self, key: str, message: Message) -> None:
         """In the run's thread, once. The same key again edits that message."""
         record = self._shift.record
-        await self._hold.atomically(lambda db: deliver(db, self.channel, record, key, message))
+        await self._shift.atomically(lambda db: deliver(db, self.channel, record, key, message))
 
     async def set_result(self, result: Result, db: Connection | None = None) -> None:
         """What the run has so far. The last one is posted when it ends, or goes to its parent.
@@ -382,11 +381,11 @@ class Run:
         `transaction`.
         """
         query = "UPDATE runs SET result = %s WHERE id = %s"
-        await (db.execute if db else self._hold.query)(query, [dump_result(result), self.id])
+        await (db.execute if db else self._shift.query)(query, [dump_result(result), self.id])
 
     async def steering(self) -> list[str]:
         """All replies that have steered this run, oldest first."""
-        return await self._hold.use(lambda db: steering_of(db, self.id))
+        return await self._shift.use(lambda db: steering_of(db, self.id))
 
     # Waiting. The process lets go of the run, and the node later starts again from its top. These
     # raise LangGraph's GraphInterrupt, an Exception: do not catch it, nor call them in a TaskGroup.
@@ -408,7 +407,7 @@ class Run:
         if not self.can_ask:
             return None
         if await self.answer(key) is None:
-            await self._hold.query(
+            await self._shift.query(
                 "INSERT INTO run_waits VALUES (%s, %s, true) ON CONFLICT DO NOTHING", [self.id, key]
             )
             which = {"id": str(self.id), "key": key}
@@ -442,15 +441,15 @@ class Run:
             if row := await first(db, _START_CHILD, values):
                 await advance(db, self.jobs, row["id"])
 
-        await self._hold.atomically(start)
+        await self._shift.atomically(start)
         await self.wait(key)
         query = "SELECT * FROM runs WHERE parent_id = %s AND parent_key = %s"
-        return record_from(*await self._hold.query(query, [self.id, key]))
+        return record_from(*await self._shift.query(query, [self.id, key]))
 
     async def answer(self, key: str) -> dict[str, Any] | None:
         """As `wait`, but None where that would wait."""
         query = "SELECT answer FROM run_waits WHERE run_id = %s AND key = %s"
-        found = await self._hold.query(query, [self.id, key])
+        found = await self._shift.query(query, [self.id, key])
         return found[0]["answer"] if found else None
 
     # Costs
@@ -465,18 +464,18 @@ class Run:
 
     async def budget(self) -> Allowance:
         """What is left of the tightest budget. When it is `low`, stop gathering and write up."""
-        return await self._hold.use(lambda db: allowance_of(db, self.payer, self._shift.budgets))
+        return await self._shift.use(lambda db: allowance_of(db, self.payer, self._shift.budgets))
 
     async def usage(self) -> Usage:
         """With that of its children. `str()` of it is a line for a report."""
-        return await self._hold.use(lambda db: usage_of(db, self.id))
+        return await self._shift.use(lambda db: usage_of(db, self.id))
 
     # The trace
 
     async def trace(self, kind: str, /, **details: object) -> None:
         """Shown under this node. Events of one kind, and lists of like objects, become tables."""
         shown = without_secrets(plain(details))
-        await self._hold.query(
+        await self._shift.query(
             "INSERT INTO run_events (run_id, step, fingerprint, kind, details)"
             " VALUES (%s, %s, %s, %s, %s) ON CONFLICT DO NOTHING",
             [self.id, self._step, _fingerprint([kind, shown]), kind, Json(shown)],
@@ -485,7 +484,7 @@ class Run:
     async def verdict(self, words: str) -> None:
         """A word or two beside this node in the trace, such as "dig deeper" or "retry"."""
         query = "UPDATE run_steps SET verdict = %s WHERE run_id = %s AND key = %s"
-        await self._hold.query(query, [shorten(words, 80), self.id, self._step])
+        await self._shift.query(query, [shorten(words, 80), self.id, self._step])
 
 
 def _fingerprint(value: object) -> str:

@@ -25,38 +25,6 @@ LOCKS = 0x72756E73  # With the run's id, the lock's key.
 STALLED_AFTER = timedelta(seconds=10)
 
 
-class Hold:
-    """The right to work on a run: an advisory lock, and the connection that holds it.
-
-    Whatever is written through that connection cannot come from a process that has lost the run.
-    """
-
-    def __init__(self, db: Connection) -> None:
-        self.db = db
-        self.turns = asyncio.Lock()  # Parallel nodes and the checkpointer share the connection.
-
-    async def use(self, work: Callable[[Connection], Awaitable[T]]) -> T:
-        async def in_turn() -> T:
-            async with self.turns:
-                return await work(self.db)
-
-        return await uncut(in_turn())
-
-    async def atomically(self, work: Callable[[Connection], Awaitable[T]]) -> T:
-        async def in_transaction(db: Connection) -> T:
-            async with db.transaction():
-                return await work(db)
-
-        return await self.use(in_transaction)
-
-    async def query(self, query: LiteralString, parameters: Parameters = None) -> list[Row]:
-        async def execute(db: Connection) -> list[Row]:
-            cursor = await db.execute(query, parameters)
-            return await cursor.fetchall() if cursor.description else []
-
-        return await self.use(execute)
-
-
 async def uncut(work: Awaitable[T]) -> T:
     """An aborted node must not leave the shared connection in the middle of an exchange."""
     task = asyncio.ensure_future(work)
@@ -65,19 +33,15 @@ async def uncut(work: Awaitable[T]) -> T:
 
 
 @asynccontextmanager
-async def holding(url: str, run_id: int) -> AsyncIterator[Hold]:
+async def holding(url: str, run_id: int) -> AsyncIterator[Connection]:
+    """The right to work on a run: a connection that holds its advisory lock."""
     db = await connect(url)
     try:
         query = "SELECT pg_try_advisory_lock(%s::int, %s::int) AS got"
         while not (await one(db, query, [LOCKS, run_id]))["got"]:
             await end_stalled_holders(db)
             await asyncio.sleep(0.1)
-        hold = Hold(db)
-        try:
-            yield hold
-        finally:
-            async with hold.turns:  # Writes that are under way land first.
-                pass
+        yield db
     finally:
         await db.close()
 
@@ -99,12 +63,13 @@ class Shift:
     record: Record
     channel: Channel
     budgets: Budgets
-    hold: Hold
+    db: Connection  # It holds the lock, so a process that has lost the run cannot write through it.
     jobs: Jobs
     database: Database
     transactions: asyncio.Semaphore
     report: Progress  # for runs with no thread
     observe: Observer
+    turns: asyncio.Lock = field(default_factory=asyncio.Lock)  # At `db`, which nodes share.
     began: float = field(default_factory=time.monotonic)
     cancelled: bool = False
     stopping: bool = False
@@ -119,6 +84,27 @@ class Shift:
     @property
     def seconds_left(self) -> float:
         return self.budgets.run_minutes * 60 - self.worked_seconds
+
+    async def use(self, work: Callable[[Connection], Awaitable[T]]) -> T:
+        async def in_turn() -> T:
+            async with self.turns:
+                return await work(self.db)
+
+        return await uncut(in_turn())
+
+    async def atomically(self, work: Callable[[Connection], Awaitable[T]]) -> T:
+        async def in_transaction(db: Connection) -> T:
+            async with db.transaction():
+                return await work(db)
+
+        return await self.use(in_transaction)
+
+    async def query(self, query: LiteralString, parameters: Parameters = None) -> list[Row]:
+        async def execute(db: Connection) -> list[Row]:
+            cursor = await db.execute(query, parameters)
+            return await cursor.fetchall() if cursor.description else []
+
+        return await self.use(execute)
 
     async def note_progress(self, db: Connection) -> None:
         line, blocks, self.line, self.blocks = self.line, self.blocks, None, None

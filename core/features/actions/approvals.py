@@ -226,9 +226,14 @@ async def execute(services: Services, jobs: Jobs, *, approval_id: int) -> None:
         if not (await one(db, query, [_LOCKS, approval_id]))["got"]:
             return
         async with db.transaction():
-            approval = await _claim(db, jobs, approval_id)
-        if not approval:
-            return
+            approval = await lapsed(db, jobs, await locked(db, approval_id))
+            if approval.status == "running":
+                await _give_up(db, approval)
+            if approval.status != "approved":
+                return
+            query = "UPDATE approvals SET attempts = attempts + 1 WHERE id = %s"
+            await db.execute(query, [approval_id])
+            approval = await set_status(db, approval, "running")
         outcome = await _attempt(services, db, approval)
         async with services.database.transaction() as other:  # Postgres may have closed the first.
             await _record(other, jobs, approval, outcome)
@@ -253,16 +258,6 @@ async def doubt_unfinished(db: Connection) -> int:
         await audit(db, approval, "unknown")
         await doubt(db, approval, outcome_of(approval.call.tool, problem))
     return len(unfinished)
-
-
-async def _claim(db: Connection, jobs: Jobs, approval_id: int) -> Approval | None:
-    approval = await lapsed(db, jobs, await locked(db, approval_id))
-    if approval.status == "running":
-        await _give_up(db, approval)
-    if approval.status != "approved":
-        return None
-    await db.execute("UPDATE approvals SET attempts = attempts + 1 WHERE id = %s", [approval_id])
-    return await set_status(db, approval, "running")
 
 
 async def _give_up(db: Connection, approval: Approval) -> Approval:

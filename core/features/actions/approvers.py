@@ -57,8 +57,8 @@ class Rule:
 
 
 async def rule_for(db: Connection, channel_id: int, tool: str) -> Rule:
-    query = "SELECT * FROM approval_rules WHERE channel_id = %s AND tool IN ('', %s) ORDER BY tool"
-    return _layered(await rows(db, query, [channel_id, tool]))
+    rules = await rules_of(db, channel_id)
+    return rules.get(tool, rules[EVERY_TOOL])
 
 
 async def rules_of(db: Connection, channel_id: int) -> dict[str, Rule]:
@@ -103,14 +103,6 @@ async def no_longer_approvers(
         if await _is_approver(people, channel, rule, person)
     }
     return set(users) - still
-
-
-async def require_self_approval(
-    people: People, channel: Channel, rule: Rule, person: Person
-) -> None:
-    if not person.operator and not await _may_approve_own(people, channel, rule, person):
-        cause = "You cannot approve your own request."
-        raise Problem("not_allowed", cause, "Ask another approver, or withdraw it.")
 
 
 async def require_quorum(people: People, channel: Channel, rule: Rule, requester: Person) -> None:
@@ -160,7 +152,7 @@ async def _persons(people: People, channel: Channel, users: Iterable[str]) -> As
                 raise
 
 
-async def _may_approve_own(people: People, channel: Channel, rule: Rule, person: Person) -> bool:
+async def may_approve_own(people: People, channel: Channel, rule: Rule, person: Person) -> bool:
     if rule.self_approval != "sole":
         return rule.self_approval == "yes"
     # In the whole workspace, or anyone could become the sole manager of a new private channel.
@@ -185,7 +177,7 @@ async def _has_quorum(people: People, channel: Channel, rule: Rule, requester: P
     return (
         missing == 1
         and await _is_approver(people, channel, rule, requester)
-        and await _may_approve_own(people, channel, rule, requester)
+        and await may_approve_own(people, channel, rule, requester)
     )
 
 

@@ -4,7 +4,8 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, Literal
+from functools import partial
+from typing import Any
 
 from core.base.chat.channels import channel_by_id
 from core.base.chat.message import (
@@ -43,7 +44,7 @@ _STRING = re.compile(
     r'|,\s*+(?:["“”„«{\[]|(?:-?\d[\d.eE+-]*+|true|false|null)\s*+[,}\]])))|.*)',
     re.DOTALL,
 )
-_TO_ESCAPE = re.compile(r'\\.|["\n\t]', re.DOTALL)
+_TO_ESCAPE = re.compile(r'(\\.)|["\n\t]', re.DOTALL)
 
 _MOST_QUESTIONS = 5
 _MOST_UNITS = 3000  # Slack would cut a longer text, and the cut one would come back as an edit.
@@ -66,22 +67,23 @@ _REASON = Form(
 
 def card(approval: Approval, destination: str = "") -> Message:
     """Where it was asked for. `destination` names the channel that a DM's request goes to."""
-    why = [Field("Why", text(approval.why))] if approval.why else []
+    why, acted = [Field("Why", text(approval.why))] if approval.why else [], approval.acted
     blocks = [_heading(approval), *why, *show_arguments(approval.call).blocks]
-    if approval.forwarded:
-        blocks += _forwarding(approval, destination)
-        deciding: tuple[Button, ...] = ()
-    else:
-        blocks += _approvers(approval)
-        deciding = _deciding(approval)
-    blocks += [*_receipt(approval), *_result(approval), _small_print(approval)]
+    blocks += _forwarding(approval, destination) if approval.forwarded else _approvers(approval)
+    blocks += [_receipt(approval), *[paragraph(str(acted.problem))] * bool(acted.problem)]
+    blocks += [
+        *show_output(acted.output or {}),
+        *map(footnote, acted.notes),
+        _small_print(approval),
+    ]
+    deciding = () if approval.forwarded else _deciding(approval)
     return Message(blocks=tuple(blocks), buttons=(*deciding, *_changing(approval)))
 
 
 def forwarded_card(approval: Approval) -> Message:
     """In the approvals channel: nothing from the DM but the arguments, and none of the output."""
     shown = show_arguments(approval.call).blocks
-    blocks = (_heading(approval), *shown, *_approvers(approval), *_receipt(approval))
+    blocks = (_heading(approval), *shown, *_approvers(approval), _receipt(approval))
     return Message(blocks=(*blocks, _small_print(approval)), buttons=_deciding(approval))
 
 
@@ -102,9 +104,8 @@ def _forwarding(approval: Approval, destination: str) -> list[Block]:
 def _approvers(approval: Approval) -> list[Block]:
     if approval.status != "waiting" or approval.requester.operator:
         return []
-    return [
-        Field("Who decides", text(*_named_approvers(approval) or [Span(deciders(approval.rule))]))
-    ]
+    who = _named_approvers(approval) or [Span(deciders(approval.rule))]
+    return [Field("Who decides", text(*who))]
 
 
 def _named_approvers(approval: Approval) -> list[Span]:
@@ -119,16 +120,10 @@ def _mention(approver: Approver) -> Span:
     return Span(approver.name, person=approver.id, notifies=True)
 
 
-def _receipt(approval: Approval) -> list[Block]:
+def _receipt(approval: Approval) -> Block:
     lines = "".join(f"{decided(decision)}\n" for decision in approval.decisions)
     advice = " I do not repeat it unless an approver says so." * approval.in_doubt
-    return [paragraph(lines, bold(state_of(approval)), advice)]
-
-
-def _result(approval: Approval) -> list[Block]:
-    acted = approval.acted
-    blocks: list[Block] = [paragraph(str(acted.problem))] if acted.problem else []
-    return [*blocks, *show_output(acted.output or {}), *map(footnote, acted.notes)]
+    return paragraph(lines, bold(state_of(approval)), advice)
 
 
 def _small_print(approval: Approval) -> Block:
@@ -136,17 +131,18 @@ def _small_print(approval: Approval) -> Block:
 
 
 def _deciding(approval: Approval) -> tuple[Button, ...]:
+    shown = {"id": str(approval.id), "hash": approval.call.hash}
     if approval.in_doubt:
         attempt = {"id": str(approval.id), "attempt": str(approval.attempts)}
         return (
             Button(label="Run it again", action=AGAIN_ACTION, arguments=attempt, style="danger"),
-            _button(approval, "Leave it", REJECT_ACTION, attempt=attempt["attempt"]),
+            Button(label="Leave it", action=REJECT_ACTION, arguments=shown | attempt),
         )
     if approval.status != "waiting":
         return ()
     return (
-        _button(approval, "Approve", APPROVE_ACTION, "primary"),
-        _button(approval, "Reject", REJECT_ACTION, "danger", _REASON),
+        Button(label="Approve", action=APPROVE_ACTION, arguments=shown, style="primary"),
+        Button(label="Reject", action=REJECT_ACTION, arguments=shown, style="danger", form=_REASON),
     )
 
 
@@ -154,23 +150,13 @@ def _changing(approval: Approval) -> tuple[Button, ...]:
     if not approval.undecided:
         return ()
     form = _edit_form(approval.call)
+    button = partial(Button, arguments={"id": str(approval.id), "hash": approval.call.hash})
     return (
-        *[_button(approval, "Send", CONFIRM_ACTION, "primary")] * (not approval.confirmed),
-        *[_button(approval, "Edit", EDIT_ACTION, form=form)] * bool(form.questions),
-        *[_button(approval, "Withdraw", WITHDRAW_ACTION)] * (not is_assistant(approval.requester)),
+        *[button(label="Send", action=CONFIRM_ACTION, style="primary")] * (not approval.confirmed),
+        *[button(label="Edit", action=EDIT_ACTION, form=form)] * bool(form.questions),
+        *[button(label="Withdraw", action=WITHDRAW_ACTION)]
+        * (not is_assistant(approval.requester)),
     )
-
-
-def _button(
-    approval: Approval,
-    label: str,
-    action: str,
-    style: Literal["plain", "primary", "danger"] = "plain",
-    form: Form | None = None,
-    **more: str,
-) -> Button:
-    arguments = {"id": str(approval.id), "hash": approval.call.hash, **more}
-    return Button(label=label, action=action, arguments=arguments, style=style, form=form)
 
 
 # Keeping the cards up to date, and telling the people whom a request concerns.
@@ -266,7 +252,7 @@ def _edit_form(call: Call) -> Form:
             label=key or "Arguments",
             hint="" if isinstance(value, str) else _JSON,
             initial=_written(value),
-            multiline=key in (None, "body", "text") or not _is_short(_written(value)),
+            multiline=key in (None, "body", "text") or _is_long(_written(value)),
         )
         for name, (key, value) in _inputs(call).items()
     ]
@@ -305,8 +291,8 @@ def _written(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def _is_short(written: str) -> bool:
-    return len(written) <= 100 and "\n" not in clean(written)
+def _is_long(written: str) -> bool:
+    return len(written) > 100 or "\n" in clean(written)
 
 
 def _inputs(call: Call) -> dict[str, tuple[str | None, object]]:
@@ -340,8 +326,5 @@ def _parsed(key: str, answer: str) -> object:
 def _mended(string: re.Match[str]) -> str:
     if string["inside"] is None:  # It never ends.
         return string[0]
-    return f'"{_TO_ESCAPE.sub(_escaped, string["inside"])}"'
-
-
-def _escaped(found: re.Match[str]) -> str:
-    return found[0] if found[0].startswith("\\") else json.dumps(found[0])[1:-1]
+    inside = _TO_ESCAPE.sub(lambda found: found[1] or json.dumps(found[0])[1:-1], string["inside"])
+    return f'"{inside}"'

@@ -1,5 +1,7 @@
 """The commands that list, govern and call tools, and decide on requests."""
 
+from functools import partial
+
 from core.base.chat.commands import Command, Parameter
 from core.base.chat.events import Role
 
@@ -13,25 +15,21 @@ TOOLS = Command(
     examples=("tools", "tools send_email"),
     slow=True,
 )
-ENABLE = Command(
+# They may ask an MCP server what it offers.
+_governing = partial(Command, role=Role.ADMIN, slow=True, overwrites=True)
+ENABLE = _governing(
     name="tools enable",
     help="Turn a tool back on in this channel.",
     parameters=(_TOOL,),
     examples=("tools enable run_python",),
-    role=Role.ADMIN,
-    slow=True,
-    overwrites=True,
 )
-DISABLE = Command(
+DISABLE = _governing(
     name="tools disable",
     help="Turn a tool off in this channel.",
     parameters=(_TOOL,),
     examples=("tools disable run_python",),
-    role=Role.ADMIN,
-    slow=True,
-    overwrites=True,
 )
-LEVEL = Command(
+LEVEL = _governing(
     name="tools level",
     help="Set a tool's level in this channel: L3 needs approval, and L4 is blocked.",
     parameters=(
@@ -44,46 +42,30 @@ LEVEL = Command(
         ),
     ),
     examples=("tools level wiki__search L1",),
-    role=Role.ADMIN,
-    slow=True,
-    overwrites=True,
 )
-GRANT = Command(
+GRANT = _governing(
     name="tools grant",
     help="Let this channel use the tools of an MCP server.",
     parameters=(_SERVER,),
     examples=("tools grant wiki",),
-    role=Role.ADMIN,
-    slow=True,
-    overwrites=True,
 )
-REVOKE = Command(
+REVOKE = _governing(
     name="tools revoke",
     help="Take an MCP server's tools away from this channel.",
     parameters=(_SERVER,),
     examples=("tools revoke wiki",),
-    role=Role.ADMIN,
-    overwrites=True,
+    slow=False,
 )
+_number = partial(Parameter, kind="number", option=True)
 AUDIT = Command(
     name="audit",
     help="Show this channel's tool calls, refused ones too, or export them as CSV.",
     parameters=(
         Parameter(name="csv", help="Attach them as a CSV file.", kind="flag"),
-        Parameter(
-            name="limit",
-            help="How many: 20 by default, and 10,000 in a file.",
-            kind="number",
-            option=True,
-            maximum=10_000,
+        _number(
+            name="limit", help="How many: 20 by default, and 10,000 in a file.", maximum=10_000
         ),
-        Parameter(
-            name="before",
-            help="Only those before the line with this id.",
-            kind="number",
-            option=True,
-            maximum=10**12,
-        ),
+        _number(name="before", help="Only those before the line with this id.", maximum=10**12),
     ),
     examples=("audit", "audit --csv"),
     role=Role.MANAGER,
@@ -108,7 +90,7 @@ DO = Command(
     name="do",
     help="Call a tool with no model. One that writes outside waits for approval.",
     parameters=(
-        Parameter(name="tool", help="The tool's name.", required=True, max_chars=200),
+        _TOOL,
         Parameter(
             name="arguments",
             help="One JSON object.",
@@ -150,6 +132,7 @@ REJECT = Command(
     examples=("reject 12 That is the old address",),
     overwrites=True,
 )
+_rule = partial(Parameter, option=True, overwrites=True)
 APPROVERS = Command(
     name="approvers",
     help="Show who approves actions in this channel. Admins can change it.",
@@ -161,34 +144,14 @@ APPROVERS = Command(
             overwrites=True,
         ),
         Parameter(name="tool", help="Change it only for this tool.", option=True, max_chars=200),
-        Parameter(
-            name="quorum",
-            help="How many must approve.",
-            kind="number",
-            option=True,
-            maximum=10,
-            overwrites=True,
-        ),
-        Parameter(
+        _rule(name="quorum", help="How many must approve.", kind="number", maximum=10),
+        _rule(
             name="self_approval",
             help="Whether people may approve their own. sole: only a sole manager.",
-            option=True,
             choices=("yes", "no", "sole"),
-            overwrites=True,
         ),
-        Parameter(
-            name="expiry",
-            help="How long a request waits: 3d, 12h, 30m.",
-            kind="text",
-            option=True,
-            overwrites=True,
-        ),
-        Parameter(
-            name="dms",
-            help="The channel that decides requests from DMs, or off.",
-            option=True,
-            overwrites=True,
-        ),
+        _rule(name="expiry", help="How long a request waits: 3d, 12h, 30m.", kind="text"),
+        _rule(name="dms", help="The channel that decides requests from DMs, or off."),
         Parameter(name="reset", help="Go back to the default.", kind="flag", overwrites=True),
     ),
     examples=("approvers", "approvers --tool send_email --quorum 2 --expiry 3d"),

@@ -3,6 +3,7 @@
 Rights are looked up before the row is locked, so that a slow platform holds up no other click.
 """
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -14,6 +15,7 @@ from core.base.chat.message import (
     Bullets,
     CodeBlock,
     Message,
+    Text,
     bold,
     code,
     footnote,
@@ -101,8 +103,7 @@ async def approve(
             void = await approvers.no_longer_approvers(
                 services.people, request.channel, rule, earlier
             )
-        if person.key == approval.requester.key:
-            await approvers.require_self_approval(services.people, request.channel, rule, person)
+        await _require_not_own(services, request, approval, rule)
     approval = await _current(request, approval)
     if not approval.undecided:
         if approval.status == "approved":  # In case that the first command was killed.
@@ -127,10 +128,8 @@ async def run_again(
 ) -> Result:
     seen = await _found(request, id)
     rule = await _require_approver(services, request, seen)
-    if not seen.closed_at and request.person.key == seen.requester.key:
-        await approvers.require_self_approval(
-            services.people, request.channel, rule, request.person
-        )
+    if not seen.closed_at:
+        await _require_not_own(services, request, seen, rule)
     approval = await _current(request, seen)
     if not approval.in_doubt or approval.attempts != int(attempt or seen.attempts):
         return _too_late(request, approval)
@@ -248,6 +247,16 @@ async def _require_approver(services: Services, request: Request, approval: Appr
     return rule
 
 
+async def _require_not_own(
+    services: Services, request: Request, approval: Approval, rule: Rule
+) -> None:
+    person = request.person
+    own = person.key == approval.requester.key and not person.operator
+    if own and not await approvers.may_approve_own(services.people, request.channel, rule, person):
+        cause = "You cannot approve your own request."
+        raise Problem("not_allowed", cause, "Ask another approver, or withdraw it.")
+
+
 async def _current(request: Request, approval: Approval) -> Approval:
     """Locked, and with whatever the next tick would have found."""
     approval = await noticed(request.db, await locked(request.db, approval.id))
@@ -322,8 +331,10 @@ async def list_approvals(services: Services, request: Request, *, id: str | None
     scope = {"here": here.id, "most": _MOST_IN_CHAT if request.origin else _MOST_AT_COMMAND_LINE}
     waiting = await approvals_where(db, f"{_OPEN} ORDER BY id DESC LIMIT %(most)s", scope)
     total = (await one(db, f"SELECT count(*) FROM approvals WHERE {_OPEN}", scope))["count"]
-    lines = [text(bold(str(each.id)), " ", code(_summary(each)), _by(each)) for each in waiting]
-    blocks: list[Block] = [Bullets(tuple(lines)), footnote("approvals ID shows one in full.")]
+    blocks: list[Block] = [
+        Bullets(tuple(map(_line, waiting))),
+        footnote("approvals ID shows one in full."),
+    ]
     if total > len(waiting):
         blocks.append(footnote(f"These are the newest {len(waiting):,} of {total:,}."))
     message = Message(blocks=tuple(blocks), place="private")
@@ -379,8 +390,9 @@ def _summary(approval: Approval) -> str:
     return f"{approval.call.tool} {shorten(in_brief(approval.call.arguments), 80)}"
 
 
-def _by(approval: Approval) -> str:
-    return f", asked by {name_of(approval.requester)}. {state_of(approval)}"
+def _line(approval: Approval) -> Text:
+    by = f", asked by {name_of(approval.requester)}. {state_of(approval)}"
+    return text(bold(str(approval.id)), " ", code(_summary(approval)), by)
 
 
 # Another assistant may see which actions there are, and follow its own requests.
@@ -398,13 +410,12 @@ async def list_actions(services: Services, request: Request) -> Result:
 
 async def action_status(services: Services, request: Request, *, approval: str) -> Result:
     """An edit is a new request, so the one that took its place answers for it."""
-    db = request.db
-    try:
+    db, asked = request.db, None
+    with suppress(Problem):
         asked = await find_approval(db, request.channel, approval)
-    except Problem:
-        raise _not_its_own(approval) from None
-    if not is_assistant((await record_of(db, asked.run_id)).person):
-        raise _not_its_own(approval)
+    if not asked or not is_assistant((await record_of(db, asked.run_id)).person):
+        cause = f"No assistant made a request “{shorten(approval, 40)}” in this channel."
+        raise Problem("not_found", cause, "Give the approval that request_action returned.")
     now = await _current(request, await latest(db, asked.run_id, asked.key) or asked)
     acted, notes = now.acted, list(now.acted.notes)
     if now.id != asked.id:
@@ -426,11 +437,6 @@ def _tool_blocks(spec: ToolSpec) -> tuple[Block, ...]:
         return (paragraph(code(spec.name), f" is off. {spec.off}"),)
     schema = CodeBlock(canonical(spec.input_schema), "json")
     return (paragraph(code(spec.name), f" {spec.description}"), schema)
-
-
-def _not_its_own(written: str) -> Problem:
-    cause = f"No assistant made a request “{shorten(written, 40)}” in this channel."
-    return Problem("not_found", cause, "Give the approval that request_action returned.")
 
 
 def _where_it_waits(request: Request, approval_id: int) -> str:

@@ -1,4 +1,4 @@
-"""What it takes to write a tool: a function under `@tool`, which `catalog.BUILT_IN` lists."""
+"""What it takes to write a tool: a function under `@tool`, which `catalog.py` lists."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass

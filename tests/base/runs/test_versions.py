@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from bot.command_line import FEATURES
+from core.base.runs.nodes import compiled
 
 # Add to this, and never change or remove a line of a released version.
 RELEASED = {
@@ -24,7 +25,9 @@ async def test_every_graph_keeps_the_names_that_its_runs_stored(bot, monkeypatch
     declared = bot.wired.router.graphs
     assert sorted((graph.name, graph.version) for graph in declared) == sorted(RELEASED)
     for graph in declared:
-        assert set(graph.build().nodes) == set(RELEASED[graph.name, graph.version].split())
+        assert set(compiled(graph.build).builder.nodes) == set(
+            RELEASED[graph.name, graph.version].split()
+        )
 
 
 async def test_a_paused_run_goes_on_in_the_version_that_it_began_with(bot, play, stage):
