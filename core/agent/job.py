@@ -30,7 +30,7 @@ class AgentJob:
     alone: bool  # It is the only step.
     handed: tuple[Work, ...]  # From the steps that it needs.
     attempt: int  # Counts from 0.
-    fault: str  # What was wrong with the attempt before.
+    advice: str  # What was wrong with the attempt before.
     may_wait: bool
 
     @property
@@ -74,7 +74,7 @@ class AgentJob:
         tier: Tier = Tier.DEFAULT,
         images: tuple[str, ...] = (),
     ) -> Shape:
-        again = f"\n\nTry {self.attempt} failed. {self.fault}" if self.attempt else ""
+        again = f"\n\nTry {self.attempt} failed. {self.advice}" if self.attempt else ""
         return await self.services.models.ask(
             shape,
             instructions=instructions,

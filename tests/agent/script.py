@@ -59,6 +59,7 @@ class Assistant(Researcher):
             "steps": plainly,
             "calls": calculating,
             "left_out": {"left_out": ""},
+            "advice": {"advice": "Take more care."},
             "own words": {"answer": "Frank Herbert wrote it in 1965."},
             "parts": lambda body: {
                 "parts": [{"text": s["text"], "cites": s["sentences"]} for s in stating(body)[:3]]

@@ -2,10 +2,11 @@
 
 from datetime import UTC, datetime
 
-from core.agent.context import Piece, written_out
+from core.agent.context import BUDGET_CHARS, Piece, selected, written_out
 from core.base.chat.channels import channel_by_id
 from core.base.store.database import one
 from core.knowledge.memory.notes import ExchangeNote, write_note
+from core.knowledge.memory.threads import summarize
 from tests.agent.script import SPECS, VENDOR, calls, mailing, plan
 from tests.features.actions.office import column
 from tests.features.research.world import QUESTION, stating
@@ -16,6 +17,11 @@ from tests.standins.routing import plainly
 
 LAUNCH = "The launch is in Reykjavik, at the Harpa concert hall."
 WHERE = "Where do we deploy?"
+
+
+async def contexts(bot):
+    query = "SELECT details FROM run_events WHERE kind = 'context' ORDER BY id"
+    return await column(bot.database, query)
 
 
 async def test_a_preference_stated_once_shapes_answers_after_a_restart(team, model):
@@ -50,6 +56,7 @@ async def test_a_corrected_fact_wins_even_in_the_thread_of_the_old_one(team, mod
     model.steps["steps"] = plan(("general", WHERE))
     await team.reply("ben", first, WHERE)
     assert "Heroku" not in model.asked_for("own words")[-1]
+    assert "a fact that was corrected" in str((await contexts(team.bot))[-1])
 
 
 async def test_no_call_in_a_channel_is_told_a_fact_from_a_dm(team, model):
@@ -78,6 +85,8 @@ async def test_a_thread_of_1000_messages_fits_and_recalls_its_start(team, model)
             when, who = datetime.now(UTC), bot.wired.operator
             note = ExchangeNote(person=who, at=when, thread=thread, said=said, replied=replied)
             await write_note(db, channel, note)
+    model.steps["summary"] = {"summary": "They spoke of items."}
+    await summarize(bot.wired, None, channel_id=channel.id, thread=thread)
     model.steps["steps"] = plan(("general", "Where is the launch?"))
 
     await team.reply("ben", root, "Where is the launch?")
@@ -85,9 +94,10 @@ async def test_a_thread_of_1000_messages_fits_and_recalls_its_start(team, model)
     material = [b for b in model.requests if "Request: Where is" in str(b)][-1]["messages"][-1]
     assert "Reykjavik" in material["content"]
     assert "item 498" in material["content"]
-    assert len(material["content"]) < 15_000
-    traced = await column(bot.database, "SELECT details FROM run_events WHERE kind = 'context'")
-    assert "Older messages" in str(traced) and "Reykjavik" not in str(traced)
+    assert len(material["content"]) <= BUDGET_CHARS
+    traced = (await contexts(bot))[-1]
+    went_in = {p["under"].split()[0] for p in traced["pieces"] if p["fate"] == "in"}
+    assert went_in >= {"Latest", "Older", "Summary"} and "Reykjavik" not in str(traced)
 
 
 async def test_calls_that_search_or_act_see_no_memory_and_no_document(team, model, web):
@@ -167,14 +177,14 @@ async def test_a_matching_skill_guides_the_answer_and_never_the_plan(team, model
     assert "Zanzibar" not in model.asked_for("steps")[0]
 
 
-def test_a_crowded_context_keeps_what_matters_most():
-    pieces = [Piece("Older:", "東京の天気は晴れです。" * 500)] * 20 + [
-        Piece("Told:", "It is in May.")
-    ]
+def test_a_crowded_context_keeps_what_matters_most_and_says_what_it_dropped():
+    long = "東京の天気は晴れです。" * 200 + "The launch is in May."
 
-    written = written_out(pieces, 6000)
+    judged = selected([Piece("Older:", long)] * 20 + [Piece("Told:", long)], "launch", 6000)
 
-    assert len(written) <= 6000 and "東京" in written and "in May" in written
+    assert len(written_out(judged)) <= 6000
+    assert "in May" in judged[-1].text and not judged[-1].dropped
+    assert judged[0].dropped == "over the budget"
 
 
 async def test_an_answer_goes_with_a_fact_that_it_took_one_word_from_uncited(bot, model):

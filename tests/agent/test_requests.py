@@ -69,7 +69,7 @@ async def test_a_made_up_source_is_retried_twice_and_then_cut(bot, model, made_u
     assert result["answer"].splitlines()[0] == "Frank Herbert wrote it."
     gates = [step["verdict"] for step in await steps_of(bot, result) if step["node"] == "gate"]
     assert gates == ["retry", "retry", "degrade"]
-    assert "Try 2 failed. " in model.asked_for("own words")[2]
+    assert "Take more care." in model.asked_for("own words")[2]
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -10,7 +9,7 @@ from functools import partial
 
 from pydantic import BaseModel
 
-from core.agent.context import background_of, drawn_on, written_out
+from core.agent.context import Piece, background_of, drawn_on, selected, traced, written_out
 from core.agent.job import AgentJob
 from core.agent.plan import Work, failed, points_back
 from core.agent.thread import conversation_of
@@ -306,15 +305,15 @@ def _excerpts(handed: Work) -> list[Excerpt]:
 async def _from_knowledge(job: AgentJob) -> Work:
     instructions, request = _GENERAL_INSTRUCTIONS + await job.style(), f"Request: {job.task}"
     async with conversation_of(job.run) as here:
-        pieces = await background_of(job.services, here, job.task)
-    await job.run.trace("context", pieces=Counter(piece.heading for piece in pieces))
+        background = await background_of(job.services, here, job.task)
 
-    async def attempt(room: int) -> OwnWords:
-        background = written_out(pieces, room - len(request))
-        return await job.ask_model(OwnWords, instructions, background + request)
+    async def attempt(room: int) -> tuple[str, list[Piece]]:
+        pieces = selected(background, job.task, room - len(request))
+        await job.run.trace("context", pieces=list(map(traced, pieces)))
+        answer = (await job.ask_model(OwnWords, instructions, written_out(pieces) + request)).answer
+        return answer, drawn_on(pieces, job.task, answer)
 
-    answer = (await job.services.models.fitted(Tier.DEFAULT, attempt)).answer
-    drawn = drawn_on(pieces, job.task, answer)
+    answer, drawn = await job.services.models.fitted(Tier.DEFAULT, attempt)
     work = _unsourced(job, answer, _ALSO_TOLD if drawn else _OWN_KNOWLEDGE)
     if not work.message:
         return work

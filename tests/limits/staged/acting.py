@@ -17,13 +17,14 @@ from core.base.chat.request import Result
 from core.base.tools.schemas import MAX_OUTPUT_CHARS
 from core.features.actions import approvers, cards
 from core.features.skills import drafts
-from tests.agent.script import calls, plan
+from tests.agent.script import calculating, calls, plan
 from tests.features.actions.office import MAIL, at
 from tests.features.skills.world import drafting, publish
 from tests.harness import eventually
 from tests.limits.news import made_up
 from tests.limits.staged.stock import channel_of, report, save
 from tests.standins.mcp_server import Wiki, mcp_settings
+from tests.standins.model import prompt_of
 
 
 def do(tool, **arguments):
@@ -183,7 +184,9 @@ async def test_the_size_of_an_issue(start_bot, without_model):
 async def test_what_drafting_compares_and_offers(
     start_bot, without_model, routing_only, site, monkeypatch
 ):
-    routing_only.otherwise = drafting
+    routing_only.otherwise = lambda body: (
+        calculating if "Tools:" in prompt_of(body) else drafting
+    )(body)
     plain_bot = await start_bot(**without_model, **routing_only.settings)
 
     async def drafts_after(request, channel="local"):
