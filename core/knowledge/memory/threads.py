@@ -73,9 +73,12 @@ async def summary_of(db: Connection, channel: Channel, thread: str | None) -> tu
     """A sentence to a line, with the messages that it may repeat. Erasing one of those erases it."""
     row = await first(
         db,
-        "SELECT text, ARRAY(SELECT 'memory ' || id FROM memories WHERE kind = 'message'"
-        " AND (channel_id, thread) = (summary.channel_id, summary.thread)"
-        " AND turn <= through) AS sources FROM thread_summaries summary WHERE channel_id = %s AND thread = %s",
+        """
+        SELECT text, ARRAY(
+            SELECT 'memory ' || id FROM memories WHERE kind = 'message' AND turn <= through
+                AND (channel_id, thread) = (summary.channel_id, summary.thread)) AS sources
+        FROM thread_summaries summary WHERE channel_id = %s AND thread = %s
+        """,
         [channel.id, thread_key(channel, thread)],
     )
     return (row["text"], row["sources"]) if row else ("", [])
