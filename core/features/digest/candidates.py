@@ -54,18 +54,6 @@ async def new_items(db: Connection, channel_id: int) -> list[Item]:
     )
 
 
-async def latest_items(db: Connection, channel_id: int) -> dict[int, int]:
-    """Each followed source's latest item, or 0. Ask before `new_items`, or one could slip by."""
-    found = await rows(
-        db,
-        "SELECT source_id, (SELECT coalesce(max(id), 0) FROM items WHERE source_id = f.source_id) AS id"
-        " FROM subscriptions f WHERE channel_id = %s"
-        " AND (channel_id, source_id) NOT IN (TABLE resting_subscriptions)",
-        [channel_id],
-    )
-    return {row["source_id"]: row["id"] for row in found}
-
-
 async def mark_weighed(
     db: Connection, channel_id: int, latest: Mapping[int, int | None], waiting: Collection[int]
 ) -> None:

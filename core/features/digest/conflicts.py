@@ -46,7 +46,7 @@ async def verify_claim(services: Services, request: Request, card: str) -> Resul
             vectors = await item_vectors(
                 services.database, db, services.embedder, {item.id: item}, request.progress
             )
-            item = replace(item, vector=vectors[item.id])
+            item = item._replace(vector=vectors[item.id])
     cases, notes = await measure(
         services, db, payer, stock, request.progress, [item], preview=False
     )

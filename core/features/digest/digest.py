@@ -21,7 +21,6 @@ from core.features.digest.candidates import (
     MAX_ITEMS,
     MOST_IN_CHAT,
     Order,
-    latest_items,
     lock_digests,
     mark_weighed,
     new_items,
@@ -117,11 +116,13 @@ async def make_digest(
 ) -> Result:
     """The caller holds the channel's digest lock. Sources that were read since then are not read."""
     channel, asker = order.payer.channel, order.payer.person
-    active = [source for source in await sources_of(db, channel.id) if not source.resting]
-    due = [source.id for source in active if asker or not source.backing_off]
-    await poll_all(services, due, since, progress)
     sources = await sources_of(db, channel.id)
-    latest = await latest_items(db, channel.id)
+    unread = (s for s in sources if not (s.resting or (s.read_at and s.read_at >= since)))
+    if due := [source.id for source in unread if asker or not source.backing_off]:
+        await poll_all(services, due, since, progress)
+        sources = await sources_of(db, channel.id)
+    # These were read before the items are, or one could slip by.
+    latest = {source.id: source.latest_item for source in sources if not source.resting}
     items = await new_items(db, channel.id)
     edition = await _edition(services, db, order, items, progress)
     notes = (

@@ -5,11 +5,11 @@ import hashlib
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from difflib import SequenceMatcher, get_close_matches
 from itertools import accumulate, chain
-from typing import TYPE_CHECKING, LiteralString
+from typing import TYPE_CHECKING, LiteralString, NamedTuple
 
 from core.base.outside.documents import Block
 from core.base.outside.sources import FeedEntry
@@ -60,9 +60,8 @@ class _Match:
     news: str = ""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Item:
-    """An item as one channel sees it."""
+class Item(NamedTuple):
+    """An item as one channel sees it. A digest makes hundreds, which a dataclass is too slow for."""
 
     id: int
     title: str
@@ -74,7 +73,7 @@ class Item:
     story_keys: Sequence[str] = ()
     always: bool = False
     seeded: bool = False
-    vector: "NDArray[np.float32] | None" = field(default=None, compare=False, repr=False)
+    vector: "NDArray[np.float32] | None" = None  # Once it is ranked.
 
     @property
     def headline(self) -> str:
@@ -470,7 +469,7 @@ def group(items: Sequence[Item]) -> list[Story]:
     groups: defaultdict[int, list[Item]] = defaultdict(list)
     for at, item in enumerate(items):
         groups[root(at)].append(item)
-    for story in groups.values():
+    for story in (each for each in groups.values() if len(each) > 1):
         lead = max(story, key=lambda item: (item.always, len(item.text), -item.id))
         story.insert(0, story.pop(story.index(lead)))
     return list(groups.values())
@@ -488,10 +487,11 @@ def _worded_alike(items: Sequence[Item]) -> Iterator[tuple[int, int]]:
     """Copies under other addresses. Titles are compared only if they share one of their rarest terms."""
     titles = [_terms_of(item.title) for item in items]
     frequency = Counter(chain.from_iterable(titles))
+    repeated = {term: (times, term) for term, times in frequency.items() if times > 1}
     earlier: defaultdict[object, list[int]] = defaultdict(list)
     for at, title in enumerate(titles):
         figures = _numbers(items[at].title)  # "Release 2.3.1" is not "Release 2.3.2".
-        shared = sorted((frequency[term], term) for term in title if frequency[term] > 1)
+        shared = sorted(filter(None, map(repeated.get, title)))
         buckets = [earlier[figures, term] for _, term in shared[:3]]
         for other in {other for bucket in buckets for other in bucket[-_MOST_COMPARED:]}:
             if _overlap(title, titles[other]) >= _ALIKE and _same_story(items[at], items[other]):

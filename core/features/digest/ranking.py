@@ -121,7 +121,7 @@ async def weigh(
             parts = focus_parts(focus)
             examples = tuple(replace(each, vector=vectors[id]) for id, each in voted.items())
             taste = Taste(focus, await embedder.embed(parts) if parts else None, examples)
-            items = [replace(each, vector=vectors[each.id]) for each in items]
+            items = [each._replace(vector=vectors[each.id]) for each in items]
         except Problem as problem:
             notes.append(f"Ranked by keywords only. {problem}")
     else:

@@ -54,6 +54,8 @@ class FollowedSource:
     url: str
     asked_as: str
     items: int
+    latest_item: int  # Its id, or 0.
+    read_at: datetime | None
     error: str | None
     always: bool
     notes: list[str]
@@ -170,8 +172,10 @@ async def sources_of(db: Connection, channel_id: int) -> list[FollowedSource]:
                address AS url, asked_as, error, always, notes,
                failures > 0 AND next_poll_at > now() AS backing_off,
                (channel_id, id) IN (TABLE resting_subscriptions) AS resting,
-               (SELECT count(*) FROM items WHERE source_id = sources.id) AS items
-        FROM subscriptions followed JOIN sources ON sources.id = source_id
+               nullif(polled_at, '-infinity') AS read_at, items, latest_item
+        FROM subscriptions followed JOIN sources ON sources.id = source_id, LATERAL (
+            SELECT count(*), coalesce(max(items.id), 0) FROM items WHERE source_id = sources.id
+        ) AS held (items, latest_item)
         WHERE channel_id = %s ORDER BY id
         """,
         [channel_id],

@@ -30,8 +30,8 @@ from core.base.text.plain import count, shorten
 from core.features.answers.claims import Claim
 from core.features.answers.records import WATCH, send
 from core.features.answers.verify import judged
-from core.features.digest.candidates import latest_items
 from core.features.digest.polls import poll_all
+from core.features.digest.sources import sources_of
 from core.features.research.feature import research
 from core.features.watches import commands, messages, news, records, watches
 from core.features.watches.brief import brief, post_brief
@@ -195,7 +195,7 @@ async def _check_now(services: Services, request: Request, *, id: str = "") -> R
 
 
 async def _read_sources(check: WatchCheck, request: Request) -> None:
-    sources = list(await latest_items(request.db, request.channel.id))
+    sources = [s.id for s in await sources_of(request.db, request.channel.id) if not s.resting]
     await poll_all(check.services, sources, check.services.clock(), request.progress)
     query = "SELECT count(*) FROM sources WHERE id = ANY (%s::bigint[]) AND error IS NOT NULL"
     for failing in await rows(request.db, f"{query} HAVING count(*) > 0", [sources]):

@@ -67,7 +67,7 @@ async def touched_by(
         return [{} for _ in texts]
     changes = [change for text in texts for change in text]
     terms = await asyncio.to_thread(lambda: [change.terms for change in changes])
-    wanted = np.unique(joined(terms)[1].hashes)
+    wanted, _ = np.unique_counts(joined(terms)[1].hashes)  # Sorting is faster than `unique` alone.
     holders = await holders_of(db, shelves, wanted, passages, postings=_POSTINGS)
     size = next((len(c.vector) for c in changes if c.vector is not None), 0)
     signs = await _signs_on(db, shelves, embedder, size) if embedder and size else None

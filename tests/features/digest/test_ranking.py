@@ -1,4 +1,3 @@
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -16,15 +15,9 @@ from core.features.digest.similarity import Example, RankedItem, Taste, pick
 NOW = datetime(2026, 3, 2, tzinfo=UTC)
 
 
-def item(n, title, text, published_at, source, vector=None):
-    return Item(
-        id=n, title=title, text=text, published_at=published_at, source=source, vector=vector
-    )
-
-
 def items(*titles, source="feed"):
     """Each a day older than the one before."""
-    return [item(n, t, "", NOW - timedelta(days=n), source) for n, t in enumerate(titles)]
+    return [Item(n, t, "", NOW - timedelta(days=n), source) for n, t in enumerate(titles)]
 
 
 def titles(ranked):
@@ -119,7 +112,7 @@ async def test_vectors_find_a_topic_in_other_words_whatever_their_scale(offset):
 
     news = items("Onion soup for winter", "Battery-powered automobiles gain range")
     vectors = await embed([embedding_text(each.title, "") for each in news])
-    news = [replace(each, vector=vector) for each, vector in zip(news, vectors, strict=True)]
+    news = [each._replace(vector=vector) for each, vector in zip(news, vectors, strict=True)]
 
     best, other = rank(news, Taste("electric cars", await embed(focus_parts("electric cars"))), NOW)
 
@@ -128,7 +121,7 @@ async def test_vectors_find_a_topic_in_other_words_whatever_their_scale(offset):
 
 def test_a_shortlist_keeps_old_matches_and_a_quiet_source():
     busy = items(*(f"Gossip number {n}" for n in range(50)), "Postgres tuning", "Vector search")
-    quiet = item(99, "A rare post", "", NOW - timedelta(days=400), "quiet")
+    quiet = Item(99, "A rare post", "", NOW - timedelta(days=400), "quiet")
 
     kept = shortlist([*busy, quiet], Taste("vector search", None, (SAVED,)), 10, NOW)
 
@@ -137,7 +130,7 @@ def test_a_shortlist_keeps_old_matches_and_a_quiet_source():
 
 
 def card(n, title, score, kind="relevant", source=None):
-    candidate = item(n, title, "", NOW, source or f"source{n}")
+    candidate = Item(n, title, "", NOW, source or f"source{n}")
     return RankedItem(candidate, score, kind)
 
 
@@ -180,7 +173,7 @@ VECTOR = st.sampled_from([None, *np.eye(2, dtype=np.float32)])
     st.integers(1, 8),
 )
 def test_any_items_give_a_full_digest_with_the_best_first(rows, focus, examples, size):
-    news = [item(n, t, x, NOW + timedelta(n), "feed", v) for n, (t, x, v) in enumerate(rows)]
+    news = [Item(n, t, x, NOW + timedelta(n), "feed", vector=v) for n, (t, x, v) in enumerate(rows)]
     vectors = np.tile(np.float32([0.6, 0.8]), (len(focus_parts(focus)), 1))
     taste = Taste(focus, vectors, tuple(examples))
 
