@@ -189,8 +189,8 @@ async def nine_o_clock(db, slack, meter):
     await db.execute("UPDATE schedules SET next_at = now()")
     async with asyncio.timeout(30 * TARGET_SECONDS):
         while (await one(db, _BUSY))["busy"]:
-            await asyncio.sleep(2)
-            meter.weigh()
+            meter.weigh()  # Seldom, since reading every process's pages takes from the same cores.
+            await asyncio.sleep(10)
     return max(post.posted_at for post in slack.workspace.posts) - start
 
 
