@@ -32,7 +32,7 @@ from core.base.chat.message import (
 from core.base.chat.outbox import revise
 from core.base.chat.request import Request
 from core.base.errors import Problem
-from core.base.store.database import Connection, Stored, first, rows
+from core.base.store.database import Connection, Row, Stored, first, rows
 from core.base.text.plain import count, shorten
 from core.features.artifacts.records import ARTIFACT
 from core.features.digest.gist import BULLET, gist_of
@@ -306,10 +306,13 @@ async def find_card(request: Request, written: str) -> NamedItem:
             "Give the id in a card's Details, or the address of an item from one of its sources.",
         )
     query = "SELECT * FROM cards WHERE channel_id = %s AND item_id = %s"
-    if not (row := await first(db, query, [channel_id, items[0].id])):
-        return NamedItem(item=items[0])
+    row = await first(db, query, [channel_id, items[0].id])
+    return _named(items[0], row) if row else NamedItem(item=items[0])
+
+
+def _named(item: Item, row: Row) -> NamedItem:
     return NamedItem(
-        item=items[0],
+        item=item,
         card_id=row["id"],
         card=row["content"] and CARD.load(row["content"]),
         posted_at=row["posted_at"],
@@ -346,28 +349,27 @@ async def withdraw_reason(db: Connection, loss: Loss) -> bool:
 
 async def withdraw_wording(db: Connection, loss: Loss) -> bool:
     """Any of the model's words may echo what was lost, so the item's own take their place."""
-    if found := await _locked(db, loss.channel_id, loss.key):
-        card, item = found
-        gist = gist_of(item, (await blocks_of(db, [item.id]))[item.id])
-        card = replace(card, summary=gist.summary, citations=gist.citations, by_model=False)
-        await _store_without_remarks(db, loss.channel_id, card)
+    found = await _locked(db, loss.channel_id, loss.key)
+    if found and found.card:
+        gist = gist_of(found.item, (await blocks_of(db, [found.item.id]))[found.item.id])
+        card = replace(found.card, summary=gist.summary, citations=gist.citations, by_model=False)
+        await rewrite(db, loss.channel_id, replace(card, why="", gap="", next=""))
         await redraw(db, loss.channel_id, loss.key)
     return True
 
 
-async def _locked(db: Connection, channel_id: int, card_id: str) -> tuple[Card, Item] | None:
+async def _locked(db: Connection, channel_id: int, card_id: str) -> NamedItem | None:
     """So that no vote draws it again from what it read before."""
     query = "SELECT * FROM cards WHERE channel_id = %s AND id = %s FOR NO KEY UPDATE"
-    if not ((row := await first(db, query, [channel_id, card_id])) and row["content"]):
+    if not (row := await first(db, query, [channel_id, card_id])):
         return None
     (item,) = await channel_items(db, channel_id, "items.id = %(id)s", {"id": row["item_id"]})
-    return CARD.load(row["content"]), item
+    return _named(item, row)
 
 
-async def _store_without_remarks(db: Connection, channel_id: int, card: Card) -> None:
+async def rewrite(db: Connection, channel_id: int, card: Card) -> None:
     query = "UPDATE cards SET content = %s WHERE channel_id = %s AND id = %s"
-    bare = replace(card, why="", gap="", next="")
-    await db.execute(query, [CARD.dump(bare), channel_id, card.id])
+    await db.execute(query, [CARD.dump(card), channel_id, card.id])
 
 
 # A comparison is kept only while the channel may see what it quotes.
@@ -403,8 +405,9 @@ async def drop_comparison(
     """The pairs that a `loss` takes, or else all of them. True if none is left."""
     card = [channel_id, card_id]
     found = await _locked(db, channel_id, card_id)
-    if found and found[0].by_model and not loss:  # Its remarks took the conflict for real.
-        await _store_without_remarks(db, channel_id, found[0])
+    if found and found.card and found.card.by_model and not loss:
+        # Its remarks took the conflict for real.
+        await rewrite(db, channel_id, replace(found.card, why="", gap="", next=""))
     before = await comparison_of(db, channel_id, card_id)
     pairs = before.pairs if before else ()
     kept = [pair for pair in pairs if loss and not pair.holding.is_in(loss)]
@@ -563,22 +566,15 @@ def rest_key(card_id: str) -> str:
 
 
 async def redraw(db: Connection, channel_id: int, card_id: str) -> None:
-    """The caller holds the card's row lock. A card that is not showing is left alone."""
-    this = [channel_id, card_id]
-    row = await first(
-        db,
-        "SELECT item_id, content FROM cards WHERE channel_id = %s AND id = %s"
-        " AND content IS NOT NULL AND posted_at IS NOT NULL AND removed_by IS NULL",
-        this,
-    )
-    if not row:
+    """A card that is not showing is left alone."""
+    found = await _locked(db, channel_id, card_id)
+    if not (found and found.card and found.posted_at) or found.removed:
         return
-    (item,) = await channel_items(db, channel_id, "items.id = %(id)s", {"id": row["item_id"]})
     query = "SELECT name, saved FROM votes WHERE channel_id = %s AND card_id = %s ORDER BY voted_at"
-    votes = await rows(db, query, this)
+    votes = await rows(db, query, [channel_id, card_id])
     names = ([v["name"] for v in votes if v["saved"] == side] for side in (True, False))
     comparison = await comparison_of(db, channel_id, card_id)
-    card = measured(CARD.load(row["content"]), comparison)
+    card, item = measured(found.card, comparison), found.item
     await revise(db, channel_id, card_key(card_id), card_message(card, item, comparison, *names))
     await revise(db, channel_id, rest_key(card_id), rest_message(card, item, comparison))
 

@@ -15,7 +15,6 @@ from core.features.answers.records import send
 from core.features.answers.verdicts import Finding
 from core.features.answers.verify import verdict_on, verify
 from core.features.digest.cards import (
-    CARD,
     DISMISSED,
     NEW,
     Card,
@@ -23,8 +22,10 @@ from core.features.digest.cards import (
     comparison_of,
     drop_comparison,
     find_card,
+    rewrite,
 )
 from core.features.digest.holdings import stock_of
+from core.features.digest.items import Item
 from core.features.digest.ranking import item_vectors
 from core.features.digest.standing import Dismissal, dismiss, measure
 from core.knowledge.evidence.comparison import Mismatch
@@ -36,10 +37,9 @@ _OVER_BUDGET = "The model's budget is spent, so I compared by words and figures 
 async def verify_claim(services: Services, request: Request, card: str) -> Result:
     """The item is compared again as a digest does it, with the documents as they are now."""
     db, payer = request.db, Payer(request.channel, request.person)
-    shown, before = await conflict_on(request, card)
+    shown, item, before = await conflict_on(request, card)
     if not services.models.available:
         return await verify(services, request, before.theirs.quote)
-    item = (await find_card(request, card)).item
     stock = replace(await stock_of(db, request.channel), reports=(), cards=())
     if services.embedder:
         with suppress(Problem):  # Its words will do.
@@ -81,15 +81,12 @@ def _our_line(pair: Comparison) -> Sentence:
 
 async def not_a_conflict(request: Request, card: str) -> Result:
     db, channel_id = request.db, request.channel.id
-    shown, comparison = await conflict_on(request, card)
+    shown, _, comparison = await conflict_on(request, card)
     for pair in comparison.pairs:
         theirs = pair.theirs
         await dismiss(db, channel_id, Dismissal.of(pair.ours.quote, theirs.quote, theirs.figure))
     settled = replace(shown, standing=NEW, reasons=(DISMISSED, *shown.reasons))
-    await db.execute(
-        "UPDATE cards SET content = %s WHERE channel_id = %s AND id = %s",
-        [CARD.dump(settled), channel_id, shown.id],
-    )
+    await rewrite(db, channel_id, settled)
     await drop_comparison(db, channel_id, shown.id)
     told = whisper(
         "Noted: ",
@@ -99,11 +96,11 @@ async def not_a_conflict(request: Request, card: str) -> Result:
     return Result(messages=(told,), fields={"card": shown.id, "standing": NEW})
 
 
-async def conflict_on(request: Request, written: str) -> tuple[Card, Comparison]:
+async def conflict_on(request: Request, written: str) -> tuple[Card, Item, Comparison]:
     found = await find_card(request, written)
     comparison = found.card and await comparison_of(request.db, request.channel.id, found.card.id)
     if not (found.card and comparison and comparison.outdates):
         cause = "That card has no open conflict."
         remedy = "It may have been dismissed, or its source removed. `why` shows how it stands."
         raise Problem("no_conflict", cause, remedy)
-    return found.card, comparison
+    return found.card, found.item, comparison

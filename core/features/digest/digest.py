@@ -26,7 +26,7 @@ from core.features.digest.candidates import (
     new_items,
     waiting_items,
 )
-from core.features.digest.cards import card_message, rest_message
+from core.features.digest.cards import card_blocks, card_message, rest_blocks, rest_message
 from core.features.digest.interests import focus_of, set_focus
 from core.features.digest.items import Item, channel_items
 from core.features.digest.polls import poll_all
@@ -159,8 +159,10 @@ def _preview(edition: Edition) -> Message:
     """One message, since a platform allows only a few private answers to one request."""
     line = f" · {len(edition.cards):,} of {edition.stories:,} stories{_tally(edition)}."
     opening = paragraph(bold("Preview"), line, " Nothing is marked as posted.")
-    cards = (block for each in edition.cards for block in each.previewed)
-    return Message(blocks=(opening, *cards), place="private")
+    blocks: list[Block] = [opening]
+    for card, _, comparison in edition.cards:  # A preview has no thread for the rest.
+        blocks += (*card_blocks(card, comparison), *rest_blocks(comparison))
+    return Message(blocks=tuple(blocks), place="private")
 
 
 def _tally(edition: Edition) -> str:
@@ -183,12 +185,8 @@ def _footer(edition: Edition, notes: Sequence[str], digest_id: int, page: int) -
 
 def _posted_cards(edition: Edition) -> list[Message]:
     """A terminal has no threads, so what belongs to a card must come before the next one."""
-    return [
-        message
-        for each in edition.cards
-        for write in (card_message, rest_message)
-        if (message := write(each.card, each.item, each.comparison))
-    ]
+    written = (write(*each) for each in edition.cards for write in (card_message, rest_message))
+    return list(filter(None, written))
 
 
 def _fields(edition: Edition) -> dict[str, object]:

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import zip_longest
+from typing import NamedTuple
 
-from core.base.chat.message import Block
 from core.base.chat.request import Progress
 from core.base.errors import Problem
 from core.base.models.budgets import Payer
@@ -23,11 +23,9 @@ from core.features.digest.cards import (
     Card,
     Comparison,
     Telling,
-    card_blocks,
     card_ids,
     measured,
     rescored,
-    rest_blocks,
     store_cards,
     store_comparisons,
 )
@@ -74,16 +72,10 @@ class Selection:
     notes: list[str]
 
 
-@dataclass(frozen=True, slots=True)
-class ShownCard:
+class ShownCard(NamedTuple):
     card: Card  # With its comparison worked in.
     item: Item
     comparison: Comparison | None
-
-    @property
-    def previewed(self) -> tuple[Block, ...]:
-        """A preview has no thread."""
-        return (*card_blocks(self.card, self.comparison), *rest_blocks(self.comparison))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

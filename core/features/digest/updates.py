@@ -25,7 +25,7 @@ from core.features.actions.records import CALLS, fields_of
 from core.features.actions.toolbox import refusal
 from core.features.artifacts.artifacts import Output, present_artifact
 from core.features.artifacts.layout import to_markdown
-from core.features.digest.cards import Comparison, find_card
+from core.features.digest.cards import Comparison
 from core.features.digest.conflicts import conflict_on
 from core.features.digest.drafts import Draft, draft_message, drafted, save_draft
 from core.features.digest.holdings import still_held
@@ -45,15 +45,14 @@ _FILE = Output("md")
 
 async def draft_update(services: Services, graph: Graph, request: Request, card: str) -> Result:
     db, payer = request.db, Payer(request.channel, request.person)
-    shown, every = await conflict_on(request, card)
-    item = (await find_card(request, card)).item.text
+    shown, item, every = await conflict_on(request, card)
     by_holding: dict[tuple[str, int], list[Comparison]] = {}
     for pair in (pair for pair in every.pairs if pair.outdates):
         by_holding.setdefault((pair.holding.kind, pair.holding.id), []).append(pair)
     blanks = (Draft(card=shown.id, title=shown.title, pairs=(*p,)) for p in by_holding.values())
-    drafts = await asyncio.gather(*(drafted(services, payer, each, item) for each in blanks))
+    drafts = await asyncio.gather(*(drafted(services, payer, e, item.text) for e in blanks))
     results = [
-        await _offer(services, graph, request, draft, item)
+        await _offer(services, graph, request, draft, item.text)
         for draft in drafts
         if draft and await _is_held(db, payer, draft)
     ]
