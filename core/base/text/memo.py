@@ -11,7 +11,7 @@ from typing import Any, TypeVar, TypeVarTuple
 Arguments = TypeVarTuple("Arguments")
 T = TypeVar("T")
 
-_MOST_CHARS = 20_000_000  # of the arguments in one generation. Each takes some three bytes in all.
+_MOST_CHARS = 20_000_000  # of the arguments in one generation. Each stands for several bytes.
 
 
 class _Generations:
