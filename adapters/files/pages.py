@@ -38,6 +38,10 @@ _NOT_FOR_ALL = re.compile(r"\b(?:private|no-store)\b", re.IGNORECASE)
 
 _OPENING_LETTERS = 40
 _DESCRIPTIONS = '//meta[@name="description" or @property="og:description"]/@content'
+_RUNNING_TEXT = (
+    "//pre | //p//code"
+    " | (//p | //li | //td)[string-length(normalize-space()) > 80 and not(.//time | .//h1)]"
+)
 # A short article makes trafilatura take whatever else the page has, so menus and consent
 # banners go first. What tells a banner from a recipe for cookies is its button.
 _FURNITURE = (
@@ -144,8 +148,11 @@ def extract_article(page: bytes, *, url: str = "", charset: str | None = None) -
 
     notes: list[str] = []
     tree = parse(decode(page, charset, lambda doubt: notes.append(f"In {host_in(url)}, {doubt}")))
-    # Without `extensive_search`, a date is one that the page states, not one guessed from its text.
-    about = trafilatura.extract_metadata(tree, url or None, extensive=False)
+    # Even when it is not `extensive`, it would date a page by any day that its text mentions.
+    frame = deepcopy(tree)
+    for element in frame.xpath(_RUNNING_TEXT):
+        element.clear(keep_tail=True)
+    about = trafilatura.extract_metadata(frame, url or None, extensive=False)
     for element in tree.xpath(_FURNITURE):
         element.clear(keep_tail=True)
     show(tree)

@@ -28,6 +28,22 @@ async def test_a_page_gives_its_article_and_nothing_around_it(site, fetcher, enc
     assert article.dated == "2024-03-05"
 
 
+@pytest.mark.parametrize(
+    ("line", "dated"),
+    [
+        ("<p>Released on 2024-03-05.</p>", "2024-03-05"),
+        (f'<p><time datetime="2024-03-05">On Tuesday</time> {FIRST}</p>', "2024-03-05"),
+        (f"<p>{FIRST} The last drought began on 2006-12-02.</p>", ""),
+        ("<p>Write it as <code>2006-12-02T02:07:43Z</code>.</p>", ""),
+        ("<pre>since = 2006-12-02</pre>", ""),
+    ],
+)
+async def test_a_day_that_a_page_only_mentions_is_not_its_date(site, fetcher, line, dated):
+    page = f"<html><body><article>{line}<p>{SECOND}</p></article></body></html>"
+
+    assert (await WebPages(fetcher, None).article(site.serve("/", page))).dated == dated
+
+
 async def test_a_short_article_comes_without_the_banner_and_the_picture_credit(site, fetcher):
     page = """<html><body class="no-cookies">
     <div id="CookieBar">We use cookies to improve your visit. <button>Accept</button></div>
