@@ -59,7 +59,7 @@ _SAYS = {
     "added": "is ready.",
     "replaced": "is ready, and replaced the earlier version.",
     "unchanged": "is here already, and has not changed.",
-    "removed": f"is gone from its source, and no longer answers. It is kept for {GONE_DAYS} days.",
+    "removed": f"was deleted or restricted, and no longer answers. It is kept for {GONE_DAYS} days.",
     "restored": "is back at its source, and answers again.",
 }
 

@@ -40,7 +40,7 @@ async def list_documents(request: Request, containing: str = "") -> Result:
     gone = await catalog.gone_from(request.db, request.channel)
     notes = [note for row in links for note in (unread_note(row), *link_notes(row)) if note]
     if gone:
-        notes.append(f"Gone from their source, and not searched: {shorten(', '.join(gone), 500)}.")
+        notes.append(f"Deleted or restricted, and not searched: {shorten(', '.join(gone), 500)}.")
     return Result(
         messages=(Message(blocks=_listing(listed, containing)),),
         fields={

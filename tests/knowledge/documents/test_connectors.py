@@ -91,6 +91,7 @@ async def test_a_restriction_is_inherited_and_stops_answers_by_the_next_sync(con
     synced = await bot.run("docs sync")
     assert await quotes(bot, "quokkas") == []
     assert (await bot.run("docs get Plan"))["error"]["code"] == "gone"
+    assert "Deleted or restricted" in await bot.read("docs list")
     # Notion shows no sign of such a page, and a folder is no page.
     assert synced["restricted"] == {Notion: 0, Drive: 1}.get(service, 3)
 
