@@ -202,7 +202,8 @@ def _updates(markdown: str, reworded: str) -> Iterator[Json]:
     changes = SequenceMatcher(None, lines, new, autojunk=False).get_opcodes()
     for _, i, j, k, m in reversed([each for each in changes if each[0] != "equal"]):
         page, start, end = "\n".join(lines), i, j
-        while page.count("\n".join(lines[start:end])) > 1:
+        # Lines that only go take a neighbour along, or an empty block would stay in their place.
+        while page.count("\n".join(lines[start:end])) > 1 or (k == m and (start, end) == (i, j)):
             start, end = max(start - 1, 0), end + 1
         becomes = [*lines[start:i], *new[k:m], *lines[j:end]]
         yield {"old_str": "\n".join(lines[start:end]), "new_str": "\n".join(becomes)}

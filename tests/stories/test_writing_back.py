@@ -1,5 +1,6 @@
 """A release outdates a page, and the fix is written to it once a second person has approved."""
 
+import asyncio
 import json
 import re
 from contextlib import AsyncExitStack
@@ -265,6 +266,62 @@ async def test_a_model_words_every_line_of_every_page_and_what_fails_is_left_to_
     setup, tuning = (leaf.body for leaf in wiki.leaves.values() if leaf.body)
     assert setup == pages["Setup"].replace("max-idle", "idle-limit")
     assert tuning == pages["Tuning"].replace("max-idle", "idle-limit", 1)
+
+
+@pytest.mark.parametrize("service", [Repository, Notion, Confluence])
+async def test_a_line_on_a_removed_option_is_deleted_even_if_it_was_reworded_meanwhile(
+    connect, site, service
+):
+    lines = "Quill has --port.", "Quill has --max-idle.", "Quill has --host."
+    item, frame = (
+        ("<li><p>{}</p></li>", "<ul>{}</ul>") if service is Confluence else ("- {}\n", "{}")
+    )
+
+    def reply(body):
+        if step_of(body) == "pairs":
+            return relating(("--max-idle", "removed"))(body)
+        if step_of(body) != "rewrites":
+            return Fault(400)
+        # It also asks for the neighbours to go, which nothing has outdated.
+        return {"rewrites": [], "deletions": re.findall(r"^\[(\d+)\]", prompt_of(body), re.M)}
+
+    async with ModelServer(otherwise=reply) as model:
+        pages = {"Options": frame.format("".join(map(item.format, lines)))}
+        settings = {"OPENAI_BASE_URL": model.url, "INSIGHTGAP_MODEL": "small"}
+        wiki, team = await connect(service, pages=pages, **settings)
+        card = await outdated(team, site, "Quill's --max-idle is removed.")
+        first = (await team.press("mia", card, "Draft an update")).offering("Approve")
+        wiki.page.edit(wiki.page.body.replace("has --max", "also has --max"))
+        second = (await team.press("ana", first, "Approve")).offering("Approve")
+        assert "nothing was written" in first.text and not wiki.writes
+        await team.press("ana", second, "Approve")
+
+    assert "It ran." in second.text
+    if service is Repository:
+        wiki.merge(*wiki.pulls)
+    assert wiki.page.body == frame.format("".join(map(item.format, lines[::2])))
+
+
+async def test_a_press_shows_that_a_draft_is_coming_while_the_model_writes(connect, site):
+    seen = asyncio.Event()
+
+    async def reply(body):
+        if step_of(body) == "pairs":
+            return relating(("180", "270"))(body)
+        if step_of(body) == "rewrites":
+            await seen.wait()
+        return Fault(400)
+
+    async with ModelServer(otherwise=reply) as model:
+        _, team = await connect(Notion, OPENAI_BASE_URL=model.url, INSIGHTGAP_MODEL="small")
+        press = asyncio.create_task(
+            team.press("mia", await outdated(team, site), "Draft an update")
+        )
+        await team.expect("Drafting")
+        seen.set()
+        await press
+
+    assert not team.messages.containing("Drafting")
 
 
 async def test_two_files_of_one_message_on_discord_are_both_kept(database_url, tmp_path):

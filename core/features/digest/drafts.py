@@ -31,6 +31,7 @@ from core.features.artifacts.records import Artifact
 from core.features.digest.cards import Comparison
 from core.features.digest.standing import mark
 from core.knowledge.documents.lines import document_lines
+from core.knowledge.documents.pages import DELETED
 from core.knowledge.evidence.checker import has_mark
 from core.knowledge.evidence.relate import relate
 from core.knowledge.evidence.sources import Evidence
@@ -55,7 +56,9 @@ form of a command or a table's row. It must read well between its neighbours, wh
 If another line of the document that is shown has the very same fault, fix it too.
 State what holds now, with no history and no mention of the newer text.
 Use no figure, name, option, path or address that the two texts do not give. Leave a line out if it
-is still true, if the texts do not say what to write in its place, or if it could only be deleted.
+is still true, or if the texts do not say what to write in its place.
+List in "deletions" an outdated line that only offers what was removed, if the rest is whole without
+it. Leave out the lines of an example or a section that has to go altogether: a person does that.
 """
 _WANTED = "How should each outdated line read now? Where the newer text differs from it, that wins."
 
@@ -67,6 +70,7 @@ class Rewrite(BaseModel):
 
 class Rewrites(BaseModel):
     rewrites: list[Rewrite]
+    deletions: list[int] = []
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -184,6 +188,7 @@ async def _worded(
     ]
     checked = await check(models, payer, parts, evidence, question=_WANTED)
     wording = dict.fromkeys(pairs, "")
+    wording |= {named[line]: DELETED for line in evidence.pick(reply.deletions) if line in named}
     for (line, own), part in zip(given.items(), checked.each, strict=True):
         after = "" if part.text == one_line(line.text) else part.text
         if _QUOTING.search(line.text) or has_mark(line.text):  # The check's copy has lost those.

@@ -46,6 +46,7 @@ _FILE = Output("md")
 async def draft_update(services: Services, graph: Graph, request: Request, card: str) -> Result:
     db, payer = request.db, Payer(request.channel, request.person)
     shown, item, every = await conflict_on(request, card)
+    await request.progress("Drafting the update…")
     by_holding: dict[tuple[str, int], list[Comparison]] = {}
     for pair in (pair for pair in every.pairs if pair.outdates):
         by_holding.setdefault((pair.holding.kind, pair.holding.id), []).append(pair)

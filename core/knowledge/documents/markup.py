@@ -18,7 +18,16 @@ _TOKEN = re.compile(
 )
 # Confluence keeps a whole page on one line.
 _LINE = re.compile(r"(?s)(?=.).*?(?:</(?:p|li|tr|h\d|ac:structured-macro)>(?:\r?\n)?|\n|\Z)")
-_HUNK = re.compile(r"@@ ([1-9]\d{0,8})\n((?:-.*\n)+)((?:\+.*\n)+)")
+_HUNK = re.compile(r"@@ ([1-9]\d{0,8})\n((?:-.*\n)+)((?:\+.*\n)*)")
+# What can go whole: an element, a paragraph with its blank line, a wrapped item, or one line.
+_PIECES = (
+    *(rf"(?s)<{tag}\b(?:(?!<{tag}\b).)*?</{tag}>" for tag in ("li", "tr", "p")),
+    r"(?m)(?:^[^\r\n]+\r?\n?)+(?:\r?\n)?",
+    r"(?m)^.+\n?(?: +[^\s*+-].*\n?)*",
+    r"(?m)^.+\n?",
+)
+# A picture or a macro has no words, so reading the page would not show its loss.
+_WORDLESS = re.compile(r"!\[|\]\]>|</?(?!(?:li|tr|td|p|a|code|strong|em|span)\b)[A-Za-z]")
 _MOST_PLACES = 8
 
 
@@ -62,6 +71,25 @@ def rewordings(markup: str, before: str, after: str, *, is_xml: bool) -> Iterato
     for place in places[:_MOST_PLACES]:
         spelled = (_spliced(markup, place, changes, escaped) for escaped in (is_xml, not is_xml))
         yield from filter(None, dict.fromkeys(spelled))
+
+
+def removals(markup: str, line: str) -> Iterator[str]:
+    """The markup without a piece that has only the line's words. Guesses too, the likeliest first."""
+    words = _words(line)
+    pieces = [
+        each
+        for pattern in _PIECES
+        for each in re.finditer(pattern, markup)
+        if _words(each[0]) <= words
+        and not _WORDLESS.search(each[0])
+        and len(re.findall("<[A-Za-z]", each[0])) == each[0].count("</")
+    ]
+    pieces.sort(key=lambda each: -_words(each[0]).total())
+    yield from (markup[: each.start()] + markup[each.end() :] for each in pieces[:_MOST_PLACES])
+
+
+def _words(markup: str) -> Counter[str]:
+    return Counter(each.text for each in _tokens(markup) if each.text.isalpha())
 
 
 def _differences(old: list[str], new: list[str]) -> list[tuple[int, int, int, int]]:
@@ -143,7 +171,7 @@ def hunks_of(diff: str) -> list[tuple[int, list[str], list[str]]]:
         remedy = "Write @@ and a line's number, then the old lines after -, then the new after +."
         raise Problem("bad_arguments", "That is no diff.", remedy)
     return [
-        (int(number) - 1, old[1:-1].split("\n-"), new[1:-1].split("\n+"))
+        (int(number) - 1, old[1:-1].split("\n-"), f"\n{new}"[:-1].split("\n+")[1:])
         for number, old, new in _HUNK.findall(diff)
     ]
 
@@ -156,22 +184,24 @@ def patched(markup: str, diff: str) -> str:
             cause = f"Line {at + 1} of the page is not what the diff takes out."
             raise Problem("bad_arguments", cause, "Change only the lines that begin with +.")
         ends = [line[len(_bare(line)) :] for line in here]
-        ends = [*(ends[:-1] + ends[:1] * len(new))[: len(new) - 1], ends[-1]]
+        ends = [*(ends[:-1] + ends[:1] * len(new))[: len(new) - 1], ends[-1]][: len(new)]
         lines[at : at + len(old)] = [line + end for line, end in zip(new, ends, strict=True)]
     return "".join(lines)
 
 
 def is_patched(markup: str, diff: str) -> bool:
     """By how its lines read, since a service may respell what it is given."""
-    lines = list(map(_read, _LINE.findall(markup)))
+    lines = list(map(as_read, _LINE.findall(markup)))
+    hunks = [(at, {*map(as_read, old)}, [*map(as_read, new)]) for at, old, new in hunks_of(diff)]
+    # No deletion counts, since a line that is not found may only have been reworded.
     return all(
-        lines[at : at + len(new)] == list(map(_read, new))
-        or set(lines) & set(map(_read, old + new)) == set(map(_read, new))
-        for at, old, new in hunks_of(diff)
+        set(new) - old
+        and (lines[at : at + len(new)] == new or set(lines) & {*old, *new} == set(new))
+        for at, old, new in hunks
     )
 
 
-def _read(line: str) -> str:
+def as_read(line: str) -> str:
     return " ".join("".join(each.text for each in _tokens(line)).split())
 
 

@@ -2,20 +2,23 @@
 
 import asyncio
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from core.base.errors import Problem
 from core.base.outside.connectors import Writable
-from core.base.outside.documents import Original
+from core.base.outside.documents import Block, Original
 from core.base.services import Services
 from core.base.store.database import Row, rows
 from core.base.store.jobs import Jobs
 from core.base.text.plain import one_line
 from core.knowledge.documents.indexing import start_filling
 from core.knowledge.documents.intake import Intake
-from core.knowledge.documents.markup import rewordings
+from core.knowledge.documents.markup import removals, rewordings
 from core.knowledge.documents.sync import Sync, connector_of
 from core.knowledge.search.passages import spans_of
+
+DELETED = "(deleted)"  # In place of a line's new words.
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,24 +68,31 @@ async def placed(
     """
     where, before, after = line
 
-    async def blocks_of(markup: str) -> list[tuple[str, str, list[tuple[int, int]]]]:
+    async def blocks_of(markup: str) -> Sequence[Block]:
         content, name = page.connector.content_of(read, markup), read.title or read.name
-        parsed = await services.documents.parse(name, content, read.media_type)
-        return [(each.where, each.text, spans_of(each.text, each.kind)) for each in parsed.blocks]
+        return (await services.documents.parse(name, content, read.media_type)).blocks
 
-    blocks = await blocks_of(markup)
+    blocks, words = await blocks_of(markup), "" if after == DELETED else after
     places = [
-        (at, f"{text[:start]}{text[start:end].replace(before, after)}{text[end:]}")
-        for at, (place, text, spans) in enumerate(blocks)
-        for start, end in spans
-        if (place, text[start:end].strip()) == (where, before)
+        (at, f"{each.text[:start]}{each.text[start:end].replace(before, words)}{each.text[end:]}")
+        for at, each in enumerate(blocks)
+        for start, end in spans_of(each.text, each.kind)
+        if (each.where, each.text[start:end].strip()) == (where, before)
     ]
     if len(places) != 1:
         return None
-    wanted = [one_line(dict(places).get(at, text)) for at, (_, text, _) in enumerate(blocks)]
-    guesses = rewordings(markup, before, after, is_xml=page.connector.is_xml)
+    wanted = [one_line(dict(places).get(at, each.text)) for at, each in enumerate(blocks)]
+    block, rest, is_xml = blocks[places[0][0]], wanted[places[0][0]], page.connector.is_xml
+    if words:
+        guesses = rewordings(markup, before, words, is_xml=is_xml)
+    elif rest and block.kind != "code":  # One sentence of several.
+        guesses = rewordings(markup, block.text, rest, is_xml=is_xml)
+    elif rest or not (block.kind == "code" or any(block.text in e.parents for e in blocks)):
+        guesses = removals(markup, before)
+    else:  # It would leave an empty frame, or what stands under it would pass to its neighbour.
+        return None
     for guess in await asyncio.to_thread(list, guesses):
-        if [one_line(text) for _, text, _ in await blocks_of(guess)] == wanted:
+        if [one_line(each.text) for each in await blocks_of(guess)] == list(filter(None, wanted)):
             return guess
     return None
 

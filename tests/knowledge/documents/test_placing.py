@@ -6,7 +6,8 @@ from adapters.connectors.api import HTML, titled
 from adapters.connectors.notion import _updates
 from core.base.outside.documents import Original
 from core.knowledge.documents.markup import diff_of, is_patched, patched
-from core.knowledge.documents.pages import WritablePage, placed
+from core.knowledge.documents.pages import DELETED, WritablePage, placed
+from core.knowledge.search.passages import spans_of
 
 
 class Source:
@@ -50,24 +51,28 @@ CASES = [
 ]
 
 
-async def test_only_the_words_change_or_else_nothing(plain_bot):
-    services, wrong = plain_bot.wired, []
-    for markup, after, change in CASES:
-        source = Source(is_xml=markup.startswith("<"))
-        read = Original(
-            name="page" if source.is_xml else "page.md",
-            content=b"",
-            media_type=HTML * source.is_xml,
-        )
-        parsed = await services.documents.parse(
-            read.name, source.content_of(read, markup), read.media_type
-        )
-        line = parsed.blocks[-1].where, parsed.blocks[-1].text, after
+async def with_line(services, markup, after, holding=""):
+    """The markup with new words for the last line that holds `holding`."""
+    source = Source(is_xml=markup.startswith("<"))
+    name, media_type = ("page", HTML) if source.is_xml else ("page.md", "")
+    read = Original(name=name, content=b"", media_type=media_type)
+    parsed = await services.documents.parse(name, source.content_of(read, markup), media_type)
+    *_, line = (
+        (block.where, block.text[start:end].strip(), after)
+        for block in parsed.blocks
+        for start, end in spans_of(block.text, block.kind)
+        if holding in block.text[start:end]
+    )
+    return await placed(services, WritablePage(source, {}, ""), read, markup, line)
 
-        reworded = await placed(services, WritablePage(source, {}, ""), read, markup, line)
+
+async def test_only_the_words_change_or_else_nothing(plain_bot):
+    wrong = []
+    for markup, after, change in CASES:
+        reworded = await with_line(plain_bot.wired, markup, after)
 
         if reworded != (change and markup.replace(*change)):
-            wrong.append((line, reworded))
+            wrong.append((markup, reworded))
         elif reworded:
             diff = diff_of(markup, reworded)
             assert patched(markup, diff) == reworded
@@ -75,7 +80,58 @@ async def test_only_the_words_change_or_else_nothing(plain_bot):
     assert not wrong
 
 
-@pytest.mark.parametrize("reworded", ["a\n14\nb\n30", "a\n30\nb\n14", "a\n14\nb\n14"])
+CODE = (
+    '<ac:structured-macro ac:name="code"><ac:plain-text-body><![CDATA[{}]]>'
+    "</ac:plain-text-body></ac:structured-macro>"
+)
+DELETIONS = [
+    # The markup, and what goes with the line that has "old", if it can go.
+    ("- a\r\n- `old` is **on**\r\n- b\r\n", "- `old` is **on**\r\n"),
+    (
+        "1. Start.\n2. Set the\n   [old](https://x.example) flag.\n",
+        "2. Set the\n   [old](https://x.example) flag.\n",
+    ),
+    ("First.\n\nThe old flag\nis on.\n\nLast.", "The old flag\nis on.\n\n"),
+    ("First.\nThe `old` flag is on. Last.", "The `old` flag is on. "),
+    ("| A | B |\n|-|-|\n| old | 30 |\n| new | 30 |", "| old | 30 |\n"),
+    ("```\nif a:\n    b()\n    old()\nc()\n```", "    old()\n"),
+    (
+        "<ul><li><p>The <code>old</code> flag</p></li><li><p>b</p></li></ul>",
+        "<li><p>The <code>old</code> flag</p></li>",
+    ),
+    ("<p>First.</p><p>The old flag.</p><p>Last.</p>", "<p>The old flag.</p>"),
+    (
+        "<table><tr><th>A</th><th>B</th></tr><tr><td><p>old</p></td><td>1</td></tr><tr><td>new</td><td>2</td></tr></table>",
+        "<tr><td><p>old</p></td><td>1</td></tr>",
+    ),
+    (CODE.format("a\nold\nb"), "old\n"),
+    (CODE.format("a\nold"), None),
+    ("First.\n\n```\nold\n```", None),
+    ("- a\n- old\n  - Its child\n", None),
+    ("First.\n\nThe old flags are:\n\n- a\n- b\n", None),
+    ('<p>First.</p><p>The old flag.<ac:image><ri:url ri:value="x"/></ac:image></p>', None),
+    ("First.\n\nThe old flag. ![](plan.png)\n", None),
+]
+
+
+async def test_a_line_goes_with_its_own_markup_and_takes_nothing_else_along(plain_bot):
+    wrong = []
+    for markup, gone in DELETIONS:
+        left = await with_line(plain_bot.wired, markup, DELETED, "old")
+
+        if left != (gone and markup.replace(gone, "")):
+            wrong.append((markup, left))
+        elif left:
+            diff = diff_of(markup, left)
+            assert patched(markup, diff) == left
+            assert not is_patched(markup.replace("old", "older"), diff)
+            assert not is_patched(markup, diff)
+    assert not wrong
+
+
+@pytest.mark.parametrize(
+    "reworded", ["a\n14\nb\n30", "a\n30\nb\n14", "a\n14\nb\n14", "a\n30\n30", "30\nb\n30"]
+)
 def test_notion_is_given_texts_that_are_there_just_once(reworded):
     page = "a\n30\nb\n30"
     for update in _updates(page, reworded):

@@ -4,12 +4,11 @@ from contextlib import suppress
 
 from core.base.errors import Problem, Uncertain
 from core.base.outside.connectors import page_changed
-from core.base.outside.documents import Original
 from core.base.services import Services
 from core.base.tools.schemas import TEXT, WEB_ADDRESS, fields, string
 from core.base.tools.tool import Caller, Done, Json, Level
 from core.features.actions.tools import Attempt, Prepared, tool
-from core.knowledge.documents.markup import hunks_of, is_patched, patched
+from core.knowledge.documents.markup import as_read, hunks_of, is_patched, patched
 from core.knowledge.documents.pages import WritablePage, fingerprint, not_writable, writable_page
 
 
@@ -57,13 +56,10 @@ async def edit_page(services: Services, attempt: Attempt) -> Done:
         failure = problem
     with suppress(Problem):
         after = await page.connector.read_back(before, markup)
-    return _outcome(before, after, diff, failure)
-
-
-def _outcome(before: Original, after: Original | None, diff: str, failure: Problem | None) -> Done:
-    """A page that reads as before does not settle a lost request, which may still arrive."""
+    # A page that reads as before does not settle a lost request, which may still arrive.
     differs = after is not None and after.markup != before.markup
-    if after and differs and is_patched(after.markup, diff):
+    as_meant = after and as_read(after.markup) == as_read(markup)
+    if after and differs and (as_meant or is_patched(after.markup, diff)):
         return Done({"page" if after.url == before.url else "pull_request": after.url})
     if failure:
         raise page_changed() if differs and not isinstance(failure, Uncertain) else failure
