@@ -254,7 +254,9 @@ async def test_a_model_words_every_line_of_every_page_and_what_fails_is_left_to_
         return {"rewrites": [{"line": int(n), "text": text} for n, text in lines]}
 
     async with ModelServer(otherwise=reply) as model:
-        model.judge = finding({"hourly": None})
+        model.judge = finding(
+            {"hourly": "Quill logs --idle-limit."}
+        )  # True, and not the least change.
         settings = {"OPENAI_BASE_URL": model.url, "INSIGHTGAP_MODEL": "small"}
         wiki, team = await connect(Confluence, pages=pages, **settings)
         card = await outdated(team, site, "Quill's --max-idle is renamed to --idle-limit.")

@@ -190,9 +190,10 @@ async def _worded(
     wording = dict.fromkeys(pairs, "")
     wording |= {named[line]: DELETED for line in evidence.pick(reply.deletions) if line in named}
     for (line, own), part in zip(given.items(), checked.each, strict=True):
-        after = "" if part.text == one_line(line.text) else part.text
+        # A repair only makes it provable, as by cutting an image's address down to its tag.
+        after = "" if part.repaired or part.text == one_line(line.text) else part.text
         if _QUOTING.search(line.text) or has_mark(line.text):  # The check's copy has lost those.
-            after = own if after and not part.repaired else ""
+            after = after and own
         if pair := named.get(line):
             wording[pair] = after or swaps[pair]
         elif after:  # The card has missed it.

@@ -25,6 +25,8 @@ _PIECES = (
     r"(?m)(?:^[^\r\n]+\r?\n?)+(?:\r?\n)?",
     r"(?m)^.+\n?(?: +[^\s*+-].*\n?)*",
     r"(?m)^.+\n?",
+    r"(?<=CDATA\[).*\n",  # In Confluence, the first line of code has the macro's tags before it,
+    r"\n.*?(?=\]\]>)",  # and the last has them after it.
 )
 # A picture or a macro has no words, so reading the page would not show its loss.
 _WORDLESS = re.compile(r"!\[|\]\]>|</?(?!(?:li|tr|td|p|a|code|strong|em|span)\b)[A-Za-z]")
