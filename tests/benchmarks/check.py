@@ -23,19 +23,24 @@ from tests.harness import started
 from tests.machine import temporary_cluster
 from tests.standins.payers import new_payer
 
-DEVELOPED_ON = 20  # The first questions. The others are reported.
+DEVELOPED_ON = 20  # The first questions. The others are reported,
+READ = 22  # but for this many of their marked answers and of their clean ones.
 MARKER = re.compile(r"^(?:(\d+[.)])|[-*•])\s+")
 
 
 def cases(held_out, size):
     questions = records("answers/answers.jsonl")
-    chosen = questions[DEVELOPED_ON:] if held_out else questions[:DEVELOPED_ON]
-    pairs = [(question, answer) for question in chosen for answer in question["answers"]]
-    random.Random(0).shuffle(pairs)
+    first, others = split(questions[:DEVELOPED_ON]), split(questions[DEVELOPED_ON:])
     # Half have a marked span, or there would be too few unfaithful sentences to count.
-    marked = [pair for pair in pairs if pair[1]["unfaithful"]][: size // 2]
-    clean = [pair for pair in pairs if not pair[1]["unfaithful"]][: size - len(marked)]
-    return [case(*pair) for pair in marked + clean]
+    halves = (b[READ:] if held_out else b[:READ] + a for a, b in zip(first, others, strict=True))
+    return [case(*pair) for half in halves for pair in half[: size // 2]]
+
+
+def split(questions):
+    """Their marked answers and their clean ones."""
+    pairs = [(question, answer) for question in questions for answer in question["answers"]]
+    random.Random(0).shuffle(pairs)
+    return [[p for p in pairs if bool(p[1]["unfaithful"]) == marked] for marked in (True, False)]
 
 
 def case(question, answer):
@@ -108,7 +113,7 @@ async def main(options):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--answers", type=int, default=44)
-    parser.add_argument("--develop", action="store_true", help="use the first 20 questions")
+    parser.add_argument("--answers", type=int, default=80)
+    parser.add_argument("--develop", action="store_true", help="use the answers set apart for that")
     parser.add_argument("--out", type=Path, default=Path("check.jsonl"), help="every sentence")
     asyncio.run(main(parser.parse_args()))

@@ -25,14 +25,7 @@ from core.base.text.sentences import Sentence
 from core.base.text.terms import terms
 from core.features.artifacts.artifacts import sources_of
 from core.features.research.model import Model, Reply, heading
-from core.knowledge.evidence.checker import (
-    invention,
-    stated_in,
-    unstated_addresses,
-    unstated_quotes,
-    without_marks,
-)
-from core.knowledge.evidence.comparison import unstated_figures
+from core.knowledge.evidence.checker import invention, stated_in
 from core.knowledge.evidence.sources import Evidence, References
 from core.knowledge.evidence.writing import HOW_TO_WRITE, Checked, CheckedPart, Draft, Part
 
@@ -94,10 +87,6 @@ _LABELS = {
 }
 _OWN_VIEW = "This is a model's judgement, checked against the sources that it cites."
 _DAGGER = "†"
-_GENERAL = (
-    "The following is general knowledge, which the report marks as unverified. Take it as given,"
-    " unless the sources speak against it. What stood in place of a “…” is not given."
-)
 _NAME_CHARS = 80
 
 Pair = tuple[Sentence, Sentence]
@@ -192,8 +181,6 @@ async def check(
 ) -> Checked:
     """All in one call. General knowledge is checked as a judgement, and comes back with a dagger."""
     parts = list(chain(*written.groups))
-    if points := [_on_trust(part, evidence, question) for part in parts if part.from_memory]:
-        background = "\n".join([background, _GENERAL, *points])
     judged = [p.model_copy(update={"kind": "judgement"}) if p.from_memory else p for p in parts]
     checked = await model.check(Draft(judged, evidence, question, background, model.today))
     known = (
@@ -210,16 +197,6 @@ async def check(
 
     both = zip(parts, checked.each, strict=True)
     return replace(checked, each=tuple(marked(p, own) if p.from_memory else own for p, own in both))
-
-
-def _on_trust(part: Part, evidence: Evidence, question: str) -> str:
-    """The check takes its background on trust, so no figure, address or quote may enter by it."""
-    known = f"{stated_in(evidence.around(evidence.pick(part.cites)))}\n{question}"
-    words, _ = without_marks(part.text)
-    for unstated in (unstated_quotes, unstated_addresses, unstated_figures):
-        for each in unstated(words, known):
-            words = words.replace(f"`{each}`", "…").replace(each, "…")
-    return "" if invention(words, known) else words
 
 
 class Setter:

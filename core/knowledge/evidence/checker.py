@@ -11,6 +11,7 @@ from core.base.text.plain import one_line
 from core.base.text.sentences import Sentence, sentences
 from core.base.text.terms import fold, terms, words
 from core.knowledge.evidence.comparison import figures, unstated_figures
+from core.knowledge.evidence.figures import Amount
 
 # Noticing a "not", which the comparison of terms leaves out.
 
@@ -36,10 +37,12 @@ Fault = Literal["uncited", "address", "figure", "quote", "name", "reversed", "of
 _LEAST_SHARED = 0.3
 _MARKER = re.compile(r" ?[\[【［]([ ,]{0,12}\d[\d ,;–-]{0,200})[\]】］]")
 # A bare name with a dot counts too: chat apps make links of hosts, and a file name is as easily
-# made up. Every repeat before the path has a bound, which keeps the search linear.
+# made up. But neither ends as the setting "pool.max_size" does. Every repeat before the path has a
+# bound, which keeps the search linear.
 _ADDRESS = re.compile(
     r"[a-z][a-z0-9+]{1,15}://[^\s<>\"“”]+"
-    r"|(?<![^\W_])(?:[^\W_][\w.+-]{0,63}@)?(?:[^\W_][\w-]{0,200}\.){1,12}[a-z]{2,63}(?![0-9a-zÀ-ž])"
+    r"|(?<![^\W_])(?!(?:[a-z0-9_]{1,63}\.){1,12}[a-z]{1,63}_[a-z](?![\w-]{0,200}[.@]\w))"
+    r"(?:[^\W_][\w.+-]{0,63}@)?(?:[^\W_][\w-]{0,200}\.){1,12}[a-z]{2,63}(?![0-9a-zÀ-ž])"
     r"(?:[/?#:][^\s<>\"“”]*)?",
     re.IGNORECASE,
 )
@@ -54,6 +57,7 @@ _COMMAND = re.compile("`([^`]+)`")
 _COMMAND_OR_MARKER = re.compile(f"{_COMMAND.pattern}|{_MARKER.pattern}")
 _NAME = re.compile(r"(?<=[\w,] )[^\W\d_]{3,}\b")
 _NAME_CHARS = 4  # Enough to tell names apart, and to let "Germany" stand for "German".
+_NAME_WITH_DIGIT = re.compile(r"(?<![\w.,])(?:[^\W\d]+[ -]\d[ -]|\d)[^\W\d]+\b")
 _ELLIPSIS = re.compile(r"…|\.\.\.")
 _NOT_A_WORD = re.compile(r"[\W_]+")
 
@@ -69,13 +73,15 @@ def invention(text: str, known: str) -> Fault | None:
 
 def unstated_addresses(text: str, known: str) -> list[str]:
     own = _addresses(text)
-    return sorted(map("".join, own - _with_hosts(_addresses(known)))) if own else []
+    stated = _addresses(known) if own else set()
+    return sorted(map("".join, own - stated - {(host, "") for host, _ in stated}))
 
 
 def unstated_quotes(text: str, known: str) -> list[str]:
     """Words may differ in case and punctuation. In a command, every sign counts."""
     commands = [each for each in _COMMAND.findall(text) if one_line(each) not in one_line(known)]
-    return commands or [each for each in _quoted_phrases(text) if _bare(each) not in _bare(known)]
+    phrases = (each for quote in _QUOTED.findall(text) for each in _ELLIPSIS.split("".join(quote)))
+    return commands or [each for each in phrases if _bare(each) not in _bare(known)]
 
 
 def without_marks(text: str) -> tuple[str, list[int]]:
@@ -83,7 +89,19 @@ def without_marks(text: str) -> tuple[str, list[int]]:
     text = one_line(text)
     # In a command, "[0]" is part of the command.
     bare = _COMMAND_OR_MARKER.sub(lambda found: found[0] if found[1] else "", text)
-    return one_line(bare), _marked_numbers(_COMMAND.sub("", text))
+    marks = " ".join(_MARKER.findall(_COMMAND.sub("", text)))
+    return one_line(bare), [int(n) for n in re.findall(r"\d+", marks)]
+
+
+def without_names(text: str, known: str) -> str:
+    """Without such as "tier 2 support" or "5xx", where `known` has just that and it has no unit."""
+
+    def blanked(found: re.Match[str]) -> str:
+        bare = all(isinstance(f, Amount) and not f.unit and f.value < 10 for f in figures(found[0]))
+        stated = re.search(rf"(?<![\w.,]){re.escape(found[0])}\b", known, re.IGNORECASE)
+        return "…" if bare and stated else found[0]
+
+    return _NAME_WITH_DIGIT.sub(blanked, text)
 
 
 def has_mark(text: str) -> bool:
@@ -139,23 +157,10 @@ def _stray(sentence: str, cited: Sequence[Sentence], known: str, question: str) 
     return None
 
 
-def _marked_numbers(text: str) -> list[int]:
-    return [int(n) for marker in _MARKER.findall(text) for n in re.findall(r"\d+", marker)]
-
-
 def _addresses(text: str) -> set[tuple[str, str]]:
     """Hosts in lower case, each with its path. Another case in a path is another page."""
     found = (each.rstrip(".,;:!?)]}'’/`*_") for each in _ADDRESS.findall(_INVISIBLE.sub("", text)))
     return {(parts[1].lower(), parts[2]) for parts in map(_HOST_AND_PATH.match, found) if parts}
-
-
-def _with_hosts(addresses: set[tuple[str, str]]) -> set[tuple[str, str]]:
-    return addresses | {(host, "") for host, _ in addresses}
-
-
-def _quoted_phrases(text: str) -> list[str]:
-    quotes = ("".join(groups) for groups in _QUOTED.findall(text))
-    return [phrase for quote in quotes for phrase in _ELLIPSIS.split(quote)]
 
 
 def _bare(text: str) -> str:

@@ -131,6 +131,8 @@ async def test_general_knowledge_is_marked_and_brings_no_figure_address_or_comma
         *("", "| Cooling | Noise |", "| --- | --- |", "| A fan | Audible† |"),
     ]
     assert "† Rests on general knowledge" in section(report, "Answer") and "85 deg" not in report
+    (judged,) = (prompt for prompt in model.checks if "Small boards" in prompt)
+    assert judged.count("Small boards") == 1 and "(general, cites nothing): Small boards" in judged
 
 
 async def test_the_writer_says_where_a_paragraph_begins_and_steps_count_on(bot, model):

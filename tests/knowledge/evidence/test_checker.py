@@ -184,3 +184,41 @@ def test_no_spelling_gets_an_address_or_a_figure_past_the_check(ending, fault):
 def test_whatever_reads_as_a_marker_is_taken_out_and_digits_of_any_script_agree():
     draft = "The board has ٨ GB [ 900 ][9000000][\x009]."
     assert by_proof(draft, 1) == "The board has ٨ GB."
+
+
+@pytest.mark.parametrize(
+    ("name", "kept"),
+    [
+        ("pool.max_size", True),
+        ("app.pool.max_size.", True),
+        ("`pool.max_size`", False),
+        ("pool.max_size.example", False),
+        ("pool.max_size@made-up.example", False),
+        ("made.example/pool.max_size", False),
+        ("made.example或pool.max_size", False),
+        ("made-up.example_now", False),
+    ],
+)
+def test_a_settings_name_is_no_address_and_hides_none(name, kept):
+    assert bool(by_proof(f"Raise {name}", 1)) == kept
+
+
+@pytest.mark.parametrize(
+    ("text", "kept"),
+    [
+        ("Type 2 diabetes | 0.68", True),
+        ("It fell to 0.68 despite 5xx replies.", True),
+        ("Type 1 diabetes | 0.68", False),
+        ("Type 2 diabetes fell in 2 clinics.", False),
+        ("It fell for 4 years.", False),
+        ("Stage 3 cancer | 0.68", False),
+    ],
+)
+def test_a_digit_in_a_name_may_stand_anywhere_in_the_cited_source(text, kept):
+    evidence = Evidence.of(
+        Excerpt(source="trial", text="The ratio for T2DM was 0.68."),
+        Excerpt(source="trial", text="We saw type 2 diabetes (T2DM) for 4 years, and 5xx errors."),
+        Excerpt(source="other", text="Stage 3 cancer is rare."),
+    )
+
+    assert bool(by_proof(text, 1, evidence=evidence)) == kept

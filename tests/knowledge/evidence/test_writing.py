@@ -160,3 +160,17 @@ async def test_texts_share_one_call_or_as_few_as_fit(asking, server, context_tok
 
     assert [n for n, each in enumerate(checked) if each.notes] == [7]
     assert (len(server.checks) == 1) == (context_tokens is None)
+
+
+async def test_answers_of_usual_lengths_are_checked_under_the_same_instructions(asking, server):
+    for parts in (1, 7):
+        await check(*asking, [Part(text="Drain the node.", cites=[1])] * parts, STEPS)
+
+    short, long = (prompt.partition("Source: run.md")[0] for prompt in server.checks)
+    assert short == long and '"maxItems":8' in short
+
+
+async def test_a_judge_that_repeats_itself_does_not_take_a_fault_back(asking, server):
+    server.judge = {"verdicts": [{"part": 1, "holds": False}, {"part": 1, "holds": True}]}
+
+    assert not (await check(*asking, [Part(text="Wipe the node.", cites=[1])], STEPS)).parts
