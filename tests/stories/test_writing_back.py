@@ -261,7 +261,9 @@ async def test_a_model_words_every_line_of_every_page_and_what_fails_is_left_to_
         wiki, team = await connect(Confluence, pages=pages, **settings)
         card = await outdated(team, site, "Quill's --max-idle is renamed to --idle-limit.")
         posts = await team.press("mia", card, "Draft an update")
-        assert posts.one("3 lines of 4") and any(each.files for each in posts)
+        left = posts.one("3 lines of 4").text
+        assert all(word in left for word in ("ports", "only", "daily")) and "once" not in left
+        assert any(each.files for each in posts)
         for request in posts.containing("edit_page"):
             await team.press("ana", request, "Approve")
 

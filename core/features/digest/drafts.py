@@ -1,7 +1,7 @@
 """The new wording of one document's outdated lines, and the artifact that shows it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from pydantic import BaseModel
@@ -281,16 +281,20 @@ def _document(draft: Draft) -> Document:
     )
 
 
-def draft_message(draft: Draft, saved: Artifact, remark: str = "") -> Message:
+def draft_message(
+    draft: Draft, saved: Artifact, remark: str = "", only: Collection[Comparison] = ()
+) -> Message:
+    lines = [(pair, after) for pair, after in draft.lines if pair in (only or draft.pairs)]
+    worded = dict(zip(draft.pairs, draft.wording, strict=True))
     blocks: list[message.Block] = [
         paragraph(bold(saved.document.title), " · artifact ", code(str(saved.id)))
     ]
-    for (pair, after), worded in list(zip(draft.lines, draft.wording, strict=True))[:_LINES_SHOWN]:
-        said = "After, going by " if worded else "I found no wording for it. So says "
+    for pair, after in lines[:_LINES_SHOWN]:
+        said = "After, going by " if worded[pair] else "I found no wording for it. So says "
         blocks += [
             message.Quote(pair.ours.quote, text(f"Before: {pair.our_place}")),
             message.Quote(after, text(said, link("the item", pair.theirs.url))),
         ]
-    if (more := len(draft.pairs) - _LINES_SHOWN) > 0:
+    if (more := len(draft.pairs) - len(lines[:_LINES_SHOWN])) > 0:
         blocks.append(footnote(f"The artifact has {count(more, 'more line')}."))
     return Message(blocks=(*blocks, *[paragraph(remark)] * bool(remark)), place="thread")

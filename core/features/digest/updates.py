@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -181,17 +182,18 @@ async def _calls(services: Services, run: Run, turn: str) -> list[ProposedCall]:
         await run.post(turn, say("The page has changed, and no longer has the outdated lines."))
         return []
     await run.save("draft", draft)
-    markup, left_out = read.markup, 0
+    markup, left_out = read.markup, list[Comparison]()
     for pair, after in zip(draft.pairs, draft.wording, strict=True):
         line = pair.ours.where, pair.ours.quote.strip(), after
         reworded = after and await placed(services, page, read, markup, line)
-        markup, left_out = reworded or markup, left_out + (not reworded)
+        markup = reworded or markup
+        left_out += [] if reworded else [pair]
     if left_out:
         remark = (
-            f"I could not word or place {count(left_out, 'line')} of {len(draft.pairs)} beyond doubt"
-            " in the page's own markup. Please make that change by hand, from this file."
+            f"I could not word or place {count(len(left_out), 'line')} of {len(draft.pairs)} beyond"
+            " doubt in the page's own markup. Please make that change by hand, from this file."
         )
-        await _show(services, run, turn, remark, _FILE)
+        await _show(services, run, turn, remark, _FILE, only=left_out)
     elif draft.wording != earlier.wording:
         await _show(services, run, turn, "The page has changed, so I drafted it again.", None)
     if markup == read.markup:
@@ -204,13 +206,21 @@ async def _calls(services: Services, run: Run, turn: str) -> list[ProposedCall]:
     return [ProposedCall(tool=edit_page.name, arguments=given, why=why, typed=True)]
 
 
-async def _show(services: Services, run: Run, key: str, remark: str, file: Output | None) -> None:
+async def _show(
+    services: Services,
+    run: Run,
+    key: str,
+    remark: str,
+    file: Output | None,
+    only: Collection[Comparison] = (),
+) -> None:
     draft, payer = await run.load("draft", Draft), Payer(run.channel, run.person)
     async with run.transaction() as db:
         message = say(remark)
         if draft and await _is_held(db, payer, draft):
             saved = await save_draft(db, payer, run.person.key, draft)
-            message = replace(draft_message(draft, saved, remark), key=f"update:{run.id}:{key}")
+            shown = draft_message(draft, saved, remark, only)
+            message = replace(shown, key=f"update:{run.id}:{key}")
             attached = file if run.origin else None
             message = (await present_artifact(services, db, saved, message, attached)).message
         await deliver(db, run.channel, await record_of(db, run.id), key, message)
