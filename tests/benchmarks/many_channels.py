@@ -60,6 +60,11 @@ _VOTES = """
         SELECT *, row_number() OVER (PARTITION BY channel_id ORDER BY source_id) AS n FROM subscriptions
     ) numbered WHERE n <= %s
 """
+# New documents are checked against each other, and a team's would have been long before 9:00.
+_CHECKING = """
+    SELECT EXISTS (TABLE new_documents)
+        OR EXISTS (SELECT FROM procrastinate_jobs WHERE status IN ('todo', 'doing')) AS busy
+"""
 _BUSY = """
     SELECT EXISTS (SELECT FROM schedules WHERE next_at <= now() OR owed_since IS NOT NULL)
         OR EXISTS (SELECT FROM outbox WHERE state = 'waiting') AS busy
@@ -240,6 +245,8 @@ async def measure(url, channels, log):
             refs = await furnish(bot, slack, site, channels)
         settings = slack.settings() | {"DATABASE_URL": url, "SEARXNG_URL": site.url()}
         bots = [await enter(Process(kind, settings, log)) for kind in ("serve", "worker")]
+        while (await one(db, _CHECKING))["busy"]:
+            await asyncio.sleep(1)
         slack.faults.rate_limits = True
         site.visits.clear()
         meter = Meter(bot=[each.pid for each in bots], Postgres=[await postmaster_of(db)])

@@ -11,7 +11,8 @@ from typing import Any, TypeVar, TypeVarTuple
 Arguments = TypeVarTuple("Arguments")
 T = TypeVar("T")
 
-_MOST_CHARS = 20_000_000  # of the arguments in one generation. Each stands for several bytes.
+# Of the arguments in one generation. Each stands for several bytes, and 7,500 abstracts make 40 million.
+_MOST_CHARS = 50_000_000
 
 
 class _Generations:
