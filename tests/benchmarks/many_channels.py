@@ -6,7 +6,7 @@ A real `serve` and one more `worker` post to the Slack stand-in, with its rate l
 follows 20 feeds, which are fetched and embedded already and give it 200 new items, SciFact's abstracts.
 There is one feed for every two channels, so a smaller run shares as much. A channel has a focus of its
 own, a month of earlier cards, ten votes, and ten documents of its own, which are abstracts too.
-They were added just before, so their check for contradictions runs within the time too.
+Their check for contradictions has ended before the clock starts.
 The first run embeds for a few minutes, and the vectors are kept.
 """
 
