@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from core.agent.plan import Step, points_back, with_theirs
+from core.base.text.terms import STOP_WORDS
 from core.features.skills.records import SkillStep
 
 _COURTESY = r"(?i)^(?:(?:please|also|then|and|now|first|finally|(?:can|could|would) you),?\s+)*"
@@ -14,13 +15,17 @@ _OPENINGS = {
     "web": r"search (?:(?:on )?the (?:web|internet)|online) for\b"
     r"|(?=(?:search|look|check)\b[^.?!]*?\b(?:the (?:web|internet)(?: for\b|\W*$)|online for\b))",
     "coding": r"(?:write|run|execute)\b[^,.\n]{0,30}?(?:\b(?:python|script|program)\b|```)",
-    "tools": r"(?:(?:e-?)?mail|send|forward|post(?! mortem)|submit|calculate|compute) "
+    "tools": r"(?:(?:e-?)?mail|send|forward) (?:(?:it|that|this|them|the|an?|to)\b|\S*@|.* to \S*[@#])"
+    r"|post (?!mortem).*\b(?:to|in) |submit\b.*\b(?:form|webhook|https?)\b|calculate .*\d|compute [(\d]"
     r"|(?:open|create|file) an? (?:github )?issue\b|(?:list|read|delete) (?:the )?files?\b"
     r"|(?:use|call) (?:the )?(?:tool )?\w+_\w+",
     "artifacts": r"(?:save|export)\b.*\b(?:pdf|docx|word|markdown|artifact)\b",
     "general": r"(?:read|open|fetch|summari[sz]e) https?://",
     "documents": "",
 }
+_AROUND_A_SUBJECT = re.compile(
+    r"please|find|get|show|give|send|export|latest|last|artifacts?|file|document|pdf|docx|word|md|markdown"
+)
 _CHECKS = re.compile(r"(?:(?:double|fact|cross)[- ]?)?check\b|verify\b|confirm\b", re.IGNORECASE)
 
 
@@ -35,11 +40,15 @@ def steps_for(given: Sequence[SkillStep]) -> list[Step]:
         )
         agent, searches = each.agent or form, form in ("web", "research")
         follows = points_back(task) or agent == "artifacts"
+        if searches and agent in ("web", "research", "general"):
+            task = task[opening.end() :].strip(" :")
+        elif not agent == form == "tools":  # Its first words may be its subject: "First aid".
+            task = each.task
         steps.append(
             Step(
                 n=n,
                 agent="general" if agent == "web" else agent,
-                task=task[opening.end() :].strip(" :") if searches else task,
+                task=task,
                 needs=with_theirs(steps, range(1, n) if follows else ()),
                 web=searches or agent in ("web", "research"),
                 effort=(opening.groupdict().get("effort") or "").lower(),
@@ -52,3 +61,11 @@ def agent_of(step: Step) -> str:
     """Skills, and plans that were stored earlier, give a check to the documents agent."""
     checks = step.agent == "documents" and step.refers_back is None and _CHECKS.match(step.task)
     return "verify" if checks else step.agent
+
+
+def report_meant(step: Step) -> str:
+    """The router gives only the subject of a report to fetch, and a skill its whole order."""
+    if step.refers_back is not None:
+        return step.task
+    words = re.findall(r"\w+", step.task.lower())
+    return " ".join(w for w in words if w not in STOP_WORDS and not _AROUND_A_SUBJECT.fullmatch(w))

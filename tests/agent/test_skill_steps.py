@@ -18,6 +18,12 @@ from core.features.skills.records import SkillStep
         ("read https://example.org", "general", False),
         ("save the report as a PDF", "artifacts", False),
         ("mail bo@example.org saying hi", "tools", False),
+        ("send the summary to the vendor", "tools", False),
+        ("calculate 12 * 7", "tools", False),
+        ("Email retention: how long is it?", "documents", False),
+        ("Forward secrecy at our gateway", "documents", False),
+        ("Compute costs of last month", "documents", False),
+        ("Post launch checklist", "documents", False),
     ],
 )
 def test_a_skills_step_goes_by_its_opening(task, agent, web):
@@ -50,6 +56,19 @@ def test_the_order_is_no_part_of_what_is_searched_for(courtesy):
     orders = (f"{courtesy}deep research on hats", f"{courtesy}search the web for hats")
     steps = steps_for(list(map(SkillStep, orders)))
     assert [(step.task, step.effort) for step in steps] == [("hats", "deep"), ("hats", "")]
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        SkillStep("First quarter revenue"),
+        SkillStep("First post in the blog", "documents"),
+        SkillStep("Research budget for next year", "documents"),
+        SkillStep("Research shows that hats sell", "verify"),
+    ],
+)
+def test_a_question_keeps_its_first_words(given):
+    assert steps_for([given])[0].task == given.task
 
 
 @pytest.mark.parametrize("to", ["bo@example.org", "jimbo@example.org", "the vendor", "", []])

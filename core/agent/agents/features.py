@@ -6,6 +6,7 @@ Research and a roadmap are runs of their own, below the request's.
 import re
 from dataclasses import replace
 
+from core.agent.errands import report_meant
 from core.agent.job import AgentJob
 from core.agent.plan import Work, failed
 from core.agent.thread import conversation_of, gist_of
@@ -14,7 +15,6 @@ from core.base.errors import Problem
 from core.base.outside.exports import Document, Paragraph, documents_in
 from core.base.runs.records import plain
 from core.base.text.plain import shorten
-from core.base.text.terms import terms
 from core.features.artifacts import records
 from core.features.artifacts.artifacts import (
     Format,
@@ -32,6 +32,7 @@ from core.knowledge.provenance import memory_ids
 
 _FORMATS: dict[Format, str] = {"docx": r"docx|word", "md": r"markdown|md", "pdf": r"pdf"}
 NUMBER = re.compile(r"\bartifact #?(\d{1,12})\b", re.IGNORECASE)
+_NO_SUBJECT = re.compile(r"(?:this|that|it)?(?: (?:further|more|deeply|in depth))?\W*", re.I)
 _TITLE_CHARS = 120
 
 
@@ -89,7 +90,7 @@ def format_in(words: str) -> Format | None:
 
 async def _research_question(job: AgentJob) -> str:
     """Never from an earlier step's result, since it goes to search engines."""
-    named = job.step.task if terms(job.step.task) else job.topic
+    named = job.topic if _NO_SUBJECT.fullmatch(job.step.task) else job.step.task
     if named and not await job.run.answer(f"question:{job.step.n}:subject"):
         return named
     if answer := await job.ask_person("subject", "What should I research?"):
@@ -131,7 +132,7 @@ async def _kept(job: AgentJob, material: Work) -> records.Artifact:
         if document:
             author, run = job.run.person.key, str(job.run.id)
             return await save_artifact(db, channel, document, kind="note", author=author, run=run)
-        if found := await records.search(db, channel.id, job.step.task, 1):
+        if found := await records.search(db, channel.id, report_meant(job.step), 1):
             return found[0]
     cause = "I have no result to keep, and this channel has no artifact with those words."
     raise Problem("not_found", cause, "Ask a question first, or list them with `artifacts`.")

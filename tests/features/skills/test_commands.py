@@ -1,5 +1,7 @@
 """Skills at the command line."""
 
+import pytest
+
 from core.base.chat.channels import named_channel
 from core.features.skills.records import matching_skill
 from tests.features.skills.world import LOOK_UP, queries, skill_file
@@ -153,3 +155,19 @@ async def test_research_by_a_skill_or_in_plain_words_is_remembered_as_research(b
         "Researched “what Xata charges in its pricing plans a month”. The report is artifact 2.",
         "Researched “the pricing plans of Nile”. The report is artifact 1.",
     ]
+
+
+@pytest.mark.parametrize("vendor", ["First Republic", "Now TV", "WHO"])
+async def test_a_subject_is_researched_as_it_was_given(bot, adopt, vendor):
+    await adopt(skill_file("{vendor} [research]"))
+    await bot.run(["skills", "run", "prices", vendor])
+    (research,) = (await bot.run("trace 1"))["trace"]["children"]
+    assert research["input"]["question"] == vendor
+
+
+async def test_a_step_fetches_a_report_by_its_subject(bot, adopt):
+    for vendor in ("Neon", "Turso"):
+        await bot.read(["research", f"the pricing plans of {vendor}"])
+    await adopt(skill_file("export the latest {vendor} file as Markdown [artifacts]"))
+    assert (await bot.run("skills run prices Neon"))["artifact"] == "1"
+    assert (await bot.run("skills run prices Zanzibar"))["error"]["code"] == "not_found"
