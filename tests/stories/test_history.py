@@ -248,3 +248,31 @@ async def test_on_discord_no_other_post_repeats_a_hidden_past_either(database_ur
         assert "held back" not in unrelated.text and unrelated.offering("Approve")
         team.channel.past_hidden_from.clear()
         assert "May" in (await team.press("ana", answer, "Sources")).text  # Nothing was erased.
+
+
+async def test_on_discord_an_edit_does_not_send_a_hidden_past_again(database_url, tmp_path):
+    async with (
+        MailServer() as mail,
+        ModelServer(otherwise=Assistant(), router=None) as model,
+        team_on(
+            *("discord", database_url, tmp_path),
+            **{"OPENAI_BASE_URL": model.url, "INSIGHTGAP_MODEL": "test", **mail.settings()},
+        ) as team,
+    ):
+        model.otherwise.steps["calls"] = calls(mailing())
+        await team.let_read()
+        await team.write("ana", "We ship in May.")
+        await team.command("ana", "history on")
+        await read_through(team)
+        answer = (await team.mention("ana", "ask: when do we ship?")).one("May")
+        card = (await team.reply("ana", answer, f"mail that to {VENDOR}")).offering("Approve")
+        model.otherwise.steps["calls"] = calls(mailing(body="Hi"))
+        unrelated = (await team.mention("ana", f"mail {VENDOR} saying Hi")).offering("Approve")
+        assert "May" in card.text
+
+        team.channel.past_hidden_from.add(team.people["ana"])
+        for each in (card, unrelated):
+            await team.press("ana", each, "Withdraw")
+
+        assert "May" not in card.text and "I held back" in card.text and not card.buttons
+        assert "Hi" in unrelated.text and not unrelated.buttons

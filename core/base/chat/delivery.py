@@ -46,6 +46,7 @@ _MAX_SQUEEZE = 3
 _UNSURE = "unsure"  # In place of a hash, while an edit may or may not have landed.
 DOUBT = "doubt:"  # A message whose key starts so is sent as a direct message.
 FOR_ANOTHER_CHANNEL = "tool:"  # A message whose key starts so was written in another channel.
+_PROGRESS = "progress:"  # One whose key starts so is edited often, and quotes nothing.
 _HELD_BACK = (
     "I held back a message, because this channel was shared outside the workspace after I wrote it."
     " Please ask again."
@@ -241,8 +242,8 @@ class Delivery:
         if row["message"] is None:
             return True
         if row["platform"] != "slack":
-            if row["key"] != row["token"] and not row["posted_at"]:  # What quotes has a key.
-                await people.require_no_hidden_past(row["channel_id"], row["key"])
+            if row["key"] != row["token"]:  # What quotes has a key.
+                await self._leave_out_hidden_past(people)
             return True
         at_stake = row["audience_matters"] or row["key"].startswith(FOR_ANOTHER_CHANNEL)
         must_ask = at_stake and not (row["outsiders"] or row["audience_known"])
@@ -258,6 +259,21 @@ class Delivery:
                 if not (refusal.channel_closed and row["posted_at"]):
                     raise
         return not channel.outsiders or await self._suits_outsiders(people, channel)
+
+    async def _leave_out_hidden_past(self, people: People) -> None:
+        """An edit sends all of a message again, and may post parts of it anew. But it may also be
+        what erases something, so it goes out as a notice. The row keeps its words for the next."""
+        row = self._row
+        if row["posted_at"] and row["key"].startswith(_PROGRESS):
+            return
+        try:
+            await people.require_no_hidden_past(row["channel_id"], row["key"])
+        except HeldBack as why:
+            if not row["posted_at"]:
+                raise
+            blocks = say(str(why)).blocks
+            notice = replace(MESSAGE.load(row["message"]), blocks=blocks, buttons=(), files=())
+            self._row = row | {"message": MESSAGE.dump(notice).obj}
 
     async def _suits_outsiders(self, people: People, channel: Channel) -> bool:
         row = self._row
