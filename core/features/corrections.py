@@ -26,13 +26,16 @@ from core.base.chat.message import (
     text,
 )
 from core.base.chat.outbox import MESSAGE, Origin, post, revise
+from core.base.chat.platform import Undeliverable
 from core.base.chat.router import Feature
+from core.base.errors import Problem
 from core.base.services import Services
 from core.base.store.database import Connection, Row, first, lock, one, rows
 from core.base.store.jobs import Job, Jobs
 from core.base.text.plain import count, shorten
 from core.base.text.sentences import Excerpt, Sentence
 from core.features.answers.records import cited_in
+from core.features.answers.surroundings import as_seen_by
 from core.features.artifacts.records import STORED_DOCUMENT
 from core.knowledge.documents.catalog import documents_by_id, whole
 from core.knowledge.documents.indexing import FOLLOW_REREADING
@@ -112,7 +115,7 @@ async def _defer(db: Connection, jobs: Jobs, owner_id: int, document_ids: Sequen
 
 async def correct(services: Services, jobs: Jobs, *, channel_id: int, document_ids: str) -> None:
     async with services.database.transaction() as db:
-        channel = await channel_by_id(db, channel_id)
+        channel = await _reader(services, db, channel_id)
         threads: dict[str, list[_Edit]] = defaultdict(list)
         for document_id in map(int, document_ids.split()):
             for edit in await _edits_in(db, channel, document_id):
@@ -133,7 +136,7 @@ async def follow_rereading(services: Services, jobs: Jobs, *, document_id: int) 
     """A newer parser may word a line otherwise. Unless that is noted, the next edit is blamed."""
     async with services.database.transaction() as db:
         for channel_id in await _readers(db, [document_id]):
-            channel = await channel_by_id(db, channel_id)
+            channel = await _reader(services, db, channel_id)
             for edit in await _edits_in(db, channel, document_id):
                 await _record(db, channel, edit)
 
@@ -146,6 +149,19 @@ async def _readers(db: Connection, document_ids: Sequence[int]) -> dict[int, lis
     query = f"SELECT channel_id, array_agg(DISTINCT document_id) AS ids FROM ({_QUOTERS}) quoters"
     found = await rows(db, f"{query} GROUP BY 1 ORDER BY 1", [list(document_ids)])
     return {row["channel_id"]: row["ids"] for row in found}
+
+
+async def _reader(services: Services, db: Connection, channel_id: int) -> Channel:
+    """A DM sees what its person sees now. While the platform does not say, the job is retried."""
+    channel = await channel_by_id(db, channel_id)
+    query = "SELECT author FROM answers WHERE channel_id = %s AND starts_with(author, %s) LIMIT 1"
+    asker = await first(db, query, [channel_id, f"{channel.platform}:"]) if channel.direct else None
+    try:
+        return await as_seen_by(services.people, db, channel, asker["author"]) if asker else channel
+    except Problem as problem:
+        if isinstance(problem, Undeliverable) or problem.code == "no_token":
+            return channel
+        raise
 
 
 async def _edits_in(db: Connection, channel: Channel, document_id: int) -> list[_Edit]:

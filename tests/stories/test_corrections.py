@@ -104,6 +104,24 @@ async def test_a_channel_is_told_only_for_as_long_as_it_sees_the_document(crowd,
     assert "270" not in crowd.messages.text and "365" not in crowd.messages.text
 
 
+async def test_a_direct_message_is_told_while_its_person_is_in_the_channel(crowd, tmp_path):
+    await crowd.restart(INSIGHTGAP_DISCORD_DMS="true")
+    await crowd.command("mia", "docs list")
+    await publish(crowd, tmp_path, policy())
+    for who in ("ana", "mia"):
+        assert "180 days" in (await crowd.tell(who, f"ask: {QUESTION}")).text
+    crowd.leave("ana", "general")
+
+    for lunch in (LUNCH, ""):
+        await publish(crowd, tmp_path, policy("We keep audit logs for 270 days.", lunch))
+
+    notice = crowd.messages.one("270")
+    assert "Correction." in notice.text and notice.private_to == "mia"
+    assert crowd.messages.one(MARK).private_to == "mia"
+    await crowd.command("mia", "docs remove policy.md")
+    assert "270" not in crowd.messages.text
+
+
 async def test_what_a_newer_parser_reads_otherwise_is_no_change(crowd, tmp_path):
     await publish(crowd, tmp_path, policy())
     await sql(crowd.bot, "UPDATE passages SET text = replace(text, 'days.', 'dayz.') RETURNING id")

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from core.base.chat.channels import Channel
 from core.base.chat.message import Subject
+from core.base.chat.people import People
 from core.base.chat.request import Conversation, Request
 from core.base.services import Services
-from core.base.store.database import rows
+from core.base.store.database import Connection, rows
 from core.base.text.plain import one_line
 from core.base.text.sentences import Excerpt
 from core.knowledge.memory.records import corrected_in
@@ -14,24 +16,30 @@ from core.knowledge.memory.threads import working_memory
 
 
 async def across_channels(request: Request) -> Request:
-    """In a DM, with the sight of the channels that the person is in at this moment.
+    if not request.people:
+        return request
+    channel = await as_seen_by(request.people, request.db, request.channel, request.person.key)
+    return replace(request, channel=channel)
+
+
+async def as_seen_by(people: People, db: Connection, here: Channel, author: str) -> Channel:
+    """A DM, with the sight of the channels that the person is in at this moment.
 
     Raises Problem if the platform does not say which those are.
     """
-    here, person = request.channel, request.person
-    if not (here.direct and request.people and person.key.startswith(f"{here.platform}:")):
-        return request
+    platform, _, user = author.partition(":")
+    if not (here.direct and platform == here.platform):
+        return here
     known = await rows(
-        request.db,
+        db,
         "SELECT id, ref FROM channels WHERE workspace = %s AND NOT direct AND moved_to IS NULL"
         " AND EXISTS (SELECT FROM shelves"
         "     WHERE channel_id = channels.id OR channels.id = ANY (to_channels)) ORDER BY id",
         [here.workspace],
     )
     refs = [row["ref"] for row in known]
-    joined = await request.people.channels_of(here, person.user, refs) if known else ()
-    across = tuple(row["id"] for row in known if row["ref"] in joined)
-    return replace(request, channel=replace(here, across=across))
+    joined = await people.channels_of(here, user, refs) if known else ()
+    return replace(here, across=tuple(row["id"] for row in known if row["ref"] in joined))
 
 
 def card_of(subject: Subject | None) -> list[Excerpt]:
