@@ -8,7 +8,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from adapters.connectors.github import TO_WRITE
+from adapters.connectors.github import TO_WRITE, GitHub
 from bot.postgres import open_database
 from bot.services import Outside
 from bot.settings import Settings
@@ -65,7 +65,7 @@ async def _checks(settings: Settings) -> list[SetupCheck]:
             _check("notion", _notion(settings, outside)),
             _check("confluence", _confluence(settings, outside)),
             _check("drive", _drive(settings, outside)),
-            _check("github", _github(settings)),
+            _check("github", _github(settings, outside)),
             _check("slack", _slack(settings)),
             _check("discord", _discord(settings)),
         ]
@@ -200,11 +200,10 @@ async def _drive(settings: Settings, outside: Outside) -> str:
     return await outside.drive.check()
 
 
-async def _github(settings: Settings) -> str:
-    """GitHub does not tell what a fine-grained token may do until it is used on a repository."""
+async def _github(settings: Settings, outside: Outside) -> str:
     if not settings.github_token:
         raise _Off("No token is set, so it reads public repositories only.", f"Set one. {TO_WRITE}")
-    return f"A token is set, and was not tried. {TO_WRITE}"
+    return await GitHub(outside.fetcher, settings.github_token).check()
 
 
 async def _slack(settings: Settings) -> str:

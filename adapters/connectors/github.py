@@ -5,10 +5,11 @@ import re
 from base64 import b64encode
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from datetime import date
 from typing import Any
-from urllib.parse import quote, unquote
+from urllib.parse import quote, unquote, urlencode
 
-from adapters.connectors.api import Api, not_set_up
+from adapters.connectors.api import Api, day_of, not_set_up
 from adapters.connectors.web import download, gone
 from adapters.files import refusals
 from adapters.files.folders import is_clutter
@@ -98,6 +99,11 @@ class GitHub:
             interval_seconds=0,
         )
 
+    async def check(self) -> str:
+        """It costs nothing of the limit. GitHub does not tell what a fine-grained token may do."""
+        (await self.get(f"{self.api_url}/rate_limit", "GitHub")).require_success("GitHub")
+        return f"GitHub accepts the token. {TO_WRITE}"
+
     async def get(self, url: str, name: str, accept: str = "application/json") -> Fetched:
         reply = await download(self.fetcher, url, name, github_headers(self.token, accept))
         require_good_token(reply)
@@ -145,8 +151,26 @@ class GitHubFiles:
             url = f"{github.raw_url}/{place.repository}/{quote(place.ref + '/' + file['path'])}"
         reply = await github.get(url, id, "application/vnd.github.raw+json")
         reply.require_success("GitHub")
-        markup = _text_of(reply.body)
-        return Original(name=id, content=reply.body, markup=markup, url=id, version=file["sha"])
+        return Original(
+            name=id,
+            content=reply.body,
+            markup=_text_of(reply.body),
+            url=id,
+            version=file["sha"],
+            edited=await self._edited(file["path"]),
+        )
+
+    async def _edited(self, path: str) -> date | None:
+        """The day of its last commit. That takes a request a file, which only a token affords."""
+        github, place = self._github, self._place
+        if not github.token:
+            return None
+        query = {"path": path, "per_page": 1} | ({} if place.ref == "HEAD" else {"sha": place.ref})
+        url = f"{github.api_url}/repos/{place.repository}/commits?{urlencode(query)}"
+        match (await github.get(url, self.address)).json():
+            case [{"commit": {"committer": {"date": str(written)}}}, *_]:
+                return day_of(written)
+        return None
 
     def content_of(self, page: Original, markup: str) -> bytes:
         return markup.encode()

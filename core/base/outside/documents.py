@@ -49,9 +49,9 @@ class Original:
     url: str | None = None  # Where a citation links to.
     media_type: str = ""  # The server's Content-Type, which may name the encoding.
     version: str | None = None  # While its connector lists this, it is not read again.
+    edited: date | None = None  # What its service says.
     # Only a page of a wiki or a drive has the rest.
     title: str = ""  # What it is called here, since its name is an id.
-    edited: date | None = None
     markup: str = ""  # The body exactly as its service stores it.
     children: tuple[str, ...] = ()  # The ids of pages under it, which a listing may have missed.
 

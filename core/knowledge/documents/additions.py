@@ -272,7 +272,7 @@ async def sync(services: Services, request: Request) -> Result:
         linked = await links.links_of(intake.db, request.channel.id)
         syncs = [Sync(services, intake, link, takes_over=False) for link in linked]
         for each in syncs:
-            await each.start(links.STEP_SECONDS)
+            await _start(intake, each)
     await indexing.start_rereading(request.db, request.jobs, request.channel.id)
     return await _finish(services, request, intake, Sharing(), syncs)
 
@@ -354,7 +354,7 @@ async def _link(
     start = len(intake.outcomes)
     link = await links.add_link(request, intake, connector, sharing, confirmed=confirmed)
     sync = Sync(services, intake, link, takes_over=True)
-    await sync.start(links.STEP_SECONDS)
+    await _start(intake, sync)
     if sync.link["listed_at"] and _in_chat(request):
         query = "UPDATE links SET report_in = %s WHERE id = %s"
         await intake.db.execute(query, (request.thread or "", link["id"]))
@@ -363,6 +363,16 @@ async def _link(
     if link["new"]:
         await links.drop_if_barren(intake.db, link["id"])
     return sync
+
+
+async def _start(intake: Intake, sync: Sync) -> None:
+    """Another sync of the link may run meanwhile, and leave this one no page to tell of."""
+    start = len(intake.outcomes)
+    await sync.start(links.STEP_SECONDS)
+    if len(intake.outcomes) == start and not sync.link["listed_at"]:
+        query = "SELECT name FROM document_names WHERE link_id = %s AND gone_at IS NULL ORDER BY id"
+        held = await rows(intake.db, query, [sync.link["id"]])
+        intake.outcomes += (Outcome(name=row["name"], change="unchanged") for row in held)
 
 
 async def _take_upload(

@@ -74,7 +74,8 @@ async def search_documents(
 async def get_original(services: Services, request: Request, name: str) -> Result:
     db = request.db
     named = await find_readable(db, services.connectors, request.channel, name)
-    if named["gone_at"] and named["edited"]:  # Its wiki may have restricted it.
+    of_a_wiki = named["edited"] and named["given_name"] != named["url"]
+    if named["gone_at"] and of_a_wiki:  # It may have been restricted.
         cause = f"{shorten(named['name'], _NAME_CHARS)} can no longer be read at its source."
         raise Problem("gone", cause, "It comes back by itself if it opens again.")
     key = f"original:{secrets.token_hex(6)}"

@@ -4,11 +4,13 @@ import asyncio
 import json
 import logging
 import sys
+from functools import partial
 from urllib.parse import quote
 
 import pytest
 from psycopg.conninfo import make_conninfo
 
+from adapters.connectors.github import GitHub
 from bot.doctor import examine
 from bot.settings import settings_from
 from core.base.chat.request import json_of
@@ -59,6 +61,8 @@ async def test_no_secret_reaches_a_log_a_table_a_trace_or_a_person(
     signed_in = f"http://ana:{quote(PASSWORD, safe='')}@127.0.0.1:{site.port}"
     site.route("/search", echo)
     site.route("/feed", echo)
+    site.route("/rate_limit", echo)
+    monkeypatch.setattr("bot.doctor.GitHub", partial(GitHub, api_url=site.url()))
     async with MailServer("smtps") as mail:
         bot = await start_bot(
             **{**KEYS, **slack.settings(), **model.settings, **mail.settings(PASSWORD), **servers},

@@ -1,14 +1,17 @@
 """A path in a repository, from `docs add` to its sync."""
 
 import hashlib
+from functools import partial
 
 import pytest
 
 from adapters.connectors.github import GitHub
 from adapters.connectors.registry import Registry
 from adapters.web.fetcher import Fetcher
+from bot.doctor import examine
 from core.base.chat.events import Role
 from tests.knowledge.documents.looking import changes, hits, names, sql
+from tests.standins.web import Page
 
 LINK = "https://github.com/acme/wiki/tree/release/2.0/docs"
 FILES = "https://github.com/acme/wiki/blob/release/2.0/docs"
@@ -32,6 +35,7 @@ def push(site, **files):
         site.serve(f"/repos/acme/wiki/git/blobs/{sha}", text)
         site.serve(f"/raw/acme/wiki/release/2.0/docs/{name}.md", text)
     site.serve(TREE, {"tree": tree})
+    return tree
 
 
 async def test_a_folder_on_a_branch_with_a_slash_follows_its_changes(reader_bot, site):
@@ -118,3 +122,55 @@ async def test_a_managers_link_is_read_with_the_token_only_while_it_is_public(
     assert await names(reader_bot, mia.key) == []
 
     assert list(changes(await ana.run(f"docs add {LINK}")).values()) == ["restored", "added"]
+
+
+@pytest.mark.parametrize(
+    ("reader_bot", "status", "dated"),
+    [("made-up", 200, "(edited 2025-03-04)"), ("made-up", 500, "(added "), (None, 200, "(added ")],
+    indirect=["reader_bot"],
+)
+async def test_a_citation_gives_the_day_of_the_last_commit_or_says_added(
+    reader_bot, site, status, dated
+):
+    def commits(visit):
+        assert visit.query == {"path": "docs/logs.md", "sha": "release/2.0", "per_page": "1"}
+        last = {"commit": {"committer": {"date": "2025-03-04T10:00:00Z"}}}
+        return Page([last] if status == 200 else "Down", status=status)
+
+    site.route("/repos/acme/wiki/commits", commits)
+    push(site, logs="Logs stay 30 days.")
+    await reader_bot.read(f"docs add {LINK}")
+
+    assert dated in await reader_bot.read("ask how long do logs stay?")
+
+
+async def test_doctor_tries_the_token(start_bot, site, monkeypatch):
+    def limits(visit):
+        return Page({}, status=200 if visit.headers["Authorization"] == "Bearer good" else 401)
+
+    site.route("/rate_limit", limits)
+    monkeypatch.setattr("bot.doctor.GitHub", partial(GitHub, api_url=site.url()))
+    for token, status in (("good", "ok"), ("expired", "failed")):
+        off = {"INSIGHTGAP_EMBEDDING_MODEL": "off", "INSIGHTGAP_RERANKER_MODEL": "off"}
+        bot = await start_bot(GITHUB_TOKEN=token, SEARXNG_URL=site.url(), **off)
+        checks = {each.name: each for each in (await examine(bot.wired.settings)).fields["checks"]}
+        assert checks["github"].status == status
+    assert "GITHUB_TOKEN" in checks["github"].remedy
+
+
+@pytest.mark.parametrize("command", [f"docs add {LINK}", "docs sync"])
+async def test_pages_that_a_running_sync_took_first_are_still_told_of(
+    reader_bot, site, sweep, command
+):
+    async def overtaken(_):
+        site.serve(TREE, {"tree": tree})
+        await sql(reader_bot, "UPDATE links SET due_at = now()")
+        await sweep(reader_bot)
+        return Page({"tree": tree})
+
+    push(site, logs="Logs stay 30 days.")
+    await reader_bot.read(f"docs add {LINK}")
+    tree = push(site, logs="Logs stay 14 days.")
+    site.route(TREE, overtaken)
+
+    assert changes(await reader_bot.run(command)) == {f"{FILES}/logs.md": "unchanged"}
