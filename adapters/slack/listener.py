@@ -182,11 +182,14 @@ class SlackListener:
         await self._reception.message_changed("slack", workspace, channel, ref, read)
 
     async def _on_command(self, command: Json) -> Json | None:
-        """Slack shows nothing of a command, so a slow one is answered with the acknowledgement."""
+        """Slack shows nothing of a command, so a slow one is answered with the acknowledgement.
+
+        That can be neither edited nor deleted, so it must stay true once the result has come.
+        """
         if await self._hand_in(events.typed(command, self._bot)):
             with suppress(Problem):  # The core says what is wrong with it.
                 call = parse_line(self._reception.commands, events.line_of(command, self._bot))
-                return {"text": f"Working on `{call.command.name}`…"} if call.command.slow else None
+                return {"text": f"Received `{call.command.name}`."} if call.command.slow else None
         return None
 
     async def _on_click(self, click: Json) -> None:

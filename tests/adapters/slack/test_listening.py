@@ -170,10 +170,10 @@ async def test_a_form_that_opens_too_late_says_so(slack, listener, desk, ana, ca
     assert (await slack.wait_for("Press the button again")).private_to == ana
 
 
-async def test_a_slow_command_shows_at_once_that_it_is_under_way(slack, listener, ana):
+async def test_a_slow_command_shows_at_once_that_it_was_received(slack, listener, ana):
     [slow] = (await slack.command(ana, "verify we keep logs")).envelopes
     [unknown] = (await slack.command(ana, "vrfy")).envelopes
-    assert slow.answer == {"text": "Working on `verify`…"}
+    assert slow.answer == {"text": "Received `verify`."}
     assert unknown.acked and unknown.answer is None
 
 
