@@ -3,18 +3,19 @@
 import math
 import re
 import unicodedata
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from core.base.text.terms import terms
 from core.knowledge.evidence.figures import Amount, Bound, Label, Parts, find_amounts, find_labels
-from core.knowledge.evidence.numerals import Unit, value_of
+from core.knowledge.evidence.numerals import Unit, units_of, value_of
 
 Figure = Amount | Label
 
 _ABOUT = 0.1  # How far "about 200" may be from what is stated.
 _CONVERSION_ROUNDING = 0.01  # 5 miles are 8 km.
+_FACTOR_ROUNDING = 0.001  # A mile is 1.609 km.
 _NO_UNIT = Unit("")
 _FLOORS: tuple[Bound, ...] = ("over", "at_least")
 _CEILINGS: tuple[Bound, ...] = ("under", "at_most")
@@ -65,6 +66,28 @@ def unproved_figures(text: str, known: str, results: Sequence[float] = ()) -> li
     ]
 
 
+def roundings(text: str, results: Sequence[float]) -> list[str]:
+    return [f.text for f in figures(text) if any(_rounds(result, f) for result in results)]
+
+
+def converts(result: float, numbers: Collection[object], known: str) -> bool:
+    """Whether it is, in another unit, an amount that `known` states with one of these numbers.
+
+    One with no unit may be a temperature, as in "350 degrees".
+    """
+    return any(
+        math.isclose(*pair, rel_tol=_FACTOR_ROUNDING)
+        for stated in figures(known)
+        if isinstance(stated, Amount) and not _values(stated).isdisjoint(numbers)
+        for own in ([stated.unit] if stated.unit else units_of("temperature"))
+        for other in units_of(own.measure)
+        if other != own
+        for pair in in_one_unit(
+            replace(stated, value=result, unit=other), replace(stated, unit=own)
+        )
+    )
+
+
 def numbers_in(text: str) -> set[float]:
     """Whatever they count. A date or a time gives each of its parts."""
     found: set[float] = set()
@@ -101,13 +124,16 @@ def _in_other_words(figure: Figure, known: str) -> bool:
 
 def _rounds(result: float, figure: Figure) -> bool:
     """Whether the figure is the result, to as many places as it is written with."""
-    if isinstance(figure, Label):
+    if isinstance(figure, Label) or not figure.digits:
         return False
     written = min(
         (value_of(figure.digits, decimal_comma=c) for c in (False, True)),
         key=lambda v: abs(v - figure.value),
     )
     places = len(f"{written:f}".rstrip("0").partition(".")[2])
+    *whole, last = _DIGITS.findall(figure.digits) or ["0"]
+    if whole and written < float("".join([*whole, last])):  # The zero of "14.0" counts too.
+        places = max(places, len(last))
     step = 10.0**-places * (abs(figure.value / written) if written else 1)
     return any(abs(abs(result) - abs(value)) <= step / 2 for value in _values(figure))
 

@@ -124,6 +124,10 @@ def unit_named(name: str) -> Unit | None:
     return _BY_SYMBOL.get(name) or _BY_NAME.get(lower) or _BY_NAME.get(lower.removesuffix("s"))
 
 
+def units_of(measure: str) -> list[Unit]:
+    return [unit for _, _, unit in _ALL if unit.measure == measure]
+
+
 # Numbers as people write them, in digits and in words.
 
 _ONES = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen

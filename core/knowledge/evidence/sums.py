@@ -4,11 +4,11 @@ import ast
 import calendar
 import operator
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import date, timedelta
 
-from core.knowledge.evidence.comparison import numbers_in, unproved_figures
+from core.knowledge.evidence.comparison import converts, numbers_in, unproved_figures
 
 _MOST_CHARS = 200
 # What turns one unit into another needs no source: 12 months, 60 minutes, 100 percent.
@@ -38,17 +38,21 @@ def worked_out(expression: str, known: str) -> float | date | None:
         tree, stated = ast.parse(written, mode="eval").body, numbers_in(known)
         operands = {each.value for each in ast.walk(tree) if isinstance(each, ast.Constant)}
         if isinstance(tree, ast.BinOp) and not stated.isdisjoint(operands):
-            return _value(tree, stated | _CONVERSIONS)
+            value = _value(tree)
+            if operands <= stated | _CONVERSIONS or converts(value, operands, known):
+                return value
     return None
 
 
-def _value(node: ast.expr, stated: Collection[float]) -> float:
+def _value(node: ast.expr) -> float:
     match node:
-        case ast.Constant(value=int(number) | float(number)) if number in stated:
+        case ast.Constant(value=int(number) | float(number)):
             return number
+        case ast.UnaryOp(ast.USub(), operand):
+            return -_value(operand)
         case ast.BinOp(left, sign, right) if type(sign) in _OPERATORS:
-            return _OPERATORS[type(sign)](_value(left, stated), _value(right, stated))
-    raise ValueError("not arithmetic on stated figures")
+            return _OPERATORS[type(sign)](_value(left), _value(right))
+    raise ValueError("not arithmetic")
 
 
 def _day(written: str, known: str) -> date:

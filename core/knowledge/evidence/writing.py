@@ -32,7 +32,7 @@ from core.knowledge.evidence.checker import (
     without_names,
     word_fault,
 )
-from core.knowledge.evidence.comparison import unproved_figures, unstated_figures
+from core.knowledge.evidence.comparison import roundings, unproved_figures, unstated_figures
 from core.knowledge.evidence.sources import Evidence
 from core.knowledge.evidence.sums import worked_out
 
@@ -294,6 +294,10 @@ class _Claim:
     def _computed(self) -> str:
         return _spelled(self._results.values())
 
+    @property
+    def _totals(self) -> list[float]:
+        return [each for each in self._results.values() if isinstance(each, int | float)]
+
     @cached_property
     def unproved(self) -> list[str]:
         kind = self._part.kind
@@ -301,8 +305,7 @@ class _Claim:
             return [] if self.text else ["it cites no code"]
         if kind != "judgement" and not (self.cited or (self._all_cited and not self._numbers)):
             return ["it cites no unit that was shown"]
-        known = self._known(self.sections) + self._computed
-        numbers = [each for each in self._results.values() if isinstance(each, int | float)]
+        known, numbers = self._known(self.sections) + self._computed, self._totals
         steps = sum(each.kind == "step" for each in self._draft.parts)
         step_numbers = {str(n + 1) for n in range(steps)}  # As in "repeat step 2".
         return [
@@ -351,13 +354,14 @@ class _Claim:
 
     def _passes_by_words(self) -> bool:
         question = self._draft.question
+        computed = "\n".join([self._computed, *roundings(self.text, self._totals)])
         match self._part.kind:
             case "code":
                 return True
             case "judgement":
                 basis = stated_in(self.cited or self.sections)
-                return not invention(self.text, f"{basis}\n{self._context}\n{self._computed}")
-        context = "\n".join([self._computed, *addresses_in(self.cited)])
+                return not invention(self.text, f"{basis}\n{self._context}\n{computed}")
+        context = "\n".join([computed, *addresses_in(self.cited)])
         return not word_fault(self.text, self.cited, context, question)
 
 

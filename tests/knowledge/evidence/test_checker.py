@@ -150,6 +150,34 @@ def test_code_proves_figures_and_commands_in_any_language(text, sums, kept):
 
 
 @pytest.mark.parametrize(
+    ("stated", "written", "expression", "kept"),
+    [
+        ("350 °F", "177 °C", "(350 - 32) * 5 / 9", True),
+        ("350 °F", "175 °C", "(350 - 32) * 5 / 9", True),  # Within 1%, it needs no expression.
+        ("350 degrees F", "177 °C", "(350 - 32) * 5 / 9", True),
+        ("350°", "176.7 °C", "(350 - 32) / 1.8", True),
+        ("40 °F", "4 °C", "(40 - 32) * 5 / 9", True),
+        ("-18 °C", "0 °F", "-18 * 9 / 5 + 32", True),
+        ("3 miles", "5 km", "3 * 1.609", True),
+        ("100 euros", "8.3 euros", "100 / 12", True),
+        ("350 degrees F", "176 °C", "(350 - 32) * 5 / 9", False),
+        ("350 °F", "180 °C", "(350 - 32) * 5 / 9", False),
+        ("350 °F", "194 °C", "350 * 5 / 9", False),
+        ("350 °F", "204 °C", "(400 - 32) * 5 / 9", False),
+        ("3 miles", "6 km", "3 * 1.9", False),
+        ("350 euros", "177 euros", "(350 - 32) * 5 / 9", False),
+        ("100 euros", "8.0 euros", "100 / 12", False),
+    ],
+)
+def test_a_result_may_be_rounded_and_a_unit_converted(stated, written, expression, kept):
+    evidence = Evidence.of(Excerpt(source="a.md", text=f"The usual limit is {stated}."))
+    part = Part(text=f"The usual limit is {written}.", cites=[1], sums=[expression])
+
+    for verdicts in ([Verdict(part=1, holds=True)], []):
+        assert bool(settled([Draft([part], evidence)], verdicts, "")[0].each[0].text) == kept
+
+
+@pytest.mark.parametrize(
     ("text", "quote", "cut"),
     [
         ("We don't keep logs for 180 days.", "We keep logs for 180 days.", True),
