@@ -1,4 +1,4 @@
-"""Jobs that an earlier release queued, and that this one no longer has."""
+"""Jobs and posts that an earlier release queued, in a form that this one no longer has."""
 
 from psycopg.types.json import Jsonb
 
@@ -33,3 +33,16 @@ async def test_a_change_that_waited_for_its_audit_line_gets_exactly_one(new_data
             ("web", "changed", "change=on"),
         ]
         assert not await rows(db, "SELECT FROM procrastinate_jobs WHERE task_name = 'audit.change'")
+
+
+async def test_a_post_still_knows_which_of_its_parts_had_files(new_database):
+    await load(KEPT / "0.2.0/database.sql.gz", url := new_database())
+    async with await connect(url) as db:
+        post = (await one(db, "SELECT min(id) FROM outbox"))["min"]
+        await db.execute("UPDATE outbox SET hashes = '{a1,file:b2,c3}' WHERE id = %s", [post])
+
+        await migrate(db)
+
+        assert await rows(
+            db, "SELECT id, hashes, with_files FROM outbox WHERE with_files <> '{}'"
+        ) == [{"id": post, "hashes": ["a1", "b2", "c3"], "with_files": [1]}]
