@@ -3,7 +3,7 @@
 import asyncio
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 
@@ -24,14 +24,16 @@ from core.features.watches import records
 from core.features.watches.checks import Matcher, WatchCheck
 from core.features.watches.records import Watch, active_in, is_open, watches_where
 from core.features.watches.watches import follow_new_versions
+from core.knowledge.access import visible
 from core.knowledge.documents import catalog
 from core.knowledge.evidence.checker import shared_terms
 from core.knowledge.provenance import standing_for
+from core.knowledge.search.passages import passages_of_entries, read_passages
 
 SEARCHES_A_DAY = 20  # In one channel. Those that have waited longest go first.
 WATCHES_AT_ONCE = 20
 
-_MARKS_AT_ONCE = 500
+_MARKS_AT_ONCE = _PASSAGES_AT_ONCE = 500
 _SENTENCES_AT_ONCE = 5000
 _BACK_CATALOGUE = timedelta(days=365)  # A newly followed source may list items of any age.
 _TODAY = timedelta(hours=20)  # What was done since then belongs to this day's visit.
@@ -97,11 +99,11 @@ async def _read_marked(check: WatchCheck, watches: Sequence[Watch], marks: Seque
         news.clear()
 
     for document in added.values():
-        if len(news) > _SENTENCES_AT_ONCE:
-            await match()
-        news |= dict.fromkeys(
-            await _read_document(check, watches, document), documents[document.id]
-        )
+        await _reread(check, watches, document)
+        async for sentence in _sentences_of(check, document):
+            news[sentence] = documents[document.id]
+            if len(news) >= _SENTENCES_AT_ONCE:
+                await match()
     if news:
         await match()
     await check.weigh(watches)
@@ -124,25 +126,31 @@ def _sentences_in(item: Item) -> list[Sentence]:
     return sorted(sentences_of(excerpt), key=lambda sentence: sentence.start < len(item.title))
 
 
-async def _read_document(
-    check: WatchCheck, watches: Sequence[Watch], document: catalog.Document
-) -> list[Sentence]:
+async def _reread(check: WatchCheck, watches: Sequence[Watch], document: catalog.Document) -> None:
     """It may be a new version of one that a watch quotes."""
-    names, place = {document.name, *document.other_names}, document.excerpt
+    names, now = {document.name, *document.other_names}, list[Sentence]()
     quoted = {w.id: [q for q in w.conclusion.quotes if q.source in names] for w in watches}
     older = {q.origin for quotes in quoted.values() for q in quotes if q.origin} - {document.id}
     async with check.connection() as db:
         today = await standing_for(db, check.channel, older)
-        passages = await catalog.whole(db, check.channel, document)
-    now = [
-        Sentence(replace(place, text=passage.text, where=each.where), each.start, each.end)
-        for passage in passages
-        for each in passage.sentences
-    ]
     for key, quotes in quoted.items():
-        if now and (replaced := [q for q in quotes if today.get(q.origin or 0) == document.id]):
+        replaced = [q for q in quotes if today.get(q.origin or 0) == document.id]
+        if replaced and (now := now or [each async for each in _sentences_of(check, document)]):
             await check.reread(key, replaced, now)
-    return now
+
+
+async def _sentences_of(check: WatchCheck, document: catalog.Document) -> AsyncIterator[Sentence]:
+    """A few passages at a time, since a table may have millions of rows."""
+    async with check.connection() as db:
+        shelves = await visible(db, check.channel.audience, catalog.SHELF_KIND)
+        ids, place = await passages_of_entries(db, shelves, [document.id]), document.excerpt
+    for start in range(0, len(ids), _PASSAGES_AT_ONCE):
+        async with check.connection() as db:
+            stored = await read_passages(db, some := ids[start : start + _PASSAGES_AT_ONCE])
+        for passage in (stored[each].passage for each in some if each in stored):
+            for each in () if passage.overview else passage.sentences:
+                excerpt = replace(place, text=passage.text, where=each.where)
+                yield Sentence(excerpt, each.start, each.end)
 
 
 # The daily visit to the web: the pages that watches cite are read again, and some are searched for.

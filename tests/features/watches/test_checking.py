@@ -325,3 +325,19 @@ async def test_a_watch_follows_its_report_to_a_new_version(bot, world):
 
     assert await changes(bot) == []
     assert (await bot.run(f"watches {watch['id']}"))["conclusion"] == "It is cheap."
+
+
+async def test_a_long_table_is_matched_in_pieces_and_to_its_end(bot, world, monkeypatch):
+    held, near = [], Matcher.near
+    monkeypatch.setattr("core.features.watches.news._SENTENCES_AT_ONCE", 50)
+    monkeypatch.setattr("core.features.watches.news._PASSAGES_AT_ONCE", 2)
+    monkeypatch.setattr(Matcher, "near", lambda m, news: held.append(len(news)) or near(m, news))
+    await bot.run(["docs", "add", world.file("policy.md", POLICY)])
+    await bot.run(f"watch {CLAIM}")
+    rows = "".join(f"| Seat {n} | Room {n % 7} |\n" for n in range(400))
+    table = f"| What | Where |\n|---|---|\n{rows}\n{LONGER}"
+
+    await bot.run(["docs", "add", world.file("seats.md", table)])
+
+    assert await changes(bot) == ["seats.md says 270 days, where policy.md said 180 days."]
+    assert max(held) <= 50
