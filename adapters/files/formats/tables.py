@@ -270,7 +270,7 @@ def _written(row: Row, labels: list[str]) -> str:
         if len(values) > 2 or len(values[0]) > 80:
             return values[0]
     elif not labels and len(values) == 2:
-        return f"{values[0].rstrip(':')}: {values[1]}"
+        return f"{values[0]}{':' * (not row.values[0].endswith(':'))} {values[1]}"
     # A cell that is merged under a header that is merged is written once.
     pairs = groupby(pair for pair in zip_longest(labels, cells, fillvalue="") if pair[1])
     return "; ".join(

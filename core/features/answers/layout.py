@@ -119,5 +119,9 @@ def _spans(words: str, lines: Sequence[Line]) -> Text:
     """Only an address that a source links to can be clicked, and it shows where it leads."""
     links = {each for line in lines for each in line.links if "://" in each}
     longest_first = "|".join(map(re.escape, sorted(links, key=len, reverse=True)))
-    pieces = re.split(f"({longest_first})", words) if links else [words]
-    return tuple(s for p in pieces for s in ([link(p, p)] if p in links else with_code(p)))
+    whole = f"({longest_first})(?![!-~]*[0-9A-Za-z])"  # Not where it only begins another address.
+    spans: list[Span] = []
+    for span in with_code(words):
+        pieces = re.split(whole, span.text) if links and span.style == "plain" else [span.text]
+        spans += [link(p, p) if at % 2 else Span(p, span.style) for at, p in enumerate(pieces) if p]
+    return tuple(spans)

@@ -69,6 +69,21 @@ async def test_an_address_that_no_link_has_is_not_given(team, model, made_up):
     assert "forms.example.org" not in result["answer"]
 
 
+async def test_a_link_cuts_neither_a_command_nor_a_longer_address(team, model):
+    home = "https://example.org/kit"
+    said = f"To get the kit, run `curl {home}` or open {home}/install."
+    await team.add("kit.md", f"{said} It is [our kit]({home}).")
+    model.script(states((said, "To get the kit")))
+
+    reply = await team.say("How do I get the kit?")
+
+    assert [(span.text, span.style, span.url) for span in reply.message.blocks[0].text] == [
+        ("To get the kit, run ", "plain", None),
+        (f"curl {home}", "code", None),
+        (f" or open {home}/install. [1]", "plain", None),
+    ]
+
+
 def links(name, markup):
     blocks = read(File(name=name, content=markup.encode())).blocks
     return [(block.text[:at], address) for block in blocks for at, address in block.links]
@@ -107,3 +122,14 @@ def test_a_link_is_kept_only_if_it_is_sure_where_it_leads(name, written, address
     found = links(name, f'<html><p>See <a href="{written}">this</a>.')
 
     assert found == [("See this", address)] * bool(address)
+
+
+def test_a_link_changes_no_word_of_a_row():
+    rows = "<tr><td>{}<td>Ana<tr><td>Status:<td>Done"
+    pages = (
+        f"<table>{rows.format(key)}</table>" for key in ("Owner:", f'<a href="{FORM}">Owner:</a>')
+    )
+    plain, linked = (read(File(name="a.html", content=page.encode())).blocks for page in pages)
+
+    assert [each.text for each in linked] == [each.text for each in plain]
+    assert linked[0].links == ((len("Owner:"), FORM),)
