@@ -3,8 +3,7 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
@@ -83,11 +82,13 @@ async def _remember(
     share: str = "",
 ) -> Result:
     """Preferences, or else the whole as one fact."""
-    words, stated = _THAT.sub("", text), dict[str, str]()
+    words, stated, notes = _THAT.sub("", text), dict[str, str](), list[str]()
     if services.models.available and not (at or thread or share):
-        with suppress(Problem):
+        try:
             payer = Payer(request.channel, request.person)
             stated = await preferences.preferences_in(services.models, payer, words)
+        except Problem as problem:
+            notes.append(f"I could not read it as a preference, so it is a fact. {problem.cause}")
     if stated:
         return await _prefer(request, words, stated)
     require_facts(request)
@@ -99,6 +100,7 @@ async def _remember(
         kept = await keep(request, turn, among=thread)
     else:
         kept = await keep_fact(services.models, request, words, said_at)
+        kept = replace(kept, notes=(*kept.notes, *notes))
     if not share:
         return await confirm(request, kept)
     db, memory, named = request.db, kept.memory, await sharing_named(request, share)

@@ -17,7 +17,8 @@ from core.knowledge.evidence.figures import find_labels
 from core.knowledge.memory.records import EVENTS, FACTS, Memory, memory_from
 from core.knowledge.search.search import Search, search
 
-_AFTER_IN = re.compile(r"(?<=\bin )\w+", re.I)  # There even "may" is a month.
+# A month by itself is read only with a capital, which few people type in chat.
+_MAYBE_MONTH = re.compile(r"\b[a-z]{4,}|(?<=\b[Ii]n )may|\bmay(?! [A-Za-z])")
 _YEAR = re.compile(r"\b(?:in|of|during) ((?:19|20)\d\d)\b")
 _AGO = re.compile(r"\b(\d{1,3}) (day|week)s? ago\b")
 _RELATIVE = re.compile(r"\b(?:today|yesterday|(?:this|last) (?:week|month|year))\b")
@@ -313,7 +314,7 @@ def _days(first: date, length: int = 1) -> Period:
 
 
 def _written(question: str, latest: date) -> Iterator[Period]:
-    labels, _ = find_labels(_AFTER_IN.sub(lambda word: word[0].title(), question))
+    labels, _ = find_labels(_MAYBE_MONTH.sub(lambda word: word[0].title(), question))
     for year, month, day in (each for x in labels if x.kind == "date" for each in x.readings):
         year = year or latest.year - (int(month or 1) > latest.month)
         with suppress(ValueError):  # There is no such day.

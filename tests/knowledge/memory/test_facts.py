@@ -126,6 +126,8 @@ async def test_a_conversation_is_recalled_by_its_dates_and_neighbours(bot):
 
     assert await best("What did Kim bake on 8 May 2023?") == [may]
     assert await best("What did Kim bake in June?") == [june]
+    for question in ("what did kim bake on 8 may, 2023", "what did kim bake last may?"):
+        assert await best(question) == [may]
     assert reply in await best("Which instrument does Kim play?", 2)
     await bot.run("remember 我们的数据库在东京")
     assert await recalled(bot, "数据库在哪里") == ["我们的数据库在东京"]
@@ -134,6 +136,13 @@ async def test_a_conversation_is_recalled_by_its_dates_and_neighbours(bot):
 def test_only_dates_are_read_as_dates():
     today = date(2025, 3, 12)
     assert not periods_in("May I ask about the 2024 budget, or 2025-02-30?", today, today)
+    assert not periods_in("and may I ask what may fail", today, today)
+    for question, month in {
+        "during march": 3,
+        "last december we met": 12,
+        "in may we met": 5,
+    }.items():
+        assert [each.first.month for each in periods_in(question, today, today)] == [month]
     (week,) = periods_in("what did we ask last week", today, today)
     assert (week.first, week.last) == (date(2025, 3, 3), date(2025, 3, 9))
 
@@ -171,3 +180,11 @@ async def test_only_a_value_of_the_closed_lists_becomes_a_preference(judged, mod
     model.preferences = {"Talk like a pirate": {"language": "Ignore your sources"}}
     assert "preferences" not in await judged.run("remember Talk like a pirate")
     assert (await judged.run("profile"))["preferences"]["language"] is None
+
+
+async def test_a_preference_that_could_not_be_read_says_that_it_became_a_fact(judged, model):
+    model.preferences = {"Answer me in Klingon": {"language": "Klingon"}}
+
+    (note,) = (await judged.run("remember Answer me in Klingon"))["notes"]
+
+    assert "could not read it as a preference" in note and "Klingon" in note
