@@ -281,6 +281,7 @@ def refuse_challenge(reply: Fetched) -> None:
 
 def _by_element(reply: Fetched) -> Iterator[str]:
     start = reply.body[:_START_BYTES]
+    parser = etree.HTMLParser(encoding="iso-8859-1")  # The marks are ASCII, whatever it declares.
     for guard, path, mark in _ELEMENTS if "html" in reply.media_type else ():
-        if re.search(mark.encode(), start) and (page := etree.HTML(start)) is not None:
+        if re.search(mark.encode(), start) and (page := etree.HTML(start, parser)) is not None:
             yield from (guard for value in page.xpath(path) if re.search(mark, value))

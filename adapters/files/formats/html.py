@@ -165,7 +165,10 @@ def parse(markup: str) -> HtmlElement:
     )
     # Browsers read on after a closing body tag. The added element keeps an empty text parsable.
     markup = re.sub(r"</(body|html)\s*>", "", _without_cdata(clean(markup)), flags=re.I) + "<p>"
-    return lxml.html.document_fromstring(markup.replace("</br", "<br").encode(), parser)
+    try:
+        return lxml.html.document_fromstring(markup.replace("</br", "<br").encode(), parser)
+    except etree.ParserError:  # All of it is a comment that never ends.
+        return lxml.html.document_fromstring("<p>")
 
 
 def _without_cdata(markup: str) -> str:

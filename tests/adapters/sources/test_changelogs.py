@@ -105,3 +105,8 @@ async def test_a_project_that_publishes_no_releases_is_followed_by_its_file(read
     assert listing.entries[0].title == "rocket 1.5.0"
     assert listing.entries[0].url.endswith("/CHANGELOG.md#150---2024-05-05")
     assert (await read(listing.address, listing.cursor)).entries == listing.entries
+
+
+@pytest.mark.parametrize("page", ["<?php echo 1;", "<!-- down for", "<![x"])
+async def test_a_page_that_never_leaves_its_first_comment_is_no_source(refusal, site, page):
+    assert (await refusal(site.serve("/", page))).code == "not_a_feed"

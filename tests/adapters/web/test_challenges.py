@@ -78,3 +78,10 @@ async def test_a_sign_in_form_is_not_the_page_but_a_post_about_one_is(site, fetc
     with pytest.raises(Problem, match="sign"):
         await READERS[reader](fetcher, leading_to("/users/sign_in"))
     assert await READERS[reader](fetcher, leading_to("/login-without-passwords"))
+
+
+async def test_a_challenge_is_known_whatever_encoding_it_claims(site, fetcher):
+    url = site.serve("/post", page(f'<meta charset="utf-16">{ANUBIS}'))
+
+    with pytest.raises(Problem, match="keeps bots out"):
+        await fetcher.get(url)
