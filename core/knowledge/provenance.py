@@ -154,6 +154,15 @@ async def quoting(request: Request, message: Message, entry_ids: Collection[int]
     return replace(message, key=key)
 
 
+async def repeating(request: Request, message: Message, things: Collection[Thing]) -> Message:
+    """For a reply that repeats things of its channel, and so the sources that they drew on."""
+    if not (request.origin and things):
+        return message
+    key = f"{QUOTING}{secrets.token_hex(8)}"
+    await inherit(request.db, POST(key), things)
+    return replace(message, key=key)
+
+
 # Reading
 
 

@@ -250,7 +250,7 @@ async def test_on_discord_no_other_post_repeats_a_hidden_past_either(database_ur
         assert "May" in (await team.press("ana", answer, "Sources")).text  # Nothing was erased.
 
 
-async def test_on_discord_an_edit_does_not_send_a_hidden_past_again(database_url, tmp_path):
+async def test_on_discord_no_edit_or_listing_sends_a_hidden_past_again(database_url, tmp_path):
     async with (
         MailServer() as mail,
         ModelServer(otherwise=Assistant(), router=None) as model,
@@ -269,8 +269,13 @@ async def test_on_discord_an_edit_does_not_send_a_hidden_past_again(database_url
         model.otherwise.steps["calls"] = calls(mailing(body="Hi"))
         unrelated = (await team.mention("ana", f"mail {VENDOR} saying Hi")).offering("Approve")
         assert "May" in card.text
+        assert "May" in (await team.command("ana", "approvals 1")).text
 
         team.channel.past_hidden_from.add(team.people["ana"])
+        for asked in ("approvals", "approvals 1"):
+            held = await team.command("ana", asked)
+            assert "May" not in held.text and "I held back" in held.text
+        assert "Hi" in (await team.command("ana", "approvals 2")).text
         for each in (card, unrelated):
             await team.press("ana", each, "Withdraw")
 

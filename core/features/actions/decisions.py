@@ -3,6 +3,7 @@
 Rights are looked up before the row is locked, so that a slow platform holds up no other click.
 """
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -64,6 +65,7 @@ from core.features.actions.cards import (
     show_files,
 )
 from core.features.actions.records import (
+    CALLS,
     SEEN_HERE,
     Approval,
     Choice,
@@ -79,6 +81,7 @@ from core.features.actions.records import (
     state_of,
     story_of,
 )
+from core.knowledge.provenance import repeating
 
 _REASON_CHARS = 300
 
@@ -339,7 +342,9 @@ async def list_approvals(services: Services, request: Request, *, id: str | None
         blocks.append(footnote(f"These are the newest {len(waiting):,} of {total:,}."))
     message = Message(blocks=tuple(blocks), place="private")
     return answer(
-        message if waiting else whisper("Nothing waits for approval here."),
+        await _showing(request, message, waiting)
+        if waiting
+        else whisper("Nothing waits for approval here."),
         approvals=[_approval_fields(each, here) for each in waiting],
         total=total,
     )
@@ -367,7 +372,13 @@ async def _show_one(services: Services, request: Request, written: str) -> Resul
     if request.origin and approval.undecided and approval.call.arguments.get("attachments"):
         blocks += (footnote("Its attachments are just above its card."),)
     message = Message(blocks=blocks, files=shown.files, place="private")
+    message = await _showing(request, message, [approval])
     return answer(message, approvals=[_approval_fields(approval, here)], total=1)
+
+
+async def _showing(request: Request, message: Message, shown: Sequence[Approval]) -> Message:
+    own = [CALLS(each.run_id) for each in shown if each.channel_id == request.channel.id]
+    return await repeating(request, message, own)
 
 
 def _approval_fields(approval: Approval, here: Channel) -> dict[str, object]:
