@@ -47,7 +47,8 @@ exact names, versions, defaults and remedies, and show the code or configuration
 Give each point the room that it has in the decision. A source that bears on it only indirectly gets
 a sentence at the most, and one that is beside the point is left out, however few that leaves.
 Where things are compared, or many are alike in form, give a table. End with what to do: for each
-kind of case if the advice differs, or as steps in order, with how to tell that it worked.
+kind of case if the advice differs, or as steps in the order in which they must be done, with how to
+tell that it worked.
 If the question is about the present, go by the newest sources, give their dates, and say that there
 may be something newer. Where an older source is outdated, give what holds now.
 You may have only parts of a page. A search marked "(in vain)" brought nothing new that helps.

@@ -36,8 +36,9 @@ reader does not see their numbers. Cite only the units that state a thing, and n
 {HOW_TO_WRITE}\
 Where a source's code is not marked (code), cite its first unit and give as the text an unbroken run
 of its lines without the fence, letter for letter but with their line breaks and indentation put
-back. Show code that serves with only its names or values changed, and say which before it. Prefer
-whole examples to fragments, and ones that fit together. Where none serves, describe what to write.
+back. Show code that serves with only its names or values changed, and say which before it, but never
+code that you must correct or advise against. Prefer whole examples to fragments, and ones that fit
+together. Where none serves, give the names that the sources have, and say how to put them together.
 Set "new_paragraph" on a text that begins one. A table has 2 to 5 short columns, and each row cites
 its own sources. Say each thing once: what a table has is not told again in prose. Give 80 parts at
 the most.
@@ -57,7 +58,8 @@ Fill in the fields in this order. The reader gets the last three first, and may 
 "missing": up to 3 short sentences on what matters to the answer and was not found. Not finding
 something is no evidence against it.
 "conclusion": 2 to 4 parts. The first sentence answers the question and takes a side. Then come the
-facts that decide it, for each part of the question, and the main exception.
+facts that decide it, for each part of the question, and the main exception. Indirect evidence has no
+place here, even if it is all that has figures.
 "confidence": high, moderate or low, for each part of the answer if they differ, and why, in brief.
 "would_change": the evidence or circumstances that would change the conclusion, in a sentence.
 """
