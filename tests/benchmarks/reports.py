@@ -5,7 +5,7 @@
 One model writes both and is the reader. OPENAI_BASE_URL must be a server on 127.0.0.1, such as
 ../shared/tools/relay-model.py. Reports and the reader's reasons go to FOLDER, where one of the peer's
 that exists already is kept. "trial" is for working on the prompts, and "deep" for the cost of depth.
-Neither counts. The prompts were written with 1 to 9. With no NAME, the six held-out questions are asked.
+Neither counts. The prompts were written with 1 to 15. With no NAME, the held-out six are asked.
 """
 
 import asyncio
@@ -78,8 +78,26 @@ QUESTIONS = {
         "drift",
         "We run pgvector 0.5.1 in production. Is it worth upgrading, and what are the risks?",
     ),
+    "16": ("scifact", "Is HPV testing better than a Pap smear in screening for cervical cancer?"),
+    "17": (
+        "scifact",
+        "Do folic acid and B vitamins prevent heart disease or dementia, and who should take them?",
+    ),
+    "18": ("scifact", "How much does physical activity protect against early death and disease?"),
+    "19": (
+        "drift",
+        "Our pgvector queries with a WHERE filter are slow or return too few rows. What should we do?",
+    ),
+    "20": (
+        "drift",
+        "How should a team pin and manage Python versions and lock files with uv, locally and in CI?",
+    ),
+    "21": (
+        "drift",
+        "How do we set up proxies and TLS certificates in httpx, and what has changed about that?",
+    ),
 }
-HELD_OUT = ["10", "11", "12", "13", "14", "15"]
+HELD_OUT = ["16", "17", "18", "19", "20", "21"]
 FIRST_PORT = 18940  # Addresses are part of the prompts, and a relay answers a repeat for free.
 PEER_TRIES = 5
 READER = """Two reports answer this question: {question}
