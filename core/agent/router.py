@@ -17,7 +17,7 @@ from core.agent.errands import steps_for
 from core.agent.orders import CONFIRM, as_an_answer, confirm, obey
 from core.agent.plan import GIVEN_PLAN, GRAPH, WORK, Asked, Step, withdraw, withdraw_request
 from core.agent.planner import Routing, is_in, read_request, steps_in
-from core.agent.thread import earlier_requests, not_kept
+from core.agent.thread import earlier_requests, not_kept, numbered_in
 from core.base.browser import SEARCH
 from core.base.chat.grammar import hint_for, parse_message
 from core.base.chat.message import say
@@ -188,12 +188,14 @@ async def _facts(services: Services, request: Request, asked: Asked, clock: tzin
         + " (web)" * any(step.web for step in steps_for(each.recipe.steps))
         for each in await seen_in(request.db, request.channel)
     ]
+    numbered = await numbered_in(request)
     facts = {
         f"Today is {services.clock().astimezone(clock):%A, %Y-%m-%d}, in {clock}.": True,
         "The team has no documents yet.": not asked.has_documents,
         "It is written in a thread.": origin and (origin.thread or origin.reply_to),
         "It replies to a news card, which the documents agent reads.": kind == "card",
         f"It replies to the report with the number {number}.": kind == ARTIFACT,
+        f"It is written under {', '.join(numbered)}.": numbered,
         "An image is attached.": asked.images,
         "Files are attached, which are added as documents anyway.": request.uploads,
         f"Skills, for `skills run` if one does all that is asked: {'; '.join(skills)}": skills,

@@ -6,23 +6,27 @@ from datetime import timedelta
 from itertools import zip_longest
 
 from core.agent.plan import Work, asked_of, cited_by
-from core.base.chat.request import Conversation
+from core.base.chat.request import Conversation, Request
 from core.base.errors import Problem
 from core.base.outside.exports import Heading, Paragraph, Quote, Statement, documents_in, statement
 from core.base.runs.run import Run
 from core.base.store.database import Row, first, rows
 from core.base.text.sentences import Excerpt
+from core.features.actions.cards import REJECT_ACTION
 from core.features.answers.records import cited_in, threads_of
 from core.features.artifacts import records
 from core.features.artifacts.artifacts import sources_of
 from core.features.artifacts.records import ARTIFACT
 from core.features.research.queries import runs_of_words
+from core.features.roadmaps.records import REPLAN
+from core.features.watches.messages import END
 from core.knowledge.evidence.sources import References
 from core.knowledge.memory.threads import thread_key
 from core.knowledge.provenance import ANSWER, DOCUMENT, MEMORY, behind, standing_for
 
 _MOST_EARLIER = 3
 _LATELY = timedelta(minutes=10)  # A direct message has no thread to say what it follows.
+_NUMBERED = {END: "watch", REPLAN: "roadmap", REJECT_ACTION: "request"}  # by a button of theirs
 
 
 @asynccontextmanager
@@ -57,6 +61,24 @@ async def earlier_requests(here: Conversation) -> dict[int, str]:
     return {
         r["id"]: r["text"] for r in reversed(found) if quoted.isdisjoint(runs_of_words(r["text"]))
     }
+
+
+async def numbered_in(request: Request) -> list[str]:
+    """Such as "watch 3": what the thread or the message replied to shows, and commands can name."""
+    origin = request.origin
+    if not (refs := list(filter(None, (origin.thread, origin.reply_to))) if origin else []):
+        return []
+    found = await rows(
+        request.db,
+        """
+        SELECT action, arguments ->> 'id' AS id FROM outbox JOIN buttons ON outbox_id = outbox.id
+        WHERE outbox.channel_id = %(channel)s AND action = ANY (%(actions)s) AND NOT private
+            AND (refs && %(refs)s OR asker IS NOT NULL AND coalesce(thread, under) = ANY (%(refs)s))
+        GROUP BY 1, 2 ORDER BY max(outbox.id) DESC LIMIT 5
+        """,
+        {"channel": request.channel.id, "actions": list(_NUMBERED), "refs": refs},
+    )
+    return [f"{_NUMBERED[row['action']]} {row['id']}" for row in found]
 
 
 async def not_kept(here: Conversation, said: Sequence[Excerpt]) -> list[Excerpt]:

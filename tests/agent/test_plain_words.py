@@ -6,6 +6,7 @@ from datetime import datetime, timedelta, timezone
 import pytest
 
 from tests.agent.script import SPECS, VENDOR, calls, mailing, plan
+from tests.courses import handbook
 from tests.features.actions.office import column
 from tests.features.research.world import stating
 from tests.knowledge.documents.looking import tables_holding
@@ -260,3 +261,28 @@ async def test_thanks_get_a_word_back_and_no_search_of_the_documents(team, model
     means({"reply": "Gern geschehen."})
     assert (await team.mention("ben", "danke dir")).one().text == "Gern geschehen."
     assert len(model.requests) == 1
+
+
+async def test_the_model_is_told_the_number_of_what_a_message_is_written_under(team, model, means):
+    await team.mention("mia", "", files={"handbook.md": handbook()})
+    await team.restart(INSIGHTGAP_MODEL="", INSIGHTGAP_MODEL_FAST="")
+    mail = json.dumps({"to": VENDOR, "subject": "Prices", "body": "Please send them."})
+    await team.command("mia", "watch Osprey keeps audit logs for 180 days")
+    await team.command("mia", "roadmap sharding")
+    await team.command("mia", f"do send_email {mail}")
+    await team.restart(INSIGHTGAP_MODEL="big")
+    means({"reply": "Gladly."})
+
+    for label, name in {"End watch": "watch", "Re-plan": "roadmap", "Reject": "request"}.items():
+        await team.reply("mia", team.messages.offering(label), "we are done with this one")
+        assert f"It is written under {name} 1." in model.asked_for("steps")[-1]
+    await team.mention("mia", "we are done with that one")
+    assert "written under" not in model.asked_for("steps")[-1]
+
+
+@on_slack
+async def test_a_report_that_is_one_step_can_be_watched_and_challenged(team):
+    posted = await team.mention("mia", "quick research the Kestrel board, and save it as Markdown")
+
+    assert "Challenge" in posted.offering("Watch").buttons
+    assert "Watching" in (await team.press("mia", posted.offering("Watch"), "Watch")).text

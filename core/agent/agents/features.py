@@ -25,7 +25,7 @@ from core.features.artifacts.artifacts import (
 )
 from core.features.research.feature import research_as_child
 from core.features.research.queries import LINK, public_turns
-from core.features.research.report import opening
+from core.features.research.report import opening, report_buttons
 from core.features.roadmaps.feature import graph_of, wanted_for
 from core.features.roadmaps.records import find
 from core.knowledge.provenance import memory_ids
@@ -55,7 +55,8 @@ async def research(job: AgentJob) -> Work:
     async with job.run.transaction() as db:
         report = await records.find(db, job.run.channel.id, found.artifact_id)
         blocks = (paragraph(bold(report.document.title)), *opening(report.document))
-        message = Message(blocks=blocks, key=f"report:{job.run.id}:{job.step.n}")
+        key = f"report:{job.run.id}:{job.step.n}"
+        message = Message(blocks=blocks, buttons=report_buttons(report), key=key)
         output = Output("md") if job.run.can_ask else None
         presented = await present_artifact(job.services, db, report, message, output)
     return replace(
