@@ -37,6 +37,7 @@ from core.base.text.plain import count, shorten
 from core.features.answers.records import AnswerRecord, store
 from core.features.answers.verdicts import LABELS
 from core.features.artifacts.records import ARTIFACT, Artifact, search
+from core.features.digest.cards import COMPARISON
 from core.features.gaps.gaps import link_to, open_gaps, sort_out
 from core.features.research.challenge.revision import disputes_in
 from core.features.research.writeup import MISSING_HEADINGS
@@ -64,6 +65,7 @@ _HEADINGS = {
     "ignored_sources": "Sources that only bring ignored cards",
 }
 _LINES_SHOWN = 4
+_OVERTAKEN = " · the evidence has changed since"
 _EXAMPLE = "brief fridays 16:00"
 _HOW = f"Name one day and a time, as in `{_EXAMPLE}`."
 _WITHDRAWN = "This brief was withdrawn, because something that it repeated was erased."
@@ -181,10 +183,11 @@ async def _brief_message(
 async def _learned_in(
     services: Services, db: Connection, channel: Channel
 ) -> dict[str, list[BriefLine]]:
-    settled, unsettled = await _answers(db, channel)
-    concluded, disputed, missing = await _reports(db, channel)
+    overtaken = await _overtaken(db, channel)
+    settled, unsettled = await _answers(db, channel, overtaken)
+    concluded, disputed, missing = await _reports(db, channel, overtaken)
     sections = {
-        "changed": [*await _changed(db, channel), *disputed],
+        "changed": [*await _changed(db, channel), *await _outdating(db, channel), *disputed],
         "conclusions": [*concluded, *settled],
         "saves": await _saves(db, channel),
         "gaps": await _unanswered(services, db, channel),
@@ -214,7 +217,34 @@ async def _unanswered(services: Services, db: Connection, channel: Channel) -> l
     ]
 
 
-async def _answers(db: Connection, channel: Channel) -> tuple[list[BriefLine], list[BriefLine]]:
+async def _overtaken(db: Connection, channel: Channel) -> set[str]:
+    """The ids of the week's verdicts and reports that a correction or an alert has followed."""
+    found = await rows(
+        db,
+        """
+        WITH concluded AS (
+            SELECT id::text, 'answer:' || id AS message_key, question AS title, NULL AS report,
+                created_at
+            FROM answers WHERE channel_id = %(channel)s AND claims <> '{}'
+            UNION ALL
+            SELECT id::text, message_key, NULL, id::text, own.created_at FROM artifacts
+            JOIN artifact_versions own ON (artifact_id, version) = (id, latest)
+            LEFT JOIN artifact_copies USING (artifact_id, version) WHERE channel_id = %(channel)s)
+        SELECT id FROM concluded WHERE created_at > now() - %(week)s AND (
+            message_key IN (SELECT message_key FROM corrections WHERE channel_id = %(channel)s)
+            OR EXISTS (
+                SELECT FROM watches JOIN alerts ON watch_id = watches.id
+                WHERE channel_id = %(channel)s AND alerts.created_at > concluded.created_at
+                    AND (conclusion ->> 'title' = title OR conclusion ->> 'report' = report)))
+        """,
+        {"channel": channel.id, "week": WEEK},
+    )
+    return {row["id"] for row in found}
+
+
+async def _answers(
+    db: Connection, channel: Channel, overtaken: set[str]
+) -> tuple[list[BriefLine], list[BriefLine]]:
     """Verdicts that settle a claim, and the others."""
     found = await rows(
         db,
@@ -232,8 +262,9 @@ async def _answers(db: Connection, channel: Channel) -> tuple[list[BriefLine], l
     )
     settled, unsettled = list[BriefLine](), list[BriefLine]()
     for row in found:
+        said = shorten(f"{row['answer']}: {row['question']}", _LINE_CHARS)
         line = BriefLine(
-            text=shorten(f"{row['answer']}: {row['question']}", _LINE_CHARS),
+            text=said + _OVERTAKEN * (str(row["id"]) in overtaken),
             people=[row["author"]],
             answers=[row["id"]],
             documents=row["documents"],
@@ -243,7 +274,7 @@ async def _answers(db: Connection, channel: Channel) -> tuple[list[BriefLine], l
 
 
 async def _reports(
-    db: Connection, channel: Channel
+    db: Connection, channel: Channel, overtaken: set[str]
 ) -> tuple[list[BriefLine], list[BriefLine], list[BriefLine]]:
     """What each concluded, its latest dispute, and the first thing that it could not find."""
     concluded, disputed, missing = list[BriefLine](), list[BriefLine](), list[BriefLine]()
@@ -256,7 +287,7 @@ async def _reports(
             title = shorten(conclusion.title, 100)
             said = f"{title}{':' * title[-1:].isalnum()} {said}"
         line = partial(_from_report, report, conclusion.documents)
-        concluded.append(line(said))
+        concluded.append(line(said, _OVERTAKEN * (str(report.id) in overtaken)))
         for claim, against in disputes_in(report.document)[-1:]:
             disputed.append(
                 line(f"“{shorten(claim, _LINE_CHARS // 2)}” is challenged by {against}")
@@ -265,8 +296,10 @@ async def _reports(
     return concluded, disputed, missing
 
 
-def _from_report(report: Artifact, documents: Sequence[int], said: str) -> BriefLine:
-    text = f"{shorten(said, _LINE_CHARS)} (report {report.id})"
+def _from_report(
+    report: Artifact, documents: Sequence[int], said: str, mark: str = ""
+) -> BriefLine:
+    text = f"{shorten(said, _LINE_CHARS)} (report {report.id}){mark}"
     return BriefLine(text=text, people=[report.author], report=report.id, documents=documents)
 
 
@@ -297,6 +330,33 @@ async def _changed(db: Connection, channel: Channel) -> list[BriefLine]:
             documents=[side.origin for side in sides_of(alert.changes) if side.origin],
         )
         for watch, alert in sorted(latest, key=lambda pair: -pair[1].id)
+    ]
+
+
+async def _outdating(db: Connection, channel: Channel) -> list[BriefLine]:
+    """The cards that outdated what the team holds. A line repeats no word of that."""
+    found = await rows(
+        db,
+        """
+        SELECT coalesce(nullif(title, ''), left(text, 100)) AS title, url, posted_at,
+            comparisons.content
+        FROM comparisons JOIN cards ON (cards.channel_id, cards.id) = (comparisons.channel_id, card_id)
+        JOIN items ON items.id = item_id
+        WHERE cards.channel_id = %s AND posted_at > now() - %s AND removed_by IS NULL
+            AND items.author IS NULL
+        ORDER BY posted_at DESC, cards.id
+        """,
+        [channel.id, WEEK],
+    )
+    return [
+        BriefLine(
+            text=f"“{shorten(row['title'], _LINE_CHARS)}” {compared.reach}"
+            f" (as of {row['posted_at'].date()})",
+            url=row["url"],
+        )
+        for row in found
+        if (compared := COMPARISON.load(row["content"])).outdates
+        and compared.holding.kind != "card"
     ]
 
 

@@ -40,6 +40,8 @@ async def test_a_watched_verdict_is_told_in_its_thread_and_ends_with_its_documen
 
     brief = (await office.command("ana", "brief")).one("What we learned")
     assert "270 days" in brief.text and "Saved" not in brief.text
+    assert f"{CLAIM} · the evidence has changed since" in brief.text
+    assert "may outdate 1 line in 1 document" in brief.text
 
     await office.command("ana", "docs remove policy.md")
     assert "watch has ended" in watching.text and "withdrawn" in alert.text
@@ -73,3 +75,15 @@ async def test_the_daily_visit_finds_that_a_page_under_a_report_has_changed(offi
     await office.press("ben", warning, "Erase my words")
     assert "withdrawn" in brief.text
     assert not {"watches", "alerts"} & await tables_holding(office.bot, "Kestrel")
+
+
+@pytest.mark.parametrize("office", ["slack"], indirect=True)
+async def test_the_brief_marks_a_verdict_whose_document_has_changed_since(office):
+    await office.mention("ana", "docs add", files={"policy.md": POLICY.encode()})
+    await office.command("ben", f"verify {CLAIM}")
+    assert "has changed" not in (await office.command("ana", "brief")).one(CLAIM).text
+
+    await office.mention("ana", "docs add --replace", files={"policy.md": LONGER.encode()})
+    await after_a_tick(office)
+
+    assert f"{CLAIM} · the evidence has changed" in (await office.command("ana", "brief")).text
