@@ -125,7 +125,7 @@ async def write(services: Services, run: Run, state: ResearchState) -> None:
     draft, shown = read
     cited = shown.pick(n for part in chain(*draft.groups) for n in part.cites)
     checked, _ = await asyncio.gather(
-        check(model, draft, shown, wanted, tried), _compare(services, run, Evidence(cited))
+        check(model, draft, shown, wanted, tried), _compare(services, run, dossier, Evidence(cited))
     )
     setter = Setter(preferences.language or language_of(dossier.task.question), shown, wanted)
     written = set_out(draft, checked, setter, conflicts=await conflicts_of(run, dossier))
@@ -187,13 +187,15 @@ async def conflicts_of(run: Run, dossier: Dossier) -> list[Pair]:
     return list(apart.values())[:_MOST_CONFLICTS]
 
 
-async def _compare(services: Services, run: Run, cited: Evidence) -> None:
-    """A quick run saves the call."""
+async def _compare(services: Services, run: Run, dossier: Dossier, cited: Evidence) -> None:
+    """A quick run pays for the call only to judge the lines whose figures differ."""
     model, lines = Model(services, run), cited.within(_COMPARED_CHARS).sentences
     if (
         assignment_of(run).effort_name == "quick"
         or len({each.excerpt.source for each in lines}) < 2
     ):
+        lines = tuple(dict.fromkeys(chain(*await conflicts_of(run, dossier))))
+    if not lines:
         return
     pairs = await model.attempt(
         lambda: relate(services.models, run.payer, lines, lines, setting=_SETTING)

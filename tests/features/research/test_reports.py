@@ -59,6 +59,13 @@ async def test_the_report_answers_first_and_every_quote_is_on_its_page(bot, web,
     assert [each["quote"] for each in result["citations"]].count(MEMORY) == 1
 
 
+@pytest.mark.parametrize("pairs", [[], [("15 watts", "25 watts")]])
+async def test_in_a_quick_run_the_model_judges_whether_other_figures_disagree(bot, model, pairs):
+    model.steps["pairs"] = relating(*pairs)
+    report = (await research(bot, "--effort", "quick"))["report"]
+    assert (RIVAL_POWER in section(report, "Where sources disagree")) == bool(pairs)
+
+
 async def test_with_no_model_it_is_a_brief_of_quotes_and_says_so(plain_bot, tmp_path):
     out = tmp_path / "brief.md"
     result = await research(
