@@ -7,7 +7,7 @@ from uuid import uuid4
 from core.base.chat.channels import Channel, channel_by_id
 from core.base.chat.erasure import FAREWELL, THEIRS, Eraser, Erasure
 from core.base.chat.events import Role
-from core.base.chat.message import Bullets, Button, Message, code, paragraph, say, text, whisper
+from core.base.chat.message import Bullets, Button, Message, code, paragraph, say, text
 from core.base.chat.request import Conversation, Request, Result, answer
 from core.base.errors import Problem
 from core.base.models.chat import forget_replies
@@ -44,8 +44,18 @@ async def forget(services: Services, request: Request, *, id: str) -> Result:
             return await forget_me(services, request)
         button = Button(label="Erase my words", action=CONFIRM_ACTION, style="danger")
         return answer(Message(blocks=(paragraph(_WARNING),), buttons=(button,), place="private"))
+    db, found = request.db, await _find(request.db, request.channel, id)
+    replaced = await memories_where(db, "superseded_by = %s", found and found.id)
     memory = await erase_memory(services, request, id)
-    return answer(whisper("Erased ", code(memory.source), "."), forgotten=str(memory.id))
+    still = "id = ANY (%s::bigint[]) AND superseded_by IS NULL ORDER BY id"
+    revived = await memories_where(db, still, [each.id for each in replaced])
+    blocks = [paragraph("Erased ", code(memory.source), ".")]
+    for old in revived:
+        holds = f"It had replaced this, which now holds again: “{shorten(old.text, 300)}”"
+        blocks.append(paragraph(holds, " To erase that too: ", code(f"forget {old.id}")))
+    message = Message(blocks=tuple(blocks), place="private")
+    message = await provenance.quoting(request, message, [each.id for each in revived])
+    return answer(message, forgotten=str(memory.id))
 
 
 async def erase_memory(services: Services, here: Conversation, id: str) -> Memory:

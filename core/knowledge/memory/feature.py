@@ -48,6 +48,7 @@ _MOST_EXPORTED = 10_000
 
 _THAT = re.compile(r"^that (?=(?:I|[Ww]e|[Oo]ur|[Mm]y|the|[A-Z]\w*)\b)")  # "remember that we ..."
 _FIRST_YEAR = 1900
+_NOTED = "Noted for you, in every channel here."
 
 
 def feature(services: Services) -> Feature:
@@ -135,7 +136,7 @@ async def _prefer(request: Request, words: str, stated: Mapping[str, str]) -> Re
     kept = await keep(request, draft, among=request.person.key)
     await preferences.set_preferences(request, stated, kept.memory.id)
     listed = ", ".join(f"{name}: {value}" for name, value in stated.items())
-    told = f"Noted for you, in every channel here. {listed[0].upper()}{listed[1:]}. "
+    told = f"{_NOTED} {listed[0].upper()}{listed[1:]}. "
     message = say(told, code("profile"), " shows and changes it.")
     message = await quoting(request, message, [kept.memory.id])
     return answer(message, **_kept_fields(kept), preferences=stated)
@@ -175,7 +176,8 @@ async def _recall(
     found = await recall(services, request.db, request.channel, query, limit, patient=patient)
     message = whisper("I remember nothing about that here.")
     if lines := tuple(_line(each.memory) for each in found.memories):
-        message = Message(blocks=(Bullets(lines),), place="private")
+        how = ("These stay until they are erased by number, as in ", code("forget ID"), ".")
+        message = Message(blocks=(Bullets(lines), footnote(*how)), place="private")
     message = await quoting(request, message, [each.memory.id for each in found.memories])
     memories = [
         {**_memory_fields(each.memory), "score": round(each.score, 6)} for each in found.memories
@@ -200,8 +202,11 @@ async def _profile(request: Request, *, what: str = "", value: str = "") -> Resu
     correct = ("Correct it with ", code("profile length short"), " or ", code("forget ID"), ". ")
     take = (code("profile export"), " gives all as a file, and ", code("forget me"), " erases it.")
     message = Message(blocks=(*blocks, footnote(*correct, *take)), place="private")
+    shown = [each.id for each in (*facts[:_SHOWN], *events[:_SHOWN])]
+    if what:
+        message, shown = whisper(f"{_NOTED} {what.capitalize()}: {new or 'off'}."), []
     return answer(
-        await quoting(request, message, [each.id for each in (*facts[:_SHOWN], *events[:_SHOWN])]),
+        await quoting(request, message, shown),
         preferences=own,
         memories=list(map(_memory_fields, facts)),
         events=list(map(_memory_fields, events)),

@@ -41,14 +41,16 @@ async def test_a_corrected_fact_wins_and_the_old_one_is_history(start_bot, judge
     assert {each["quote"]: each["where"] for each in cited}[HEROKU] == "history, since corrected"
     assert (await recalled(bot, "where do we deploy"))[0] == FLY
 
-    await bot.read(f"forget {new['id']}")
+    assert "stay until they are erased" in await bot.read("recall Fly")
+    erased = await bot.read(f"forget {new['id']}")
+    assert f"holds again: “{HEROKU}”" in erased and f"forget {old['id']}" in erased
     assert not await holding(bot, "on Fly")
     assert "Heroku" in (await bot.run("ask where do we deploy"))["answer"]
 
 
 async def test_forgetting_a_correction_in_the_middle_revives_nothing(bot, judged):
     _, middle, last = [await judged.run(["remember", f]) for f in (HEROKU, FLY, RENDER)]
-    await bot.read(f"forget {middle['id']}")
+    assert "holds again" not in await bot.read(f"forget {middle['id']}")
     found = (await bot.run("recall deploy"))["memories"]
     assert {m["text"]: m["superseded_by"] for m in found} == {RENDER: None, HEROKU: last["id"]}
 
@@ -165,7 +167,8 @@ async def test_preferences_follow_a_person_and_the_zone_reaches_the_schedule(bot
     model.preferences = {"Bitte kurz": {"length": "short"}, "I am in Tokyo": {"zone": "Asia/Tokyo"}}
     for words in model.preferences:
         await judged.read(["remember", words])
-    await bot.read("profile language german")
+    noted = await bot.read("profile language german")
+    assert noted.strip() == "Noted for you, in every channel here. Language: German."
     stated = (await bot.run("profile", channel="other"))["preferences"]
     assert stated == {"language": "German", "length": "short", "level": None, "zone": "Asia/Tokyo"}
     assert (await bot.run("schedule daily 9:00", channel="other"))["zone"] == "Asia/Tokyo"
