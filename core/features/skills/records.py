@@ -193,7 +193,12 @@ async def find(
     for skill in await seen_in(db, channel, drafts=drafts, version=version):
         if skill.name == name.lower():
             return skill
-    what = f"{'' if drafts else 'accepted '}skill “{shorten(name, NAME_CHARS)}”"
+    if not drafts and name.lower() in await names_in(db, channel):
+        cause = f"{name.lower()} is only a draft so far."
+        raise Problem(
+            "not_found", cause, f"A manager accepts it with: skills accept {name.lower()}"
+        )
+    what = f"skill “{shorten(name, NAME_CHARS)}”"
     cause = f"This channel has no {what}{f' in version {version}' if version else ''}."
     raise Problem("not_found", cause, "The command skills lists them, and their drafts.")
 

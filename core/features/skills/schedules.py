@@ -87,7 +87,7 @@ async def run(
     return replace(named(started), final=ended)
 
 
-def arguments_from(skill: Skill, written: str) -> dict[str, str]:
+def arguments_from(skill: Skill, written: str, when: str = "") -> dict[str, str]:
     """From `subject=Neon region=EU`, or from values in order with commas between them."""
     names, written = skill.recipe.parameters, one_line(written)
     before, *named = re.split(rf"(?:^|,? )({'|'.join(names) or '(?!)'})=", written)
@@ -100,7 +100,7 @@ def arguments_from(skill: Skill, written: str) -> dict[str, str]:
     if set(arguments) != set(names) or not all(
         0 < len(v) <= LINE_CHARS for v in arguments.values()
     ):
-        raise _needs(skill)
+        raise _needs(skill, when)
     return arguments
 
 
@@ -108,13 +108,13 @@ async def schedule(request: Request, *, name: str, when: str, arguments: str = "
     skill = await records.find(request.db, request.channel, name, drafts=False)
     if when.lower() not in OFF:
         return await put_on(request, skill, arguments, when)
-    await _take_off(request, skill, arguments_from(skill, arguments) if arguments else None)
+    await _take_off(request, skill, arguments_from(skill, arguments, when) if arguments else None)
     return answer(say(bold(skill.name), " is off the schedule."), schedule=None, next=[])
 
 
 async def put_on(request: Request, skill: Skill, written: str, when: str) -> Result:
     """In place of any schedule for the same arguments. A draft's waits until it is accepted."""
-    db, channel, arguments = request.db, request.channel, arguments_from(skill, written)
+    db, channel, arguments = request.db, request.channel, arguments_from(skill, written, when)
     when = when if re.search(r"[\d*]|noon|midnight", when, re.I) else f"{when} {_USUAL_TIME}"
     cron, zone, slots, notes = await timetable_of(request, when, datetime.now(UTC))
     moments = (slot.astimezone(UTC) for slot in slots)
@@ -230,10 +230,13 @@ async def refuse_quotes(services: Services, request: Request, skill: Skill) -> N
                 )
 
 
-def _needs(skill: Skill) -> Problem:
+def _needs(skill: Skill, when: str = "") -> Problem:
+    """`when` is given where the skill was to be scheduled."""
     form = " ".join(f"{name}=…" for name in skill.recipe.parameters)
     takes = f"{form}, each of up to {LINE_CHARS} characters" if form else "no arguments"
-    return Problem("bad_usage", f"The skill {skill.name} takes {takes}.", f"Write: {skill.usage}")
+    scheduling = f"skills schedule {skill.name} {when}" + f" --arguments {form}" * bool(form)
+    usage = scheduling if when and skill.accepted else skill.usage
+    return Problem("bad_usage", f"The skill {skill.name} takes {takes}.", f"Write: {usage}")
 
 
 def _steps_of(recipe: Recipe) -> list[SkillStep]:

@@ -53,6 +53,8 @@ async def test_an_edit_is_a_new_version_and_a_new_import_waits(bot, adopt, site)
     await bot.read("skills discard prices")
     assert (await bot.run("skills prices"))["skills"][0]["version"] == 2
     assert "takes vendor=" in (await bot.run("skills run prices"))["error"]["cause"]
+    remedy = (await bot.run("skills schedule prices 'mondays 8:00'"))["error"]["remedy"]
+    assert remedy == "Write: skills schedule prices mondays 8:00 --arguments vendor=…"
 
 
 async def test_a_skill_stays_in_its_channel_unless_it_is_shared(bot, adopt):

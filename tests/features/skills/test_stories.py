@@ -96,7 +96,7 @@ async def test_the_run_of_the_thread_is_saved_and_a_discarded_kind_is_not_offere
 async def test_an_imported_recipient_needs_acceptance_rights_and_an_approval(crowd, mail):
     draft = await imported(crowd, MAILING)
     assert "buyer@example.org" in draft.text
-    assert "no accepted skill" in (await crowd.command("mia", "skills run prices Neon")).text
+    assert "skills accept prices" in (await crowd.command("mia", "skills run prices Neon")).text
     await crowd.press("mia", draft, "Accept")
 
     refused = await crowd.command("ben", "skills run prices Neon")
