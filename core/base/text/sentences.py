@@ -20,6 +20,8 @@ _ROW_OR_HEADING = re.compile(r"^\s*(?:#{1,6}\s|```)|\S\t|\s\|\s|^\s*\|")
 _LABEL = re.compile(r"\s*[\w\"][\w \"'()/.-]{0,40}(?::\s|\s?=)")
 _BARE_MARKER = re.compile(r"\d{1,3}[.)]|[\W_]+")
 _MARKER = re.compile(r" *(?:[-*+]|\d{1,3}[.)]|#{1,6}) +(?=\S)")
+# Such as os.Path, sys._base, ../bin and println!("hi").
+_IN_A_NAME = re.compile(r"\.[^\W_]|[.?!][!-~]{0,3}[a-zA-Z0-9]")
 _SHORTEST_WRAPPED_LINE = 40
 _PLACES_TO_CUT = (("\n",), (". ", "? ", "! "), ("; ", "；", " | "), (", ", "，", "、"), (" ",))
 
@@ -72,8 +74,7 @@ def _split(text: str, start: int, end: int) -> Iterator[Span]:
         stop = boundary["end_index"]
         # The "1." of a list belongs to the item after it.
         bare = stop - at <= MAX_SENTENCE_CHARS and _BARE_MARKER.fullmatch(block[at:stop].strip())
-        in_a_name = block[stop - 1 : stop] == "." and block[stop : stop + 1].isalnum()  # os.Path
-        if stop > at and not (bare or in_a_name):
+        if stop > at and not (bare or _IN_A_NAME.match(block, stop - 1)):
             yield start + at, start + stop
             at = stop
     yield start + at, end

@@ -15,6 +15,10 @@ from core.base.text.sentences import MAX_SENTENCE_CHARS, sentence_spans, sentenc
         ["1. Stop the server", "\n2. Copy the files"],
         ["| Plan | Price |", "\n| Free | 0 |"],
         ["Team: Toronto Maple Leafs; Stanley Cups won: 13", "\nTeam: Boston Bruins; Cups: 6"],
+        ["It goes to $XDG_DATA_HOME/../bin by default.", " Run ./check next."],
+        ["Prefer sys._base_executable to os.Path here.", ' Call println!("hi") then.'],
+        ["Open security.tf?L1 first.", " Match *.{js,ts} there."],
+        ["好吗?", "我很好。"],
         ["Smile 😀 first.", " Then \ud800 go."],
     ],
 )
