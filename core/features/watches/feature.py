@@ -19,13 +19,13 @@ from core.base.chat.message import (
     text,
     whisper,
 )
-from core.base.chat.outbox import revise
+from core.base.chat.outbox import MESSAGE, revise
 from core.base.chat.request import Request, Result, answer
 from core.base.chat.router import Action, Feature
 from core.base.errors import Problem
 from core.base.models.budgets import Payer
 from core.base.services import Services
-from core.base.store.database import Connection, lock, rows
+from core.base.store.database import Connection, first, lock, rows
 from core.base.text.plain import count, shorten
 from core.features.answers.claims import Claim
 from core.features.answers.records import WATCH, send
@@ -103,10 +103,17 @@ async def _own(request: Request, written: str, to_do: str) -> Watch:
 
 async def _announce(request: Request, watch: Watch, done: str) -> None:
     """Others in the thread would go on trusting a message that says "Watching"."""
+    by = "the operator" if request.person.operator else request.person.name
+    notice = messages.notice(watch, f"was {done} by {by}.", ended=done == "ended")
+    db, where = request.db, (watch.channel_id, watch.message_key)
     if watch.message_key.startswith(records.OWN_MESSAGE):
-        by = "the operator" if request.person.operator else request.person.name
-        notice = messages.notice(watch, f"was {done} by {by}.", ended=done == "ended")
-        await revise(request.db, watch.channel_id, watch.message_key, notice)
+        await revise(db, *where, notice)
+        return
+    query = "SELECT message FROM outbox WHERE channel_id = %s AND key = %s FOR NO KEY UPDATE"
+    row = await first(db, query, where)
+    shown = MESSAGE.load(row["message"]) if row and row["message"] else None
+    if shown and (edited := messages.under_verdict(shown, watch, notice)):
+        await revise(db, *where, edited)
 
 
 async def _list_watches(request: Request, *, id: str = "", page: int | str = 1) -> Result:

@@ -9,6 +9,7 @@ from core.base.chat.message import (
     Button,
     Field,
     Message,
+    Paragraph,
     Quote,
     bold,
     footnote,
@@ -29,7 +30,9 @@ END = "watches.end"
 SHOW = "watches.show"
 SEARCH_DAILY = "watches.search_daily"
 RESEARCH_AGAIN = "watches.research"
+WATCHING = bold("Watching")
 
+_PAUSED = bold("Paused")
 _CHANGES_SHOWN = 3
 _QUOTE_CHARS = 600
 _NAME_CHARS = 100
@@ -48,9 +51,13 @@ def controls(watch: Watch) -> tuple[Button, Button]:
 async def search_offer(db: Connection, message: Message, watch: Watch) -> Message:
     if watch.searchable or not (await rules_of(db, watch.channel_id)).on:
         return message
-    offer = button(watch, "Search daily", SEARCH_DAILY)
-    shown = sends(offer.label, as_query(watch.conclusion.title), " every day")
+    shown, offer = _offer(watch)
     return replace(message, blocks=(*message.blocks, shown), buttons=(*message.buttons, offer))
+
+
+def _offer(watch: Watch) -> tuple[Block, Button]:
+    offer = button(watch, "Search daily", SEARCH_DAILY)
+    return sends(offer.label, as_query(watch.conclusion.title), " every day"), offer
 
 
 def title_of(watch: Watch) -> str:
@@ -64,9 +71,21 @@ def standing(watch: Watch) -> str:
 
 def notice(watch: Watch, news: str, *, ended: bool = False) -> Message:
     """What takes the place of the message that announced it."""
-    state = "No longer watching" if ended else "Paused" if watch.paused else "Watching"
-    blocks = (paragraph(bold(state), f": {title_of(watch)}"), footnote(f"Watch {watch.id} {news}"))
+    state = bold("No longer watching") if ended else _PAUSED if watch.paused else WATCHING
+    blocks = (paragraph(state, f": {title_of(watch)}"), footnote(f"Watch {watch.id} {news}"))
     return Message(blocks=blocks, buttons=() if ended else controls(watch), place="thread")
+
+
+def under_verdict(shown: Message, watch: Watch, told: Message) -> Message | None:
+    """The notice takes the place of the watch's two lines only. None if they are gone."""
+    starts = [each.text[:1] if isinstance(each, Paragraph) else () for each in shown.blocks]
+    if not (places := [n for n, start in enumerate(starts) if start in ((WATCHING,), (_PAUSED,))]):
+        return None
+    offer = _offer(watch) if not told.buttons else ()
+    before, after = shown.blocks[: places[-1]], shown.blocks[places[-1] + 2 :]
+    blocks = (*before, *told.blocks, *(each for each in after if each not in offer))
+    others = [b for b in shown.buttons if b.action not in (PAUSE, RESUME, END) and b not in offer]
+    return replace(shown, blocks=blocks, buttons=(*others, *told.buttons))
 
 
 def what_changed(change: Change) -> str:

@@ -9,7 +9,7 @@ from core.base.browser import rules_of
 from core.base.chat.channels import LOCAL, Channel, channel_by_id
 from core.base.chat.events import Role
 from core.base.chat.grammar import bad_usage
-from core.base.chat.message import Block, Message, bold, code, footnote, paragraph, say
+from core.base.chat.message import Block, Message, code, footnote, paragraph, say
 from core.base.chat.outbox import revise
 from core.base.chat.request import Request, Result, answer
 from core.base.errors import Problem
@@ -180,7 +180,7 @@ async def _promise(request: Request, watch: Watch, *, named: bool) -> list[Block
     )
     told = " I will say here if the evidence changes." * named
     blocks: list[Block] = [
-        paragraph(bold("Watching"), *subject),
+        paragraph(messages.WATCHING, *subject),
         footnote(f"Watch {watch.id} is checked against {listed}.{remark}{told}"),
     ]
     if request.origin is None and request.channel.platform == LOCAL:

@@ -50,6 +50,28 @@ async def test_a_watched_verdict_is_told_in_its_thread_and_ends_with_its_documen
     assert not {"watches", "alerts", "answers"} & await tables_holding(office.bot, "180 days")
 
 
+@pytest.mark.parametrize("office", ["slack", "discord"], indirect=True)
+async def test_a_watched_claim_shows_its_state_and_keeps_its_verdict(office):
+    await office.mention("ana", "docs add", files={"policy.md": POLICY.encode()})
+    watching = (await office.command("ben", f"watch {CLAIM}")).one("Watching")
+
+    await office.press("ben", watching, "Pause")
+    assert "Watching" not in watching.text and "was paused by ben" in watching.text
+    assert list(watching.buttons) == ["Sources", "Wrong", "Resume", "End watch"]
+    await office.press("ben", watching, "Resume")
+    assert "Watching" in watching.text and "paused" not in watching.text.lower()
+    await office.command("mia", "watches end 1")
+    assert "No longer watching" in watching.text and "was ended by mia" in watching.text
+    assert POLICY in watching.text and list(watching.buttons) == ["Sources", "Wrong"]
+
+    await office.command("ana", "docs remove policy.md")
+    assert not office.messages.containing("180 days")
+
+    unproven = (await office.command("ben", f"watch {CLAIM}")).offering("Search daily")
+    await office.press("ben", unproven, "End watch")
+    assert "Search daily" not in unproven.buttons and "Search daily" not in unproven.text
+
+
 @pytest.mark.parametrize("office", ["discord"], indirect=True)
 async def test_the_daily_visit_finds_that_a_page_under_a_report_has_changed(office, world):
     del world.web.pages[world.site.url("/lab")]
