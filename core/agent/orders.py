@@ -52,7 +52,8 @@ async def confirm(
     services: Services, request: Request, *, line: str, asker: str, key: str, go: str = ""
 ) -> Result:
     if request.person.key != asker:
-        raise Problem("not_allowed", "Only the person who asked can decide that.", "Ask yourself.")
+        cause = "Only the person who asked can decide that."
+        raise Problem("not_allowed", cause, "If you want it done, give the command yourself.")
     query = "DELETE FROM buttons WHERE action = %s AND arguments ->> 'key' = %s RETURNING id"
     if not await rows(request.db, query, [CONFIRM, key]):
         raise Problem("decided", "That has been decided already.", "Ask again, if you want to.")

@@ -22,11 +22,12 @@ from core.features.roadmaps.records import REPLAN
 from core.features.watches.messages import END
 from core.knowledge.evidence.sources import References
 from core.knowledge.memory.threads import thread_key
-from core.knowledge.provenance import ANSWER, DOCUMENT, MEMORY, behind, standing_for
+from core.knowledge.provenance import ANSWER, DOCUMENT, MEMORY, POST, behind, standing_for
 
 _MOST_EARLIER = 3
 _LATELY = timedelta(minutes=10)  # A direct message has no thread to say what it follows.
-_NUMBERED = {END: "watch", REPLAN: "roadmap", REJECT_ACTION: "request"}  # by a button of theirs
+# By a button of theirs.
+_NUMBERED = {END: "watch", REPLAN: "roadmap", REJECT_ACTION: "approval request"}
 
 
 @asynccontextmanager
@@ -71,14 +72,21 @@ async def numbered_in(request: Request) -> list[str]:
     found = await rows(
         request.db,
         """
-        SELECT action, arguments ->> 'id' AS id FROM outbox JOIN buttons ON outbox_id = outbox.id
-        WHERE outbox.channel_id = %(channel)s AND action = ANY (%(actions)s) AND NOT private
+        SELECT what, number FROM outbox, LATERAL (
+            SELECT action AS what, arguments ->> 'id' AS number FROM buttons
+            WHERE outbox_id = outbox.id AND action = ANY (%(actions)s)
+            UNION ALL
+            SELECT source_kind, source_key FROM provenance
+            WHERE (kind, key, source_kind, channel_id) = (%(post)s, outbox.key, %(memory)s, %(channel)s)
+        ) shown
+        WHERE outbox.channel_id = %(channel)s AND NOT private
             AND (refs && %(refs)s OR asker IS NOT NULL AND coalesce(thread, under) = ANY (%(refs)s))
         GROUP BY 1, 2 ORDER BY max(outbox.id) DESC LIMIT 5
         """,
-        {"channel": request.channel.id, "actions": list(_NUMBERED), "refs": refs},
+        {"channel": request.channel.id, "actions": list(_NUMBERED), "refs": refs}
+        | {"post": POST, "memory": MEMORY},
     )
-    return [f"{_NUMBERED[row['action']]} {row['id']}" for row in found]
+    return [f"{_NUMBERED.get(row['what'], row['what'])} {row['number']}" for row in found]
 
 
 async def not_kept(here: Conversation, said: Sequence[Excerpt]) -> list[Excerpt]:

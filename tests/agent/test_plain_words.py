@@ -270,10 +270,15 @@ async def test_the_model_is_told_the_number_of_what_a_message_is_written_under(t
     await team.command("mia", "watch Osprey keeps audit logs for 180 days")
     await team.command("mia", "roadmap sharding")
     await team.command("mia", f"do send_email {mail}")
+    fact = (await team.mention("mia", "remember: we deploy on Fly")).one("Remembered")
     await team.restart(INSIGHTGAP_MODEL="big")
     means({"reply": "Gladly."})
 
-    for label, name in {"End watch": "watch", "Re-plan": "roadmap", "Reject": "request"}.items():
+    await team.reply("mia", fact, "that was wrong, drop it")
+    [number] = await column(team.bot.database, "SELECT id FROM memories WHERE kind = 'fact'")
+    assert f"It is written under memory {number}." in model.asked_for("steps")[-1]
+    named = {"End watch": "watch", "Re-plan": "roadmap", "Reject": "approval request"}
+    for label, name in named.items():
         await team.reply("mia", team.messages.offering(label), "we are done with this one")
         assert f"It is written under {name} 1." in model.asked_for("steps")[-1]
     await team.mention("mia", "we are done with that one")
