@@ -25,7 +25,7 @@ from core.base.chat.message import (
     paragraph,
     text,
 )
-from core.base.chat.outbox import MESSAGE, Origin, post, revise
+from core.base.chat.outbox import Origin, message_to_edit, post, revise
 from core.base.chat.platform import Undeliverable
 from core.base.chat.router import Feature
 from core.base.errors import Problem
@@ -292,9 +292,7 @@ async def _rest_on(db: Connection, channel: Channel, thing: Thing, edits: list[_
 async def _mark(
     db: Connection, channel: Channel, key: str, shown: Sequence[Block]
 ) -> Message | None:
-    query = "SELECT message FROM outbox WHERE channel_id = %s AND key = %s FOR NO KEY UPDATE"
-    stored = (await one(db, query, [channel.id, key]))["message"]
-    old = MESSAGE.load(stored) if stored else None
+    old = await message_to_edit(db, channel.id, key)
     if old and old.blocks:  # Once its words are pruned, an edit would blank it.
         own = [block for block in old.blocks if block != _MARK]
         at = isinstance(own[0], Title)

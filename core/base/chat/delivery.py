@@ -22,7 +22,16 @@ import psycopg
 from core.base.chat.channels import Channel, channel_by_id
 from core.base.chat.hold import Hold, LeaseLost, holding
 from core.base.chat.message import say, whisper
-from core.base.chat.outbox import MESSAGE, REMAINS, WAKE_SENDERS, Origin, post, revise, with_ids
+from core.base.chat.outbox import (
+    MESSAGE,
+    PROGRESS,
+    REMAINS,
+    WAKE_SENDERS,
+    Origin,
+    post,
+    revise,
+    with_ids,
+)
 from core.base.chat.people import AT_STAKE, HeldBack, People
 from core.base.chat.platform import (
     FILE_POST,
@@ -46,7 +55,6 @@ _MAX_SQUEEZE = 3
 _UNSURE = "unsure"  # In place of a hash, while an edit may or may not have landed.
 DOUBT = "doubt:"  # A message whose key starts so is sent as a direct message.
 FOR_ANOTHER_CHANNEL = "tool:"  # A message whose key starts so was written in another channel.
-_PROGRESS = "progress:"  # One whose key starts so is edited often, and quotes nothing.
 _HELD_BACK = (
     "I held back a message, because this channel was shared outside the workspace after I wrote it."
     " Please ask again."
@@ -264,7 +272,7 @@ class Delivery:
         """An edit sends all of a message again, and may post parts of it anew. But it may also be
         what erases something, so it goes out as a notice. The row keeps its words for the next."""
         row = self._row
-        if row["posted_at"] and row["key"].startswith(_PROGRESS):
+        if row["posted_at"] and row["key"].startswith(PROGRESS):
             return
         try:
             await people.require_no_hidden_past(row["channel_id"], row["key"])

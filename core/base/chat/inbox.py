@@ -28,7 +28,7 @@ from core.base.chat.events import (
 from core.base.chat.grammar import has_prefix
 from core.base.chat.marks import mark, plan_mark
 from core.base.chat.message import Form
-from core.base.chat.outbox import form_of
+from core.base.chat.outbox import PROGRESS, form_of
 from core.base.chat.people import People
 from core.base.chat.platform import Undeliverable
 from core.base.chat.router import Router
@@ -288,7 +288,7 @@ def _deletion(platform: str, workspace: str, channel: str, ref: str) -> Event:
 
 
 def progress_key(event_id: int) -> str:
-    return f"progress:{event_id}"
+    return f"{PROGRESS}{event_id}"
 
 
 async def mark_handled(db: Connection, event_id: int) -> None:

@@ -17,6 +17,7 @@ _FORM = Stored(Form)
 MESSAGE = Stored(Message)
 WAKE_SENDERS: Final = "insightgap_outbox"
 QUOTING: Final = "quoting:"  # How the key begins of a message that is only ever withdrawn.
+PROGRESS: Final = "progress:"  # And of one that is edited often, and quotes nothing.
 # What a row keeps of its message once that is sent or given up. A message with no key of its own
 # cannot be found again, so words of a document in it would outlive the document.
 REMAINS: Final = f"""CASE WHEN key = token OR starts_with(key, '{QUOTING}')
@@ -66,6 +67,13 @@ async def post(
     )
     if not new:
         await revise(db, channel_id, message.key or token, message)
+
+
+async def message_to_edit(db: Connection, channel_id: int, key: str) -> Message | None:
+    """It stays locked, so that no other edit is lost. None if it was withdrawn or never posted."""
+    query = "SELECT message FROM outbox WHERE channel_id = %s AND key = %s FOR NO KEY UPDATE"
+    row = await first(db, query, [channel_id, key])
+    return MESSAGE.load(row["message"]) if row and row["message"] else None
 
 
 async def revise(db: Connection, channel_id: int, key: str, message: Message | None) -> None:

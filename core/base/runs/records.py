@@ -12,7 +12,7 @@ from pydantic_core import to_jsonable_python
 
 from core.base.chat.channels import LOCAL, Channel, Person
 from core.base.chat.message import Block, Button, Message, Subject, bold, footnote, paragraph, say
-from core.base.chat.outbox import MESSAGE, Origin, post, revise
+from core.base.chat.outbox import MESSAGE, PROGRESS, Origin, message_to_edit, post, revise
 from core.base.chat.request import Result, json_of, problem_message
 from core.base.errors import Problem, redacted
 from core.base.models.budgets import Usage, usage_of_runs
@@ -162,7 +162,7 @@ def progress_message(record: Record) -> Message:
 
 
 def progress_key(run_id: int) -> str:
-    return f"progress:run:{run_id}"
+    return f"{PROGRESS}run:{run_id}"
 
 
 def duration(seconds: float) -> str:
@@ -206,9 +206,8 @@ async def deliver(
 
 
 async def drop_buttons(db: Connection, channel_id: int, key: str) -> None:
-    query = "SELECT message FROM outbox WHERE channel_id = %s AND key = %s AND message IS NOT NULL"
-    if row := await first(db, query, [channel_id, key]):
-        await revise(db, channel_id, key, replace(MESSAGE.load(row["message"]), buttons=()))
+    if message := await message_to_edit(db, channel_id, key):
+        await revise(db, channel_id, key, replace(message, buttons=()))
 
 
 async def outcome_of(db: Connection, run_id: int) -> Result:

@@ -19,13 +19,13 @@ from core.base.chat.message import (
     text,
     whisper,
 )
-from core.base.chat.outbox import MESSAGE, revise
+from core.base.chat.outbox import message_to_edit, revise
 from core.base.chat.request import Request, Result, answer
 from core.base.chat.router import Action, Feature
 from core.base.errors import Problem
 from core.base.models.budgets import Payer
 from core.base.services import Services
-from core.base.store.database import Connection, first, lock, rows
+from core.base.store.database import Connection, lock, rows
 from core.base.text.plain import count, shorten
 from core.features.answers.claims import Claim
 from core.features.answers.records import WATCH, send
@@ -109,9 +109,7 @@ async def _announce(request: Request, watch: Watch, done: str) -> None:
     if watch.message_key.startswith(records.OWN_MESSAGE):
         await revise(db, *where, notice)
         return
-    query = "SELECT message FROM outbox WHERE channel_id = %s AND key = %s FOR NO KEY UPDATE"
-    row = await first(db, query, where)
-    shown = MESSAGE.load(row["message"]) if row and row["message"] else None
+    shown = await message_to_edit(db, *where)
     if shown and (edited := messages.under_verdict(shown, watch, notice)):
         await revise(db, *where, edited)
 
