@@ -24,11 +24,9 @@ from core.features.watches import records
 from core.features.watches.checks import Matcher, WatchCheck
 from core.features.watches.records import Watch, active_in, is_open, watches_where
 from core.features.watches.watches import follow_new_versions
-from core.knowledge.access import visible
 from core.knowledge.documents import catalog
 from core.knowledge.evidence.checker import shared_terms
 from core.knowledge.provenance import standing_for
-from core.knowledge.search.passages import passages_of_entries, read_passages
 
 SEARCHES_A_DAY = 20  # In one channel. Those that have waited longest go first.
 WATCHES_AT_ONCE = 20
@@ -142,13 +140,12 @@ async def _reread(check: WatchCheck, watches: Sequence[Watch], document: catalog
 async def _sentences_of(check: WatchCheck, document: catalog.Document) -> AsyncIterator[Sentence]:
     """A few passages at a time, since a table may have millions of rows."""
     async with check.connection() as db:
-        shelves = await visible(db, check.channel.audience, catalog.SHELF_KIND)
-        ids, place = await passages_of_entries(db, shelves, [document.id]), document.excerpt
+        ids, place = await catalog.passage_ids(db, check.channel, document), document.excerpt
     for start in range(0, len(ids), _PASSAGES_AT_ONCE):
         async with check.connection() as db:
-            stored = await read_passages(db, some := ids[start : start + _PASSAGES_AT_ONCE])
-        for passage in (stored[each].passage for each in some if each in stored):
-            for each in () if passage.overview else passage.sentences:
+            passages = await catalog.passages_at(db, ids[start : start + _PASSAGES_AT_ONCE])
+        for passage in passages:
+            for each in passage.sentences:
                 excerpt = replace(place, text=passage.text, where=each.where)
                 yield Sentence(excerpt, each.start, each.end)
 

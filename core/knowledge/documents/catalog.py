@@ -215,9 +215,17 @@ async def named_in(db: Connection, channel: Channel, words: str) -> list[Documen
 
 
 async def whole(db: Connection, channel: Channel, document: Document) -> list[Passage]:
+    return await passages_at(db, await passage_ids(db, channel, document))
+
+
+async def passage_ids(db: Connection, channel: Channel, document: Document) -> list[int]:
     """In reading order."""
     shelves = await visible(db, channel.audience, SHELF_KIND)
-    ids = await passages_of_entries(db, shelves, [document.id])
+    return await passages_of_entries(db, shelves, [document.id])
+
+
+async def passages_at(db: Connection, ids: Sequence[int]) -> list[Passage]:
+    """Without overviews, which are not the document's own words."""
     stored = await read_passages(db, ids)
     return [stored[n].passage for n in ids if n in stored and not stored[n].passage.overview]
 
