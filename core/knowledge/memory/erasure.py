@@ -44,11 +44,7 @@ async def forget(services: Services, request: Request, *, id: str) -> Result:
             return await forget_me(services, request)
         button = Button(label="Erase my words", action=CONFIRM_ACTION, style="danger")
         return answer(Message(blocks=(paragraph(_WARNING),), buttons=(button,), place="private"))
-    db, found = request.db, await _find(request.db, request.channel, id)
-    replaced = await memories_where(db, "superseded_by = %s", found and found.id)
-    memory = await erase_memory(services, request, id)
-    still = "id = ANY (%s::bigint[]) AND superseded_by IS NULL ORDER BY id"
-    revived = await memories_where(db, still, [each.id for each in replaced])
+    memory, revived = await erase_memory(services, request, id)
     blocks = [paragraph("Erased ", code(memory.source), ".")]
     for old in revived:
         holds = f"It had replaced this, which now holds again: “{shorten(old.text, 300)}”"
@@ -58,7 +54,10 @@ async def forget(services: Services, request: Request, *, id: str) -> Result:
     return answer(message, forgotten=str(memory.id))
 
 
-async def erase_memory(services: Services, here: Conversation, id: str) -> Memory:
+async def erase_memory(
+    services: Services, here: Conversation, id: str
+) -> tuple[Memory, Sequence[Memory]]:
+    """What was erased, and the facts that it had replaced, which hold again."""
     db, channel = here.db, here.channel
     await take_turn(db, channel.id)
     if not (memory := await _find(db, channel, id)):
@@ -67,6 +66,9 @@ async def erase_memory(services: Services, here: Conversation, id: str) -> Memor
     if memory.author != here.person.key:
         here.require(Role.MANAGER, "erase what someone else said")
     await mend_history(db, [memory.id])
+    revived = await memories_where(
+        db, "superseded_by = %s AND id <> superseded_by ORDER BY id", memory.id
+    )
     # People say the same words again unprompted. Nothing made those from it, so no edge leads there.
     erased = await rows(
         db,
@@ -83,7 +85,7 @@ async def erase_memory(services: Services, here: Conversation, id: str) -> Memor
         services, db, [kind(row["id"]) for row in erased for kind in (MEMORY, STATED)]
     )
     await forget_replies(db, channel.id)
-    return memory
+    return memory, revived
 
 
 async def forget_me(services: Services, request: Request) -> Result:

@@ -194,23 +194,30 @@ async def _profile(request: Request, *, what: str = "", value: str = "") -> Resu
         new = None if value.lower() == "off" else preferences.value_of(what, value)
         await preferences.set_preferences(request, {what: new})
     own, facts, events = await preferences.profile_of(request.db, request.channel, request.person)
-    stated = ", ".join(f"{name}: {value}" for name, value in own.stated.items())
-    blocks: list[Block] = [Field("Your preferences", text(stated or "None yet."))]
-    for title, memories in (("What you told me here", facts), ("What you did here", events)):
-        if memories:
-            blocks += [paragraph(bold(title)), Bullets(tuple(map(_line, memories[:_SHOWN])))]
-    correct = ("Correct it with ", code("profile length short"), " or ", code("forget ID"), ". ")
-    take = (code("profile export"), " gives all as a file, and ", code("forget me"), " erases it.")
-    message = Message(blocks=(*blocks, footnote(*correct, *take)), place="private")
-    shown = [each.id for each in (*facts[:_SHOWN], *events[:_SHOWN])]
     if what:
-        message, shown = whisper(f"{_NOTED} {what.capitalize()}: {new or 'off'}."), []
+        message = whisper(f"{_NOTED} {what.capitalize()}: {new or 'off'}.")
+    else:
+        message = await _overview(request, own.stated, facts[:_SHOWN], events[:_SHOWN])
     return answer(
-        await quoting(request, message, shown),
+        message,
         preferences=own,
         memories=list(map(_memory_fields, facts)),
         events=list(map(_memory_fields, events)),
     )
+
+
+async def _overview(
+    request: Request, stated: Mapping[str, str], facts: Sequence[Memory], events: Sequence[Memory]
+) -> Message:
+    listed = ", ".join(f"{name}: {value}" for name, value in stated.items())
+    blocks: list[Block] = [Field("Your preferences", text(listed or "None yet."))]
+    for title, memories in (("What you told me here", facts), ("What you did here", events)):
+        if memories:
+            blocks += [paragraph(bold(title)), Bullets(tuple(map(_line, memories)))]
+    correct = ("Correct it with ", code("profile length short"), " or ", code("forget ID"), ". ")
+    take = (code("profile export"), " gives all as a file, and ", code("forget me"), " erases it.")
+    message = Message(blocks=(*blocks, footnote(*correct, *take)), place="private")
+    return await quoting(request, message, [each.id for each in (*facts, *events)])
 
 
 async def _export(request: Request) -> Result:
