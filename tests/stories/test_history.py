@@ -221,7 +221,8 @@ async def test_on_discord_who_may_read_the_past_is_asked_again_at_posting(databa
     assert "May" not in held.text and "I held back my answer" in held.text
 
 
-async def test_on_discord_no_other_post_repeats_a_hidden_past_either(database_url, tmp_path):
+@pytest.fixture
+async def answered_from_history(database_url, tmp_path):
     async with (
         MailServer() as mail,
         ModelServer(otherwise=Assistant(), router=None) as model,
@@ -236,48 +237,40 @@ async def test_on_discord_no_other_post_repeats_a_hidden_past_either(database_ur
         await team.command("ana", "history on")
         await read_through(team)
         answer = (await team.mention("ana", "ask: when do we ship?")).one("May")
-
-        team.channel.past_hidden_from.add(team.people["ana"])
-        card = await team.reply("ana", answer, f"mail that to {VENDOR}")
-        sources = await team.press("ana", answer, "Sources")
-        model.otherwise.steps["calls"] = calls(mailing(body="Hi"))
-        unrelated = await team.mention("ana", f"mail {VENDOR} saying Hi")
-
-        for held in (card, sources):
-            assert "May" not in held.text and "I held back my answer" in held.text
-        assert "held back" not in unrelated.text and unrelated.offering("Approve")
-        team.channel.past_hidden_from.clear()
-        assert "May" in (await team.press("ana", answer, "Sources")).text  # Nothing was erased.
+        yield team, model, answer
 
 
-async def test_on_discord_no_edit_or_listing_sends_a_hidden_past_again(database_url, tmp_path):
-    async with (
-        MailServer() as mail,
-        ModelServer(otherwise=Assistant(), router=None) as model,
-        team_on(
-            *("discord", database_url, tmp_path),
-            **{"OPENAI_BASE_URL": model.url, "INSIGHTGAP_MODEL": "test", **mail.settings()},
-        ) as team,
-    ):
-        model.otherwise.steps["calls"] = calls(mailing())
-        await team.let_read()
-        await team.write("ana", "We ship in May.")
-        await team.command("ana", "history on")
-        await read_through(team)
-        answer = (await team.mention("ana", "ask: when do we ship?")).one("May")
-        card = (await team.reply("ana", answer, f"mail that to {VENDOR}")).offering("Approve")
-        model.otherwise.steps["calls"] = calls(mailing(body="Hi"))
-        unrelated = (await team.mention("ana", f"mail {VENDOR} saying Hi")).offering("Approve")
-        assert "May" in card.text
-        assert "May" in (await team.command("ana", "approvals 1")).text
+async def test_on_discord_no_other_post_repeats_a_hidden_past_either(answered_from_history):
+    team, model, answer = answered_from_history
 
-        team.channel.past_hidden_from.add(team.people["ana"])
-        for asked in ("approvals", "approvals 1"):
-            held = await team.command("ana", asked)
-            assert "May" not in held.text and "I held back" in held.text
-        assert "Hi" in (await team.command("ana", "approvals 2")).text
-        for each in (card, unrelated):
-            await team.press("ana", each, "Withdraw")
+    team.channel.past_hidden_from.add(team.people["ana"])
+    card = await team.reply("ana", answer, f"mail that to {VENDOR}")
+    sources = await team.press("ana", answer, "Sources")
+    model.otherwise.steps["calls"] = calls(mailing(body="Hi"))
+    unrelated = await team.mention("ana", f"mail {VENDOR} saying Hi")
 
-        assert "May" not in card.text and "I held back" in card.text and not card.buttons
-        assert "Hi" in unrelated.text and not unrelated.buttons
+    for held in (card, sources):
+        assert "May" not in held.text and "I held back my answer" in held.text
+    assert "held back" not in unrelated.text and unrelated.offering("Approve")
+    team.channel.past_hidden_from.clear()
+    assert "May" in (await team.press("ana", answer, "Sources")).text  # Nothing was erased.
+
+
+async def test_on_discord_no_edit_or_listing_sends_a_hidden_past_again(answered_from_history):
+    team, model, answer = answered_from_history
+    card = (await team.reply("ana", answer, f"mail that to {VENDOR}")).offering("Approve")
+    model.otherwise.steps["calls"] = calls(mailing(body="Hi"))
+    unrelated = (await team.mention("ana", f"mail {VENDOR} saying Hi")).offering("Approve")
+    assert "May" in card.text
+    assert "May" in (await team.command("ana", "approvals 1")).text
+
+    team.channel.past_hidden_from.add(team.people["ana"])
+    for asked in ("approvals", "approvals 1"):
+        held = await team.command("ana", asked)
+        assert "May" not in held.text and "I held back" in held.text
+    assert "Hi" in (await team.command("ana", "approvals 2")).text
+    for each in (card, unrelated):
+        await team.press("ana", each, "Withdraw")
+
+    assert "May" not in card.text and "I held back" in card.text and not card.buttons
+    assert "Hi" in unrelated.text and not unrelated.buttons
